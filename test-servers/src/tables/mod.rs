@@ -1,0 +1,1 @@
+//! Table writers, object stores and catalogs.

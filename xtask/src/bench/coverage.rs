@@ -1,0 +1,5 @@
+use anyhow::{Result, bail};
+
+pub(super) fn run(_args: &[&str]) -> Result<()> {
+    bail!("there is no coverage benchmark")
+}

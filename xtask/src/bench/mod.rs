@@ -1,0 +1,27 @@
+mod checks;
+mod coverage;
+mod serving;
+mod stores;
+mod tables;
+
+use anyhow::{Context, Result};
+
+type Benchmark = fn(&[&str]) -> Result<()>;
+
+const AREAS: [(&str, Benchmark); 5] = [
+    ("stores", stores::run),
+    ("tables", tables::run),
+    ("coverage", coverage::run),
+    ("serving", serving::run),
+    ("checks", checks::run),
+];
+
+pub(crate) fn run(args: &[&str]) -> Result<()> {
+    let [area, args @ ..] = args else {
+        return AREAS.iter().try_for_each(|(_, benchmark)| benchmark(&[]));
+    };
+    let names = AREAS.map(|(name, _)| name).join(", ");
+    let (_, benchmark) =
+        AREAS.iter().find(|(name, _)| name == area).with_context(|| format!("no area {area}; choose from {names}"))?;
+    benchmark(args)
+}

@@ -1,0 +1,34 @@
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use test_servers::tools::{cargo, output, run};
+
+/// Tests in a module of this name take too long for every run.
+const LONG: &str = "long::";
+const BACKENDS: [&str; 5] = ["embedded", "bigtable", "dynamo", "cassandra", "redis"];
+
+/// Every task selects the same packages and features, so that they share one build.
+fn cargo_test(options: &[&str]) -> Command {
+    let mut command = cargo();
+    command.args(["test", "--workspace", "--all-features", "--no-fail-fast"]).args(options);
+    command.args(["--", "--include-ignored"]);
+    command
+}
+
+pub(crate) fn all(filters: &[&str]) -> Result<()> {
+    run(cargo_test(&[]).args(["--skip", LONG]).args(filters))
+}
+
+pub(crate) fn long(filters: &[&str]) -> Result<()> {
+    run(cargo_test(&["--no-run"]).arg("--list"))?;
+    let listing = output(cargo_test(&["--tests"]).arg("--list").args(filters))?;
+    let names: Vec<_> =
+        listing.lines().filter_map(|line| line.strip_suffix(": test")).filter(|name| name.contains(LONG)).collect();
+    ensure!(!names.is_empty(), "no long test matches");
+    run(cargo_test(&["--tests"]).args(["--exact", "--test-threads=1", "--nocapture"]).args(names))
+}
+
+pub(crate) fn conformance(backend: &str) -> Result<()> {
+    ensure!(BACKENDS.contains(&backend), "unknown backend {backend}; choose from {}", BACKENDS.join(", "));
+    run(cargo_test(&["--test", "backends"]).args(["--skip", LONG, backend]))
+}
