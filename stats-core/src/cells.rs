@@ -1,0 +1,166 @@
+//! A period as the store holds it: up to three cells with one timestamp.
+
+use std::collections::{BTreeMap, HashMap};
+
+use kvstore_api::{Bytes, Error, GetRequest, GetResponse, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::keys::{Keys, Metric};
+use crate::{Column, Grain, NullCounts, Period, TileStats, ValueRange};
+
+const NOTE_FORMAT: u8 = 1;
+const RANGES_FORMAT: u8 = 1;
+
+/// A format version followed by the value in the `postcard` encoding.
+pub fn encode_versioned(format: u8, value: &impl Serialize) -> Result<Vec<u8>> {
+    postcard::to_extend(value, vec![format]).map_err(Error::invalid)
+}
+
+/// Reads what [`encode_versioned`] wrote with the same `format`.
+pub fn decode_versioned<T: DeserializeOwned>(format: u8, bytes: &[u8]) -> Result<T> {
+    match bytes.split_first() {
+        Some((found, body)) if *found == format => {
+            postcard::from_bytes(body).map_err(|error| Error::corrupt(format!("the value is damaged: {error}")))
+        }
+        _ => Err(Error::corrupt("the value is damaged, or in the format of a later featwatch")),
+    }
+}
+
+/// What Chronon's cell has no room for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Note {
+    pub(crate) grain: Grain,
+    pub(crate) dropped: bool,
+}
+
+impl Note {
+    pub(crate) fn encode(self) -> Result<Bytes> {
+        encode_versioned(NOTE_FORMAT, &self).map(Bytes::from)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Cells {
+    pub(crate) counts: Option<Bytes>,
+    pub(crate) note: Option<Bytes>,
+    pub(crate) ranges: Option<Bytes>,
+}
+
+/// The position of each field id among a table's columns.
+pub(crate) struct Positions<'a> {
+    columns: &'a [Column],
+    by_id: HashMap<i32, usize>,
+}
+
+impl<'a> Positions<'a> {
+    pub(crate) fn of(columns: &'a [Column]) -> Self {
+        Self { columns, by_id: columns.iter().enumerate().map(|(index, column)| (column.id, index)).collect() }
+    }
+
+    fn arrange<T: Clone>(&self, absent: T, values: impl Iterator<Item = (i32, T)>) -> Vec<T> {
+        let mut arranged = vec![absent; self.columns.len()];
+        for (index, (id, value)) in values.enumerate() {
+            let in_order = self.columns.get(index).is_some_and(|column| column.id == id);
+            if let Some(index) = if in_order { Some(index) } else { self.by_id.get(&id).copied() } {
+                arranged[index] = value;
+            }
+        }
+        arranged
+    }
+}
+
+impl Cells {
+    pub(crate) fn encode(period: &Period, columns: &[Column]) -> Result<Self> {
+        let ids = || columns.iter().map(|column| column.id);
+        let signed = |count: &Option<u64>| i64::try_from((*count)?).ok();
+        let null_counts = ids().zip(&period.nulls).filter_map(|(id, nulls)| Some((id, signed(nulls)?))).collect();
+        let counts = NullCounts { null_counts: Some(null_counts), row_count: signed(&period.rows) };
+        let ranges: Vec<_> = ids().zip(&period.ranges).collect();
+        Ok(Self {
+            counts: Some(TileStats::NullCounts(counts).encode()?.into()),
+            note: Some(Note { grain: period.grain, dropped: period.dropped }.encode()?),
+            ranges: Some(encode_versioned(RANGES_FORMAT, &ranges)?.into()),
+        })
+    }
+
+    pub(crate) fn decode_note(&self) -> Result<Option<Note>> {
+        self.note.as_ref().map(|bytes| decode_versioned(NOTE_FORMAT, bytes)).transpose()
+    }
+
+    /// The period, with `grain` unless its note has one. `None` without null counts.
+    pub(crate) fn decode(&self, start: i64, grain: Grain, positions: &Positions) -> Result<Option<Period>> {
+        let Some(counts) = &self.counts else { return Ok(None) };
+        let TileStats::NullCounts(NullCounts { null_counts, row_count }) = TileStats::decode(counts)?;
+        let Note { grain, dropped } = self.decode_note()?.unwrap_or(Note { grain, dropped: false });
+        let nulls = null_counts.into_iter().flatten().map(|(id, nulls)| (id, u64::try_from(nulls).ok()));
+        let ranges = match &self.ranges {
+            Some(bytes) => {
+                let ranges: Vec<_> = decode_versioned(RANGES_FORMAT, bytes)?;
+                positions.arrange(ValueRange::UNKNOWN, ranges.into_iter())
+            }
+            None => Vec::new(),
+        };
+        let rows = row_count.and_then(|rows| u64::try_from(rows).ok());
+        Ok(Some(Period { start, grain, dropped, rows, nulls: positions.arrange(None, nulls), ranges }))
+    }
+
+    /// Each metric and its cell, the one that readers go by last.
+    pub(crate) fn by_metric(&self) -> [(Metric, Option<&Bytes>); 3] {
+        [
+            (Metric::Note, self.note.as_ref()),
+            (Metric::Ranges, self.ranges.as_ref()),
+            (Metric::NullCounts, self.counts.as_ref()),
+        ]
+    }
+
+    pub(crate) fn fingerprint(&self) -> u64 {
+        self.by_metric().iter().fold(0, |seed, (_, cell)| xxh3_64_with_seed(cell.map_or(&[], |cell| cell), seed))
+    }
+}
+
+/// Everything that one round trip read about a table, not yet decoded.
+#[derive(Debug, Default)]
+pub(crate) struct Stored {
+    pub(crate) schema: Option<Bytes>,
+    pub(crate) record: Option<Bytes>,
+    pub(crate) progress: Option<Bytes>,
+    pub(crate) periods: BTreeMap<i64, Cells>,
+}
+
+impl Stored {
+    pub(crate) fn request(keys: Keys, metric: Metric, from: Option<i64>, to: Option<i64>) -> GetRequest {
+        match metric {
+            Metric::Schema | Metric::Record | Metric::Progress => keys.get(metric),
+            Metric::NullCounts | Metric::Note | Metric::Ranges => keys.get(metric).between(from.unwrap_or(0), to),
+        }
+    }
+
+    /// Takes one response for each of `metrics`.
+    pub(crate) fn gather(metrics: &[Metric], responses: impl Iterator<Item = GetResponse>) -> Result<Self> {
+        // All are taken before any can fail, so that the next table starts at its own responses.
+        let responses: Vec<_> = responses.take(metrics.len()).collect();
+        let mut stored = Self::default();
+        for (metric, response) in metrics.iter().zip(responses) {
+            for value in response.values? {
+                let place = match metric {
+                    Metric::Schema => &mut stored.schema,
+                    Metric::Record => &mut stored.record,
+                    Metric::Progress => &mut stored.progress,
+                    Metric::NullCounts => &mut stored.periods.entry(value.millis).or_default().counts,
+                    Metric::Note => &mut stored.periods.entry(value.millis).or_default().note,
+                    Metric::Ranges => &mut stored.periods.entry(value.millis).or_default().ranges,
+                };
+                *place = Some(value.bytes);
+            }
+        }
+        Ok(stored)
+    }
+
+    /// The grain of the periods that have no note.
+    pub(crate) fn implied_grain(&self) -> Grain {
+        let mut starts = self.periods.iter().filter(|(_, cells)| cells.note.is_none()).map(|(start, _)| *start);
+        if starts.all(|start| Grain::Day.floor(start) == start) { Grain::Day } else { Grain::Hour }
+    }
+}

@@ -1,0 +1,87 @@
+use crate::{Column, Grain, TableRecord, ValueRange};
+
+/// A table's statistics over time. It serializes as the `--json` output of `inspect` and `show`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TableStats {
+    /// The name that the table goes by.
+    pub name: String,
+    /// The monitored columns, under their current names. Each period's figures are in this order.
+    pub columns: Vec<Column>,
+    /// Oldest first.
+    pub periods: Vec<Period>,
+    /// What featwatch has recorded about the table. `None` if only another writer, such as Chronon, has stored it.
+    pub record: Option<TableRecord>,
+}
+
+/// The statistics of one time period. `None` is a figure that is not known.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Period {
+    /// Its first moment, in epoch milliseconds.
+    pub start: i64,
+    /// Its length. Where the writer recorded none, a day if all its periods start at midnight, else an hour.
+    pub grain: Grain,
+    /// Whether its rows have left the table. The figures are then the last ones collected.
+    pub dropped: bool,
+    /// The number of rows.
+    pub rows: Option<u64>,
+    /// The number of nulls in each column.
+    pub nulls: Vec<Option<u64>>,
+    /// The range of each column. Empty unless ranges were asked for.
+    pub ranges: Vec<ValueRange>,
+}
+
+impl TableStats {
+    /// The position of a column in [`Self::columns`] and in each period's figures.
+    pub fn column_index(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column.name == name)
+    }
+
+    /// Leaves out every column but the one at `index`.
+    pub fn keep_column(&mut self, index: usize) {
+        fn only<T: Clone>(items: &mut Vec<T>, index: usize) {
+            *items = items.get(index).cloned().into_iter().collect();
+        }
+        only(&mut self.columns, index);
+        for period in &mut self.periods {
+            only(&mut period.nulls, index);
+            only(&mut period.ranges, index);
+        }
+    }
+}
+
+impl Period {
+    /// A period without rows, to add to.
+    pub fn empty(start: i64, grain: Grain, columns: usize) -> Self {
+        let (nulls, ranges) = (vec![Some(0); columns], vec![ValueRange::EMPTY; columns]);
+        Self { start, grain, dropped: false, rows: Some(0), nulls, ranges }
+    }
+
+    /// The first moment after the period.
+    pub fn end(&self) -> i64 {
+        self.grain.next(self.start)
+    }
+
+    /// The share of rows in which a column is null, if both counts are known and there are rows.
+    pub fn null_rate(&self, column: usize) -> Option<f64> {
+        let (nulls, rows) = ((*self.nulls.get(column)?)?, self.rows?);
+        (rows > 0).then(|| nulls as f64 / rows as f64)
+    }
+
+    /// Adds the figures of other rows with the same columns. A sum with an unknown part is unknown.
+    pub fn merge(&mut self, other: &Self) {
+        self.rows = add(self.rows, other.rows);
+        self.nulls.iter_mut().zip(&other.nulls).for_each(|(sum, nulls)| *sum = add(*sum, *nulls));
+        self.ranges.iter_mut().zip(&other.ranges).for_each(|(sum, range)| sum.merge(range));
+    }
+
+    /// Makes every figure unknown.
+    pub fn forget(&mut self) {
+        self.rows = None;
+        self.nulls.fill(None);
+        self.ranges.fill(ValueRange::UNKNOWN);
+    }
+}
+
+pub(crate) fn add(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a?.checked_add(b?)
+}

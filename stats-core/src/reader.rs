@@ -1,0 +1,97 @@
+use std::collections::HashMap;
+use std::fmt;
+
+use kvstore_api::{KVStore, Result};
+
+use crate::cells::{Positions, Stored};
+use crate::keys::{DATASET_SUFFIX, Keys, Metric};
+use crate::{TableRecord, TableStats, ValueRange, decode_schema};
+
+/// Which of a table's statistics to read. The default is every live period, without ranges.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Query {
+    /// Only periods that start at or after this time.
+    pub from: Option<i64>,
+    /// Only periods that start at or before this time.
+    pub to: Option<i64>,
+    /// Also read minima, maxima and NaN counts.
+    pub ranges: bool,
+    /// Read an earlier table of this name instead: 1 is the first in [`TableRecord::replaced`].
+    pub replaced: Option<usize>,
+}
+
+/// Reads tables' statistics from a store, whether featwatch or Chronon wrote them.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    store: &'a dyn KVStore,
+}
+
+impl<'a> Reader<'a> {
+    /// A reader of `store`.
+    pub fn new(store: &'a dyn KVStore) -> Self {
+        Self { store }
+    }
+
+    /// The names of the tables that have a schema mapping, in order.
+    pub async fn tables(&self) -> Result<Vec<String>> {
+        let datasets = self.store.datasets().await?;
+        let names: Vec<_> = datasets.iter().filter_map(|dataset| dataset.strip_suffix(DATASET_SUFFIX)).collect();
+        let schemas = self.store.multi_get(names.iter().map(|name| Keys::of(name).get(Metric::Schema)).collect()).await;
+        let mut tables = Vec::new();
+        for (name, schema) in names.into_iter().zip(schemas) {
+            if !schema.values?.is_empty() {
+                tables.push(name.to_owned());
+            }
+        }
+        tables.sort();
+        Ok(tables)
+    }
+
+    /// One table's statistics, or `None` if the store has no such table.
+    pub async fn read(&self, name: &str, query: Query) -> Result<Option<TableStats>> {
+        self.read_many(&[name], query).await.pop().unwrap_or(Ok(None))
+    }
+
+    /// As [`Self::read`] for each name, in one batch. A table that cannot be read does not affect the others.
+    pub async fn read_many(&self, names: &[impl AsRef<str>], query: Query) -> Vec<Result<Option<TableStats>>> {
+        let metrics = [Metric::Schema, Metric::Record, Metric::NullCounts, Metric::Note, Metric::Ranges];
+        let metrics = &metrics[..if query.ranges { 5 } else { 4 }];
+        let mut requests = Vec::new();
+        for name in names {
+            let keys = Keys { table: name.as_ref(), replaced: query.replaced };
+            requests.extend(metrics.iter().map(|metric| Stored::request(keys, *metric, query.from, query.to)));
+        }
+        let mut responses = self.store.multi_get(requests).await.into_iter();
+        let table = |name: &str| {
+            let stats = Stored::gather(metrics, &mut responses).and_then(|stored| decode(name, &stored, query));
+            stats.map_err(|error| error.context(format_args!("cannot read the statistics of {name}")))
+        };
+        names.iter().map(AsRef::as_ref).map(table).collect()
+    }
+}
+
+fn decode(name: &str, stored: &Stored, query: Query) -> Result<Option<TableStats>> {
+    let Some(schema) = &stored.schema else { return Ok(None) };
+    let mut columns = decode_schema(schema)?;
+    let record = stored.record.as_deref().map(TableRecord::decode).transpose()?;
+    let typed: HashMap<_, _> = record.iter().flat_map(|record| &record.schema).map(|typed| (typed.id, typed)).collect();
+    for column in &mut columns {
+        column.data_type = typed.get(&column.id).and_then(|typed| typed.data_type.clone());
+    }
+    let (positions, grain) = (Positions::of(&columns), stored.implied_grain());
+    let mut periods = Vec::with_capacity(stored.periods.len());
+    for (start, cells) in &stored.periods {
+        let period = cells.decode(*start, grain, &positions);
+        periods.extend(period.map_err(|error| error.context(grain.label(*start)))?);
+    }
+    if query.ranges {
+        periods.iter_mut().for_each(|period| period.ranges.resize(columns.len(), ValueRange::UNKNOWN));
+    }
+    Ok(Some(TableStats { name: name.to_owned(), columns, periods, record }))
+}
+
+impl fmt::Debug for Reader<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,6 @@
+//! The encodings, and reading and writing through a store.
+#![cfg(test)]
+
+mod encodings;
+mod model;
+mod store;
