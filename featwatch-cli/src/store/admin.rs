@@ -1,0 +1,113 @@
+use std::fmt;
+
+use anyhow::{Context as _, Result, ensure};
+use clap::{ArgGroup, Subcommand};
+use featwatch::kvstore::Retention;
+use featwatch::{KVStore, Store};
+use serde_json::json;
+
+use crate::context::{Context, printable, progress};
+use crate::time::{format_duration, parse_duration};
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Show where the store is, its retention and its durability
+    Info,
+    /// Change how long the store keeps statistics; if interrupted, run it again
+    #[command(group(ArgGroup::new("setting").required(true).multiple(true)))]
+    Set {
+        /// How long a cell lives from its own timestamp, such as 400d
+        #[arg(long, value_name = "DURATION", value_parser = parse_duration, group = "setting")]
+        retention: Option<i64>,
+        /// How many of its newest cells a key keeps for each month
+        #[arg(long, value_name = "COUNT", group = "setting")]
+        max_cells: Option<usize>,
+        /// Agree to delete what a shorter retention or a lower cap no longer keeps
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Copy the settings and all data to another store, leaving this one alone
+    Copy {
+        /// The store to copy to
+        #[arg(value_name = "URL")]
+        target: Target,
+    },
+}
+
+/// A store URL, which may hold a password.
+#[derive(Clone)]
+pub(crate) struct Target(String);
+
+impl From<String> for Target {
+    fn from(url: String) -> Self {
+        Self(url)
+    }
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Target")
+    }
+}
+
+pub(crate) async fn run(command: Command, context: &Context) -> Result<()> {
+    let store = context.open().await?;
+    match command {
+        Command::Info => info(&store, context).await,
+        Command::Set { retention, max_cells, yes } => {
+            let old = store.retention().await?;
+            let new = Retention {
+                ttl_millis: retention.unwrap_or(old.ttl_millis),
+                max_cells: max_cells.unwrap_or(old.max_cells),
+            };
+            new.check()?;
+            ensure!(
+                yes || !old.is_shortened_by(&new),
+                "going from {} to {} deletes what falls outside; add --yes to do that",
+                in_words(&old),
+                in_words(&new)
+            );
+            let bar = progress("Rewriting rows", None);
+            let change = store.set_retention(new, &|rows| bar.inc(rows)).await;
+            bar.finish_and_clear();
+            change.context("the change is unfinished; run the same command again to go on")?;
+            info(&store, context).await
+        }
+        Command::Copy { target } => {
+            let target = featwatch::open_dataset(&target.0, &context.stats_dataset).await?;
+            let bar = progress("Copying rows", None);
+            let copied = store.copy_to(&target, &|rows| bar.inc(rows)).await;
+            bar.finish_and_clear();
+            let copied = copied?;
+            context.output(&copied, || {
+                format!(
+                    "Copied {} cells and {} plain values ({} bytes).",
+                    copied.cells, copied.plain_values, copied.bytes
+                )
+            })
+        }
+    }
+}
+
+fn in_words(retention: &Retention) -> String {
+    format!("{} and {} cells per key and month", format_duration(retention.ttl_millis), retention.max_cells)
+}
+
+async fn info(store: &Store, context: &Context) -> Result<()> {
+    let info = store.info().await?;
+    let mut document = json!({
+        "format_version": info.format_version,
+        "retention_millis": info.retention.ttl_millis,
+        "max_cells": info.retention.max_cells,
+        "retention_change_unfinished": info.retention_change_unfinished,
+    });
+    info.details.iter().for_each(|(name, value)| document[name] = json!(value));
+    context.output(&document, || {
+        let mut lines = info.details.clone();
+        lines.extend([("format", info.format_version.to_string()), ("retention", in_words(&info.retention))]);
+        if info.retention_change_unfinished {
+            lines.push(("warning", "a `store set` did not finish; run it again, or cells may expire early".to_owned()));
+        }
+        lines.iter().map(|(name, value)| format!("{name:<12}{}", printable(value))).collect::<Vec<_>>().join("\n")
+    })
+}

@@ -1,0 +1,7 @@
+//! Runs the built `featwatch` binary as a user would.
+#![cfg(test)]
+
+mod checks;
+mod coverage;
+mod sandbox;
+mod tables;

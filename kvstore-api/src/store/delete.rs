@@ -1,0 +1,118 @@
+use super::layout::Place;
+use super::plain::Expect;
+use super::{Operation, spill};
+use crate::backend::{RowRead, Span, Write};
+use crate::limits::check_key;
+use crate::{DeleteRequest, Result, TimedValue};
+
+/// A span of one row, to be deleted for the request at a position.
+pub(super) struct Erasure {
+    pub(super) owner: usize,
+    pub(super) place: Place,
+    pub(super) span: Span,
+}
+
+impl Operation<'_> {
+    pub(super) async fn delete(&self, requests: &[DeleteRequest]) -> Vec<Result<()>> {
+        let keys: Vec<_> = requests.iter().map(|r| Place::plain(&r.dataset, r.key_bytes.clone())).collect();
+        let mut results: Vec<_> = keys.iter().map(|key| check_key(&key.dataset, &key.key)).collect();
+
+        let (owners, spans): (Vec<_>, Vec<_>) = (0..requests.len())
+            .filter(|at| results[*at].is_ok())
+            .filter_map(|at| Some((at, self.live(requests[at].start_ts_millis, requests[at].end_ts_millis)?)))
+            .map(|(at, span)| (at, (keys[at].clone(), span)))
+            .unzip();
+        let mut candidates = Vec::new();
+        for ((owner, (key, span)), months) in owners.into_iter().zip(&spans).zip(self.months(&spans).await) {
+            match months {
+                Ok(months) => {
+                    candidates.extend(months.into_iter().map(|m| Erasure {
+                        owner,
+                        place: key.in_month(m),
+                        span: *span,
+                    }));
+                }
+                Err(error) => results[owner] = Err(error),
+            }
+        }
+        self.delete_cells(candidates, &mut results).await;
+
+        let is_whole = |at: &usize| requests[*at].start_ts_millis.or(requests[*at].end_ts_millis).is_none();
+        let whole: Vec<_> = (0..requests.len()).filter(|at| results[*at].is_ok()).filter(is_whole).collect();
+        let deletions = whole.iter().map(|at| self.delete_plain(&keys[*at])).collect();
+        for (at, result) in whole.iter().zip(self.driver.each(deletions).await) {
+            results[*at] = result;
+        }
+        results
+    }
+
+    async fn delete_plain(&self, place: &Place) -> Result<()> {
+        self.driver.repeat(|| self.replace_plain(place, &Expect::Anything, None)).await.map(drop)
+    }
+
+    async fn delete_cells(&self, candidates: Vec<Erasure>, results: &mut [Result<()>]) {
+        let reads: Vec<_> = candidates.iter().map(|candidate| self.capped(&candidate.place)).collect();
+        let (mut overflows, mut erasures) = (Vec::new(), Vec::new());
+        for (candidate, cells) in candidates.into_iter().zip(self.driver.read(&reads).await) {
+            match cells {
+                Ok(cells) if cells.iter().any(|cell| candidate.span.contains(cell.millis)) => {
+                    let overflow = self.overflow(&cells);
+                    overflows.extend(overflow.map(|span| Erasure {
+                        span,
+                        place: candidate.place.clone(),
+                        ..candidate
+                    }));
+                    erasures.push(candidate);
+                }
+                Ok(_) => {}
+                Err(error) => results[candidate.owner] = Err(error),
+            }
+        }
+        // Cells past the cap go first, or deleting newer ones would bring them back into view.
+        self.erase(overflows, results).await;
+        self.erase(erasures, results).await;
+    }
+
+    /// The timestamps of the cells within the cap.
+    pub(super) fn capped(&self, place: &Place) -> RowRead {
+        RowRead::newest(place.row(), self.terms.retention.max_cells)
+    }
+
+    /// Where cells past the cap may lie, given those within it.
+    pub(super) fn overflow(&self, capped: &[TimedValue]) -> Option<Span> {
+        let oldest = capped.get(self.terms.retention.max_cells - 1)?;
+        (oldest.millis > 0).then(|| Span { start: 0, end: oldest.millis - 1 })
+    }
+
+    /// Deletes spans of rows with the chunks of their large values, except for owners that have already failed.
+    pub(super) async fn erase(&self, mut erasures: Vec<Erasure>, results: &mut [Result<()>]) {
+        erasures.retain(|erasure| results[erasure.owner].is_ok());
+        let reads: Vec<_> = erasures.iter().map(|erasure| RowRead::within(erasure.place.row(), erasure.span)).collect();
+        let (mut writes, mut owners, mut pointers) = (Vec::new(), Vec::new(), Vec::new());
+        for (erasure, cells) in erasures.iter().zip(self.driver.read(&reads).await) {
+            match cells {
+                Ok(cells) if cells.is_empty() => {}
+                Ok(cells) => {
+                    writes.push(Write::Delete(erasure.place.row(), erasure.span));
+                    owners.push(erasure.owner);
+                    pointers.extend(cells.into_iter().filter(|c| spill::is_pointer(&c.bytes)).map(|c| (erasure, c)));
+                }
+                Err(error) => results[erasure.owner] = Err(error),
+            }
+        }
+        for (owner, result) in owners.into_iter().zip(self.driver.write(writes, &self.terms).await) {
+            if result.is_err() {
+                results[owner] = result;
+            }
+        }
+        pointers.retain(|(erasure, _)| results[erasure.owner].is_ok());
+        let mut releases = Vec::new();
+        for (erasure, pointer) in &pointers {
+            releases.push(async move {
+                self.release(&erasure.place, pointer).await;
+                Ok(())
+            });
+        }
+        self.driver.each(releases).await;
+    }
+}

@@ -1,0 +1,262 @@
+//! Sends work to a backend: in batches, a bounded number at a time, with retries and a deadline.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use futures::future::BoxFuture;
+use futures::{StreamExt, stream};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use crate::backend::{Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, Terms, Write};
+use crate::{Error, ErrorKind, Result, TimedValue};
+
+/// The most value bytes in one call, unless a single chunk is larger.
+const BATCH_BYTES: usize = 4 << 20;
+
+#[derive(Debug)]
+pub(super) struct Driver {
+    pub(super) backend: Arc<dyn Backend>,
+    pub(super) limits: Limits,
+    timeout: Duration,
+    calls: Semaphore,
+}
+
+/// Paces repeats until a deadline.
+pub(super) struct Patience {
+    deadline: Instant,
+    pauses: ExponentialBackoff,
+}
+
+impl Patience {
+    /// Pauses before another attempt, and says whether there is time for one.
+    pub(super) async fn wait(&mut self) -> bool {
+        let pause = self.pauses.next().unwrap_or_default();
+        let worthwhile = Instant::now() + pause < self.deadline;
+        if worthwhile {
+            sleep(pause).await;
+        }
+        worthwhile
+    }
+}
+
+impl Driver {
+    pub(super) fn new(backend: Arc<dyn Backend>, timeout: Duration) -> Self {
+        let limits = backend.limits();
+        Self { backend, limits, timeout, calls: Semaphore::new(limits.concurrency) }
+    }
+
+    pub(super) fn patience(&self) -> Patience {
+        let pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(5))
+            .with_max_delay(self.timeout / 20)
+            .with_jitter()
+            .without_max_times();
+        Patience { deadline: Instant::now() + self.timeout, pauses: pauses.build() }
+    }
+
+    /// One call to the backend. It gets half the timeout, so that a stalled connection leaves time for a second.
+    pub(super) async fn attempt<T>(&self, patience: &Patience, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let permitted = async {
+            let _permit = self.calls.acquire().await;
+            timeout(self.timeout / 2, call).await
+        };
+        let answer = timeout_at(patience.deadline, permitted).await.flatten();
+        answer.unwrap_or_else(|_| Err(Error::unavailable(format!("no answer within {:?}", self.timeout))))
+    }
+
+    /// Repeats a single call to the backend while it fails transiently.
+    pub(super) async fn call<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
+        let mut patience = self.patience();
+        loop {
+            match self.attempt(&patience, call()).await {
+                Err(error) if error.is_transient() && patience.wait().await => {}
+                result => return result,
+            }
+        }
+    }
+
+    /// Repeats an operation of several calls, from its start, while it fails transiently.
+    pub(super) async fn repeat<T, F: Future<Output = Result<T>>>(&self, operation: impl Fn() -> F) -> Result<T> {
+        let mut patience = self.patience();
+        loop {
+            match operation().await {
+                Err(error) if error.is_transient() && patience.wait().await => {}
+                result => return result,
+            }
+        }
+    }
+
+    /// Runs independent operations, a bounded number at a time.
+    pub(super) async fn each<T: Send>(&self, jobs: Vec<impl Future<Output = Result<T>> + Send>) -> Vec<Result<T>> {
+        self.fan_out(jobs.into_iter().map(|job| (1, async { vec![job.await] })).collect()).await
+    }
+
+    /// Runs jobs that each give a known number of results. Once one has run out of time, those that have not started
+    /// fail with it, or a large request to a dead server would wait out the timeout again and again.
+    async fn fan_out<T: Send>(
+        &self,
+        mut jobs: Vec<(usize, impl Future<Output = Vec<Result<T>>> + Send)>,
+    ) -> Vec<Result<T>> {
+        if jobs.len() == 1 {
+            return jobs.remove(0).1.await;
+        }
+        let outage = &OnceLock::<Error>::new();
+        let guarded = jobs.into_iter().enumerate().map(|(position, (size, job))| async move {
+            if let Some(error) = outage.get() {
+                return (position, (0..size).map(|_| Err(error.clone())).collect());
+            }
+            let results = job.await;
+            if let Some(error) = results.iter().find_map(|result| result.as_ref().err().filter(|e| e.is_transient())) {
+                outage.get_or_init(|| error.clone());
+            }
+            (position, results)
+        });
+        let guarded: Vec<_> = guarded.collect();
+        let mut done: Vec<_> = stream::iter(guarded).buffer_unordered(self.limits.concurrency).collect().await;
+        done.sort_unstable_by_key(|(position, _)| *position);
+        done.into_iter().flat_map(|(_, results)| results).collect()
+    }
+
+    pub(super) async fn read(&self, reads: &[RowRead]) -> Vec<Result<Vec<TimedValue>>> {
+        self.send(reads.chunks(self.limits.read_rows).collect(), &()).await
+    }
+
+    pub(super) async fn read_plain(&self, rows: &[Row]) -> Vec<Result<Option<Plain>>> {
+        self.send(rows.chunks(self.limits.read_rows).collect(), &()).await
+    }
+
+    pub(super) async fn scan(&self, scan: &IndexScan) -> Result<Vec<IndexEntry>> {
+        self.call(|| self.backend.scan(scan)).await
+    }
+
+    /// Applies writes of any size. One that had to be split succeeds only if all its pieces do.
+    pub(super) async fn write(&self, writes: Vec<Write>, terms: &Terms) -> Vec<Result<()>> {
+        let mut results = vec![Ok(()); writes.len()];
+        let (mut owners, mut pieces) = (Vec::with_capacity(writes.len()), Vec::with_capacity(writes.len()));
+        let most = self.limits.write_cells;
+        for (owner, write) in writes.into_iter().enumerate() {
+            let (cells, bytes) = write.weight();
+            match write {
+                Write::Put(row, all) if cells > most || bytes > BATCH_BYTES => {
+                    let parts = runs(&all, most, most, |cell| (1, cell.bytes.len()));
+                    pieces.extend(parts.into_iter().map(|part| Write::Put(row.clone(), part.to_vec())));
+                }
+                Write::Index(dataset, all) if cells > most => {
+                    pieces.extend(all.chunks(most).map(|part| Write::Index(dataset.clone(), part.to_vec())));
+                }
+                write => pieces.push(write),
+            }
+            owners.resize(pieces.len(), owner);
+        }
+        let outcomes = self.send(runs(&pieces, self.limits.writes, most, Write::weight), terms).await;
+        for (owner, outcome) in owners.into_iter().zip(outcomes) {
+            if outcome.is_err() {
+                results[owner] = outcome;
+            }
+        }
+        results
+    }
+
+    async fn send<I: Item>(&self, batches: Vec<&[I]>, context: &I::Context) -> Vec<Result<I::Output>> {
+        self.fan_out(batches.into_iter().map(|batch| (batch.len(), self.send_batch(batch, context))).collect()).await
+    }
+
+    /// Sends a batch, then again those of its items that failed transiently.
+    async fn send_batch<I: Item>(&self, batch: &[I], context: &I::Context) -> Vec<Result<I::Output>> {
+        let mut patience = self.patience();
+        let mut results = self.attempt_batch(&patience, batch, context).await;
+        loop {
+            let failed: Vec<_> =
+                (0..batch.len()).filter(|at| results[*at].as_ref().is_err_and(Error::is_transient)).collect();
+            if failed.is_empty() || !patience.wait().await {
+                return results;
+            }
+            let again: Vec<_> = failed.iter().map(|at| batch[*at].clone()).collect();
+            for (at, result) in failed.into_iter().zip(self.attempt_batch(&patience, &again, context).await) {
+                results[at] = result;
+            }
+        }
+    }
+
+    async fn attempt_batch<I: Item>(
+        &self,
+        patience: &Patience,
+        batch: &[I],
+        context: &I::Context,
+    ) -> Vec<Result<I::Output>> {
+        let error = match self.attempt(patience, I::send(&*self.backend, batch, context)).await {
+            Ok(results) if results.len() == batch.len() => return results,
+            Ok(_) => Error::new(ErrorKind::Failed, "the backend did not answer for every item of a batch"),
+            Err(error) => error,
+        };
+        batch.iter().map(|_| Err(error.clone())).collect()
+    }
+}
+
+/// Cuts `items` into runs within a number of items, a number of cells, and [`BATCH_BYTES`].
+fn runs<T>(items: &[T], most_items: usize, most_cells: usize, weight: impl Fn(&T) -> (usize, usize)) -> Vec<&[T]> {
+    let (mut runs, mut start, mut cells, mut bytes) = (Vec::new(), 0, 0, 0);
+    for (at, (more_cells, more_bytes)) in items.iter().map(weight).enumerate() {
+        if at > start
+            && (at - start == most_items || cells + more_cells > most_cells || bytes + more_bytes > BATCH_BYTES)
+        {
+            runs.push(&items[start..at]);
+            (start, cells, bytes) = (at, 0, 0);
+        }
+        (cells, bytes) = (cells + more_cells, bytes + more_bytes);
+    }
+    runs.extend((start < items.len()).then(|| &items[start..]));
+    runs
+}
+
+impl Write {
+    /// Its cells and bytes.
+    fn weight(&self) -> (usize, usize) {
+        match self {
+            Self::Put(_, cells) => (cells.len(), cells.iter().map(|cell| cell.bytes.len()).sum()),
+            Self::Index(_, entries) => (entries.len(), entries.iter().map(|entry| entry.name.len()).sum()),
+            Self::Delete(..) | Self::Renew(_) | Self::Unindex(..) => (1, 0),
+        }
+    }
+}
+
+/// Something that a backend takes in batches.
+trait Item: Clone + Send + Sync {
+    type Context: Sync;
+    type Output: Send;
+
+    fn send<'a>(
+        to: &'a dyn Backend,
+        batch: &'a [Self],
+        context: &'a Self::Context,
+    ) -> BoxFuture<'a, Batch<Self::Output>>;
+}
+
+impl Item for RowRead {
+    type Context = ();
+    type Output = Vec<TimedValue>;
+
+    fn send<'a>(to: &'a dyn Backend, batch: &'a [Self], (): &'a ()) -> BoxFuture<'a, Batch<Self::Output>> {
+        to.read(batch)
+    }
+}
+
+impl Item for Row {
+    type Context = ();
+    type Output = Option<Plain>;
+
+    fn send<'a>(to: &'a dyn Backend, batch: &'a [Self], (): &'a ()) -> BoxFuture<'a, Batch<Self::Output>> {
+        to.read_plain(batch)
+    }
+}
+
+impl Item for Write {
+    type Context = Terms;
+    type Output = ();
+
+    fn send<'a>(to: &'a dyn Backend, batch: &'a [Self], terms: &'a Terms) -> BoxFuture<'a, Batch<()>> {
+        to.write(batch, terms)
+    }
+}

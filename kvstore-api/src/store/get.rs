@@ -1,0 +1,108 @@
+use super::layout::Place;
+use super::{Operation, spill};
+use crate::backend::{Row, RowRead, Span};
+use crate::limits::check_key;
+use crate::{GetRequest, Result, TimedValue};
+
+impl RowRead {
+    /// The timestamps of a row's newest cells.
+    pub(super) fn newest(row: Row, count: usize) -> Self {
+        Self { row, span: Span::ALL, newest: count, newer_may_count: false, values: false }
+    }
+
+    /// The cells in `span`, whatever the store's cell cap.
+    pub(super) fn within(row: Row, span: Span) -> Self {
+        Self { row, span, newest: i32::MAX as usize, newer_may_count: false, values: true }
+    }
+
+    pub(super) fn with_values(self) -> Self {
+        Self { values: true, ..self }
+    }
+}
+
+impl Operation<'_> {
+    pub(super) async fn get(&self, requests: &[GetRequest]) -> Vec<Result<Vec<TimedValue>>> {
+        let keys: Vec<_> = requests.iter().map(|r| Place::plain(&r.dataset, r.key_bytes.clone())).collect();
+        let mut answers: Vec<_> =
+            keys.iter().map(|key| check_key(&key.dataset, &key.key).map(|()| Vec::new())).collect();
+
+        let is_unbounded = |at: &usize| requests[*at].start_ts_millis.or(requests[*at].end_ts_millis).is_none();
+        let unbounded: Vec<_> = (0..requests.len()).filter(|at| answers[*at].is_ok()).filter(is_unbounded).collect();
+        let rows: Vec<_> = unbounded.iter().map(|at| keys[*at].row()).collect();
+        let mut is_plain = vec![false; requests.len()];
+        for (at, plain) in unbounded.into_iter().zip(self.driver.read_plain(&rows).await) {
+            is_plain[at] = matches!(plain, Ok(Some(_)));
+            answers[at] = plain.map(|plain| plain.map(|plain| plain.value).into_iter().collect());
+        }
+
+        let (timed, spans): (Vec<_>, Vec<_>) = (0..requests.len())
+            .filter(|at| answers[*at].is_ok() && !is_plain[*at])
+            .filter_map(|at| Some((at, self.live(requests[at].start_ts_millis, requests[at].end_ts_millis)?)))
+            .map(|(at, span)| (at, (keys[at].clone(), span)))
+            .unzip();
+        for (at, cells) in timed.into_iter().zip(self.stored_cells(&spans).await) {
+            answers[at] = cells;
+        }
+        self.resolve_all(&keys, &is_plain, &mut answers).await;
+        answers
+    }
+
+    /// The part of a range in which cells can be live, if any.
+    pub(super) fn live(&self, start: Option<i64>, end: Option<i64>) -> Option<Span> {
+        let (oldest, newest) = self.terms.retention.window(self.terms.now).into_inner();
+        let span = Span { start: start.unwrap_or(oldest).max(oldest), end: end.unwrap_or(newest).min(newest) };
+        (span.start <= span.end).then_some(span)
+    }
+
+    /// The live cells of each key within its span, oldest first, with large values still as pointers.
+    pub(super) async fn stored_cells(&self, keys: &[(Place, Span)]) -> Vec<Result<Vec<TimedValue>>> {
+        let months = self.months(keys).await;
+        let last_possible = *self.terms.retention.window(self.terms.now).end();
+        let mut reads = Vec::with_capacity(keys.len());
+        for ((key, span), months) in keys.iter().zip(&months) {
+            let months = months.as_deref().unwrap_or_default();
+            reads.extend(months.iter().enumerate().map(|(at, month)| RowRead {
+                row: key.in_month(*month).row(),
+                span: *span,
+                newest: self.terms.retention.max_cells,
+                newer_may_count: at + 1 == months.len() && span.end < month.span().end.min(last_possible),
+                values: true,
+            }));
+        }
+        let mut rows = self.driver.read(&reads).await.into_iter();
+        let join_months = |months: Result<Vec<_>>| {
+            let mut joined = Ok(Vec::new());
+            for cells in rows.by_ref().take(months?.len()) {
+                match (&mut joined, cells) {
+                    (Ok(all), Ok(cells)) => all.extend(cells.into_iter().rev()),
+                    (_, Err(error)) => joined = Err(error),
+                    (Err(_), Ok(_)) => {}
+                }
+            }
+            joined
+        };
+        months.into_iter().map(join_months).collect()
+    }
+
+    /// Replaces every pointer among `answers` with its value.
+    async fn resolve_all(&self, keys: &[Place], is_plain: &[bool], answers: &mut [Result<Vec<TimedValue>>]) {
+        let (mut positions, mut jobs) = (Vec::new(), Vec::new());
+        for (at, answer) in answers.iter().enumerate() {
+            for (nth, cell) in answer.iter().flatten().enumerate().filter(|(_, cell)| spill::is_pointer(&cell.bytes)) {
+                let place = if is_plain[at] { keys[at].clone() } else { keys[at].at(cell.millis) };
+                let cell = cell.clone();
+                positions.push((at, nth));
+                jobs.push(async move { self.resolve(&place, cell).await });
+            }
+        }
+        // Backwards, so that removing a cell does not move those still to be replaced.
+        for ((at, nth), resolved) in positions.into_iter().zip(self.driver.each(jobs).await).rev() {
+            match (&mut answers[at], resolved) {
+                (Ok(cells), Ok(Some(cell))) => cells[nth] = cell,
+                (Ok(cells), Ok(None)) => drop(cells.remove(nth)),
+                (answer, Err(error)) => *answer = Err(error),
+                (Err(_), Ok(_)) => {}
+            }
+        }
+    }
+}

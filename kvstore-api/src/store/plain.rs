@@ -1,0 +1,67 @@
+//! Plain values. Every change to one is conditional, so that it knows exactly which chunks it has made unreachable,
+//! and so that Cassandra never sees ordinary writes mixed with lightweight transactions.
+
+use bytes::Bytes;
+
+use super::layout::Place;
+use super::{Operation, spill};
+use crate::limits::{check_key, check_value};
+use crate::{Error, Result, SwapRequest, TimedValue};
+
+/// What a change requires of the value that it replaces.
+pub(super) enum Expect {
+    Anything,
+    Exactly(Option<Bytes>),
+}
+
+impl Expect {
+    fn accepts(&self, stored: Option<&TimedValue>) -> Result<bool> {
+        match (self, stored) {
+            (Self::Anything, _) | (Self::Exactly(None), None) => Ok(true),
+            (Self::Exactly(Some(value)), Some(stored)) => spill::stands_for(&stored.bytes, value),
+            (Self::Exactly(_), _) => Ok(false),
+        }
+    }
+}
+
+impl Operation<'_> {
+    pub(super) async fn compare_and_swap(&self, request: SwapRequest) -> Result<bool> {
+        check_key(&request.dataset, &request.key_bytes)?;
+        let place = Place::plain(&request.dataset, request.key_bytes);
+        let new = request.new.map(|bytes| TimedValue { bytes, millis: self.terms.now });
+        if let Some(new) = &new {
+            check_value(&new.bytes)?;
+            self.index(&[&place]).await.into_values().next().map_or(Ok(()), Err)?;
+        }
+        self.replace_plain(&place, &Expect::Exactly(request.expected), new.as_ref()).await
+    }
+
+    /// Sets or removes the plain value at an indexed place if it is as expected, and says whether it did.
+    pub(super) async fn replace_plain(&self, place: &Place, expect: &Expect, new: Option<&TimedValue>) -> Result<bool> {
+        let row = place.row();
+        let mut patience = self.driver.patience();
+        let mut staged = None;
+        let outcome = loop {
+            let old = self.driver.plain(&row).await?;
+            if !expect.accepts(old.as_ref().map(|old| &old.value))? {
+                break Ok(false);
+            }
+            if let (Some(new), None) = (new, &staged) {
+                staged = Some(self.spill(place, new).await?);
+            }
+            if self.driver.swap(&row, old.as_ref(), staged.clone()).await? {
+                if let Some(old) = old {
+                    self.release(place, &old.value).await;
+                }
+                return Ok(true);
+            }
+            if !patience.wait().await {
+                break Err(Error::unavailable("other clients keep changing this value"));
+            }
+        };
+        if let Some(unused) = staged {
+            self.release(place, &unused).await;
+        }
+        outcome
+    }
+}

@@ -1,0 +1,125 @@
+//! The record in which a store keeps its format version and retention, and each client's copy of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::driver::Driver;
+use super::index::RecentlyIndexed;
+use super::layout::internal_row;
+use crate::backend::{Plain, Row};
+use crate::{Error, ErrorKind, Result, Retention, TimedValue};
+
+/// The version of the row layout, the index, the large-value pointers and this record.
+pub(super) const FORMAT_VERSION: u32 = 1;
+/// A client rereads the settings when its copy is older than this.
+pub(super) const REFRESH: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Settings {
+    pub(super) format: u32,
+    /// Tells a table from one that was dropped and created again.
+    pub(super) id: String,
+    pub(super) retention: Retention,
+    /// How far an unfinished change of retention has come.
+    pub(super) renewing: Option<Cursor>,
+}
+
+/// A position in the walk over every dataset's index.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Cursor {
+    pub(super) dataset: String,
+    pub(super) from: Vec<u8>,
+}
+
+/// What a client knows for as long as the table and its retention stay the same.
+#[derive(Debug)]
+pub(super) struct Session {
+    pub(super) id: String,
+    pub(super) retention: Retention,
+    pub(super) indexed: RecentlyIndexed,
+}
+
+/// A session, and when it was last known to be current.
+#[derive(Clone, Debug)]
+pub(super) struct Snapshot {
+    pub(super) session: Arc<Session>,
+    pub(super) taken: Instant,
+}
+
+fn row() -> Row {
+    internal_row("\0settings")
+}
+
+impl Settings {
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let damaged =
+            |error: &dyn std::fmt::Display| Error::corrupt(format!("the store's settings are damaged: {error}"));
+        let Versioned { format } = serde_json::from_slice(bytes).map_err(|e| damaged(&e))?;
+        if format != FORMAT_VERSION {
+            return Err(Error::corrupt(format!(
+                "the store has format {format} and this release reads format {FORMAT_VERSION}: upgrade featwatch"
+            )));
+        }
+        let settings: Self = serde_json::from_slice(bytes).map_err(|e| damaged(&e))?;
+        settings.retention.check().map_err(|e| damaged(&e))?;
+        Ok(settings)
+    }
+}
+
+impl Driver {
+    /// Reads the settings. If there are none, it first creates the store with the retention `initial`.
+    pub(super) async fn settings(&self, initial: Retention, now: i64) -> Result<(Settings, Plain)> {
+        loop {
+            let table_exists = match self.plain(&row()).await {
+                Ok(Some(record)) => return Ok((Settings::decode(&record.value.bytes)?, record)),
+                Ok(None) => true,
+                Err(error) if error.kind() == ErrorKind::NotFound => false,
+                Err(error) => return Err(error),
+            };
+            match self.call(|| self.backend.create(&initial)).await {
+                // An administrator has made the table for a client that may only use it.
+                Err(error) if table_exists && error.kind() == ErrorKind::PermissionDenied => {}
+                result => result.map_err(|error| error.context("cannot create the table"))?,
+            }
+            let id = Uuid::new_v4().to_string();
+            self.save(None, &Settings { format: FORMAT_VERSION, id, retention: initial, renewing: None }, now).await?;
+        }
+    }
+
+    /// Replaces the settings record `old`. False if another client has changed it.
+    pub(super) async fn save(&self, old: Option<&Plain>, settings: &Settings, now: i64) -> Result<bool> {
+        let bytes = serde_json::to_vec(settings).map_err(Error::corrupt)?.into();
+        self.swap(&row(), old, Some(TimedValue { bytes, millis: now })).await
+    }
+
+    /// Takes a new snapshot, keeping the last one's session if it still holds.
+    pub(super) async fn snapshot(&self, last: Option<Arc<Session>>, now: i64) -> Result<Snapshot> {
+        let taken = Instant::now();
+        let initial = last.as_ref().map_or_else(Retention::default, |session| session.retention);
+        let (Settings { id, retention, .. }, _) = self.settings(initial, now).await?;
+        let session = last
+            .filter(|last| last.id == id && last.retention == retention)
+            .unwrap_or_else(|| Arc::new(Session { id, retention, indexed: RecentlyIndexed::default() }));
+        Ok(Snapshot { session, taken })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_opens_and_a_later_one_asks_for_an_upgrade() {
+        let stored = br#"{"format":1,"id":"a","retention":{"ttl_millis":7776000000,"max_cells":1000},"renewing":null}"#;
+        assert_eq!(Settings::decode(stored).unwrap().retention, Retention::default());
+        assert!(Settings::decode(br#"{"format":2}"#).unwrap_err().to_string().contains("upgrade featwatch"));
+    }
+}

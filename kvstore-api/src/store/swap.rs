@@ -1,0 +1,69 @@
+//! A conditional write that can be repeated safely.
+//!
+//! A version is a fresh id followed by the ids of the versions before it. So when a reply is lost, the version found
+//! afterwards tells whether the write was applied, even if others have written since.
+
+use bytes::Bytes;
+use uuid::Uuid;
+
+use super::driver::Driver;
+use crate::backend::{Plain, Row, Swap};
+use crate::kv_store::only;
+use crate::{Result, TimedValue};
+
+const ID_BYTES: usize = 8;
+/// Stands for the absence of a value.
+const NO_VERSION: [u8; Plain::VERSION_BYTES] = [0; Plain::VERSION_BYTES];
+
+impl Driver {
+    pub(super) async fn plain(&self, row: &Row) -> Result<Option<Plain>> {
+        only(self.read_plain(std::slice::from_ref(row)).await)
+    }
+
+    /// Replaces `old`, which the caller has read, with `new`. False if something else has replaced it first.
+    pub(super) async fn swap(&self, row: &Row, old: Option<&Plain>, new: Option<TimedValue>) -> Result<bool> {
+        let expected = old.map(|plain| plain.version.clone());
+        let new = new.map(|value| Plain { version: successor(expected.as_deref()), value });
+        if expected.is_none() && new.is_none() {
+            return Ok(true);
+        }
+        let swap = Swap { row: row.clone(), expected, new };
+        let mut patience = self.patience();
+        let mut doubt = None;
+        loop {
+            let error = match (self.attempt(&patience, self.backend.swap(&swap)).await, doubt) {
+                (Err(error), _) if error.is_transient() => error,
+                // It may have lost to its own earlier attempt.
+                (Ok(false), Some(error)) => error,
+                (result, _) => return result,
+            };
+            let unknown = error.context("the outcome of a conditional write is unknown");
+            let found = self.attempt(&patience, self.backend.read_plain(std::slice::from_ref(row))).await;
+            if let Ok(found) = found.and_then(only).map(|found| found.map(|plain| plain.version))
+                && found != swap.expected
+            {
+                return was_applied(&swap, found.as_deref()).ok_or(unknown);
+            }
+            if !patience.wait().await {
+                return Err(unknown);
+            }
+            doubt = Some(error);
+        }
+    }
+}
+
+fn successor(version: Option<&[u8]>) -> Bytes {
+    let (high, low) = Uuid::new_v4().as_u64_pair();
+    let history = version.unwrap_or_default().iter().chain(&NO_VERSION).copied();
+    (high ^ low).to_be_bytes().into_iter().chain(history).take(Plain::VERSION_BYTES).collect()
+}
+
+/// Whether `swap` led to the version `found`, if its history reaches back far enough to tell.
+fn was_applied(swap: &Swap, found: Option<&[u8]>) -> Option<bool> {
+    let descends_from = |version: &[u8]| found.is_some_and(|f| f.chunks(ID_BYTES).any(|id| version.starts_with(id)));
+    if swap.new.as_ref().is_some_and(|new| descends_from(&new.version)) {
+        Some(true)
+    } else {
+        descends_from(swap.expected.as_deref().unwrap_or(&NO_VERSION)).then_some(false)
+    }
+}

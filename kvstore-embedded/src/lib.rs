@@ -1,0 +1,84 @@
+#![doc = include_str!("../README.md")]
+
+mod connections;
+mod sql;
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use connections::Connections;
+use kvstore_api::backend::{
+    Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, StoreUrl, Swap, Terms, Write,
+};
+use kvstore_api::{Error, ErrorKind, MAX_VALUE_BYTES, Result, Retention, TimedValue};
+
+/// A table in a SQLite file, which several processes can share.
+#[derive(Debug)]
+pub struct EmbeddedBackend {
+    file: PathBuf,
+    connections: Connections,
+}
+
+impl EmbeddedBackend {
+    /// Uses the file `<table>.sqlite` in the folder that `url` names, creating the folder if need be.
+    pub async fn connect(url: &StoreUrl, table: &str) -> Result<Self> {
+        url.options(&[])?;
+        let folder = url.file_path()?;
+        if folder.is_file() {
+            return Err(Error::invalid("it is a file, and an embedded store is a folder"));
+        }
+        std::fs::create_dir_all(&folder).map_err(|error| Error::caused_by(ErrorKind::Failed, &error))?;
+        let file = folder.join(format!("{table}.sqlite"));
+        Ok(Self { connections: Connections::new(file.clone()), file })
+    }
+}
+
+#[async_trait]
+impl Backend for EmbeddedBackend {
+    fn limits(&self) -> Limits {
+        Limits { read_rows: 2000, writes: 20_000, write_cells: 50_000, chunk_bytes: MAX_VALUE_BYTES, concurrency: 8 }
+    }
+
+    async fn create(&self, _retention: &Retention) -> Result<()> {
+        self.connections.exclusive(sql::create).await
+    }
+
+    async fn read(&self, reads: &[RowRead]) -> Batch<Vec<TimedValue>> {
+        let reads = reads.to_vec();
+        self.connections.read(move |db| reads.iter().map(|read| sql::read(db, read).map(Ok)).collect()).await
+    }
+
+    async fn write(&self, writes: &[Write], terms: &Terms) -> Batch<()> {
+        let (writes, terms) = (writes.to_vec(), *terms);
+        self.connections
+            .write(move |db| {
+                sql::reclaim(db, terms.now)?;
+                writes.iter().map(|write| sql::write(db, write, &terms).map(Ok)).collect()
+            })
+            .await
+    }
+
+    async fn read_plain(&self, rows: &[Row]) -> Batch<Option<Plain>> {
+        let rows = rows.to_vec();
+        self.connections.read(move |db| rows.iter().map(|row| sql::read_plain(db, row).map(Ok)).collect()).await
+    }
+
+    async fn swap(&self, swap: &Swap) -> Result<bool> {
+        let swap = swap.clone();
+        self.connections.write(move |db| sql::swap(db, &swap)).await
+    }
+
+    async fn scan(&self, scan: &IndexScan) -> Result<Vec<IndexEntry>> {
+        let scan = scan.clone();
+        self.connections.read(move |db| sql::scan(db, &scan)).await
+    }
+
+    async fn describe(&self) -> Result<Vec<(&'static str, String)>> {
+        Ok(vec![
+            ("backend", format!("embedded (SQLite {})", rusqlite::version())),
+            ("file", self.file.display().to_string()),
+            ("bytes", self.connections.read(sql::size).await?.to_string()),
+            ("durability", "synced to disk before each write is acknowledged".to_owned()),
+        ])
+    }
+}
