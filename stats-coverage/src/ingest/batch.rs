@@ -1,0 +1,127 @@
+//! What a parser makes of one piece of a source.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::dictionary::Dictionary;
+use super::rejects::Reject;
+use super::{Fields, NO_EXPERIMENT};
+use crate::segment::Rows;
+use crate::stream::hour_of;
+use crate::{Label, bits, names};
+
+/// What parsers need to know about the ingest.
+#[derive(Clone, Debug)]
+pub(super) struct Rules {
+    pub fields: Arc<Fields>,
+    pub dictionary: Arc<Dictionary>,
+    /// The times that the store keeps.
+    pub window: RangeInclusive<i64>,
+    /// Set for a part of a file that was ingested before: only these hours are wanted from it, and no complaints.
+    pub only_hours: Option<Arc<[RangeInclusive<i64>]>>,
+}
+
+/// The fields of a record that are not features.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Head<'a> {
+    pub millis: i64,
+    /// As written; empty for none.
+    pub experiment: &'a [u8],
+    pub label: Label,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Batch {
+    pub cells: Vec<(i64, String, Rows)>,
+    /// The features named by a header, or by a key of an accepted record.
+    pub named: Vec<u64>,
+    pub rejects: Vec<Reject>,
+    pub outside_retention: u64,
+    /// The span of their hours.
+    pub outside: Option<RangeInclusive<i64>>,
+}
+
+pub(super) fn spanning(some: Option<RangeInclusive<i64>>, more: RangeInclusive<i64>) -> RangeInclusive<i64> {
+    some.map_or(more.clone(), |some| *some.start().min(more.start())..=*some.end().max(more.end()))
+}
+
+pub(super) struct BatchBuilder<'a> {
+    pub rules: &'a Rules,
+    batch: Batch,
+    spellings: HashMap<Box<[u8]>, usize>,
+    experiments: Vec<String>,
+    /// By hour and index in `experiments`.
+    cells: HashMap<(i64, usize), usize>,
+}
+
+impl<'a> BatchBuilder<'a> {
+    pub(super) fn new(rules: &'a Rules) -> Self {
+        let (batch, spellings, experiments, cells) = Default::default();
+        Self { rules, batch, spellings, experiments, cells }
+    }
+
+    /// Adds a record and says whether it is wanted, or says why it is malformed.
+    #[inline]
+    pub(super) fn push(&mut self, head: Head<'_>, present: &[u64]) -> Result<bool, String> {
+        let hour = hour_of(head.millis);
+        if self.rules.only_hours.as_ref().is_some_and(|spans| !spans.iter().any(|span| span.contains(&hour))) {
+            return Ok(false);
+        }
+        if hour < *self.rules.window.start() {
+            self.batch.outside_retention += 1;
+            self.batch.outside = Some(spanning(self.batch.outside.take(), hour..=hour));
+            return Ok(false);
+        }
+        if hour > *self.rules.window.end() {
+            return Err(format!(
+                "the time {} is more than 31 days ahead; times are epoch milliseconds, epoch seconds or RFC 3339",
+                head.millis
+            ));
+        }
+        let experiment = match self.spellings.get(head.experiment) {
+            Some(experiment) => *experiment,
+            None => self.add_experiment(head.experiment)?,
+        };
+        let cell = match self.cells.get(&(hour, experiment)) {
+            Some(cell) => *cell,
+            None => self.add_cell(hour, experiment)?,
+        };
+        self.batch.cells[cell].2.push(head.label, present);
+        Ok(true)
+    }
+
+    #[cold]
+    fn add_experiment(&mut self, spelling: &[u8]) -> Result<usize, String> {
+        let name = str::from_utf8(spelling).map_err(|_| "the experiment is not UTF-8 text; save the file as UTF-8")?;
+        let name = names::checked("experiment", name)?;
+        self.experiments.push(if name.is_empty() { NO_EXPERIMENT.into() } else { name });
+        self.spellings.insert(spelling.into(), self.experiments.len() - 1);
+        Ok(self.experiments.len() - 1)
+    }
+
+    #[cold]
+    fn add_cell(&mut self, hour: i64, experiment: usize) -> Result<usize, String> {
+        let name = &self.experiments[experiment];
+        self.rules.dictionary.admit_experiment(hour, name)?;
+        self.cells.insert((hour, experiment), self.batch.cells.len());
+        self.batch.cells.push((hour, name.clone(), Rows::default()));
+        Ok(self.batch.cells.len() - 1)
+    }
+
+    #[inline]
+    pub(super) fn name(&mut self, features: &[u64]) {
+        bits::unite(&mut self.batch.named, features);
+    }
+
+    pub(super) fn reject(&mut self, reject: Reject) {
+        if self.rules.only_hours.is_none() {
+            self.batch.rejects.push(reject);
+        }
+    }
+
+    pub(super) fn finish(self) -> Batch {
+        self.batch
+    }
+}

@@ -1,0 +1,138 @@
+//! Opening a file and telling its format from its contents.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::ops::Range;
+
+use flate2::read::MultiGzDecoder;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::super::Fields;
+use super::super::parse::{CsvHeader, MAX_TITLE_LINES};
+use crate::limits::MAX_RECORD_BYTES;
+use crate::names;
+
+/// An open file. It stays the same file when its path is rotated.
+pub(super) struct Input {
+    pub file: File,
+    gzip: bool,
+    /// Whether more may still be written to it.
+    pub may_grow: bool,
+}
+
+pub(super) enum Format {
+    Empty,
+    Parquet,
+    Text(Text),
+}
+
+#[derive(Clone)]
+pub(super) struct Text {
+    /// `None` for JSON Lines.
+    pub csv: Option<CsvHeader>,
+    pub line_end: u8,
+    /// Where the records start.
+    pub body: usize,
+    /// Lines above the header that are not blank.
+    pub titles: usize,
+}
+
+/// What the start of a file tells.
+pub(super) struct Opening {
+    pub format: Format,
+    /// A hash of the first record, or of the start of a Parquet file.
+    pub head: u64,
+    /// The first 4 KiB.
+    pub bytes: Vec<u8>,
+}
+
+impl Input {
+    pub(super) fn new(mut file: File, may_grow: bool) -> io::Result<Self> {
+        let mut magic = Vec::new();
+        file.rewind()?;
+        (&file).take(2).read_to_end(&mut magic)?;
+        let gzip = magic == [0x1f, 0x8b];
+        Ok(Self { file, gzip, may_grow: may_grow && !gzip })
+    }
+
+    /// The contents from the start, decompressed.
+    pub(super) fn contents(&self) -> io::Result<Box<dyn Read + '_>> {
+        let mut file = &self.file;
+        file.rewind()?;
+        Ok(if self.gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
+    }
+
+    pub(super) fn opening(&self, fields: &Fields) -> Result<Opening, String> {
+        let mut start = Vec::new();
+        let limit = 2 * MAX_RECORD_BYTES as u64;
+        let mut contents = self.contents().map_err(|error| error.to_string())?.take(limit);
+        // Enough for the titles, the header and the first record.
+        while start.len() < 4096 || memchr::memchr2_iter(b'\n', b'\r', &start).count() < 2 * (MAX_TITLE_LINES + 3) {
+            if (&mut contents).take(256 << 10).read_to_end(&mut start).map_err(|error| error.to_string())? == 0 {
+                break;
+            }
+        }
+        let bytes = start[..start.len().min(4096)].to_vec();
+        let (format, head) = match &start[..] {
+            [b'P', b'A', b'R', b'1', ..] if self.gzip => {
+                return Err("it is gzipped Parquet; decompress it first".into());
+            }
+            [b'P', b'A', b'R', b'1', ..] => (Format::Parquet, 0..bytes.len()),
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err("it is UTF-16 text; save it as UTF-8".into()),
+            [b'P', b'K', 3, 4, ..] => {
+                return Err("it is a zip archive or a workbook; unpack it, or save it as CSV".into());
+            }
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0xfd, b'7', b'z', ..] | [b'B', b'Z', b'h', b'1'..=b'9', b'1', ..] => {
+                return Err("it is compressed, but not with gzip; decompress it, or pipe it to standard input".into());
+            }
+            _ => text_format(&start, fields)?,
+        };
+        Ok(Opening { format, head: xxh3_64(&start[head]), bytes })
+    }
+}
+
+/// The lines of `text` from `start` on that are not blank.
+fn filled_lines(text: &[u8], mut start: usize, line_end: u8) -> impl Iterator<Item = Range<usize>> {
+    let lines = text[start..].split(move |byte| *byte == line_end).map(move |line| {
+        let range = start..start + line.trim_ascii_end().len();
+        start += line.len() + 1;
+        range
+    });
+    lines.filter(|line| !line.is_empty())
+}
+
+/// Returns the format and the bytes that identify the file.
+fn text_format(start: &[u8], fields: &Fields) -> Result<(Format, Range<usize>), String> {
+    let after_mark = if start.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+    let only_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
+    let line_end = if only_returns { b'\r' } else { b'\n' };
+    let lines: Vec<_> = filled_lines(start, after_mark, line_end).take(MAX_TITLE_LINES + 1).collect();
+    let Some(first) = lines.first() else { return Ok((Format::Empty, 0..0)) };
+    let first_text = start[first.clone()].trim_ascii_start();
+    if first_text.starts_with(b"[") && matches!(first_text[1..].trim_ascii_start().first(), None | Some(b'{' | b']')) {
+        return Err("it is one JSON array; write one object a line (JSON Lines), as `jq -c '.[]'` does".into());
+    }
+    if first_text == b"{" && lines.len() > 1 {
+        return Err("its JSON objects span several lines; write one a line (JSON Lines), as `jq -c .` does".into());
+    }
+    for (titles, line) in lines.iter().enumerate() {
+        if start[line.clone()].trim_ascii_start().starts_with(b"{") {
+            return Ok((Format::Text(Text { csv: None, line_end, body: after_mark, titles: 0 }), 0..line.end));
+        }
+        if let Some((header, len)) = CsvHeader::parse(&start[line.start..], fields)? {
+            let body = line.start + len;
+            // The last cell of the first record may still be growing, so it is no part of the file's identity.
+            let last_cell = |record: Range<usize>| {
+                memchr::memrchr(header.separator, &start[record.clone()]).map(|at| record.start + at)
+            };
+            let head_end = filled_lines(start, body, line_end).next().and_then(last_cell).unwrap_or(line.end);
+            return Ok((Format::Text(Text { csv: Some(header), line_end, body, titles }), 0..head_end));
+        }
+    }
+    Err(format!(
+        "it is not JSON Lines or Parquet, and as CSV it has no header with the column {:?} for the time \
+         (it starts {:?}); name the time field",
+        fields.time,
+        names::shortened(&String::from_utf8_lossy(first_text))
+    ))
+}

@@ -1,0 +1,133 @@
+//! One source's way into a stream: it parses in parallel, reports what is malformed, and writes the rest.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use super::batch::{Batch, Rules, spanning};
+use super::dictionary::Dictionary;
+use super::rejects::Reject;
+use super::writer::Writer;
+use super::{IngestOptions, IngestReport, rejects};
+use crate::storage::Snapshot;
+use crate::upkeep::policy::Effort;
+use crate::{Result, Stream, cpu};
+
+/// A piece of a source that is being parsed.
+pub(super) type Job = JoinHandle<Result<Batch>>;
+
+/// Where a reading thread hands in pieces. It blocks while all workers are busy.
+pub(super) struct Jobs(mpsc::Sender<Job>);
+
+impl Jobs {
+    pub(super) fn channel() -> (Self, mpsc::Receiver<Job>) {
+        let (sender, receiver) = mpsc::channel(cpu::workers());
+        (Self(sender), receiver)
+    }
+
+    /// Returns false once the ingest has stopped listening.
+    pub(super) fn submit(&self, parse: impl FnOnce() -> Result<Batch> + Send + 'static) -> bool {
+        self.0.blocking_send(tokio::task::spawn_blocking(parse)).is_ok()
+    }
+}
+
+pub(super) struct Intake {
+    stream: Stream,
+    options: IngestOptions,
+    source: String,
+    pub rules: Rules,
+    pub writer: Writer,
+    /// The records taken since the last publication.
+    pub tally: IngestReport,
+    /// The span of the hours that were too old.
+    pub outside: Option<RangeInclusive<i64>>,
+    pub first_reject: Option<Reject>,
+    /// Whether one bad record stops the good ones from being stored.
+    strict: bool,
+    rejected: u64,
+}
+
+impl Intake {
+    /// `snapshot` must have the stream's names.
+    pub(super) fn new(
+        stream: &Stream,
+        options: &IngestOptions,
+        source: &str,
+        snapshot: &Snapshot,
+        strict: bool,
+    ) -> Self {
+        let dictionary = Arc::new(Dictionary::new(snapshot.names.clone()));
+        Self {
+            stream: stream.clone(),
+            options: options.clone(),
+            source: source.to_owned(),
+            writer: Writer::new(stream, dictionary.clone(), options.buffer_bytes),
+            rules: Rules {
+                fields: Arc::new(options.fields.clone()),
+                dictionary,
+                window: snapshot.window(),
+                only_hours: None,
+            },
+            tally: IngestReport::default(),
+            outside: None,
+            first_reject: None,
+            strict,
+            rejected: 0,
+        }
+    }
+
+    pub(super) fn is_refused(&self) -> bool {
+        self.strict && self.tally.malformed + self.tally.outside_retention > 0
+    }
+
+    pub(super) async fn take(&mut self, job: Job) -> Result<()> {
+        let batch = cpu::join(job).await?;
+        rejects::report(&self.options, &self.source, &batch.rejects, self.rejected)?;
+        self.rejected += batch.rejects.len() as u64;
+        self.tally.malformed += batch.rejects.len() as u64;
+        self.tally.outside_retention += batch.outside_retention;
+        self.tally.records += batch.cells.iter().map(|(_, _, rows)| rows.len() as u64).sum::<u64>();
+        if let Some(hours) = batch.outside.clone() {
+            self.outside = Some(spanning(self.outside.take(), hours));
+        }
+        self.first_reject = self.first_reject.take().or_else(|| batch.rejects.first().cloned());
+        if self.is_refused() { Ok(()) } else { self.writer.add(batch).await }
+    }
+
+    /// Publishes as [`Writer::publish`] does, along with the ingest's settings, and returns what was published.
+    pub(super) async fn publish(
+        &mut self,
+        shard: Option<u8>,
+        mut advance: impl FnMut(&mut Snapshot) -> Result<()> + Send,
+    ) -> Result<IngestReport> {
+        let (tally, keep) = (std::mem::take(&mut self.tally), self.options.keep_millis);
+        let advance = |stream: &mut Snapshot| {
+            stream.root.keep_millis = keep.or(stream.root.keep_millis);
+            advance(stream)
+        };
+        self.writer.publish(shard, advance).await.map(|()| tally)
+    }
+
+    /// Ends one interval of an endless source: publishes what it brought, compacts, and catches up with the clock.
+    pub(super) async fn checkpoint(
+        &mut self,
+        report: &mut IngestReport,
+        has_news: bool,
+        advance: impl FnMut(&mut Snapshot) -> Result<()> + Send,
+    ) -> Result<()> {
+        let busy = self.writer.hours();
+        if has_news {
+            let published = self.publish(None, advance).await?;
+            if published.outside_retention > 0 {
+                let (source, count) = (&self.source, published.outside_retention);
+                (self.options.notify)(&format!("{source}: skipped {count} records older than the store's retention"));
+            }
+            report.add_records(published);
+        }
+        self.stream.tidy(Effort::Normal, &busy).await?;
+        self.rules.window = self.stream.store.retention().await?.window(self.stream.store.now_millis());
+        Ok(())
+    }
+}

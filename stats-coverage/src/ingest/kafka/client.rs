@@ -1,0 +1,118 @@
+//! A group member that leaves it to its owner where each partition starts.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::types::RDKafkaRespErr;
+use rdkafka::{ClientContext, TopicPartitionList};
+
+use super::KafkaSource;
+use super::source::bad_settings;
+use crate::{Error, Result};
+
+pub(super) const TIMEOUT: Duration = Duration::from_secs(15);
+
+/// What the group has decided.
+pub(super) enum Turn {
+    Revoked,
+    Assigned(Vec<i32>),
+}
+
+#[derive(Default)]
+pub(super) struct Callbacks {
+    turn: Mutex<Option<Turn>>,
+    last_failure: Mutex<String>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl ClientContext for Callbacks {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        if facility == "FAIL" {
+            *lock(&self.last_failure) = message.to_owned();
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        // These two say less than the failure before them.
+        if !matches!(
+            error.rdkafka_error_code(),
+            Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::PartitionEOF)
+        ) {
+            *lock(&self.last_failure) = reason.to_owned();
+        }
+    }
+}
+
+impl ConsumerContext for Callbacks {
+    /// Completes the rebalance with nothing to fetch: Kafka's own offsets are not the truth.
+    fn rebalance(&self, consumer: &BaseConsumer<Self>, event: RDKafkaRespErr, partitions: &mut TopicPartitionList) {
+        // These fail only for a client that has failed for good, which the next poll reports.
+        *lock(&self.turn) = Some(if event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
+            consumer.assign(&TopicPartitionList::new()).ok();
+            Turn::Assigned(partitions.elements().iter().map(|element| element.partition()).collect())
+        } else {
+            consumer.unassign().ok();
+            Turn::Revoked
+        });
+    }
+}
+
+pub(super) struct Client {
+    pub consumer: BaseConsumer<Callbacks>,
+    pub source: KafkaSource,
+    /// The cluster and topic, under which the stream keeps the offsets.
+    pub key: String,
+}
+
+impl Client {
+    pub(super) fn connect(source: KafkaSource, default_group: &str) -> Result<Self> {
+        let consumer = source.config(default_group)?.create_with_context(Callbacks::default()).map_err(bad_settings)?;
+        let mut client = Self { consumer, source, key: String::new() };
+        client.partitions()?;
+        let cluster = client.consumer.client().fetch_cluster_id(TIMEOUT);
+        let cluster = cluster.ok_or_else(|| client.unreachable("the broker gave no cluster id"))?;
+        client.key = format!("{cluster}/{}", client.source.topic);
+        client.consumer.subscribe(&[&client.source.topic]).map_err(|error| client.unreachable(error))?;
+        Ok(client)
+    }
+
+    /// How many partitions the topic has.
+    pub(super) fn partitions(&self) -> Result<usize> {
+        let metadata = self.consumer.fetch_metadata(Some(&self.source.topic), TIMEOUT).map_err(|error| {
+            // The causes are waiting in the queue. The ingest is over, so no message is missed by draining it.
+            (0..20).for_each(|_| drop(self.consumer.poll(Duration::from_millis(5))));
+            self.unreachable(error)
+        })?;
+        let topic = metadata.topics().first().ok_or_else(|| self.unreachable("the broker gave no metadata"))?;
+        match topic.error().map(RDKafkaErrorCode::from) {
+            None => Ok(topic.partitions().len()),
+            Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Err(self.no_topic()),
+            Some(error) => Err(self.unreachable(error)),
+        }
+    }
+
+    /// The earliest offset that a partition has, and the one that its next message will get.
+    pub(super) fn watermarks(&self, partition: i32) -> Result<(i64, i64)> {
+        self.consumer.fetch_watermarks(&self.source.topic, partition, TIMEOUT).map_err(|error| self.unreachable(error))
+    }
+
+    pub(super) fn take_turn(&self) -> Option<Turn> {
+        lock(&self.consumer.context().turn).take()
+    }
+
+    pub(super) fn no_topic(&self) -> Error {
+        Error::Invalid(format!("{}: the topic does not exist", self.source))
+    }
+
+    pub(super) fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
+        let failure = lock(&self.consumer.context().last_failure);
+        let detail = if failure.is_empty() { String::new() } else { format!(" ({failure})") };
+        Error::Unreachable(format!("cannot read {}: {cause}{detail}", self.source))
+    }
+}

@@ -1,0 +1,333 @@
+//! Ingesting from Kafka. The offsets in the stream's root are the truth: records are published only if the offsets
+//! that they were read from are still the stored ones, so it does not matter who the group thinks owns a partition.
+
+mod client;
+mod cursor;
+mod source;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{Message, Offset, TopicPartitionList};
+use tokio::runtime::Handle;
+
+use self::client::{Client, Turn};
+use self::cursor::{Break, Cursor};
+pub use self::source::KafkaSource;
+use super::Ingest;
+use super::batch::BatchBuilder;
+use super::intake::{Intake, Job};
+use super::parse::JsonParsers;
+use super::rejects::Place;
+use crate::storage::{Life, Parts, Snapshot};
+use crate::{Error, Result, cpu};
+
+const PIECE_BYTES: usize = 1 << 20;
+const PIECE_MESSAGES: usize = 8192;
+const POLL: Duration = Duration::from_millis(50);
+/// How long an ingest that is to stop at the end waits without any progress.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+impl Ingest {
+    /// Consumes `source` as a member of a consumer group, until `stop` completes, and then publishes what it has read.
+    /// Malformed records do not stop it.
+    pub async fn kafka(&mut self, source: KafkaSource, stop: impl Future<Output = ()>) -> Result<()> {
+        // The root must exist first, so that all ingesters of a new stream agree on the group's name.
+        let snapshot = self.stream.commit(Parts::NAMES, |_| Ok(())).await?;
+        let (ingest, runtime) = (self.clone(), Handle::current());
+        // The consumer runs while this is held, so it also stops when this future is dropped.
+        let running = Arc::new(());
+        let watch = Arc::downgrade(&running);
+        let consumer = tokio::task::spawn_blocking(move || {
+            let mut session = Session::start(ingest, source, &snapshot, runtime)?;
+            let result = session.run(|| watch.strong_count() == 0);
+            Ok::<_, Error>((session.ingest.report, result))
+        });
+        let mut consumer = std::pin::pin!(cpu::join(consumer));
+        let finished = tokio::select! {
+            finished = &mut consumer => finished,
+            () = stop => {
+                drop(running);
+                consumer.await
+            }
+        };
+        let (report, result) = finished?;
+        self.report = report;
+        result
+    }
+}
+
+/// Messages waiting to be parsed.
+#[derive(Default)]
+struct Piece {
+    bytes: Vec<u8>,
+    messages: Vec<(Place, Range<usize>)>,
+}
+
+enum Event {
+    Message,
+    Nothing,
+    Broken(i32, Break),
+    Failed(KafkaError),
+}
+
+struct Session {
+    ingest: Ingest,
+    runtime: Handle,
+    life: Life,
+    client: Client,
+    intake: Intake,
+    parsers: JsonParsers,
+    piece: Piece,
+    parsing: VecDeque<Job>,
+    /// `None` while the group is deciding.
+    cursors: Option<BTreeMap<i32, Cursor>>,
+    /// Partitions that start again at their earliest offset, until that has been published.
+    restarted: BTreeSet<i32>,
+}
+
+impl Session {
+    fn start(ingest: Ingest, source: KafkaSource, snapshot: &Snapshot, runtime: Handle) -> Result<Self> {
+        let life = snapshot.root.life;
+        // Streams of one name in two stores must not share out the partitions between them.
+        let group = format!("featwatch-{}-{:016x}", ingest.stream.name(), life.0);
+        let intake = Intake::new(&ingest.stream, &ingest.options, &source.to_string(), snapshot, false);
+        let client = Client::connect(source, &group)?;
+        let (parsers, piece, parsing, cursors, restarted) = Default::default();
+        Ok(Self { ingest, runtime, life, client, intake, parsers, piece, parsing, cursors, restarted })
+    }
+
+    fn run(&mut self, should_stop: impl Fn() -> bool) -> Result<()> {
+        let (mut published, mut progressed) = (Instant::now(), Instant::now());
+        loop {
+            match self.poll() {
+                Event::Message => {
+                    self.parse_piece()?;
+                    progressed = Instant::now();
+                }
+                Event::Nothing => {}
+                Event::Broken(partition, cause) => {
+                    self.checkpoint()?;
+                    self.accept(partition, &cause)?;
+                    self.rewind()?;
+                }
+                Event::Failed(error) => self.handle(error)?,
+            }
+            if let Some(turn) = self.client.take_turn() {
+                self.publish()?;
+                self.cursors = None;
+                if let Turn::Assigned(partitions) = turn {
+                    self.assign(partitions)?;
+                }
+            }
+            let is_done = |session: &Self| {
+                let at_end = session.cursors.as_ref().is_some_and(|all| all.values().all(|cursor| cursor.at_end));
+                should_stop() || (session.client.source.until_end && at_end)
+            };
+            if is_done(self) || published.elapsed() >= self.ingest.options.publish_every {
+                self.checkpoint()?;
+                published = Instant::now();
+                if is_done(self) {
+                    return Ok(());
+                }
+            }
+            if self.client.source.until_end && progressed.elapsed() > PATIENCE {
+                return Err(self.client.unreachable("nothing has arrived for two minutes"));
+            }
+        }
+    }
+
+    /// Takes messages into the piece until it is full, none is waiting, or something else happens.
+    fn poll(&mut self) -> Event {
+        let mut wait = POLL;
+        while self.piece.bytes.len() < PIECE_BYTES && self.piece.messages.len() < PIECE_MESSAGES {
+            let message = match self.client.consumer.poll(std::mem::take(&mut wait)) {
+                Some(Ok(message)) => message,
+                Some(Err(error)) => return Event::Failed(error),
+                None if self.piece.messages.is_empty() => return Event::Nothing,
+                None => break,
+            };
+            let (partition, offset) = (message.partition(), message.offset());
+            match self.cursors.as_mut().and_then(|all| all.get_mut(&partition)).map(|cursor| cursor.advance(&message)) {
+                Some(Ok(true)) => {
+                    let Piece { bytes, messages } = &mut self.piece;
+                    let start = bytes.len();
+                    bytes.extend_from_slice(message.payload().unwrap_or_default());
+                    messages.push((Place::Message { partition, offset }, start..bytes.len()));
+                }
+                Some(Err(cause)) => return Event::Broken(partition, cause),
+                Some(Ok(false)) | None => {}
+            }
+        }
+        Event::Message
+    }
+
+    fn parse_piece(&mut self) -> Result<()> {
+        let next = Piece { bytes: Vec::with_capacity(self.piece.bytes.len()), messages: Vec::new() };
+        let Piece { bytes, messages } = std::mem::replace(&mut self.piece, next);
+        let (parsers, rules) = (self.parsers.clone(), self.intake.rules.clone());
+        self.parsing.push_back(self.runtime.spawn_blocking(move || {
+            let mut batch = BatchBuilder::new(&rules);
+            parsers.with(|parser| {
+                messages.into_iter().for_each(|(place, at)| parser.parse(&bytes[at], place, &mut batch))
+            });
+            Ok(batch.finish())
+        }));
+        self.take_parsed(cpu::workers())
+    }
+
+    fn take_parsed(&mut self, leave: usize) -> Result<()> {
+        while self.parsing.len() > leave
+            && let Some(job) = self.parsing.pop_front()
+        {
+            self.runtime.block_on(self.intake.take(job))?;
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, error: KafkaError) -> Result<()> {
+        use RDKafkaErrorCode::*;
+        match error {
+            KafkaError::PartitionEOF(partition) => self.reach_end(partition),
+            KafkaError::MessageConsumption(AutoOffsetReset | OffsetOutOfRange) => {
+                // Starting again from the stored offsets finds out which partition it was, and why.
+                self.checkpoint()?;
+                self.rewind()?;
+            }
+            KafkaError::MessageConsumption(UnknownTopicOrPartition | UnknownPartition | UnknownTopic) => {
+                self.checkpoint()?;
+                self.client.partitions()?;
+            }
+            KafkaError::MessageConsumption(
+                BrokerTransportFailure
+                | AllBrokersDown
+                | Resolve
+                | OperationTimedOut
+                | RequestTimedOut
+                | PollExceeded
+                | NotCoordinator
+                | CoordinatorNotAvailable
+                | NotLeaderForPartition
+                | LeaderNotAvailable,
+            ) => self.notify(&format!("{}; trying again", self.client.unreachable(error))),
+            // Anything else, such as a batch that cannot be decompressed, might leave messages out.
+            _ => return Err(self.client.unreachable(error)),
+        }
+        Ok(())
+    }
+
+    fn reach_end(&mut self, partition: i32) {
+        let Some(cursor) = self.cursors.as_mut().and_then(|all| all.get_mut(&partition)) else { return };
+        cursor.at_end = true;
+        // Transaction markers take offsets too. Were they not passed, Kafka dropping them would look like a loss.
+        let positions = self.client.consumer.position().unwrap_or_default();
+        let position = positions.find_partition(&self.client.source.topic, partition).map(|element| element.offset());
+        if let (Some(mark), Some(Offset::Offset(position))) = (&mut cursor.read, position) {
+            mark.next = mark.next.max(position);
+        }
+    }
+
+    /// Publishes what has been read, and reads it again from the stored offsets if another ingester was first.
+    fn checkpoint(&mut self) -> Result<()> {
+        if self.publish()? { Ok(()) } else { self.rewind() }
+    }
+
+    /// Returns false if what was read had to be discarded.
+    fn publish(&mut self) -> Result<bool> {
+        self.parse_piece()?;
+        self.take_parsed(0)?;
+        let moved: Vec<_> = self.cursors.iter_mut().flatten().filter(|(_, cursor)| cursor.has_news()).collect();
+        let advance = |stream: &mut Snapshot| {
+            let marks = stream.root.offsets.entry(self.client.key.clone()).or_default();
+            for (partition, cursor) in &moved {
+                let before = cursor.read.and_then(|read| marks.insert(**partition, read));
+                if before != cursor.stored || stream.root.life != self.life {
+                    return Err(Error::Conflict("another ingester has published these offsets".into()));
+                }
+            }
+            Ok(())
+        };
+        match self.runtime.block_on(self.intake.checkpoint(&mut self.ingest.report, !moved.is_empty(), advance)) {
+            Err(Error::Conflict(_)) => return Ok(false),
+            result => result?,
+        }
+        let mut offsets = TopicPartitionList::new();
+        for (partition, cursor) in moved {
+            cursor.stored = cursor.read;
+            self.restarted.remove(partition);
+            let next = cursor.read.map_or(Offset::Invalid, |mark| Offset::Offset(mark.next));
+            offsets.add_partition_offset(&self.client.source.topic, *partition, next).ok();
+        }
+        if offsets.count() > 0 {
+            // Only for tools that watch the group's lag.
+            self.client.consumer.commit(&offsets, CommitMode::Async).ok();
+        }
+        Ok(true)
+    }
+
+    fn rewind(&mut self) -> Result<()> {
+        self.cursors.take().map_or(Ok(()), |cursors| self.assign(cursors.into_keys().collect()))
+    }
+
+    /// Starts fetching `partitions` from their stored offsets. Nothing unpublished may be left.
+    fn assign(&mut self, partitions: Vec<i32>) -> Result<()> {
+        let mut root = self.runtime.block_on(self.ingest.stream.snapshot(Parts::NONE))?.root;
+        if root.life != self.life {
+            return Err(Error::Conflict("the stream was deleted while it was being ingested".into()));
+        }
+        let marks = root.offsets.remove(&self.client.key).unwrap_or_default();
+        if let Some((vanished, _)) = marks.range(self.client.partitions()? as i32..).next() {
+            self.accept(*vanished, &Break::Recreated)?;
+            let (key, count) = (&self.client.key, *vanished);
+            self.runtime.block_on(self.ingest.stream.commit(Parts::NONE, |stream| {
+                stream.root.offsets.entry(key.clone()).or_default().split_off(&count);
+                Ok(())
+            }))?;
+        }
+        let (mut cursors, mut offsets) = (BTreeMap::new(), TopicPartitionList::new());
+        for partition in partitions {
+            let mark = marks.get(&partition).copied();
+            let (cursor, offset) = match Cursor::resume(mark, self.client.watermarks(partition)?) {
+                _ if self.restarted.contains(&partition) => Cursor::restart(mark),
+                Ok(resumed) => resumed,
+                Err(cause) => self.accept(partition, &cause).map(|()| Cursor::restart(mark))?,
+            };
+            cursors.insert(partition, cursor);
+            let added = offsets.add_partition_offset(&self.client.source.topic, partition, offset);
+            added.map_err(|error| self.client.unreachable(error))?;
+        }
+        self.client.consumer.assign(&offsets).map_err(|error| self.client.unreachable(error))?;
+        self.cursors = Some(cursors);
+        Ok(())
+    }
+
+    /// Fails unless the user accepts the loss, in which case the partition starts again.
+    fn accept(&mut self, partition: i32, cause: &Break) -> Result<()> {
+        let source = &self.client.source;
+        let problem = match cause {
+            Break::Dropped { next, earliest } => format!(
+                "{source}: Kafka has dropped offsets {next} to {} of partition {partition} before they were ingested",
+                earliest - 1
+            ),
+            Break::Recreated => {
+                format!(
+                    "{source}: partition {partition} is not the log that was ingested; the topic was recreated or truncated"
+                )
+            }
+        };
+        if !source.accept_loss {
+            return Err(Error::Invalid(format!("{problem}. Pass --accept-loss to go on from the earliest offset")));
+        }
+        self.notify(&format!("{problem}; going on from the earliest offset"));
+        self.restarted.insert(partition);
+        Ok(())
+    }
+
+    fn notify(&self, message: &str) {
+        (self.ingest.options.notify)(message);
+    }
+}

@@ -1,0 +1,140 @@
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::{Error, Result, names};
+
+/// The experiment of records that name none.
+pub const NO_EXPERIMENT: &str = "(none)";
+
+/// The fields of a record that are not features. Letter case does not matter, and a nested field has a dotted name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fields {
+    /// Epoch milliseconds, epoch seconds or RFC 3339. Every record needs it. By default `ts`.
+    pub time: String,
+    /// Optional in a record. By default `experiment`.
+    pub experiment: String,
+    /// 0, 1, false or true; optional in a record. By default `label`.
+    pub label: String,
+    /// A list of the names of features that are present; optional in a record. By default `features`.
+    pub feature_list: String,
+}
+
+impl Default for Fields {
+    fn default() -> Self {
+        Self {
+            time: "ts".into(),
+            experiment: "experiment".into(),
+            label: "label".into(),
+            feature_list: "features".into(),
+        }
+    }
+}
+
+/// What a field of a record is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Feature,
+    Time,
+    Experiment,
+    Label,
+    /// It is an ordinary feature where it holds anything but a list of strings.
+    FeatureList,
+}
+
+impl Fields {
+    fn roles(&self) -> [(&str, Role); 4] {
+        [
+            (&self.time, Role::Time),
+            (&self.experiment, Role::Experiment),
+            (&self.label, Role::Label),
+            (&self.feature_list, Role::FeatureList),
+        ]
+    }
+
+    pub(super) fn role_of(&self, name: &str) -> Role {
+        let folded = |name| names::normalize(name).to_lowercase();
+        let name = folded(name);
+        self.roles().into_iter().find(|(field, _)| folded(field) == name).map_or(Role::Feature, |(_, role)| role)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        match self.roles().into_iter().find(|(field, role)| self.role_of(field) != *role) {
+            Some((field, _)) => Err(Error::Invalid(format!("the field {field:?} is given two meanings"))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Receives messages for the person running an ingest.
+pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// How to ingest.
+#[derive(Clone)]
+pub struct IngestOptions {
+    /// The names of the special fields.
+    pub fields: Fields,
+    /// Store a file's good records even if others are malformed or outside the retention.
+    pub skip_bad: bool,
+    /// Take a file as new although it looks like an edited or shortened copy of one ingested before.
+    pub as_new: bool,
+    /// Where malformed records are appended as JSON Lines. It is created at the first one.
+    pub rejects: Option<PathBuf>,
+    /// From now on, drop the stream's segments this long after their hour. `None` leaves the setting as it is.
+    pub keep_millis: Option<i64>,
+    /// How often an endless source is published. By default 5 seconds.
+    pub publish_every: Duration,
+    /// The records held in memory before they are written as segments. By default 192 MiB.
+    pub buffer_bytes: usize,
+    /// Told of the first malformed records, of lines that wait, and the like.
+    pub notify: Notify,
+}
+
+impl Default for IngestOptions {
+    fn default() -> Self {
+        Self {
+            fields: Fields::default(),
+            skip_bad: false,
+            as_new: false,
+            rejects: None,
+            keep_millis: None,
+            publish_every: Duration::from_secs(5),
+            buffer_bytes: 192 << 20,
+            notify: Arc::new(|_| {}),
+        }
+    }
+}
+
+impl fmt::Debug for IngestOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IngestOptions").field("fields", &self.fields).finish_non_exhaustive()
+    }
+}
+
+/// What an ingest has published.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct IngestReport {
+    /// Records added to the stream.
+    pub records: u64,
+    /// Records skipped as malformed.
+    pub malformed: u64,
+    /// Records skipped as older than the store's retention.
+    pub outside_retention: u64,
+    /// Files that had something new.
+    pub files: u64,
+    /// Files that had nothing new.
+    pub files_unchanged: u64,
+    /// Last lines that are still being written.
+    pub lines_waiting: u64,
+}
+
+impl IngestReport {
+    pub(super) fn add_records(&mut self, other: Self) {
+        self.records += other.records;
+        self.malformed += other.malformed;
+        self.outside_retention += other.outside_retention;
+    }
+}

@@ -1,0 +1,252 @@
+//! JSON records. A nested object is a feature itself and gives dotted names to its members; an array is one feature.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::super::batch::{BatchBuilder, Head, Rules};
+use super::super::dictionary::too_many_features;
+use super::super::options::Role;
+use super::super::rejects::{Place, Reject};
+use super::json_keys::{KeyTable, Meaning};
+use super::json_syntax::{Fault, Scanned, byte, elements, members, skip_space, skip_string, skip_value};
+use super::{too_long, values};
+use crate::limits::{MAX_FEATURES, MAX_NAME_BYTES, MAX_RECORD_BYTES};
+
+/// Parsers that have learnt the keys of one dictionary, for its jobs to share.
+#[derive(Clone, Default)]
+pub(in crate::ingest) struct JsonParsers(Arc<Mutex<Vec<JsonParser>>>);
+
+impl JsonParsers {
+    pub(in crate::ingest) fn with(&self, job: impl FnOnce(&mut JsonParser)) {
+        let idle = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut parser = idle().pop().unwrap_or_default();
+        job(&mut parser);
+        idle().push(parser);
+    }
+
+    /// Whether a last line without a line end is a whole record.
+    pub(in crate::ingest) fn is_whole(line: &[u8]) -> bool {
+        let start = skip_space(line, 0);
+        byte(line, start) == b'{' && skip_value(line, start, 0).is_ok_and(|end| skip_space(line, end) == line.len())
+    }
+}
+
+#[derive(Default)]
+pub(in crate::ingest) struct JsonParser {
+    keys: KeyTable,
+    /// Keys of the record that `keys` lacks. They are learnt only if the record is well-formed.
+    unknown: BTreeSet<Box<[u8]>>,
+    /// The keys of the objects around the current one, each followed by a dot.
+    path: Vec<u8>,
+    present: Vec<u64>,
+    null: Vec<u64>,
+    /// Where the values of the time, experiment and label are; empty for none.
+    time: Range<usize>,
+    experiment: Range<usize>,
+    label: Range<usize>,
+}
+
+impl JsonParser {
+    pub(in crate::ingest) fn parse_lines(
+        &mut self,
+        text: &[u8],
+        line_end: u8,
+        first_line: u64,
+        batch: &mut BatchBuilder,
+    ) {
+        let mut start = 0;
+        for (line, end) in (first_line..).zip(memchr::memchr_iter(line_end, text).chain([text.len()])) {
+            self.parse(&text[start..end], Place::Line { line }, batch);
+            start = end + 1;
+        }
+    }
+
+    /// Adds a record to `batch`, or rejects it. Blank text is no record.
+    pub(in crate::ingest) fn parse(&mut self, text: &[u8], place: Place, batch: &mut BatchBuilder) {
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii_end();
+        if text.len() > MAX_RECORD_BYTES {
+            batch.reject(Reject::new(place, too_long(), &text[..1024]));
+        } else if !text.is_empty()
+            && let Err(reason) = self.record(text, batch)
+        {
+            batch.reject(Reject::new(place, reason, text));
+        }
+    }
+
+    fn record(&mut self, text: &[u8], batch: &mut BatchBuilder) -> Result<(), String> {
+        if !text.is_ascii() {
+            str::from_utf8(text).map_err(|error| format!("byte {} is not UTF-8 text", error.valid_up_to() + 1))?;
+        }
+        self.keys.forget_if_crowded();
+        self.scan(text)?;
+        // Twice at most: the names in a list are seen only once its key is known.
+        while !self.unknown.is_empty() {
+            self.learn(batch.rules)?;
+            self.scan(text)?;
+        }
+        let experiment = scalar(&text[self.experiment.clone()], "experiment")?;
+        let head = Head {
+            millis: values::time(&scalar(&text[self.time.clone()], "time")?, &batch.rules.fields.time)?,
+            experiment: &experiment,
+            label: values::label(&scalar(&text[self.label.clone()], "label")?)?,
+        };
+        if batch.push(head, &self.present)? {
+            batch.name(&self.present);
+            batch.name(&self.null);
+        }
+        Ok(())
+    }
+
+    fn scan(&mut self, text: &[u8]) -> Result<(), String> {
+        self.unknown.clear();
+        self.path.clear();
+        self.present.fill(0);
+        self.null.fill(0);
+        (self.time, self.experiment, self.label) = Default::default();
+        let start = skip_space(text, 0);
+        let end = match byte(text, start) {
+            b'{' => self.object::<false>(text, start, 0),
+            _ => Err(Fault(&"expected one JSON object, starting with {", start)),
+        };
+        match end.map(|end| skip_space(text, end)) {
+            Ok(end) if end == text.len() => Ok(()),
+            Ok(end) => Err(format!("bad JSON at byte {}: text follows the object", end + 1)),
+            Err(Fault(problem, at)) => Err(format!("bad JSON at byte {}: {problem}", at + 1)),
+        }
+    }
+
+    fn object<const NESTED: bool>(&mut self, text: &[u8], at: usize, depth: usize) -> Scanned {
+        let prefix = self.path.len();
+        members(
+            text,
+            at,
+            depth,
+            #[inline(always)]
+            |key, value| {
+                let meaning = if NESTED {
+                    self.path.truncate(prefix);
+                    self.path.extend_from_slice(&text[key.clone()]);
+                    self.keys.get(&self.path, 0..self.path.len())
+                } else {
+                    self.keys.get(text, key.clone())
+                };
+                match meaning {
+                    Some(Meaning { role: Role::Feature, bit }) if !matches!(byte(text, value), b'n' | b'{') => {
+                        self.present[bit as usize / 64] |= 1 << (bit % 64);
+                        skip_value(text, value, depth + 1)
+                    }
+                    _ => {
+                        self.path.truncate(prefix);
+                        self.path.extend_from_slice(&text[key]);
+                        self.other_member(text, meaning, value, depth + 1)
+                    }
+                }
+            },
+        )
+    }
+
+    /// Any member but a known feature with a plain value. `path` ends in its key.
+    #[inline(never)]
+    fn other_member(&mut self, text: &[u8], meaning: Option<Meaning>, value: usize, depth: usize) -> Scanned {
+        let first = byte(text, value);
+        let Meaning { role, bit } = match meaning {
+            Some(meaning) => meaning,
+            None => {
+                note_unknown(&mut self.unknown, &self.path, value)?;
+                return if first == b'{' { self.nested(text, value, depth) } else { skip_value(text, value, depth) };
+            }
+        };
+        let (word, mask) = (bit as usize / 64, 1 << (bit % 64));
+        let is_name_list = || first == b'[' && matches!(byte(text, skip_space(text, value + 1)), b'"' | b']');
+        let place = match role {
+            Role::Time => &mut self.time,
+            Role::Experiment => &mut self.experiment,
+            Role::Label => &mut self.label,
+            Role::FeatureList if is_name_list() => return self.name_list(text, value, depth),
+            Role::FeatureList if first == b'n' => return skip_value(text, value, depth),
+            Role::Feature | Role::FeatureList => {
+                // Of a repeated key the last value counts, as in most JSON readers.
+                self.present[word] = if first == b'n' { self.present[word] & !mask } else { self.present[word] | mask };
+                self.null[word] |= mask;
+                return if first == b'{' { self.nested(text, value, depth) } else { skip_value(text, value, depth) };
+            }
+        };
+        *place = value..skip_value(text, value, depth)?;
+        Ok(place.end)
+    }
+
+    fn nested(&mut self, text: &[u8], at: usize, depth: usize) -> Scanned {
+        self.path.push(b'.');
+        self.object::<true>(text, at, depth)
+    }
+
+    fn name_list(&mut self, text: &[u8], at: usize, depth: usize) -> Scanned {
+        elements(text, at, depth, |at| {
+            if byte(text, at) != b'"' {
+                return Err(Fault(&"the list of features has something other than a name", at));
+            }
+            let name = at + 1..skip_string(text, at + 1)? - 1;
+            match self.keys.get(text, name.clone()) {
+                Some(Meaning { role: Role::Feature | Role::FeatureList, bit }) => {
+                    self.present[bit as usize / 64] |= 1 << (bit % 64);
+                }
+                Some(_) => return Err(Fault(&"the list of features names the time, experiment or label", at)),
+                None => note_unknown(&mut self.unknown, &text[name.clone()], at)?,
+            }
+            Ok(name.end + 1)
+        })
+    }
+
+    #[cold]
+    fn learn(&mut self, rules: &Rules) -> Result<(), String> {
+        if self.unknown.len() > MAX_FEATURES + 3 {
+            return Err(too_many_features());
+        }
+        let mut learnt = Vec::new();
+        for key in std::mem::take(&mut self.unknown) {
+            let name = unescape(&[b"\"", &key[..], b"\""].concat())?;
+            learnt.push((key, rules.fields.role_of(&name), name));
+        }
+        let is_feature = |role: Role| matches!(role, Role::Feature | Role::FeatureList);
+        let names: Vec<_> = learnt.iter().filter(|(_, role, _)| is_feature(*role)).map(|(_, _, name)| name).collect();
+        let mut bits = rules.dictionary.bits_of(&names)?.into_iter();
+        for (key, role, _) in learnt {
+            let bit = if is_feature(role) { bits.next().unwrap_or_default() } else { 0 };
+            self.keys.insert(key, Meaning { role, bit: bit as u32 });
+            let width = self.present.len().max(bit / 64 + 1);
+            self.present.resize(width, 0);
+            self.null.resize(width, 0);
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn note_unknown(unknown: &mut BTreeSet<Box<[u8]>>, key: &[u8], at: usize) -> Result<(), Fault> {
+    // Escapes take up to six bytes for one. The exact limit is checked when the name is learnt.
+    if key.len() > 6 * MAX_NAME_BYTES {
+        return Err(Fault(&"a feature name is far longer than the limit", at));
+    }
+    if unknown.len() <= MAX_FEATURES + 3 {
+        unknown.insert(key.into());
+    }
+    Ok(())
+}
+
+fn unescape(string: &[u8]) -> Result<String, String> {
+    serde_json::from_slice(string).map_err(|error| format!("bad JSON in a name: {error}"))
+}
+
+/// The text of a string, number or boolean; empty for null.
+#[inline]
+fn scalar<'a>(value: &'a [u8], field: &str) -> Result<Cow<'a, [u8]>, String> {
+    match value {
+        [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => Ok(inner.into()),
+        [b'"', ..] => Ok(unescape(value)?.into_bytes().into()),
+        [b'{' | b'[', ..] => Err(format!("the {field} is an object or an array, not a single value")),
+        b"null" => Ok(Cow::default()),
+        _ => Ok(value.into()),
+    }
+}

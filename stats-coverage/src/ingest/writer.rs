@@ -1,0 +1,183 @@
+//! From parsed records to published segments.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use futures::{StreamExt, stream};
+
+use super::batch::Batch;
+use super::dictionary::{Dictionary, too_many_features};
+use crate::counts::FeatureId;
+use crate::limits::MAX_FEATURES;
+use crate::segment::{self, Rows, Segment};
+use crate::storage::{Object, Parts, Snapshot, Staging, StoredSegment, Upload};
+use crate::{Error, Result, Stream, bits, cpu};
+
+/// Small cells are coded and written together, up to this much.
+const JOB_BYTES: usize = 8 << 20;
+/// What a cell costs beside its rows.
+const CELL_BYTES: usize = 256;
+
+/// A segment that is in the store but not yet in the stream.
+struct Staged {
+    hour: i64,
+    experiment: String,
+    segment: StoredSegment,
+    counters: Object,
+}
+
+/// Collects records and publishes them all at once, or not at all.
+pub(super) struct Writer {
+    stream: Stream,
+    dictionary: Arc<Dictionary>,
+    buffer_bytes: usize,
+    /// Each `Rows` becomes a segment.
+    buffer: BTreeMap<(i64, String), Vec<Rows>>,
+    buffered_bytes: usize,
+    named: Vec<u64>,
+    /// The stream's id for each bit of the dictionary that is named.
+    ids: Arc<[FeatureId]>,
+    staging: Option<Staging>,
+    staged: Vec<Staged>,
+}
+
+impl Writer {
+    pub(super) fn new(stream: &Stream, dictionary: Arc<Dictionary>, buffer_bytes: usize) -> Self {
+        let (buffer, buffered_bytes, named, ids, staging, staged) = Default::default();
+        Self { stream: stream.clone(), dictionary, buffer_bytes, buffer, buffered_bytes, named, ids, staging, staged }
+    }
+
+    /// The hours that have unpublished records.
+    pub(super) fn hours(&self) -> BTreeSet<i64> {
+        self.buffer.keys().map(|(hour, _)| *hour).chain(self.staged.iter().map(|staged| staged.hour)).collect()
+    }
+
+    pub(super) async fn add(&mut self, batch: Batch) -> Result<()> {
+        bits::unite(&mut self.named, &batch.named);
+        for (hour, experiment, rows) in batch.cells {
+            let segments = self.buffer.entry((hour, experiment)).or_default();
+            match segments.last_mut() {
+                Some(last) if last.len() + rows.len() <= segment::capacity(last.width().max(rows.width())) => {
+                    self.buffered_bytes -= last.footprint();
+                    last.append(rows);
+                    self.buffered_bytes += last.footprint();
+                }
+                _ => {
+                    self.buffered_bytes += rows.footprint() + CELL_BYTES;
+                    segments.push(rows);
+                }
+            }
+        }
+        if self.buffered_bytes >= self.buffer_bytes { self.flush().await } else { Ok(()) }
+    }
+
+    /// Gives every named feature an id in the stream, and returns the ids by bit.
+    pub(super) async fn register(&mut self) -> Result<(Staging, Arc<[FeatureId]>)> {
+        let features = self.dictionary.features();
+        let mut ids = vec![FeatureId::MAX; features.len()];
+        let assign = |stream: &mut Snapshot| {
+            let known: HashMap<&String, FeatureId> = stream.names.iter().zip(0..).collect();
+            let mut added = Vec::new();
+            for bit in bits::ones(&self.named) {
+                ids[bit] = known.get(&features[bit]).copied().unwrap_or_else(|| {
+                    added.push(features[bit].clone());
+                    (known.len() + added.len() - 1) as FeatureId
+                });
+            }
+            stream.names.extend(added);
+            if stream.names.len() > MAX_FEATURES { Err(Error::Invalid(too_many_features())) } else { Ok(()) }
+        };
+        let stream = self.stream.commit(Parts::NAMES, assign).await?;
+        let staging = *self.staging.get_or_insert_with(|| Staging::new(&stream.root, stream.now));
+        staging.check(&stream.root)?;
+        self.ids = ids.into();
+        Ok((staging, self.ids.clone()))
+    }
+
+    /// Writes the buffered records as segments, which stay invisible.
+    async fn flush(&mut self) -> Result<()> {
+        let (staging, ids) = self.register().await?;
+        self.buffered_bytes = 0;
+        let cells = std::mem::take(&mut self.buffer).into_iter();
+        let cells = cells.flat_map(|(cell, segments)| segments.into_iter().map(move |rows| (cell.clone(), rows)));
+        let jobs = cpu::batches(cells, JOB_BYTES, |(_, rows)| rows.footprint() + 16 * CELL_BYTES);
+        let stream = &self.stream;
+        let write = |job: Vec<((i64, String), Rows)>| {
+            let ids = ids.clone();
+            let encode = move |((hour, experiment), rows)| (hour, experiment, Segment::encode(rows, |bit| ids[bit]));
+            async move { stage(stream, staging, cpu::run(|| job.into_iter().map(encode).collect()).await).await }
+        };
+        let mut written = stream::iter(jobs).map(write).buffer_unordered(cpu::workers() + 1);
+        while let Some(staged) = written.next().await {
+            self.staged.extend(staged?);
+        }
+        Ok(())
+    }
+
+    /// Adds segments that were coded with the ids that [`register`](Self::register) gave.
+    pub(super) async fn add_segments(&mut self, staging: Staging, segments: Vec<(i64, String, Segment)>) -> Result<()> {
+        self.staged.extend(stage(&self.stream, staging, segments).await?);
+        Ok(())
+    }
+
+    /// Publishes everything added, in one commit with what `advance` does to the source's position; `shard` is the list
+    /// of files that it needs. If `advance` finds that another writer has moved the position, it returns
+    /// [`Error::Conflict`] and the records are discarded.
+    pub(super) async fn publish(
+        &mut self,
+        shard: Option<u8>,
+        mut advance: impl FnMut(&mut Snapshot) -> Result<()> + Send,
+    ) -> Result<()> {
+        let published = async {
+            self.flush().await?;
+            let hours = self.hours();
+            let add_records = |stream: &mut Snapshot| {
+                self.staging.iter().try_for_each(|staging| staging.check(&stream.root))?;
+                advance(stream)?;
+                stream.root.published = true;
+                bits::ones(&self.named).for_each(|bit| bits::insert(&mut stream.root.named, self.ids[bit] as usize));
+                for Staged { hour, experiment, segment, counters } in &self.staged {
+                    let cell = stream.hours.entry(*hour).or_default().entry(experiment.clone()).or_default();
+                    cell.records += segment.records;
+                    cell.segments.push(*segment);
+                    cell.counters.push(*counters);
+                }
+                Ok(())
+            };
+            let parts =
+                Parts { hours: &|hour, _| hours.contains(&hour), files: &|other| Some(other) == shard, ..Parts::NONE };
+            self.stream.commit(parts, add_records).await.map(drop)
+        };
+        let published = published.await;
+        // After a failure of the store the commit may yet have been applied, so its segments must stay.
+        if matches!(published, Ok(()) | Err(Error::Store(_))) {
+            self.staged.clear();
+        }
+        self.discard().await;
+        published
+    }
+
+    /// Forgets everything that is unpublished.
+    pub(super) async fn discard(&mut self) {
+        let empty = Self::new(&self.stream, self.dictionary.clone(), self.buffer_bytes);
+        let Self { staging, staged, .. } = std::mem::replace(self, empty);
+        if let Some(staging) = staging {
+            let objects: Vec<_> = staged.iter().flat_map(|staged| [staged.segment.pages, staged.counters]).collect();
+            staging.discard(&*self.stream.store, &objects).await;
+        }
+    }
+}
+
+async fn stage(stream: &Stream, staging: Staging, segments: Vec<(i64, String, Segment)>) -> Result<Vec<Staged>> {
+    let mut upload = Upload::default();
+    let add = |(hour, experiment, segment): (i64, String, Segment)| Staged {
+        hour,
+        experiment,
+        segment: staging.add_pages(&mut upload, hour, &segment),
+        counters: staging.add(&mut upload, Some(hour), vec![segment.counters]),
+    };
+    let staged = segments.into_iter().map(add).collect();
+    staging.write(&*stream.store, upload).await?;
+    Ok(staged)
+}

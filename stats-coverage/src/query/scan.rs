@@ -1,0 +1,193 @@
+//! Counting expressions hour by hour.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::cache::{Cache, Fresh};
+use super::program::Program;
+use crate::counts::FeatureId;
+use crate::storage::{self, Cell, Life, Manifest, Parts, Snapshot, StoredSegment};
+use crate::{Counts, Error, Result, Stream, cpu};
+
+/// The pages that one read asks for, unless a single segment needs more.
+const READ_BYTES: usize = 4 << 20;
+/// The pages that a query holds at once, likewise.
+const QUERY_BYTES: usize = 128 << 20;
+const MAX_HOURS_AT_ONCE: usize = 16;
+
+/// One experiment and hour, with one count per program.
+pub(super) struct Counted {
+    pub experiment: String,
+    pub hour: i64,
+    pub total: Counts,
+    pub covered: Vec<Option<Counts>>,
+}
+
+pub(super) struct Scan<'a> {
+    stream: &'a Stream,
+    life: Life,
+    programs: Arc<[Program]>,
+    /// Empty for all.
+    experiments: &'a [String],
+    cache: Cache,
+    cache_from_records: u64,
+}
+
+impl<'a> Scan<'a> {
+    /// Counts `programs` in the hours of `snapshot`, and returns them by experiment, then by hour.
+    pub(super) async fn run(
+        stream: &'a Stream,
+        snapshot: Snapshot,
+        programs: Vec<Program>,
+        experiments: &'a [String],
+        cache_from_records: Option<u64>,
+    ) -> Result<Vec<Counted>> {
+        let (store, life) = (&*stream.store, snapshot.root.life);
+        let cache_from_records = cache_from_records.unwrap_or(u64::MAX);
+        let mut scan =
+            Self { stream, life, programs: programs.into(), experiments, cache: Cache::default(), cache_from_records };
+
+        let features = combined_features(scan.programs.iter()).len();
+        let (mut cacheable, mut largest_read) = (Vec::new(), READ_BYTES);
+        for (hour, manifest) in &snapshot.hours {
+            for (_, cell) in scan.cells(manifest) {
+                cacheable.extend((features > 0 && scan.is_cacheable(cell)).then_some(*hour));
+                largest_read =
+                    cell.segments.iter().map(|segment| read_size(segment, features)).fold(largest_read, usize::max);
+            }
+        }
+        if let (Some(first), Some(last)) = (cacheable.first(), cacheable.last()) {
+            scan.cache = Cache::read(store, life, &scan.programs, *first, *last).await;
+        }
+
+        let hours: Vec<_> = stream::iter(snapshot.hours)
+            .map(|(hour, manifest)| scan.hour(hour, manifest))
+            .buffered((QUERY_BYTES / largest_read).clamp(1, MAX_HOURS_AT_ONCE))
+            .try_collect()
+            .await?;
+        let (counted, fresh): (Vec<_>, Vec<_>) = hours.into_iter().unzip();
+        scan.cache.write(store, life, fresh.into_iter().flatten().collect()).await;
+        let mut counted: Vec<Counted> = counted.into_iter().flatten().collect();
+        counted.sort_by(|a, b| a.experiment.cmp(&b.experiment));
+        Ok(counted)
+    }
+
+    fn cells<'m>(&self, manifest: &'m Manifest) -> Vec<(&'m String, &'m Cell)> {
+        manifest.iter().filter(|(name, _)| self.experiments.is_empty() || self.experiments.contains(name)).collect()
+    }
+
+    fn is_cacheable(&self, cell: &Cell) -> bool {
+        cell.records.all() >= self.cache_from_records
+    }
+
+    /// Counts one hour under one manifest, moving on to the newest whenever a commit has retired part of it.
+    async fn hour(&self, hour: i64, mut manifest: Manifest) -> Result<(Vec<Counted>, Vec<Fresh>)> {
+        loop {
+            if let Some(counted) = self.try_hour(hour, &manifest).await? {
+                return Ok(counted);
+            }
+            let mut newest = self.stream.snapshot(Parts { hours: &|other, _| other == hour, ..Parts::NONE }).await?;
+            if newest.root.life != self.life {
+                return Err(Error::Conflict("the stream was deleted during the query".into()));
+            }
+            match newest.hours.remove(&hour) {
+                Some(newer) if newer != manifest => manifest = newer,
+                Some(_) if !newest.root.hours[&hour].may_have_expired(newest.now) => {
+                    return Err(storage::lost(Some(hour)));
+                }
+                _ => return Ok(Default::default()),
+            }
+        }
+    }
+
+    async fn try_hour(&self, hour: i64, manifest: &Manifest) -> Result<Option<(Vec<Counted>, Vec<Fresh>)>> {
+        let cells = self.cells(manifest);
+        let mut counters = Vec::new();
+        if !self.programs.iter().all(Program::is_combination) {
+            let groups: Vec<&[_]> = cells.iter().map(|(_, cell)| &cell.counters[..]).collect();
+            let Some(read) = storage::read_counters(&*self.stream.store, self.life, &groups).await? else {
+                return Ok(None);
+            };
+            counters = read;
+        }
+
+        let (mut counted, mut uncounted) = (Vec::new(), Vec::new());
+        for (index, (experiment, cell)) in cells.iter().enumerate() {
+            let known = |program: &Program| match program.is_combination() {
+                false => Some(program.count_from_counters(&counters[index], cell.records)),
+                true if cell.is_complete() && self.is_cacheable(cell) => self.cache.get(program, hour, cell),
+                true => None,
+            };
+            let covered: Vec<_> = self.programs.iter().map(known).collect();
+            let missing: Arc<[usize]> = (0..covered.len()).filter(|program| covered[*program].is_none()).collect();
+            if cell.is_complete() && !missing.is_empty() {
+                uncounted.push((index, missing));
+            }
+            counted.push(Counted { experiment: (*experiment).clone(), hour, total: cell.records, covered });
+        }
+
+        let mut jobs = Vec::new();
+        for (cell, programs) in &uncounted {
+            jobs.extend(cells[*cell].1.segments.iter().map(|segment| (*cell, *segment, programs.clone())));
+        }
+        let Some(counts) = self.count_segments(jobs).await? else { return Ok(None) };
+        for (cell, program, covered) in counts {
+            *counted[cell].covered[program].get_or_insert_default() += covered;
+        }
+
+        let mut fresh = Vec::new();
+        for (index, programs) in uncounted.iter().filter(|(index, _)| self.is_cacheable(cells[*index].1)) {
+            for program in programs.iter().copied() {
+                let entry = |covered| Fresh::new(&self.programs[program], hour, cells[*index].1, covered);
+                fresh.extend(counted[*index].covered[program].map(entry));
+            }
+        }
+        Ok(Some((counted, fresh)))
+    }
+
+    /// Takes cells' segments with the programs to run on each, and returns a count per segment and program.
+    async fn count_segments(
+        &self,
+        jobs: Vec<(usize, StoredSegment, Arc<[usize]>)>,
+    ) -> Result<Option<Vec<(usize, usize, Counts)>>> {
+        let features = combined_features(jobs.iter().flat_map(|job| job.2.iter()).map(|index| &self.programs[*index]));
+        let mut counts = Vec::new();
+        for jobs in cpu::batches(jobs, READ_BYTES, |job| read_size(&job.1, features.len())) {
+            let segments: Vec<_> = jobs.iter().map(|job| job.1).collect();
+            let Some(pages) = storage::read_pages(&*self.stream.store, self.life, &segments, Some(&features)).await?
+            else {
+                return Ok(None);
+            };
+            let programs = self.programs.clone();
+            let count = move || {
+                let (mut stack, mut counts) = (Vec::new(), Vec::new());
+                for ((cell, segment, wanted), pages) in jobs.into_iter().zip(pages) {
+                    for index in wanted.iter().copied() {
+                        counts.push((
+                            cell,
+                            index,
+                            programs[index].count_in_segment(&pages, segment.records, &mut stack),
+                        ));
+                    }
+                }
+                counts
+            };
+            // A little counting takes less time than handing it to another thread.
+            let work = segments.iter().map(StoredSegment::len).sum::<usize>() * features.len().max(self.programs.len());
+            counts.extend(if work < 4 << 20 { count() } else { cpu::run(count).await });
+        }
+        Ok(Some(counts))
+    }
+}
+
+fn combined_features<'a>(programs: impl Iterator<Item = &'a Program>) -> Vec<FeatureId> {
+    let combinations = programs.filter(|program| program.is_combination());
+    let features: std::collections::BTreeSet<_> = combinations.flat_map(|program| &program.features).collect();
+    features.into_iter().copied().collect()
+}
+
+/// About how many bytes the pages of so many features have.
+fn read_size(segment: &StoredSegment, features: usize) -> usize {
+    segment.bytes.min(segment.bytes / segment.pages.parts as usize * 2 * features)
+}

@@ -1,0 +1,134 @@
+//! Which record has which feature, held by record or by feature.
+
+use crate::Label;
+use crate::bits::{self, words_for};
+
+/// Records as they arrive: for each, a label and one bit per feature.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Rows {
+    /// Words per record.
+    width: usize,
+    words: Vec<u64>,
+    labels: Vec<Label>,
+}
+
+impl Rows {
+    pub(crate) fn with_capacity(width: usize, records: usize) -> Self {
+        Self { width, words: Vec::with_capacity(width * records), labels: Vec::with_capacity(records) }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.labels.len()
+    }
+
+    pub(crate) fn width(&self) -> usize {
+        self.width
+    }
+
+    pub(crate) fn footprint(&self) -> usize {
+        super::footprint(self.len(), self.width)
+    }
+
+    #[inline]
+    pub(crate) fn row(&self, index: usize) -> &[u64] {
+        &self.words[index * self.width..][..self.width]
+    }
+
+    pub(crate) fn labels(&self) -> &[Label] {
+        &self.labels
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, label: Label, present: &[u64]) {
+        if present.len() > self.width {
+            self.widen(present.len());
+        }
+        self.words.extend_from_slice(present);
+        self.labels.push(label);
+        self.words.resize(self.len() * self.width, 0);
+    }
+
+    pub(crate) fn append(&mut self, mut other: Self) {
+        self.widen(other.width);
+        other.widen(self.width);
+        self.words.extend(other.words);
+        self.labels.extend(other.labels);
+    }
+
+    fn widen(&mut self, width: usize) {
+        if width > self.width {
+            let mut words = vec![0; self.len() * width];
+            for (index, row) in words.chunks_exact_mut(width).enumerate() {
+                row[..self.width].copy_from_slice(self.row(index));
+            }
+            (self.words, self.width) = (words, width);
+        }
+    }
+}
+
+/// One bitmap per feature, with one bit per record.
+#[derive(Debug)]
+pub(crate) struct Columns {
+    records: usize,
+    width: usize,
+    /// Words from one bitmap to the next.
+    stride: usize,
+    words: Vec<u64>,
+}
+
+impl Columns {
+    /// Empty bitmaps for `64 * width` features.
+    pub(crate) fn new(width: usize, records: usize) -> Self {
+        // An odd number of cache lines apart, so that the bitmaps do not all compete for one cache set.
+        let stride = if records > 4096 { words_for(records).next_multiple_of(16) + 8 } else { words_for(records) };
+        Self { records, width, stride, words: vec![0; 64 * width * stride] }
+    }
+
+    /// The records of `rows` that `order` names, in that order.
+    pub(crate) fn gather(rows: &Rows, order: &[u32]) -> Self {
+        let mut columns = Self::new(rows.width, order.len());
+        let mut blocks = vec![[0; 64]; rows.width];
+        for (word, records) in order.chunks(64).enumerate() {
+            for (line, record) in records.iter().enumerate() {
+                blocks.iter_mut().zip(rows.row(*record as usize)).for_each(|(block, bits)| block[line] = *bits);
+            }
+            for (index, block) in blocks.iter_mut().enumerate() {
+                block[records.len()..].fill(0);
+                bits::transpose(block);
+                for (feature, bits) in (index * 64..).zip(block) {
+                    columns.words[feature * columns.stride + word] = *bits;
+                }
+            }
+        }
+        columns
+    }
+
+    /// Calls `visit` with each record's number and features.
+    pub(crate) fn try_for_each_row<E>(&self, mut visit: impl FnMut(usize, &[u64]) -> Result<(), E>) -> Result<(), E> {
+        let mut rows = vec![0; 64 * self.width];
+        for word in 0..words_for(self.records) {
+            for index in 0..self.width {
+                let mut block = std::array::from_fn(|line| self.words[(index * 64 + line) * self.stride + word]);
+                bits::transpose(&mut block);
+                block.iter().enumerate().for_each(|(line, bits)| rows[line * self.width + index] = *bits);
+            }
+            for (line, record) in (word * 64..self.records).take(64).enumerate() {
+                visit(record, &rows[line * self.width..][..self.width])?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn features(&self) -> usize {
+        64 * self.width
+    }
+
+    #[inline]
+    pub(crate) fn column(&self, feature: usize) -> &[u64] {
+        &self.words[feature * self.stride..][..words_for(self.records)]
+    }
+
+    pub(crate) fn column_mut(&mut self, feature: usize) -> &mut [u64] {
+        &mut self.words[feature * self.stride..][..words_for(self.records)]
+    }
+}

@@ -1,0 +1,105 @@
+//! Deleting hours, their segments alone, or a whole stream.
+
+use kvstore_api::HOUR_MILLIS;
+use serde::Serialize;
+
+use crate::storage::{FileMark, Parts, Root, Snapshot};
+use crate::{Result, Stream, TimeRange};
+
+/// Hours per commit, which bounds the list of retired objects in the root.
+const HOURS_AT_ONCE: usize = 24;
+
+/// What a delete removed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Deletion {
+    /// Hours that had records.
+    pub hours: usize,
+    /// Their records.
+    pub records: u64,
+}
+
+impl Deletion {
+    fn of(stream: &Snapshot) -> Self {
+        let records = stream.hours.values().flat_map(|hour| hour.values()).map(|cell| cell.records.all()).sum();
+        Self { hours: stream.hours.len(), records }
+    }
+}
+
+impl Stream {
+    /// Deletes every hour that `range` touches. Ingesting a file again restores its records of those hours.
+    /// Kafka offsets stay where they are.
+    pub async fn delete_hours(&self, range: TimeRange) -> Result<Deletion> {
+        let span = range.hours()?;
+        let hours = self.published(Parts::NONE).await?.root.hours;
+        let hours: Vec<i64> = hours.into_keys().filter(|hour| span.contains(hour)).collect();
+        let mut total = Deletion::default();
+        for hours in hours.chunks(HOURS_AT_ONCE) {
+            let span = hours[0]..=hours[hours.len() - 1];
+            let mut deleted = Deletion::default();
+            let delete = |stream: &mut Snapshot| {
+                deleted = Deletion::of(stream);
+                stream.hours.values_mut().for_each(|manifest| manifest.clear());
+                for marks in stream.files.values_mut() {
+                    marks.retain_mut(|mark| mark.open_gap(&span));
+                }
+                Ok(())
+            };
+            let in_span = |hour, _: &_| span.contains(&hour);
+            self.commit(Parts { hours: &in_span, files: &|_| true, names: false, forgive_loss: true }, delete).await?;
+            total.hours += deleted.hours;
+            total.records += deleted.records;
+        }
+        Ok(total)
+    }
+
+    /// Deletes the stream: its records, its feature names, and its memory of files and Kafka offsets.
+    pub async fn delete(&self) -> Result<Deletion> {
+        // An earlier delete may have been interrupted.
+        self.erase_ended_lives(&self.snapshot(Parts::NONE).await?.root.ended).await?;
+        let deleted =
+            Deletion::of(&self.published(Parts { hours: &|_, _| true, forgive_loss: true, ..Parts::NONE }).await?);
+        let end_life = |stream: &mut Snapshot| {
+            let old = std::mem::replace(&mut stream.root, Root::new(stream.now));
+            stream.root.ended = old.ended.into_iter().chain([old.life]).collect();
+            Ok(())
+        };
+        self.erase_ended_lives(&self.commit(Parts::NONE, end_life).await?.root.ended).await?;
+        Ok(deleted)
+    }
+
+    /// Drops the segments of the hours that ended longer ago than the stream keeps them. Their counters stay.
+    pub(super) async fn drop_old_segments(&self, snapshot: &Snapshot) -> Result<()> {
+        let Some(keep) = snapshot.root.keep_millis else { return Ok(()) };
+        let old = snapshot.root.hours.range(..=snapshot.now.saturating_sub(keep).saturating_sub(HOUR_MILLIS));
+        let hours: Vec<i64> = old.filter(|(_, entry)| entry.has_segments).map(|(hour, _)| *hour).collect();
+        for hours in hours.chunks(HOURS_AT_ONCE) {
+            let drop_segments = |stream: &mut Snapshot| {
+                if stream.root.keep_millis == Some(keep) {
+                    stream.hours.values_mut().flat_map(|hour| hour.values_mut()).for_each(|cell| cell.segments.clear());
+                }
+                Ok(())
+            };
+            self.commit(Parts { hours: &|hour, _| hours.contains(&hour), ..Parts::NONE }, drop_segments).await?;
+        }
+        Ok(())
+    }
+}
+
+impl FileMark {
+    /// Notes that the hours of `span` were deleted, and says whether any of the file's records may be left.
+    fn open_gap(&mut self, span: &std::ops::RangeInclusive<i64>) -> bool {
+        let (first, last) = (*self.hours.start(), *self.hours.end());
+        if first <= *span.end() && *span.start() <= last {
+            self.gaps.push(span.clone());
+            self.gaps.sort_by_key(|gap| *gap.start());
+            self.gaps.dedup_by(|next, kept| {
+                let joined = *next.start() <= kept.end().saturating_add(HOUR_MILLIS);
+                if joined {
+                    *kept = *kept.start()..=*kept.end().max(next.end());
+                }
+                joined
+            });
+        }
+        !self.gaps.iter().any(|gap| gap.contains(&first) && gap.contains(&last))
+    }
+}
