@@ -16,7 +16,7 @@ use self::program::Program;
 use self::scan::{Counted, Scan};
 use crate::limits::MAX_QUERY_COUNTS;
 use crate::storage::{Parts, Snapshot};
-use crate::{Error, Result, Stream, TimeRange, names};
+use crate::{Counts, Error, Result, Stream, TimeRange, cpu, names};
 
 /// The periods that a query reports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,10 +77,7 @@ impl Stream {
     /// The hourly counts of every feature, for `experiments` (empty for all). It reads only counters.
     pub async fn feature_table(&self, range: TimeRange, experiments: &[String]) -> Result<FeatureTable> {
         let (snapshot, experiments) = self.select(range, experiments).await?;
-        let known = snapshot.features();
-        let features: Vec<String> = known.iter().map(|(name, _)| (*name).to_owned()).collect();
-        let programs = features.iter().map(|name| Program::resolve(&Expression::feature(name), &known));
-        let programs = programs.collect::<Result<_>>()?;
+        let (features, programs) = single_features(&snapshot)?;
         let row = |Counted { experiment, hour, total, covered }| FeatureCounts {
             experiment,
             hour,
@@ -89,6 +86,22 @@ impl Stream {
         };
         let rows = self.count(snapshot, programs, &experiments, None).await?.into_iter().map(row).collect();
         Ok(FeatureTable { features, rows })
+    }
+
+    /// The records in `range`, and how many of them have each feature. No limit applies to the range.
+    pub async fn feature_totals(&self, range: TimeRange) -> Result<(Counts, Vec<(String, Counts)>)> {
+        let (mut snapshot, _) = self.select(range, &[]).await?;
+        let (features, programs) = single_features(&snapshot)?;
+        let (mut total, mut covered) = (Counts::default(), vec![Counts::default(); features.len()]);
+        let hours = std::mem::take(&mut snapshot.hours);
+        for hours in cpu::batches(hours, MAX_QUERY_COUNTS / 4, |(_, manifest)| manifest.len() * programs.len()) {
+            let part = Snapshot { hours: hours.into_iter().collect(), ..snapshot.clone() };
+            for cell in Scan::run(self, part, programs.clone(), &[], None).await? {
+                total += cell.total;
+                covered.iter_mut().zip(cell.covered.into_iter().flatten()).for_each(|(sum, counts)| *sum += counts);
+            }
+        }
+        Ok((total, features.into_iter().zip(covered).collect()))
     }
 
     /// The hours of `range`, and the stored spelling of `experiments`, each of which the stream must know.
@@ -122,6 +135,13 @@ impl Stream {
         }
         Scan::run(self, snapshot, programs, experiments, cache_from_records).await
     }
+}
+
+fn single_features(snapshot: &Snapshot) -> Result<(Vec<String>, Vec<Program>)> {
+    let known = snapshot.features();
+    let with_program =
+        |(name, _): &(&str, _)| Ok((name.to_string(), Program::resolve(&Expression::feature(name), &known)?));
+    known.iter().map(with_program).collect()
 }
 
 /// Adds up `counted`, which is by experiment and then by hour, into periods.

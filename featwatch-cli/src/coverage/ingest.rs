@@ -1,0 +1,167 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use featwatch::coverage::{self, Fields, IngestOptions, IngestReport, Stream};
+
+use super::counted;
+use crate::context::{Context, printable, progress};
+use crate::time::parse_duration;
+
+const STANDARD_INPUT: &str = "standard input";
+
+#[derive(Args, Debug)]
+pub(crate) struct Ingest {
+    /// JSON Lines, CSV or Parquet files (text may be gzipped), folders of them, - for standard input,
+    /// or one kafka://host:port/topic
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+    /// The stream to add to, created on first use
+    #[arg(long, value_name = "NAME")]
+    stream: String,
+    /// The field with the time: epoch milliseconds, epoch seconds or RFC 3339
+    #[arg(long, value_name = "FIELD", default_value_t = Fields::default().time)]
+    time_field: String,
+    /// The field with the experiment, if records have one
+    #[arg(long, value_name = "FIELD", default_value_t = Fields::default().experiment)]
+    experiment_field: String,
+    /// The field with the 0/1 label, if records have one
+    #[arg(long, value_name = "FIELD", default_value_t = Fields::default().label)]
+    label_field: String,
+    /// The field with a list of the names of present features, if records have one
+    #[arg(long, value_name = "FIELD", default_value_t = Fields::default().feature_list)]
+    features_field: String,
+    /// Store a file's good records even if others are malformed or outside the retention
+    #[arg(long)]
+    skip_bad: bool,
+    /// Where malformed records are appended [default: NAME.rejects.jsonl]
+    #[arg(long, value_name = "FILE")]
+    rejects: Option<PathBuf>,
+    /// Take a file as new although it starts like one ingested before
+    #[arg(long)]
+    as_new: bool,
+    /// From now on keep this stream's segments only so long, such as 7d; combinations over older hours become unknown
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    keep: Option<i64>,
+    /// Publish JSON Lines from standard input as they come, instead of as one file when it ends
+    #[arg(long)]
+    follow: bool,
+    /// How often records from Kafka or --follow are published
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "5s")]
+    publish_every: i64,
+    #[cfg(feature = "kafka")]
+    #[command(flatten)]
+    kafka: super::kafka::KafkaArgs,
+}
+
+impl Ingest {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        let stream = Stream::new(context.store().await?, &self.stream)?;
+        let bar = progress("Ingesting; files done:", None);
+        let messages = bar.clone();
+        let notify = move |message: &str| messages.suspend(|| eprintln!("{}", printable(message)));
+        let options = IngestOptions { notify: Arc::new(notify), ..self.options() };
+        let (notify, rejects) = (options.notify.clone(), options.rejects.clone().unwrap_or_default());
+        let mut ingest = stream.ingest(options)?;
+
+        let mut refused = Vec::new();
+        let url = self.sources.iter().filter_map(|source| source.to_str()).find(|source| source.contains("://"));
+        if url.is_some() || self.follow {
+            bar.finish_and_clear();
+            ensure!(self.sources.len() == 1, "Kafka and --follow take one source; start another ingest for the others");
+            self.endless(url, &mut ingest).await?;
+        } else {
+            let files: Vec<_> = self.sources.iter().map(|source| ingest.files_at(source)).collect::<Result<_, _>>()?;
+            for file in files.concat() {
+                let ingested = match file == Path::new("-") {
+                    true => ingest.reader(STANDARD_INPUT, std::io::stdin()).await,
+                    false => ingest.file(&file).await,
+                };
+                // Each file stands alone, so a bad one does not hold up the rest.
+                match ingested {
+                    Err(error) if !error.is_outage() => refused.push(error.to_string()),
+                    other => other?,
+                }
+                bar.inc(1);
+            }
+        }
+        let report = ingest.finish().await?;
+        bar.finish_and_clear();
+        if report.malformed > 0 {
+            notify(&format!("The malformed records are in {}.", rejects.display()));
+        }
+        if refused.is_empty() || report.files + report.files_unchanged > 0 {
+            context.output(&report, || summary(&report, stream.name()))?;
+        }
+        ensure!(refused.is_empty(), "{}", refused.join("\n"));
+        Ok(())
+    }
+
+    fn options(&self) -> IngestOptions {
+        let file_name = self.stream.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "_");
+        IngestOptions {
+            fields: Fields {
+                time: self.time_field.clone(),
+                experiment: self.experiment_field.clone(),
+                label: self.label_field.clone(),
+                feature_list: self.features_field.clone(),
+            },
+            skip_bad: self.skip_bad,
+            as_new: self.as_new,
+            rejects: Some(self.rejects.clone().unwrap_or_else(|| format!("{file_name}.rejects.jsonl").into())),
+            keep_millis: self.keep,
+            publish_every: Duration::from_millis(self.publish_every.unsigned_abs()),
+            ..IngestOptions::default()
+        }
+    }
+
+    async fn endless(&self, url: Option<&str>, ingest: &mut coverage::Ingest) -> Result<()> {
+        let stop = stop_signal()?;
+        match url {
+            #[cfg(feature = "kafka")]
+            Some(url) if url.starts_with("kafka://") => ingest.kafka(self.kafka.source(url)?, stop).await?,
+            #[cfg(not(feature = "kafka"))]
+            Some(url) if url.starts_with("kafka://") => bail!("this build lacks the Cargo feature `kafka`"),
+            Some(_) => bail!("the only kind of URL that can be a source is kafka://host:port/topic"),
+            None if self.sources[0] == Path::new("-") => ingest.follow(STANDARD_INPUT, std::io::stdin(), stop).await?,
+            None => bail!("--follow reads standard input: give - as the source"),
+        }
+        Ok(())
+    }
+}
+
+/// Completes on Ctrl-C or `SIGTERM`, so that what has been read is still published.
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let (mut interrupt, mut terminate) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+    };
+    #[cfg(windows)]
+    let (mut interrupt, mut terminate) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+fn summary(report: &IngestReport, stream: &str) -> String {
+    let mut text = format!("Added {} to {stream}.", counted(report.records, "record"));
+    if report.files_unchanged > 0 {
+        text += &format!(" {} had nothing new.", counted(report.files_unchanged, "file"));
+    }
+    if report.malformed > 0 {
+        text += &format!(" Skipped {}.", counted(report.malformed, "malformed record"));
+    }
+    if report.outside_retention > 0 {
+        text += &format!(
+            " Skipped {} older than the retention; `featwatch store set --retention` lengthens it.",
+            counted(report.outside_retention, "record")
+        );
+    }
+    text
+}

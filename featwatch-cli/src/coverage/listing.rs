@@ -1,0 +1,71 @@
+//! What the store and its streams hold.
+
+use anyhow::Result;
+use featwatch::coverage::Stream;
+use indicatif::{HumanBytes, HumanCount};
+use serde::Serialize;
+
+use super::Selection;
+use super::query::{percent, with_numbers_from};
+use crate::context::{Context, printable, table};
+use crate::time::{format_duration, format_time};
+
+pub(super) async fn streams(context: &Context) -> Result<()> {
+    let store = context.store().await?;
+    let mut streams = Vec::new();
+    for name in Stream::list(&store).await? {
+        streams.push(Stream::new(store.clone(), &name)?.info().await?);
+    }
+    context.output(&streams, || {
+        if streams.is_empty() {
+            return "There are no streams yet. `featwatch coverage ingest` makes one.".into();
+        }
+        let mut table =
+            table(["Stream", "First hour", "Last hour", "Records", "Experiments", "Features", "Size", "Keep"]);
+        for info in &streams {
+            table.add_row([
+                printable(&info.stream),
+                info.first_hour.map_or("-".into(), format_time),
+                info.last_hour.map_or("-".into(), format_time),
+                HumanCount(info.records).to_string(),
+                info.experiments.len().to_string(),
+                info.features.to_string(),
+                HumanBytes(info.segment_bytes).to_string(),
+                info.keep_millis.map_or("-".into(), format_duration),
+            ]);
+        }
+        with_numbers_from(3, table)
+    })
+}
+
+pub(super) async fn experiments(selection: &Selection, context: &Context) -> Result<()> {
+    let (stream, range) = selection.open(context).await?;
+    let names = stream.experiments(range).await?;
+    context.output(&names, || names.iter().map(|name| printable(name)).collect::<Vec<_>>().join("\n"))
+}
+
+#[derive(Serialize)]
+struct Feature {
+    feature: String,
+    total: u64,
+    covered: u64,
+    coverage: Option<f64>,
+}
+
+pub(super) async fn features(selection: &Selection, context: &Context) -> Result<()> {
+    let (stream, range) = selection.open(context).await?;
+    let (records, features) = stream.feature_totals(range).await?;
+    let total = records.all();
+    let row = |(feature, covered): (String, featwatch::coverage::Counts)| {
+        let coverage = (total > 0).then(|| covered.all() as f64 / total as f64);
+        Feature { feature, total, covered: covered.all(), coverage }
+    };
+    let features: Vec<_> = features.into_iter().map(row).collect();
+    context.output(&features, || {
+        let mut table = table(["Feature", "Covered", "Coverage"]);
+        for row in &features {
+            table.add_row([printable(&row.feature), HumanCount(row.covered).to_string(), percent(row.coverage)]);
+        }
+        with_numbers_from(1, table)
+    })
+}

@@ -1,0 +1,95 @@
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use comfy_table::{CellAlignment, Table};
+use featwatch::coverage::{self, Coverage, Rollup};
+use indicatif::HumanCount;
+
+use super::Selection;
+use crate::context::{Context, printable, table};
+use crate::time::format_time;
+
+#[derive(Args, Debug)]
+pub(crate) struct Query {
+    #[command(flatten)]
+    selection: Selection,
+    /// A feature, or a combination such as 'age & (city | !"zip code")'; may be repeated
+    #[arg(long, required = true, num_args = 1.., value_name = "EXPR")]
+    feature: Vec<String>,
+    /// Only this experiment; may be repeated [default: all]
+    #[arg(long, num_args = 1.., value_name = "NAME")]
+    experiment: Vec<String>,
+    /// The periods to report
+    #[arg(long, value_enum, default_value_t = Period::Hour)]
+    by: Period,
+    /// Neither use nor store cached counts
+    #[arg(long)]
+    no_cache: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Period {
+    Hour,
+    /// UTC days
+    Day,
+    /// The whole time range as one
+    Range,
+}
+
+impl Query {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        let mut query = coverage::Query::parse(&self.feature)?;
+        let (stream, range) = self.selection.open(context).await?;
+        query.range = range;
+        query.experiments = self.experiment;
+        query.cache_from_records = query.cache_from_records.filter(|_| !self.no_cache);
+        query.rollup = match self.by {
+            Period::Hour => Rollup::Hour,
+            Period::Day => Rollup::Day,
+            Period::Range => Rollup::Range,
+        };
+        let rows = stream.query(&query).await?;
+        if rows.iter().any(|row| row.covered.is_none()) {
+            eprintln!("Combinations are unknown for hours older than the stream's --keep; single features are not.");
+        }
+        context.output(&rows, || side_by_side(&rows))
+    }
+}
+
+/// By expression and period, so that the experiments of each stand together.
+fn side_by_side(rows: &[Coverage]) -> String {
+    if rows.is_empty() {
+        return "There are no records in that range.".into();
+    }
+    let mut rows: Vec<&Coverage> = rows.iter().collect();
+    rows.sort_by_key(|row| (&row.feature, row.hour));
+    let shares = ["Coverage", "Positive share", "Negative share", "Of positives", "Of negatives"];
+    let mut table = table(["Feature", "From", "Experiment", "Records", "Covered"].into_iter().chain(shares));
+    for row in rows {
+        let names = [printable(&row.feature), format_time(row.hour), printable(&row.experiment)];
+        let covered = row.covered.map_or("unknown".into(), |covered| HumanCount(covered.all()).to_string());
+        let shares = [
+            row.coverage(),
+            row.positive_share(),
+            row.negative_share(),
+            row.positive_coverage(),
+            row.negative_coverage(),
+        ];
+        table.add_row([&names[..], &[HumanCount(row.total.all()).to_string(), covered], &shares.map(percent)].concat());
+    }
+    with_numbers_from(3, table)
+}
+
+/// Only all is 100%, and only none is 0%.
+pub(super) fn percent(share: Option<f64>) -> String {
+    match share.map(|share| share * 100.0) {
+        None => "-".into(),
+        Some(percent) if percent > 99.99 && percent < 100.0 => ">99.99%".into(),
+        Some(percent) if percent > 0.0 && percent < 0.01 => "<0.01%".into(),
+        Some(percent) => format!("{percent:.2}%"),
+    }
+}
+
+pub(super) fn with_numbers_from(column: usize, mut table: Table) -> String {
+    table.column_iter_mut().skip(column).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    table.trim_fmt()
+}
