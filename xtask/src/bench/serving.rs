@@ -1,5 +1,6 @@
-use anyhow::{Result, bail};
+use anyhow::Result;
+use test_servers::tools::{self, cargo};
 
 pub(super) fn run(_args: &[&str]) -> Result<()> {
-    bail!("there is no serving benchmark")
+    tools::run(cargo().args(["run", "--release", "--package", "stats-serving", "--example", "serving-bench"]))
 }

@@ -1,0 +1,46 @@
+use std::io;
+
+/// What can go wrong in setting up, recording or shutting down.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An environment variable holds something we cannot act on.
+    #[error("{name} is {value:?}; expected {expected}")]
+    Variable {
+        /// The variable's name.
+        name: &'static str,
+        /// What it holds.
+        value: String,
+        /// What it may hold.
+        expected: &'static str,
+    },
+    /// The exporter needs a Cargo feature that this build left out.
+    #[error("this build has no {0} exporter; enable the `{0}` feature of stats-serving")]
+    NotCompiled(&'static str),
+    /// The Prometheus endpoint could not take its address.
+    #[error("cannot serve metrics on {address}: {source}")]
+    Listen {
+        /// The address that was asked for.
+        address: String,
+        /// Why it was refused.
+        source: io::Error,
+    },
+    /// The exporter could not start, or its last export failed.
+    #[error("cannot export metrics: {0}")]
+    Export(String),
+    /// A response does not have one flag per registered feature. Nothing of it was counted.
+    #[error("the response has {found} values but {registered} features were registered")]
+    Length {
+        /// Features in the list.
+        registered: usize,
+        /// Flags in the response.
+        found: usize,
+    },
+}
+
+impl Error {
+    #[cfg(any(feature = "otlp", feature = "prometheus"))]
+    pub(crate) fn export(cause: impl ToString) -> Self {
+        Self::Export(cause.to_string())
+    }
+}

@@ -1,0 +1,122 @@
+//! What an OTLP receiver gets.
+
+use std::collections::BTreeMap;
+use std::net::TcpListener;
+use std::time::{Duration, Instant};
+
+use opentelemetry_proto::tonic::common::v1::any_value::Value::StringValue;
+use opentelemetry_proto::tonic::metrics::v1::{AggregationTemporality, metric::Data, number_data_point::Value::AsInt};
+use stats_serving::Metrics;
+
+use crate::receiver::Receiver;
+use crate::{RANKING, fetcher, record_50_000_series};
+
+/// The total of each series, keyed by `name tag=value ...`.
+fn totals(receiver: &Receiver) -> BTreeMap<String, i64> {
+    let mut totals = BTreeMap::new();
+    let resources = receiver.requests().into_iter().flat_map(|request| request.resource_metrics);
+    for metric in resources.flat_map(|resource| resource.scope_metrics).flat_map(|scope| scope.metrics) {
+        let Some(Data::Sum(sum)) = metric.data else { panic!("{} is no sum", metric.name) };
+        assert!(sum.is_monotonic);
+        for point in sum.data_points {
+            let mut key = metric.name.clone();
+            for tag in point.attributes {
+                let Some(StringValue(value)) = tag.value.and_then(|any| any.value) else {
+                    panic!("a tag is no string")
+                };
+                key += &format!(" {}={value}", tag.key);
+            }
+            let Some(AsInt(value)) = point.value else { panic!("{key} is no integer") };
+            let total = totals.entry(key).or_default();
+            *total =
+                value + if sum.aggregation_temporality == AggregationTemporality::Delta as i32 { *total } else { 0 };
+        }
+    }
+    totals
+}
+
+#[test]
+fn totals_are_exact_over_each_protocol_and_temporality() {
+    let mut expected = BTreeMap::from([("featwatch.serving.dropped_count".to_owned(), 0)]);
+    for (feature, served, nulls) in
+        [("user_age", 1040, 0), ("last_click", 1040, 260), ("home_city", 1040, 52), ("fraud_score", 936, 0)]
+    {
+        let tags = format!(
+            "environment=join.fetch feature={feature} group_by=user_profile join=search_ranking_v1 production=true team=search"
+        );
+        expected.insert(format!("join.fetch.feature.count {tags}"), served);
+        expected.insert(format!("join.fetch.feature.null_count {tags}"), nulls);
+    }
+    for protocol in ["http/protobuf", "grpc"] {
+        // With an hour between exports, only the flush at shutdown can deliver.
+        for (temporality, interval) in [("cumulative", "3600000"), ("cumulative", "20"), ("delta", "20")] {
+            let receiver = Receiver::start();
+            let output = fetcher::run(
+                1040,
+                &[
+                    ("FEATWATCH_METRICS_ENABLED", "true"),
+                    ("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.url()),
+                    ("OTEL_EXPORTER_OTLP_PROTOCOL", protocol),
+                    ("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", temporality),
+                    ("OTEL_METRIC_EXPORT_INTERVAL", interval),
+                ],
+            );
+            assert!(output.status.success(), "{output:?}");
+            assert_eq!(totals(&receiver), expected, "{protocol}, {temporality}, every {interval} ms");
+        }
+    }
+}
+
+/// Runs `child` in a new process with these variables. Returns whether this is the parent.
+fn in_child(test: &str, variables: &[(&str, &str)], child: impl FnOnce()) -> bool {
+    if std::env::var_os("IS_CHILD_TEST").is_some() {
+        child();
+        return false;
+    }
+    let mut command = std::process::Command::new(std::env::current_exe().expect("the test binary's path"));
+    command.args([test, "--exact"]).env_clear().env("IS_CHILD_TEST", "1").envs(variables.iter().copied());
+    let output = command.output().expect("the child starts");
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(report.contains("1 passed"), "{report}");
+    true
+}
+
+#[test]
+fn fifty_thousand_series_pass_a_grpc_receivers_size_limit() {
+    let receiver = Receiver::start();
+    let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.url()), ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")];
+    let is_parent = in_child("otlp::fifty_thousand_series_pass_a_grpc_receivers_size_limit", &variables, || {
+        // Inside a runtime, as a real server would be.
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let metrics = Metrics::builder().enabled(true).otlp().start().unwrap();
+            record_50_000_series(&metrics);
+            metrics.shutdown().unwrap();
+        });
+    });
+    if is_parent {
+        let totals = totals(&receiver);
+        assert_eq!(totals.len(), 100_001);
+        assert_eq!(totals.values().sum::<i64>(), 50_000 + 250);
+    }
+}
+
+#[test]
+fn a_collector_that_never_answers_holds_up_nothing_and_is_reported() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let endpoint = format!("http://{}", silent.local_addr().unwrap());
+    let variables = [
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint.as_str()),
+        ("OTEL_EXPORTER_OTLP_TIMEOUT", "60000"),
+        ("OTEL_METRIC_EXPORT_INTERVAL", "1"),
+    ];
+    in_child("otlp::a_collector_that_never_answers_holds_up_nothing_and_is_reported", &variables, || {
+        let metrics = Metrics::builder().enabled(true).otlp().start().unwrap();
+        let record = || metrics.record(&RANKING, [("age", true)]);
+        record();
+        std::thread::sleep(Duration::from_millis(200));
+        let start = Instant::now();
+        assert_eq!(allocation_counter::measure(|| (0..10_000).for_each(|_| record())).count_total, 0);
+        assert!(metrics.shutdown().unwrap_err().to_string().contains("did not answer"));
+        assert!(start.elapsed() < Duration::from_secs(50), "it waited for the export's own timeout");
+    });
+}
