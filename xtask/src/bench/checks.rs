@@ -1,5 +1,7 @@
-use anyhow::{Result, bail};
+use anyhow::Result;
+use test_servers::tools::{self, cargo};
 
-pub(super) fn run(_args: &[&str]) -> Result<()> {
-    bail!("there is no checks benchmark")
+/// `accuracy` or `speed [TABLES]` runs only that part.
+pub(super) fn run(args: &[&str]) -> Result<()> {
+    tools::run(cargo().args(["run", "--release", "--package", "stats-checks", "--example", "checks-bench"]).args(args))
 }

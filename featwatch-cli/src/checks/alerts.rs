@@ -1,0 +1,88 @@
+use anyhow::{Result, bail};
+use clap::{ArgGroup, Subcommand};
+use featwatch::checks::{self, Silence, Silences};
+
+use crate::context::{self, Context, printable};
+use crate::time::{format_time, parse_duration, parse_time};
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum SilenceCommand {
+    /// Hold back the alerts of tables or streams; results and exit codes stay as they are
+    #[command(group = ArgGroup::new("end").required(true))]
+    Add {
+        /// A table or stream; * and ? are wildcards
+        name: String,
+        /// Only for problems of these columns
+        #[arg(long, value_name = "PATTERN")]
+        column: Option<String>,
+        /// For this long, such as 12h
+        #[arg(long = "for", group = "end", value_name = "DURATION", value_parser = parse_duration)]
+        duration: Option<i64>,
+        /// Until this time
+        #[arg(long, group = "end", value_name = "TIME", value_parser = parse_time)]
+        until: Option<i64>,
+        /// A note for colleagues
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// List the silences in force
+    List,
+    /// End a silence early
+    Remove { id: String },
+}
+
+pub(super) async fn silence(command: SilenceCommand, context: &Context) -> Result<()> {
+    let store = context.store().await?;
+    match command {
+        SilenceCommand::Add { name, column, duration, until, reason } => {
+            let until = until.unwrap_or_else(|| store.now_millis().saturating_add(duration.unwrap_or_default()));
+            let silence = Silence::new(name, column, until, reason);
+            let subjects = checks::subjects(&store).await?;
+            if !subjects.iter().any(|subject| silence.matches(&subject.name)) {
+                bail!("no table or stream in the store matches {:?}", silence.table);
+            }
+            Silences::add(&*store, &silence).await?;
+            context.output(&silence, || format!("Silence {} lasts until {}.", silence.id, format_time(until)))
+        }
+        SilenceCommand::Remove { id } => {
+            context.output(&Silences::remove(&*store, &id).await?, || format!("Silence {id} has ended."))
+        }
+        SilenceCommand::List => {
+            let Silences(silences) = Silences::read(&*store).await?;
+            let rows = silences.iter().cloned().map(|Silence { id, table, column, until, reason }| {
+                [id, table, column.unwrap_or_default(), format_time(until), reason.unwrap_or_default()]
+            });
+            context.output(&silences, || {
+                listing(["ID", "NAME", "COLUMN", "UNTIL", "REASON"], rows, "No silence is in force.")
+            })
+        }
+    }
+}
+
+pub(super) async fn incidents(all: bool, context: &Context) -> Result<()> {
+    let mut incidents = checks::incidents(&*context.store().await?).await?;
+    incidents.retain(|incident| all || incident.resolved_at.is_none());
+    let to_second = |millis: i64| format_time(millis - millis % 1000);
+    let rows = incidents.iter().map(|incident| {
+        let first = incident.findings.first().map(|finding| finding.test.to_string()).unwrap_or_default();
+        [
+            incident.id.clone(),
+            incident.subject.name.to_string(),
+            incident.status.to_string(),
+            incident.owner.clone().unwrap_or_default(),
+            to_second(incident.opened_at),
+            incident.resolved_at.map(to_second).unwrap_or_default(),
+            if incident.finding_count > 1 { format!("{first} and {} more", incident.finding_count - 1) } else { first },
+        ]
+    });
+    let header = ["ID", "NAME", "STATUS", "OWNER", "OPENED", "RESOLVED", "PROBLEMS"];
+    context.output(&incidents, || {
+        listing(header, rows, if all { "There has been no incident." } else { "No incident is open." })
+    })
+}
+
+fn listing<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>, if_none: &str) -> String {
+    let mut table = context::table(header);
+    table.add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
+    if table.is_empty() { if_none.to_owned() } else { table.trim_fmt() }
+}

@@ -1,0 +1,99 @@
+use std::fmt::Write;
+use std::fs;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context as _, Result};
+use clap::{Args, ValueEnum};
+use featwatch::checks::{Checker, Counts, Report, Status};
+
+use super::{ConfigOption, results_table};
+use crate::context::{Context, printable};
+use crate::failure::{self, CHECK_FAILED};
+
+/// How many problems of one subject are printed without `--all`.
+const SHOWN: usize = 20;
+
+#[derive(Debug, Args)]
+pub(crate) struct Options {
+    /// Tables and coverage streams [default: all in the store]
+    names: Vec<String>,
+    #[command(flatten)]
+    config: ConfigOption,
+    /// Record nothing and send nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// The mildest status that makes the exit code 1
+    #[arg(long, value_enum, default_value = "fail", value_name = "STATUS")]
+    fail_on: FailOn,
+    /// Print every result, not only the first problems
+    #[arg(long)]
+    all: bool,
+    /// Write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write OpenLineage events, one per line
+    #[arg(long, value_name = "FILE")]
+    openlineage: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum FailOn {
+    Fail,
+    Warn,
+    Unknown,
+}
+
+pub(super) async fn run(options: Options, context: &Context) -> Result<ExitCode> {
+    let config = options.config.load()?;
+    let store = context.store().await?;
+    let report = Checker::new(&store, &config).dry_run(options.dry_run).run(&options.names).await?;
+    context.output(&report, || text(&report, options.all))?;
+
+    let write = |path: &PathBuf, text: String| {
+        fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+    };
+    if let Some(path) = &options.junit {
+        write(path, report.junit()?)?;
+    }
+    if let Some(path) = &options.openlineage {
+        write(path, report.openlineage(&config).map(|event| format!("{event}\n")).collect())?;
+    }
+
+    let error_codes: Vec<_> = report.errors.iter().map(|error| failure::report(&error.clone().into())).collect();
+    let threshold = match options.fail_on {
+        FailOn::Fail => Status::Fail,
+        FailOn::Warn => Status::Warn,
+        FailOn::Unknown => Status::Unknown,
+    };
+    if report.results().any(|result| result.status >= threshold) {
+        return Ok(CHECK_FAILED.into());
+    }
+    Ok(error_codes.first().copied().unwrap_or(ExitCode::SUCCESS))
+}
+
+fn text(report: &Report, all: bool) -> String {
+    let mut shown = Vec::new();
+    for subject in &report.subjects {
+        let mut results: Vec<_> = subject.results.iter().filter(|result| all || result.is_problem()).collect();
+        results.sort_by_key(|result| std::cmp::Reverse(result.status));
+        shown.extend(results.into_iter().take(if all { usize::MAX } else { SHOWN }));
+    }
+    let mut text = results_table(shown.iter().copied());
+    for (event, incident) in report.subjects.iter().filter_map(|subject| subject.event.as_ref()) {
+        let _ = writeln!(text, "Incident {} of {} {event}.", incident.id, printable(&incident.subject.name));
+    }
+    let Counts { pass, unknown, warn, fail } = Counts::of(report.results());
+    let _ = write!(text, "Checked {}: {fail} fail, {warn} warn, {unknown} unknown, {pass} pass.", subjects(report));
+    if shown.len() < fail + warn + unknown {
+        text += " --all shows every result and its reason.";
+    }
+    text
+}
+
+fn subjects(report: &Report) -> String {
+    match &report.subjects[..] {
+        [only] => printable(&only.subject.name),
+        several => format!("{} tables and streams", several.len()),
+    }
+}

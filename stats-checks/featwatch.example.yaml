@@ -1,0 +1,33 @@
+# yaml-language-server: $schema=featwatch.schema.json
+tables:
+  - name: "*"
+    owner: ml-platform
+    automatic: {ignore: "debug_*"}
+
+  - name: user_features
+    source: s3://lake/warehouse/user_features
+    owner: growth
+    rules:
+      - null_rate: {columns: [user_id, "profile.*"], max: 0.01}
+      - row_count: {min: 1000000, severity: warn}
+      - minimum: {columns: age, min: 0}
+      - maximum: {columns: age, max: 120}
+      - freshness: {max_age: 30h}
+      - schema: {columns: {user_id: long, age: any}}
+      - metric:
+          name: unpriced_items
+          expression: null_rate(price) - null_rate(item_id)
+          max: 0.02
+
+streams:
+  - name: clicks
+    owner: ranking
+    rules:
+      - {coverage: age & (city | zip), experiments: "prod_*", min: 0.8}
+
+alerts:
+  - slack: {url_env: SLACK_WEBHOOK_URL, owners: [growth, ranking]}
+  - webhook: {url: "https://ops.example.org/featwatch", token_env: OPS_TOKEN}
+  - alertmanager: {url: "http://alertmanager:9093"}
+
+openlineage: {url: "http://marquez:5000/api/v1/lineage", namespace: "s3://lake"}

@@ -1,0 +1,11 @@
+//! Incidents: when they open and resolve, and how people hear of it.
+
+mod delivery;
+mod incident;
+mod payload;
+mod silence;
+
+pub(crate) use delivery::Notifier;
+pub(crate) use incident::{AlertState, Observation};
+pub use incident::{Event, Finding, Incident, incidents};
+pub use silence::{Silence, Silences};

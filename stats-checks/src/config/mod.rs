@@ -1,0 +1,253 @@
+//! `featwatch.yaml`. The comments on these types are also the descriptions in its JSON Schema.
+
+mod channel;
+mod expression;
+mod rule;
+mod values;
+
+use std::path::Path;
+
+use channel::Lineage;
+pub(crate) use channel::{Channel, Endpoint, parse_url};
+use kvstore_api::{Error, Result};
+pub(crate) use rule::{Bounds, ColumnLimits, CoverageRule, MetricRule, Rule, SchemaRule};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+use values::Patterns;
+pub(crate) use values::{Severity, matches};
+
+use crate::{Detector, Kind, Measure, Subject};
+
+/// What to collect, what to check and whom to tell. All of it is optional.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "featwatch.yaml")]
+pub struct Config {
+    /// Settings for tables. Every entry whose name matches applies: rules add up, and later settings win.
+    #[schemars(with = "Vec<TableConfig>")]
+    pub(crate) tables: Vec<Spanned<TableConfig>>,
+    /// Settings for coverage streams, combined in the same way.
+    #[schemars(with = "Vec<StreamConfig>")]
+    pub(crate) streams: Vec<Spanned<StreamConfig>>,
+    /// Where incidents are sent.
+    #[schemars(with = "Vec<Channel>")]
+    pub(crate) alerts: Vec<Spanned<Channel>>,
+    /// Where OpenLineage events are sent.
+    #[schemars(with = "Option<Lineage>")]
+    pub(crate) openlineage: Option<Spanned<Lineage>>,
+    #[serde(skip)]
+    pub(crate) is_loaded: bool,
+}
+
+/// The settings of one table, or of all whose names match.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TableConfig {
+    /// The name in the store; `*` and `?` are wildcards.
+    pub name: String,
+    /// Where to collect it from: a folder, a URL or a name in a catalog.
+    pub source: Option<String>,
+    /// The column that places rows in time, if there are several candidates.
+    pub time_column: Option<String>,
+    /// Collect without reading any data file.
+    #[serde(default)]
+    pub metadata_only: bool,
+    /// Who answers for it. Alerts name the owner and can be routed by it.
+    pub owner: Option<String>,
+    /// The checks that need no rule.
+    #[serde(default)]
+    automatic: Automatic,
+    /// Further checks.
+    #[serde(default)]
+    #[schemars(with = "Vec<Rule>")]
+    pub(crate) rules: Vec<Spanned<Rule>>,
+}
+
+/// The settings of one coverage stream, or of all whose names match.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct StreamConfig {
+    /// The name in the store; `*` and `?` are wildcards.
+    pub(crate) name: String,
+    /// Who answers for it.
+    owner: Option<String>,
+    /// The checks that need no rule.
+    #[serde(default)]
+    automatic: Automatic,
+    /// Limits on the coverage of expressions.
+    #[serde(default)]
+    #[schemars(with = "Vec<CoverageRule>")]
+    rules: Vec<Spanned<CoverageRule>>,
+}
+
+/// Settings of the checks that need no rule.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Automatic {
+    /// What an anomaly counts as. The default is `fail`.
+    severity: Option<Severity>,
+    /// Checks to leave out.
+    skip: Vec<AutomaticCheck>,
+    /// Columns or features to leave out.
+    ignore: Patterns,
+    /// Standard deviations beyond an ordinary day's extreme that make an anomaly. The default is 3.
+    #[schemars(range(min = 1, max = 100))]
+    deviations: Option<f64>,
+    /// The smallest change of a null rate or of coverage that matters. The default is 0.02, two points.
+    #[schemars(range(min = 0, max = 1))]
+    min_rate_change: Option<f64>,
+    /// The smallest fall of a row count that matters; a rise must be twice that. The default is 0.3.
+    #[schemars(range(min = 0, max = 1))]
+    min_count_change: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum AutomaticCheck {
+    Coverage,
+    Freshness,
+    MissingPartition,
+    NullRate,
+    RowCount,
+    Schema,
+}
+
+impl Automatic {
+    fn merge(&mut self, later: &Self) {
+        self.severity = later.severity.or(self.severity);
+        self.skip.extend(&later.skip);
+        self.ignore.extend(&later.ignore);
+        self.deviations = later.deviations.or(self.deviations);
+        self.min_rate_change = later.min_rate_change.or(self.min_rate_change);
+        self.min_count_change = later.min_count_change.or(self.min_count_change);
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        values::within("deviations", self.deviations, 1.0, 100.0)?;
+        values::within("min_rate_change", self.min_rate_change, 0.0, 1.0)?;
+        values::within("min_count_change", self.min_count_change, 0.0, 1.0)
+    }
+
+    pub(crate) fn severity(&self) -> Severity {
+        self.severity.unwrap_or_default()
+    }
+
+    pub(crate) fn runs(&self, check: AutomaticCheck) -> bool {
+        !self.skip.contains(&check)
+    }
+
+    pub(crate) fn watches(&self, column: &str) -> bool {
+        !self.ignore.matches(column)
+    }
+
+    pub(crate) fn detector(&self, measure: Measure, period: i64) -> Detector {
+        let detector = Detector::new(measure, period).deviations(self.deviations.unwrap_or(Detector::DEVIATIONS));
+        let min_change = if measure == Measure::Rate { self.min_rate_change } else { self.min_count_change };
+        min_change.map_or(detector, |min_change| detector.min_change(min_change))
+    }
+}
+
+/// All entries that match one name, combined.
+#[derive(Debug)]
+pub(crate) struct Settings<'a, R> {
+    pub(crate) owner: Option<&'a str>,
+    pub(crate) automatic: Automatic,
+    pub(crate) rules: Vec<&'a R>,
+}
+
+impl<'a, R> Settings<'a, R> {
+    fn combine(
+        name: &str,
+        entries: impl Iterator<Item = (&'a String, &'a Option<String>, &'a Automatic, &'a Vec<Spanned<R>>)>,
+    ) -> Self {
+        let mut settings = Self { owner: None, automatic: Automatic::default(), rules: Vec::new() };
+        for (_, owner, automatic, rules) in entries.filter(|(pattern, ..)| values::matches(pattern, name)) {
+            settings.owner = owner.as_deref().or(settings.owner);
+            settings.automatic.merge(automatic);
+            settings.rules.extend(rules.iter().map(|rule| &rule.value));
+        }
+        settings
+    }
+}
+
+impl Config {
+    /// The file that commands read from the working folder when they are given no other.
+    pub const FILE_NAME: &str = "featwatch.yaml";
+
+    /// Reads a file. An error names the file and the line.
+    pub fn load(path: &Path) -> Result<Self> {
+        let text = std::fs::read_to_string(path).map_err(Error::invalid);
+        text.and_then(|text| Self::parse(&text)).map_err(|error| error.context(path.display()))
+    }
+
+    /// Reads the text of a file. An error names the line.
+    pub fn parse(yaml: &str) -> Result<Self> {
+        // An excerpt would print the neighbouring lines, where someone may have pasted a secret.
+        let options = serde_saphyr::options! { with_snippet: false };
+        let config: Option<Self> = serde_saphyr::from_str_with_options(yaml, options).map_err(Error::invalid)?;
+        let config = Self { is_loaded: true, ..config.unwrap_or_default() };
+        validate_all(&config.tables, TableConfig::validate)?;
+        validate_all(&config.streams, |stream| stream.automatic.validate())?;
+        config.tables.iter().try_for_each(|table| validate_all(&table.value.rules, Rule::validate))?;
+        config.streams.iter().try_for_each(|stream| validate_all(&stream.value.rules, CoverageRule::validate))?;
+        validate_all(&config.alerts, Channel::validate)?;
+        validate_all(config.openlineage.as_slice(), |lineage| lineage.endpoint().validate())?;
+        Ok(config)
+    }
+
+    /// The JSON Schema of the file, for editors and CI.
+    pub fn json_schema() -> serde_json::Value {
+        schemars::schema_for!(Self).to_value()
+    }
+
+    /// The tables that have a source, each with that source.
+    pub fn sources(&self) -> impl Iterator<Item = (&TableConfig, &str)> {
+        self.tables.iter().filter_map(|table| Some((&table.value, table.value.source.as_deref()?)))
+    }
+
+    /// Whether a table's rules use minima, maxima or NaN counts, which are read apart from its null counts.
+    pub fn needs_ranges(&self, table: &str) -> bool {
+        self.table(table).rules.into_iter().any(Rule::needs_ranges)
+    }
+
+    /// Where OpenLineage events go, if anywhere.
+    pub(crate) fn lineage(&self) -> Option<&Lineage> {
+        self.openlineage.as_ref().map(|lineage| &lineage.value)
+    }
+
+    pub(crate) fn table(&self, name: &str) -> Settings<'_, Rule> {
+        let entries = self.tables.iter().map(|table| &table.value);
+        Settings::combine(name, entries.map(|table| (&table.name, &table.owner, &table.automatic, &table.rules)))
+    }
+
+    pub(crate) fn stream(&self, name: &str) -> Settings<'_, CoverageRule> {
+        let entries = self.streams.iter().map(|stream| &stream.value);
+        Settings::combine(name, entries.map(|stream| (&stream.name, &stream.owner, &stream.automatic, &stream.rules)))
+    }
+
+    /// The subjects that are named without wildcards, each with its line.
+    pub(crate) fn named(&self) -> impl Iterator<Item = (Subject, u64)> {
+        let tables = self.tables.iter().map(|table| (Kind::Table, &table.value.name, table.referenced));
+        let streams = self.streams.iter().map(|stream| (Kind::Stream, &stream.value.name, stream.referenced));
+        let literal = tables.chain(streams).filter(|(_, name, _)| !values::is_pattern(name));
+        literal.map(|(kind, name, at)| (Subject::new(kind, name), at.line()))
+    }
+}
+
+impl TableConfig {
+    fn validate(&self) -> Result<(), String> {
+        if self.source.is_some() && values::is_pattern(&self.name) {
+            return Err("a table with a source needs a name without wildcards".into());
+        }
+        self.automatic.validate()
+    }
+}
+
+fn validate_all<T>(items: &[Spanned<T>], validate: impl Fn(&T) -> Result<(), String>) -> Result<()> {
+    items.iter().try_for_each(|item| {
+        let at = item.referenced;
+        validate(&item.value)
+            .map_err(|cause| Error::invalid(format!("{cause} at line {}, column {}", at.line(), at.column())))
+    })
+}

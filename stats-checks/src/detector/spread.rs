@@ -1,0 +1,70 @@
+//! How far a series strays from its profile when nothing is wrong.
+
+use super::profile::Profile;
+use super::{Sample, quantile};
+use crate::time::DAY;
+
+/// Values further out than this many upper quartiles of the error (5 deviations) are past incidents, and left out.
+const INCIDENT: f64 = 4.5;
+/// An ordinary day is one that this share of days does not exceed. What happens on more days than the rest is the
+/// series' nature.
+const ORDINARY_DAYS: f64 = 0.75;
+
+/// All relative to the fitted value; pairs are downwards and upwards.
+pub(super) struct Spread {
+    /// The standard deviation, without past incidents.
+    pub(super) deviation: f64,
+    /// How far this time of the week usually is beyond that noise.
+    pub(super) weekly: (f64, f64),
+    /// The extremes of an ordinary day. They carry the heavy tails that the deviation leaves out.
+    daily: (f64, f64),
+    degrees_of_freedom: f64,
+}
+
+impl Spread {
+    pub(super) fn of(profile: &Profile, history: &[Sample], weight: impl Fn(&Sample) -> f64) -> Self {
+        let ratios = &profile.ratios;
+        let mut errors: Vec<f64> = ratios.iter().map(|ratio| (ratio - 1.0).abs()).collect();
+        let free = ratios.len().saturating_sub(profile.parameters).max(1) as f64;
+        // A fit is closer to the values it was made from than to the next one.
+        let optimism = ((ratios.len() + profile.parameters) as f64 / free).sqrt();
+        let incident = INCIDENT * optimism * quantile(&mut errors, 0.75);
+
+        let (mut squares, mut weights) = (0.0, 0.0);
+        let (mut lows, mut highs) = (errors, Vec::with_capacity(ratios.len()));
+        lows.clear();
+        let mut today = None;
+        for (sample, &ratio) in history.iter().zip(ratios) {
+            if (ratio - 1.0).abs() <= incident {
+                squares += weight(sample) * (ratio - 1.0).powi(2);
+                weights += weight(sample);
+            }
+            let day = Some(sample.ts.div_euclid(DAY));
+            match (lows.last_mut(), highs.last_mut()) {
+                (Some(low), Some(high)) if day == today => (*low, *high) = (ratio.min(*low), ratio.max(*high)),
+                _ => {
+                    lows.push(ratio);
+                    highs.push(ratio);
+                }
+            }
+            today = day;
+        }
+        let sides = |low: f64, high: f64| ((1.0 / low - 1.0).max(0.0), (high - 1.0).max(0.0));
+        let weekly = if (profile.weekly_ratio - 1.0).abs() > incident { profile.weekly_ratio } else { 1.0 };
+        Self {
+            deviation: (squares / weights).sqrt() * optimism,
+            weekly: sides(weekly, weekly),
+            daily: sides(quantile(&mut lows, 1.0 - ORDINARY_DAYS), quantile(&mut highs, ORDINARY_DAYS)),
+            degrees_of_freedom: free,
+        }
+    }
+
+    /// How far a value may fall and rise.
+    pub(super) fn margins(&self, deviations: f64) -> (f64, f64) {
+        // Student's correction, to first order: a deviation taken from few values may be too small by luck.
+        let noise =
+            self.deviation * deviations * (1.0 + (deviations * deviations + 1.0) / (4.0 * self.degrees_of_freedom));
+        let margin = |daily: f64, weekly: f64| (daily + noise).max(weekly + (1.0 + weekly) * noise);
+        (margin(self.daily.0, self.weekly.0), margin(self.daily.1, self.weekly.1))
+    }
+}

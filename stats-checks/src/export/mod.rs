@@ -1,0 +1,4 @@
+//! A report in the formats that pipelines read.
+
+mod junit;
+mod openlineage;

@@ -1,0 +1,88 @@
+use kvstore_api::Result;
+use serde_json::{Map, Value, json};
+use stats_core::{Bound, Column, Period};
+
+use crate::http::Poster;
+use crate::time::rfc3339;
+use crate::{CheckResult, Config, Report, Status, SubjectReport};
+
+const PRODUCER: &str = concat!("urn:featwatch:", env!("CARGO_PKG_VERSION"));
+const SPEC: &str = "https://openlineage.io/spec";
+
+impl Report {
+    /// A `START` and a `COMPLETE` OpenLineage run event per subject. The second carries the data-quality facets.
+    pub fn openlineage(&self, config: &Config) -> impl Iterator<Item = Value> {
+        let namespace = config.lineage().and_then(|lineage| lineage.namespace.as_deref()).unwrap_or("featwatch");
+        self.subjects.iter().flat_map(move |report| {
+            let run_id = uuid::Uuid::new_v4().to_string();
+            let name = &report.subject.name;
+            [("START", json!({})), ("COMPLETE", facets(report))].map(|(event_type, facets)| {
+                json!({
+                    "eventType": event_type,
+                    "eventTime": rfc3339(self.checked_at),
+                    "producer": PRODUCER,
+                    "schemaURL": format!("{SPEC}/2-0-2/OpenLineage.json#/$defs/RunEvent"),
+                    "run": {"runId": run_id},
+                    "job": {"namespace": namespace, "name": format!("check.{name}")},
+                    "inputs": [{"namespace": namespace, "name": name, "inputFacets": facets}],
+                    "outputs": [],
+                })
+            })
+        })
+    }
+
+    /// Posts the events, stopping at the first failure.
+    pub(crate) async fn post_openlineage(&self, config: &Config, poster: &Poster) -> Result<()> {
+        for event in self.openlineage(config) {
+            poster.post(&event).await?;
+        }
+        Ok(())
+    }
+}
+
+fn facets(report: &SubjectReport) -> Value {
+    // An assertion either holds or does not, so an unknown result is none.
+    let decided = report.results.iter().filter(|result| result.status != Status::Unknown);
+    let assertions = json!({"assertions": decided.map(assertion).collect::<Vec<_>>()});
+    let mut facets = json!({"dataQualityAssertions": facet("1-1-0", "DataQualityAssertionsDatasetFacet", assertions)});
+    if let Some((columns, period)) = &report.newest {
+        facets["dataQualityMetrics"] = facet("1-0-3", "DataQualityMetricsInputDatasetFacet", metrics(columns, period));
+    }
+    facets
+}
+
+fn facet(version: &str, name: &str, mut facet: Value) -> Value {
+    facet["_producer"] = PRODUCER.into();
+    facet["_schemaURL"] = format!("{SPEC}/facets/{version}/{name}.json#/$defs/{name}").into();
+    facet
+}
+
+fn assertion(result: &CheckResult) -> Value {
+    known(json!({
+        "assertion": result.test.check,
+        "success": result.status == Status::Pass,
+        "column": result.test.column,
+        "severity": result.is_problem().then_some(if result.status == Status::Warn { "warn" } else { "error" }),
+        "name": format!("{}, {}", result.test, result.grain.label(result.ts)),
+        "description": result.message().to_string(),
+        "actual": result.observed.map(|value| value.to_string()),
+    }))
+}
+
+fn metrics(columns: &[Column], period: &Period) -> Value {
+    let exact = |bound: Option<&Bound>| bound.filter(|bound| bound.exact)?.value.as_f64();
+    let column = |(index, column): (usize, &Column)| {
+        let range = period.ranges.get(index);
+        let (min, max) = (range.and_then(|range| exact(range.min())), range.and_then(|range| exact(range.max())));
+        (column.name.clone(), known(json!({"nullCount": period.nulls[index], "min": min, "max": max})))
+    };
+    known(
+        json!({"rowCount": period.rows, "columnMetrics": columns.iter().enumerate().map(column).collect::<Map<_, _>>()}),
+    )
+}
+
+/// The schemas have no null: what is unknown is left out.
+fn known(mut object: Value) -> Value {
+    object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+    object
+}

@@ -1,0 +1,103 @@
+//! The rules that users configure for a table.
+
+use stats_core::{Bound, Period, TableStats, ValueRange};
+
+use super::{Direction, Judge, ruled};
+use crate::config::{Bounds, ColumnLimits, MetricRule, Rule, Severity};
+use crate::{Check, CheckResult, Expected, Measure, Status, Test};
+
+impl Judge<'_> {
+    pub(super) fn rule(&mut self, stats: &TableStats, rule: &Rule) {
+        match rule {
+            Rule::RowCount(limits) => {
+                let test = ruled(Check::RowCount, None, rule);
+                self.limits(&test, limits.bounds(), Direction::Accumulating, |period| Some(period.rows? as f64));
+            }
+            Rule::NullRate(limits) => {
+                for (index, test) in self.columns(stats, limits, Check::NullRate, rule) {
+                    self.limits(&test, limits.bounds(), Direction::Both, |period| period.null_rate(index));
+                }
+            }
+            Rule::Minimum(limits) | Rule::Maximum(limits) => {
+                let check = if matches!(rule, Rule::Minimum(_)) { Check::Minimum } else { Check::Maximum };
+                for (index, test) in self.columns(stats, limits, check, rule) {
+                    self.extreme(&test, index, limits.bounds());
+                }
+            }
+            Rule::Metric(metric) => self.metric(stats, metric, rule),
+            Rule::Schema(expected) => self.expected_schema(stats, expected, rule),
+            Rule::Freshness(_) => {}
+        }
+    }
+
+    /// The columns that a rule applies to. A pattern that matches none breaks the rule: a typo must not pass for ever.
+    fn columns(&mut self, stats: &TableStats, limits: &ColumnLimits, check: Check, rule: &Rule) -> Vec<(usize, Test)> {
+        let names = stats.columns.iter().map(|column| column.name.as_str());
+        let test = ruled(check, None, rule);
+        let test = |name: &str| Test { column: Some(name.into()), ..test.clone() };
+        for pattern in limits.columns.unmatched(names.clone()) {
+            self.no_such_column(&test(&pattern), &pattern, limits.bounds().severity);
+        }
+        names
+            .enumerate()
+            .filter(|(_, name)| limits.columns.matches(name))
+            .map(|(index, name)| (index, test(name)))
+            .collect()
+    }
+
+    pub(super) fn no_such_column(&mut self, test: &Test, name: &str, severity: Severity) {
+        let note = format!("The rule names {name}, but no such column or feature is monitored.");
+        self.push(self.noted(test, self.present(), severity.status(true), note));
+    }
+
+    /// An inexact bound only says that the true extreme lies somewhere between it and the opposite bound.
+    fn extreme(&mut self, test: &Test, column: usize, bounds: Bounds) {
+        let expected = Expected::between(bounds.min, bounds.max);
+        let end: fn(&ValueRange) -> Option<&Bound> =
+            if test.check == Check::Minimum { ValueRange::min } else { ValueRange::max };
+        let figures = |period: &Period| {
+            let range = period.ranges.get(column)?;
+            Some((
+                end(range)?.value.as_f64()?,
+                end(range)?.exact,
+                range.min()?.value.as_f64()?,
+                range.max()?.value.as_f64()?,
+            ))
+        };
+        for point in self.timeline.judged() {
+            let unknown = |note| self.noted(test, point.period.start, Status::Unknown, note);
+            let Some((value, is_exact, lowest, highest)) = figures(point.period) else {
+                self.push(unknown("The column has no known numeric range in this period."));
+                continue;
+            };
+            let all_pass = !expected.is_below(lowest) && !expected.is_above(highest);
+            let none_passes = expected.is_below(highest) || expected.is_above(lowest);
+            // Further rows can only lower a minimum and raise a maximum.
+            let may_recover = point.open
+                && if test.check == Check::Minimum { expected.is_above(value) } else { expected.is_below(value) };
+            if may_recover {
+                self.push(CheckResult { observed: Some(value), expected, ..unknown("The period has not ended.") });
+            } else if is_exact || all_pass || none_passes {
+                self.compare(test, point, value, expected, Direction::Both, bounds.severity);
+            } else {
+                let note = "Only a bound is known, which may be truncated or belong to a deleted row.";
+                self.push(CheckResult { observed: Some(value), expected, ..unknown(note) });
+            }
+        }
+    }
+
+    fn metric(&mut self, stats: &TableStats, metric: &MetricRule, rule: &Rule) {
+        let (test, bounds) = (ruled(Check::Metric, Some(&metric.name), rule), metric.bounds());
+        if let Some(name) = metric.expression.columns().find(|name| stats.column_index(name).is_none()) {
+            return self.no_such_column(&test, name, bounds.severity);
+        }
+        let direction = if metric.expression.uses_counts() { Direction::Accumulating } else { Direction::Both };
+        let figure = |period: &Period| metric.expression.evaluate(stats, period);
+        if bounds.is_open() {
+            let detector = self.automatic.detector(Measure::Amount, self.timeline.step());
+            self.anomalies(&test, &detector, direction, bounds.severity, figure);
+        } else {
+            self.limits(&test, bounds, direction, figure);
+        }
+    }
+}

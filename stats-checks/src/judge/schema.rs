@@ -1,0 +1,142 @@
+//! Columns that were dropped, retyped or renamed, and columns that a rule expects.
+
+use foldhash::{HashMap, HashSet};
+use stats_core::{Change, Column, TableStats};
+
+use super::progress::{ChangedColumn, Progress};
+use super::{Dependents, Judge, ruled};
+use crate::config::{AutomaticCheck, Rule, SchemaRule};
+use crate::time::WEEK;
+use crate::{Check, Status, Test};
+
+/// A table's columns, those that it is partitioned by included where they are known.
+struct Schema<'a> {
+    by_name: HashMap<&'a str, &'a Column>,
+    by_id: HashMap<i32, &'a Column>,
+}
+
+fn all_columns(stats: &TableStats) -> &[Column] {
+    stats.record.as_ref().map(|record| &record.schema).filter(|schema| !schema.is_empty()).unwrap_or(&stats.columns)
+}
+
+impl<'a> Schema<'a> {
+    fn of(columns: &'a [Column]) -> Self {
+        Self {
+            by_name: columns.iter().map(|column| (column.name.as_str(), column)).collect(),
+            by_id: columns.iter().map(|column| (column.id, column)).collect(),
+        }
+    }
+
+    /// What became of an earlier column, if anything, and how bad that can be. To those who read a table a column is
+    /// its name, so one that has another field id in a recreated table has not changed.
+    fn fate(&self, old: &Column) -> Option<(String, Status)> {
+        let Some(new) = self.by_name.get(old.name.as_str()).or_else(|| self.by_id.get(&old.id)) else {
+            return Some(("dropped".to_owned(), Status::Fail));
+        };
+        let renamed = (new.name != old.name).then(|| format!("renamed to {}", new.name));
+        match old.data_type.as_ref().zip(new.data_type.as_ref()).filter(|(from, to)| from != to) {
+            Some((from, to)) => {
+                let also = renamed.map(|renamed| format!(" and {renamed}")).unwrap_or_default();
+                Some((format!("retyped from {from} to {to}{also}"), Status::Fail))
+            }
+            None => Some((renamed?, Status::Warn)),
+        }
+    }
+}
+
+/// The columns as they were before each change that the table's own history dates from `since` on.
+fn recently_changed(stats: &TableStats, since: i64) -> Vec<Column> {
+    let history = stats.record.iter().flat_map(|record| &record.history).filter(|entry| entry.ts >= since);
+    let before = history.filter_map(|entry| {
+        let (name, data_type) = match &entry.change {
+            Change::Added => return None,
+            Change::Dropped => (&entry.column, None),
+            Change::Renamed { from } => (from, None),
+            Change::Retyped { from, .. } => (&entry.column, Some(from.clone())),
+        };
+        Some(Column { id: entry.id, name: name.clone(), data_type })
+    });
+    before.collect()
+}
+
+impl Judge<'_> {
+    /// Reports each change until it is undone, a newer period arrives or a week has passed, so that merely checking
+    /// again does not make it pass. Returns what the next check should know.
+    pub(super) fn schema_changes(
+        &mut self,
+        stats: &TableStats,
+        last: &Progress,
+        rules: &[&Rule],
+        dependents: Dependents<'_>,
+    ) -> (Vec<Column>, Vec<ChangedColumn>) {
+        let (current, period, now) = (all_columns(stats), self.present(), self.now);
+        let is_first = last.series.is_empty();
+        let mut changed = Vec::new();
+        if self.automatic.runs(AutomaticCheck::Schema) && (last.columns != current || !last.changes.is_empty()) {
+            let schema = Schema::of(current);
+            let known = last.changes.iter().filter(|change| change.period >= period && now - change.seen_at < WEEK);
+            let earlier = if is_first { recently_changed(stats, period) } else { last.columns.clone() };
+            // A column's first known state counts, so that undoing a change is not another one.
+            let (mut ids, mut names) = (HashSet::default(), HashSet::default());
+            let is_first_state =
+                |change: &ChangedColumn| ids.insert(change.before.id) && names.insert(change.before.name.clone());
+            let new = earlier.into_iter().map(|before| ChangedColumn { before, seen_at: now, period });
+            for change in known.cloned().chain(new).filter(is_first_state) {
+                let name = &change.before.name;
+                let Some((fate, worst)) = schema.fate(&change.before).filter(|_| self.automatic.watches(name)) else {
+                    continue;
+                };
+                let mut users: Vec<_> = rules
+                    .iter()
+                    .filter(|rule| rule.names_column(name))
+                    .map(|rule| format!("the rule {rule}"))
+                    .collect();
+                users.extend(dependents(name));
+                let users =
+                    if users.is_empty() { String::new() } else { format!(" It is named by {}.", users.join("; ")) };
+                let status = self.automatic.severity().status(true).min(worst);
+                self.push(self.noted(
+                    &Test::new(Check::Schema, Some(name)),
+                    period,
+                    status,
+                    format!("The column was {fate}.{users}"),
+                ));
+                changed.push(change);
+            }
+        }
+        if changed.is_empty() && self.automatic.runs(AutomaticCheck::Schema) {
+            let (status, note) = match is_first && stats.record.is_none() {
+                true => (Status::Unknown, "There is no earlier schema to compare with."),
+                false => (Status::Pass, "No column was dropped, retyped or renamed."),
+            };
+            self.push(self.noted(&Test::new(Check::Schema, None), period, status, note));
+        }
+        (current.to_vec(), changed)
+    }
+
+    pub(super) fn expected_schema(&mut self, stats: &TableStats, expected: &SchemaRule, rule: &Rule) {
+        let (columns, broken) = (all_columns(stats), expected.severity.status(true));
+        let schema = Schema::of(columns);
+        let spelling = |data_type: &str| data_type.replace(' ', "").to_lowercase();
+        let mut report = |name: &str, (status, note): (Status, String)| {
+            self.push(self.noted(&ruled(Check::Schema, Some(name), rule), self.present(), status, note));
+        };
+        for (name, wanted) in &expected.columns {
+            let verdict = match schema.by_name.get(name.as_str()).map(|column| column.data_type.as_deref()) {
+                None => (broken, "The column is expected but missing.".to_owned()),
+                Some(_) if spelling(wanted) == "any" => (Status::Pass, "The column exists.".to_owned()),
+                Some(None) => {
+                    (Status::Unknown, format!("The column exists, but no type is stored to compare with {wanted}."))
+                }
+                Some(Some(found)) if spelling(found) == spelling(wanted) => {
+                    (Status::Pass, format!("The type is {found}, as expected."))
+                }
+                Some(Some(found)) => (broken, format!("The type is {found}, not {wanted}.")),
+            };
+            report(name, verdict);
+        }
+        for column in columns.iter().filter(|column| expected.exact && !expected.columns.contains_key(&column.name)) {
+            report(&column.name, (broken, "The column is not in the expected schema.".to_owned()));
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Rules, anomaly detection and alerts over stored table statistics and coverage.
+//!
+//! [`Checker`] does one run: it reads, judges, keeps each subject's [`Incident`] in the store and sends alerts.
+//! [`backtest`] and [`Detector`] judge without touching any state, and [`incidents`] reads what runs have recorded.
+//!
+//! ```
+//! use stats_checks::{Checker, Config};
+//!
+//! # async fn example(store: std::sync::Arc<dyn kvstore_api::KVStore>) -> kvstore_api::Result<()> {
+//! let config = Config::parse("tables: [{name: users, rules: [row_count: {min: 1000}]}]")?;
+//! let report = Checker::new(&store, &config).run(&[]).await?;
+//! for result in report.results().filter(|result| result.is_problem()) {
+//!     println!("{} {}: {}", result.table, result.test, result.message());
+//! }
+//! # Ok(()) }
+//! ```
+
+mod alerts;
+mod checker;
+mod config;
+mod coverage;
+mod detector;
+mod export;
+mod http;
+mod judge;
+mod report;
+mod result;
+mod state;
+mod time;
+
+pub use alerts::{Event, Finding, Incident, Silence, Silences, incidents};
+pub use checker::{Checker, subjects};
+pub use config::{Config, TableConfig};
+pub use detector::{Band, Detector, Measure, Sample, usual_step};
+pub use judge::backtest;
+pub use report::{Counts, Report, SubjectReport};
+pub use result::{Check, CheckResult, Expected, Kind, Status, Subject, Test};

@@ -1,0 +1,90 @@
+//! What one run found.
+
+use kvstore_api::Error;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+use stats_core::{Column, Period};
+
+use crate::{CheckResult, Event, Incident, Status, Subject};
+
+/// What one run found. It serializes as the output of `check --json`.
+#[derive(Debug, Default)]
+pub struct Report {
+    /// When the run began, in epoch milliseconds.
+    pub checked_at: i64,
+    /// The tables, then the streams, by name.
+    pub subjects: Vec<SubjectReport>,
+    /// The subjects that could not be read or recorded, and the alerts that could not be sent.
+    pub errors: Vec<Error>,
+}
+
+/// What one run found of one table or stream.
+#[derive(Debug)]
+pub struct SubjectReport {
+    /// The table or stream.
+    pub subject: Subject,
+    /// Its configured owner.
+    pub owner: Option<String>,
+    /// Each test's verdict on each period that was judged.
+    pub results: Vec<CheckResult>,
+    /// What this run did to its incident, if anything.
+    pub event: Option<(Event, Incident)>,
+    /// A table's columns and its newest period.
+    pub newest: Option<(Vec<Column>, Period)>,
+}
+
+/// How many results have each status.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    /// See [`Status::Pass`].
+    pub pass: usize,
+    /// See [`Status::Unknown`].
+    pub unknown: usize,
+    /// See [`Status::Warn`].
+    pub warn: usize,
+    /// See [`Status::Fail`].
+    pub fail: usize,
+}
+
+impl Counts {
+    /// Counts these results.
+    pub fn of<'a>(results: impl IntoIterator<Item = &'a CheckResult>) -> Self {
+        let mut counts = Self::default();
+        for result in results {
+            *match result.status {
+                Status::Pass => &mut counts.pass,
+                Status::Unknown => &mut counts.unknown,
+                Status::Warn => &mut counts.warn,
+                Status::Fail => &mut counts.fail,
+            } += 1;
+        }
+        counts
+    }
+}
+
+impl Report {
+    /// The results of all subjects.
+    pub fn results(&self) -> impl Iterator<Item = &CheckResult> + Clone {
+        self.subjects.iter().flat_map(|subject| &subject.results)
+    }
+
+    /// The worst status of any result; unknown if there is none.
+    pub fn status(&self) -> Status {
+        self.results().map(|result| result.status).max().unwrap_or(Status::Unknown)
+    }
+}
+
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let events = self.subjects.iter().filter_map(|subject| subject.event.as_ref());
+        let events: Vec<_> =
+            events.map(|(event, incident)| serde_json::json!({"event": event, "incident": incident})).collect();
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("checked_at", &self.checked_at)?;
+        map.serialize_entry("counts", &Counts::of(self.results()))?;
+        map.serialize_entry("events", &events)?;
+        map.serialize_entry("errors", &self.errors.iter().map(Error::to_string).collect::<Vec<_>>())?;
+        map.serialize_entry("results", &self.results().collect::<Vec<_>>())?;
+        map.end()
+    }
+}

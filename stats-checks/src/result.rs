@@ -1,0 +1,253 @@
+//! What a check concludes.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize, Serializer};
+use stats_core::Grain;
+
+use crate::Band;
+
+/// Declares a plain enum that is shown as it is serialized.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        pub enum $name {
+            $($(#[$doc])* #[serde(rename = $text)] $variant,)*
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(match self { $(Self::$variant => $text,)* })
+            }
+        }
+    };
+}
+pub(crate) use named_enum;
+
+named_enum! {
+    /// A verdict, from best to worst.
+    Status {
+        /// As expected.
+        Pass = "pass",
+        /// There is too little to judge by.
+        Unknown = "unknown",
+        /// Not as expected, at the severity `warn`.
+        Warn = "warn",
+        /// Not as expected.
+        Fail = "fail",
+    }
+}
+
+named_enum! {
+    /// What was checked.
+    Check {
+        /// Whether the next period has arrived in time.
+        Freshness = "freshness",
+        /// Whether a period is absent between two others.
+        MissingPartition = "missing_partition",
+        /// The columns and their types.
+        Schema = "schema",
+        /// A period's number of rows.
+        RowCount = "row_count",
+        /// A column's share of nulls.
+        NullRate = "null_rate",
+        /// A column's lowest value.
+        Minimum = "minimum",
+        /// A column's highest value.
+        Maximum = "maximum",
+        /// A custom metric.
+        Metric = "metric",
+        /// The share of a stream's samples that have a feature.
+        Coverage = "coverage",
+    }
+}
+
+named_enum! {
+    /// What kind of thing is checked.
+    Kind {
+        /// A table's statistics.
+        Table = "table",
+        /// A coverage stream.
+        Stream = "stream",
+    }
+}
+
+/// A table or a coverage stream.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Subject {
+    /// Which of the two.
+    pub kind: Kind,
+    /// Its name in the store.
+    pub name: Arc<str>,
+}
+
+impl Subject {
+    /// The subject of this kind and name.
+    pub fn new(kind: Kind, name: &str) -> Self {
+        Self { kind, name: name.into() }
+    }
+}
+
+/// One question that is asked of a subject, period after period.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Test {
+    /// What it checks.
+    pub check: Check,
+    /// The column, feature, expression or metric.
+    pub column: Option<Arc<str>>,
+    /// The experiment, in a stream.
+    pub experiment: Option<Arc<str>>,
+    /// The configured rule; `None` for a check that needs no configuration.
+    pub rule: Option<Arc<str>>,
+}
+
+impl Test {
+    pub(crate) fn new(check: Check, column: Option<&str>) -> Self {
+        Self { check, column: column.map(Arc::from), experiment: None, rule: None }
+    }
+}
+
+impl fmt::Display for Test {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.check)?;
+        self.column.iter().try_for_each(|column| write!(f, " {column}"))?;
+        self.experiment.iter().filter(|name| !name.is_empty()).try_for_each(|name| write!(f, " in {name}"))?;
+        self.rule.iter().try_for_each(|rule| write!(f, " [{rule}]"))
+    }
+}
+
+/// What a value was held against. An absent end is open.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Expected {
+    /// The most likely value, if it was learnt from history.
+    pub value: Option<f64>,
+    /// The lowest that passes.
+    pub low: Option<f64>,
+    /// The highest that passes.
+    pub high: Option<f64>,
+}
+
+impl Expected {
+    pub(crate) fn between(low: Option<f64>, high: Option<f64>) -> Self {
+        Self { value: None, low, high }
+    }
+
+    pub(crate) fn is_below(&self, value: f64) -> bool {
+        self.low.is_some_and(|low| value < low)
+    }
+
+    pub(crate) fn is_above(&self, value: f64) -> bool {
+        self.high.is_some_and(|high| value > high)
+    }
+}
+
+impl From<Band> for Expected {
+    fn from(band: Band) -> Self {
+        Self { value: Some(band.expected), low: Some(band.low), high: Some(band.high) }
+    }
+}
+
+/// One test's verdict on one period.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CheckResult {
+    /// The table or stream.
+    pub table: Arc<str>,
+    /// What was asked.
+    pub test: Test,
+    /// The start of the period.
+    pub ts: i64,
+    /// The length of the period.
+    pub grain: Grain,
+    /// The verdict.
+    pub status: Status,
+    /// The value found: a rate from 0 to 1, a count, or for freshness an age in hours.
+    pub observed: Option<f64>,
+    /// The values that pass.
+    pub expected: Expected,
+    /// The reason, where the figures do not give it. Most results are never read, so theirs is put together on demand.
+    pub(crate) note: Option<Cow<'static, str>>,
+}
+
+impl CheckResult {
+    /// Whether it is a warning or a failure.
+    pub fn is_problem(&self) -> bool {
+        self.status >= Status::Warn
+    }
+
+    /// A sentence that says why.
+    pub fn message(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| match (&self.note, self.observed) {
+            (None, Some(observed)) => self.compare(observed, f),
+            (note, _) => f.write_str(note.as_deref().unwrap_or("The figure was not stored for this period.")),
+        })
+    }
+
+    fn compare(&self, observed: f64, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let check = self.test.check;
+        let show = |value| show(check, value);
+        let noun = match check {
+            Check::NullRate => "null rate",
+            Check::RowCount => "row count",
+            Check::Minimum => "minimum",
+            Check::Maximum => "maximum",
+            Check::Coverage => "coverage",
+            _ => "value",
+        };
+        let place = match (self.expected.is_below(observed), self.expected.is_above(observed)) {
+            (true, _) => "below",
+            (_, true) => "above",
+            _ => "within",
+        };
+        let basis = if self.expected.value.is_some() { "expected" } else { "allowed" };
+        write!(f, "The {noun} is {}, {place} the {basis} range of ", show(observed))?;
+        match (self.expected.low, self.expected.high) {
+            (Some(low), Some(high)) => write!(f, "{} to {}", show(low), show(high)),
+            (Some(low), None) => write!(f, "{} or more", show(low)),
+            (None, high) => write!(f, "up to {}", show(high.unwrap_or(f64::INFINITY))),
+        }?;
+        match self.expected.value {
+            Some(usual) => write!(f, " (usually {}).", show(usual)),
+            None => f.write_str("."),
+        }
+    }
+}
+
+/// A figure as people read it: rates in percent, and about five digits.
+fn show(check: Check, value: f64) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        let round = |value: f64, digits: i32| {
+            let decimals = (digits - 1 - value.abs().max(1e-12).log10().floor() as i32).max(0);
+            (value * 10_f64.powi(decimals)).round() / 10_f64.powi(decimals)
+        };
+        match check {
+            Check::NullRate | Check::Coverage => {
+                write!(f, "{}%", round(value * 100.0, if value < 0.1 { 3 } else { 4 }))
+            }
+            Check::RowCount => write!(f, "{value:.0}"),
+            Check::Minimum | Check::Maximum => write!(f, "{value}"),
+            _ => write!(f, "{}", round(value, 5)),
+        }
+    })
+}
+
+impl Serialize for CheckResult {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("table", &self.table)?;
+        map.serialize_entry("column", &self.test.column)?;
+        map.serialize_entry("check", &self.test.check)?;
+        map.serialize_entry("ts", &self.ts)?;
+        map.serialize_entry("status", &self.status)?;
+        map.serialize_entry("observed", &self.observed)?;
+        map.serialize_entry("expected", &self.expected)?;
+        map.serialize_entry("message", &format_args!("{}", self.message()))?;
+        for (name, value) in [("experiment", &self.test.experiment), ("rule", &self.test.rule)] {
+            value.iter().try_for_each(|value| map.serialize_entry(name, value))?;
+        }
+        map.end()
+    }
+}

@@ -1,0 +1,77 @@
+//! Values that several processes change, and therefore only by compare-and-swap.
+
+use kvstore_api::{Bytes, Error, GetRequest, KVStore, KVStoreExt, Result, SwapRequest, TimedValue};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use stats_core::{decode_versioned, encode_versioned};
+
+use crate::Subject;
+
+pub(crate) const DATASET: &str = "FEATWATCH_CHECKS";
+const SWAP_ATTEMPTS: usize = 100;
+
+pub(crate) trait State: Clone + Default + PartialEq + Serialize + DeserializeOwned {
+    const FORMAT: u8;
+    /// The start of its keys.
+    const NAME: &str;
+
+    fn key(subject: &Subject) -> String {
+        format!("{}/{}/{}#state", Self::NAME, subject.kind, subject.name)
+    }
+}
+
+/// A value as last read or written. An absent one is the default.
+#[derive(Debug)]
+pub(crate) struct Shared<T> {
+    key: Bytes,
+    bytes: Option<Bytes>,
+    pub(crate) value: T,
+}
+
+impl<T: State> Shared<T> {
+    pub(crate) async fn read(store: &dyn KVStore, key: impl Into<Bytes>) -> Result<Self> {
+        let key = key.into();
+        Self::decode(key.clone(), store.get(GetRequest::new(DATASET, key)).await)
+    }
+
+    pub(crate) async fn read_many(store: &dyn KVStore, keys: Vec<impl Into<Bytes>>) -> Vec<Result<Self>> {
+        let requests = keys.into_iter().map(|key| GetRequest::new(DATASET, key)).collect();
+        let responses = store.multi_get(requests).await;
+        responses.into_iter().map(|response| Self::decode(response.request.key_bytes, response.values)).collect()
+    }
+
+    fn decode(key: Bytes, values: Result<Vec<TimedValue>>) -> Result<Self> {
+        let bytes = values?.pop().map(|value| value.bytes);
+        let value = bytes.as_ref().map_or_else(|| Ok(T::default()), |bytes| decode_versioned(T::FORMAT, bytes));
+        let value =
+            value.map_err(|error| error.context(format_args!("{DATASET} {}", String::from_utf8_lossy(&key))))?;
+        Ok(Self { key, bytes, value })
+    }
+
+    /// Stores `value` unless someone else has written since, and says whether the store now holds it.
+    pub(crate) async fn swap(&mut self, store: &dyn KVStore, value: T) -> Result<bool> {
+        if value == self.value {
+            return Ok(true);
+        }
+        let bytes = Some(Bytes::from(encode_versioned(T::FORMAT, &value)?));
+        let request = SwapRequest::new(DATASET, self.key.clone(), self.bytes.clone(), bytes.clone());
+        let swapped = store.compare_and_swap(request).await?;
+        if swapped {
+            (self.bytes, self.value) = (bytes, value);
+        }
+        Ok(swapped)
+    }
+
+    /// Applies `change`, again on the newer value whenever someone else was faster.
+    pub(crate) async fn update<R>(&mut self, store: &dyn KVStore, mut change: impl FnMut(&mut T) -> R) -> Result<R> {
+        for _ in 0..SWAP_ATTEMPTS {
+            let mut value = self.value.clone();
+            let result = change(&mut value);
+            if self.swap(store, value).await? {
+                return Ok(result);
+            }
+            *self = Self::read(store, self.key.clone()).await?;
+        }
+        Err(Error::unavailable(format!("{} keeps changing", String::from_utf8_lossy(&self.key))))
+    }
+}

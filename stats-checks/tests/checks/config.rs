@@ -1,0 +1,82 @@
+//! `featwatch.yaml` and its schema.
+
+use std::process::Command;
+
+use stats_checks::Config;
+use test_servers::tools;
+
+const EXAMPLE: &str = include_str!("../../featwatch.example.yaml");
+
+#[test]
+fn mistakes_are_named_with_their_line() {
+    let rule = |rule: &str| format!("tables:\n  - name: users\n    rules:\n      - {rule}\n");
+    let alert = |alert: &str| format!("\n\nalerts:\n  - {alert}\n");
+    for (yaml, cause) in [
+        (rule("nul_rate: {columns: a, max: 0.1}"), "nul_rate"),
+        (rule("null_rate: {columns: a, maks: 0.1}"), "maks"),
+        (rule("null_rate: {columns: a, max: 5}"), "must be from 0 to 1"),
+        (rule("null_rate: {columns: a, max: 5%}"), "invalid"),
+        (rule("null_rate: {columns: a}"), "needs min or max"),
+        (rule("null_rate: {columns: [], max: 0.1}"), "no column"),
+        (rule("row_count: {min: 9, max: 1}"), "min is above max"),
+        (rule("row_count: {min: 1, severity: bad}"), "bad"),
+        (rule("freshness: {max_age: soon}"), "length of time"),
+        (rule("metric: {name: m, expression: rows +}"), "cannot read the expression"),
+        (rule("metric: {name: m, expression: price * 2}"), "price is unknown"),
+        ("streams:\n  - name: s\n    rules:\n      - {coverage: 'a &'}".into(), "expression"),
+        (alert("slack: {url: 'https://hooks.example/SECRET'}"), "is a secret"),
+        (alert("slack: {url_env: 'https://hooks.example/SECRET'}"), "not its value"),
+        (alert("webhook: {url: 'https://me:SECRET@example.org'}"), "password"),
+        (alert("webhook: {url: 'https://example.org', token: SECRET}"), "token"),
+        (alert("webhook: {}"), "either url or url_env"),
+    ] {
+        let error = Config::parse(&yaml).unwrap_err().to_string();
+        assert!(error.contains(cause) && error.contains("line 4") && !error.contains("SECRET"), "{yaml}{error}");
+    }
+}
+
+#[test]
+fn files_are_read_as_editors_save_them() {
+    for yaml in [format!("\u{feff}{EXAMPLE}"), EXAMPLE.replace('\n', "\r\n"), format!("---\n{EXAMPLE}")] {
+        assert_eq!(Config::parse(&yaml).unwrap().sources().count(), 1);
+    }
+    for empty in ["", "# nothing yet\n"] {
+        assert_eq!(Config::parse(empty).unwrap().sources().count(), 0);
+    }
+}
+
+#[test]
+fn no_expression_panics() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let parts = [
+        "rows", "nulls(a)", "(", ")", "+", "-", "/", "^", "1", ".", ",", "max", "abs", "{", "}", "#0", " ", "é", "\"",
+        "nulls(",
+    ];
+    let parse = |expression: &str| {
+        Config::parse(&format!("tables: [{{name: t, rules: [metric: {{name: m, expression: '{expression}'}}]}}]"))
+    };
+    let expressions =
+        (0..300).map(|_| (0..random.usize(..7)).map(|_| parts[random.usize(..parts.len())]).collect::<String>());
+    assert!(expressions.filter(|expression| parse(expression).is_ok()).count() > 0);
+    assert!(parse(&format!("{}1{}", "(".repeat(499), ")".repeat(499))).is_ok());
+}
+
+#[test]
+fn the_published_schema_is_current() {
+    let published: serde_json::Value = serde_json::from_str(include_str!("../../featwatch.schema.json")).unwrap();
+    assert!(published == Config::json_schema(), "run: featwatch config schema > stats-checks/featwatch.schema.json");
+}
+
+#[test]
+#[ignore = "needs Python packages: cargo xtask test"]
+fn an_independent_validator_accepts_the_example_and_refuses_a_typo() {
+    let validator = tools::python(&["check-jsonschema"]).unwrap().with_file_name("check-jsonschema");
+    let folder = tempfile::tempdir().unwrap();
+    let is_valid = |yaml: &str| {
+        std::fs::write(folder.path().join("featwatch.yaml"), yaml).unwrap();
+        let schema = concat!(env!("CARGO_MANIFEST_DIR"), "/featwatch.schema.json");
+        tools::output(Command::new(&validator).args(["--schemafile", schema, "featwatch.yaml"]).current_dir(&folder))
+    };
+    is_valid(EXAMPLE).unwrap();
+    assert!(is_valid(&EXAMPLE.replace("max_age", "maxage")).is_err());
+}

@@ -1,0 +1,15 @@
+//! stats-checks over a store, as a scheduler would run it.
+#![cfg(test)]
+
+mod accuracy;
+mod alerts;
+mod arrival;
+mod chronon;
+mod config;
+mod exports;
+mod periods;
+mod receiver;
+mod rules;
+mod simulation;
+mod streams;
+mod world;

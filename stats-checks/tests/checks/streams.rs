@@ -1,0 +1,62 @@
+//! Coverage streams.
+
+use kvstore_api::HOUR_MILLIS;
+use stats_coverage::{Label, Samples, Stream};
+
+use crate::world::{NONE, World, day, problems, verdict};
+
+/// Stores 1,000 samples for each hour. `age` is in 80% of them and `city` in `city` of them.
+async fn append(world: &World, experiment: &str, hours: std::ops::Range<i64>, city: usize) {
+    let stream = Stream::new(world.store.clone(), "clicks").unwrap();
+    let mut samples = Samples::new(vec!["age".into(), "city".into()]);
+    (0..1000).for_each(|n| samples.push(Label::Positive, &[u64::from(n < 800) | u64::from(n < city) << 1]));
+    let samples = stream.encode(samples).await.unwrap();
+    stream
+        .append(&hours.map(|hour| (day(28) + hour * HOUR_MILLIS, experiment, &samples)).collect::<Vec<_>>())
+        .await
+        .unwrap();
+}
+
+#[tokio::test]
+async fn a_fall_in_one_experiment_fails_but_a_rise_or_a_new_experiment_does_not() {
+    let world = World::new().await;
+    append(&world, "a", 0..50, 900).await;
+    append(&world, "b", 0..50, 500).await;
+    assert_eq!(problems(&world.run().await), NONE);
+    append(&world, "a", 50..51, 300).await;
+    append(&world, "a", 51..52, 900).await;
+    append(&world, "b", 50..52, 1000).await;
+    append(&world, "c", 50..52, 0).await;
+    let report = world.run().await;
+    assert_eq!(problems(&report), ["fail coverage city in a @30"]);
+    assert!(verdict(&report, "coverage city in c").starts_with("unknown"));
+    assert!(report.subjects[0].event.as_ref().unwrap().1.findings[0].message.starts_with("The coverage is 30%, below"));
+}
+
+#[tokio::test]
+async fn rules_hold_expressions_to_limits_and_a_schema_change_names_the_stream() {
+    let mut world = World::with_config(
+        "
+streams:
+  - name: clicks
+    rules:
+      - {coverage: age & city, min: 0.6}
+      - {coverage: zip, experiments: a}
+",
+    )
+    .await;
+    append(&world, "a", 40..50, 900).await;
+    append(&world, "b", 40..50, 500).await;
+    assert_eq!(
+        problems(&world.check().await),
+        [
+            "fail coverage zip in a [coverage(zip)] @30",
+            "fail coverage age & city in b [coverage(age & city) >= 0.6] @30"
+        ]
+    );
+    world.table.columns.pop();
+    assert_eq!(
+        verdict(&world.check().await, "schema city"),
+        "fail: The column was dropped. It is named by the stream clicks; the rule coverage(age & city) >= 0.6 of clicks."
+    );
+}
