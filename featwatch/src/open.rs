@@ -48,6 +48,12 @@ pub async fn connect(url: &StoreUrl, stats_dataset: &str) -> Result<Arc<dyn Back
     }
     match url.scheme() {
         "file" => backend!("embedded", kvstore_embedded::EmbeddedBackend::connect),
+        "bigtable" => backend!("bigtable", kvstore_bigtable::BigtableBackend::connect),
+        "dynamodb" => backend!("dynamo", kvstore_dynamo::DynamoBackend::connect),
+        "cassandra" => backend!("cassandra", kvstore_cassandra::CassandraBackend::connect),
+        "redis" | "rediss" | "redis+cluster" | "rediss+cluster" | "valkey" | "valkeys" => {
+            backend!("redis", kvstore_redis::RedisBackend::connect)
+        }
         other => Err(Error::invalid(format!(
             "unknown scheme `{other}`; use a folder, file://, bigtable://, dynamodb://, cassandra://, redis://, \
              rediss:// or redis+cluster://"

@@ -36,7 +36,14 @@ impl EmbeddedBackend {
 #[async_trait]
 impl Backend for EmbeddedBackend {
     fn limits(&self) -> Limits {
-        Limits { read_rows: 2000, writes: 20_000, write_cells: 50_000, chunk_bytes: MAX_VALUE_BYTES, concurrency: 8 }
+        Limits {
+            read_rows: 2000,
+            writes: 20_000,
+            write_cells: 50_000,
+            chunk_bytes: MAX_VALUE_BYTES,
+            concurrency: 8,
+            caps_rows: true,
+        }
     }
 
     async fn create(&self, _retention: &Retention) -> Result<()> {

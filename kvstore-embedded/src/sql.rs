@@ -34,7 +34,7 @@ pub(crate) fn read(db: &Connection, read: &RowRead) -> Result<Vec<TimedValue>> {
     } else {
         "SELECT millis, x'' FROM cells WHERE row = ? AND millis BETWEEN ? AND ? ORDER BY millis DESC"
     })?;
-    select.query_map(params![read.row.id(), read.span.start, read.span.end], timed_value)?.take(read.newest).collect()
+    select.query_map(params![read.row.id(), read.span.start, read.span.end], timed_value)?.take(read.limit).collect()
 }
 
 fn timed_value(found: &rusqlite::Row) -> Result<TimedValue> {

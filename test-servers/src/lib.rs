@@ -2,8 +2,11 @@
 
 pub mod kafka;
 pub mod monitoring;
+mod proxy;
 mod server;
+pub mod stores;
 pub mod tables;
 pub mod tools;
 
+pub use proxy::Proxy;
 pub use server::{Server, free_port};

@@ -1,3 +1,4 @@
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
@@ -37,7 +38,7 @@ pub struct Server {
 #[derive(Debug)]
 struct Running {
     process: Child,
-    /// Waits on a pipe that closes when this process ends, then cleans up.
+
     watchdog: Child,
 }
 
@@ -98,16 +99,18 @@ impl Server {
         let command = self.command.current_dir(self.dir.path()).stdin(Stdio::null());
         let process = command.stdout(log.try_clone()?).stderr(log).spawn();
         let process = process.with_context(|| format!("cannot start {}", self.command.get_program().display()))?;
-        let watchdog = Command::new("sh")
-            .args(["-c", r#"read _; kill -9 "$0"; sleep 1; rm -rf "$1""#, &process.id().to_string()])
-            .arg(self.dir())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
+        let cleanup = r#"kill -9 "$0"; sleep 1; rm -rf "$1""#;
+        let watchdog = at_exit(cleanup, &[process.id().to_string().as_ref(), self.dir().as_ref()])?;
         self.running = Some(Running { process, watchdog });
         Ok(())
     }
+}
+
+/// Runs a shell script when this process ends, however it ends: the shell waits on a pipe that closes then.
+pub(crate) fn at_exit(script: &str, args: &[&OsStr]) -> Result<Child> {
+    let mut shell = Command::new("sh");
+    shell.arg("-c").arg(format!("read _; {script}")).args(args);
+    Ok(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?)
 }
 
 impl Drop for Server {

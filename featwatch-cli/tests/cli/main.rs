@@ -4,4 +4,5 @@
 mod checks;
 mod coverage;
 mod sandbox;
+mod store;
 mod tables;

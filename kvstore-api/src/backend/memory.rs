@@ -30,9 +30,10 @@ impl MemoryBackend {
 
 impl Table {
     fn read(&self, read: &RowRead) -> Vec<TimedValue> {
-        let newest = self.rows.get(&read.row).into_iter().flatten().rev().take(read.newest);
-        newest
-            .filter(|(millis, _)| read.span.contains(**millis))
+        let cells = self.rows.get(&read.row).into_iter().flat_map(|row| row.range(read.span.start..=read.span.end));
+        cells
+            .rev()
+            .take(read.limit)
             .map(|(millis, bytes)| TimedValue { millis: *millis, bytes: bytes.clone() })
             .collect()
     }
@@ -60,7 +61,7 @@ impl Table {
 #[async_trait]
 impl Backend for MemoryBackend {
     fn limits(&self) -> Limits {
-        Limits { read_rows: 100, writes: 100, write_cells: 500, chunk_bytes: 1 << 20, concurrency: 8 }
+        Limits { read_rows: 100, writes: 100, write_cells: 500, chunk_bytes: 1 << 20, concurrency: 8, caps_rows: false }
     }
 
     async fn create(&self, _retention: &Retention) -> Result<()> {

@@ -69,6 +69,9 @@ pub struct Limits {
     pub chunk_bytes: usize,
     /// The most calls under way at a time.
     pub concurrency: usize,
+    /// Whether the backend hides cells past the cell cap itself: it trims rows as it writes, or it applies
+    /// [`RowRead::limit`] to the whole row before the span. If not, the store counts newer cells with a second read.
+    pub caps_rows: bool,
 }
 
 /// The address of a row of cells, or of a plain value.
@@ -111,19 +114,15 @@ impl Span {
     }
 }
 
-/// Asks for those of a row's `newest` cells that lie in `span`.
-///
-/// A backend that trims rows to the cell cap as it writes may treat `newest` as a plain limit on the answer.
+/// Asks for the newest cells of a row within a span.
 #[derive(Clone, Debug)]
 pub struct RowRead {
     /// The row.
     pub row: Row,
     /// The timestamps wanted.
     pub span: Span,
-    /// How many of the row's cells count, from its newest.
-    pub newest: usize,
-    /// Whether cells newer than the span may exist and use up some of `newest`.
-    pub newer_may_count: bool,
+    /// The most cells to return. It fits an `i32`.
+    pub limit: usize,
     /// Whether the values are wanted; if not, they may be left empty.
     pub values: bool,
 }

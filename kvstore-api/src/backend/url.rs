@@ -51,6 +51,15 @@ impl StoreUrl {
         self.0.port()
     }
 
+    /// The URL's own host and port, followed by those in a comma-separated list. There is at least one.
+    pub fn addresses(&self, more: Option<&str>, default_port: u16) -> Result<Vec<(String, u16)>> {
+        let listed = more.unwrap_or_default().split(',').map(str::trim).filter(|node| !node.is_empty());
+        let listed = listed.map(|node| Self::parse(&format!("node://{node}"))).collect::<Result<Vec<_>>>()?;
+        let address = |url: &Self| Some((url.host()?, url.port().unwrap_or(default_port)));
+        let addresses: Vec<_> = [self].into_iter().chain(&listed).filter_map(address).collect();
+        if addresses.is_empty() { Err(Error::invalid("the store URL names no host")) } else { Ok(addresses) }
+    }
+
     /// The user name, if one is given.
     pub fn user(&self) -> Option<String> {
         Some(decode(self.0.username())).filter(|user| !user.is_empty())
@@ -118,6 +127,12 @@ impl UrlOptions {
     /// An option's text.
     pub fn text(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
+    }
+
+    /// The contents of the file that an option names.
+    pub fn file(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        let read = |path| std::fs::read(path).map_err(|e| Error::invalid(format!("cannot read {name} {path}: {e}")));
+        self.text(name).map(read).transpose()
     }
 
     /// An option's parsed value.

@@ -30,6 +30,9 @@ pub(super) struct Patience {
 }
 
 impl Patience {
+    pub(super) fn extended(self, by: Duration) -> Self {
+        Self { deadline: self.deadline + by, ..self }
+    }
     /// Pauses before another attempt, and says whether there is time for one.
     pub(super) async fn wait(&mut self) -> bool {
         let pause = self.pauses.next().unwrap_or_default();
@@ -68,7 +71,13 @@ impl Driver {
 
     /// Repeats a single call to the backend while it fails transiently.
     pub(super) async fn call<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
-        let mut patience = self.patience();
+        self.call_with(self.patience(), call).await
+    }
+
+    pub(super) async fn call_with<T, F>(&self, mut patience: Patience, call: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
         loop {
             match self.attempt(&patience, call()).await {
                 Err(error) if error.is_transient() && patience.wait().await => {}
@@ -137,7 +146,7 @@ impl Driver {
         let (mut owners, mut pieces) = (Vec::with_capacity(writes.len()), Vec::with_capacity(writes.len()));
         let most = self.limits.write_cells;
         for (owner, write) in writes.into_iter().enumerate() {
-            let (cells, bytes) = write.weight();
+            let (cells, bytes) = write.weight(terms);
             match write {
                 Write::Put(row, all) if cells > most || bytes > BATCH_BYTES => {
                     let parts = runs(&all, most, most, |cell| (1, cell.bytes.len()));
@@ -150,7 +159,7 @@ impl Driver {
             }
             owners.resize(pieces.len(), owner);
         }
-        let outcomes = self.send(runs(&pieces, self.limits.writes, most, Write::weight), terms).await;
+        let outcomes = self.send(runs(&pieces, self.limits.writes, most, |write| write.weight(terms)), terms).await;
         for (owner, outcome) in owners.into_iter().zip(outcomes) {
             if outcome.is_err() {
                 results[owner] = outcome;
@@ -212,12 +221,13 @@ fn runs<T>(items: &[T], most_items: usize, most_cells: usize, weight: impl Fn(&T
 }
 
 impl Write {
-    /// Its cells and bytes.
-    fn weight(&self) -> (usize, usize) {
+    /// The cells that it may touch, and the bytes that it carries.
+    fn weight(&self, terms: &Terms) -> (usize, usize) {
         match self {
             Self::Put(_, cells) => (cells.len(), cells.iter().map(|cell| cell.bytes.len()).sum()),
             Self::Index(_, entries) => (entries.len(), entries.iter().map(|entry| entry.name.len()).sum()),
-            Self::Delete(..) | Self::Renew(_) | Self::Unindex(..) => (1, 0),
+            Self::Delete(..) | Self::Renew(_) => (terms.retention.max_cells, 0),
+            Self::Unindex(..) => (1, 0),
         }
     }
 }

@@ -1,18 +1,20 @@
-use super::layout::Place;
+use super::layout::{Month, Place};
 use super::{Operation, spill};
 use crate::backend::{Row, RowRead, Span};
 use crate::limits::check_key;
 use crate::{GetRequest, Result, TimedValue};
 
+const RECENT_MILLIS: i64 = 60_000;
+
 impl RowRead {
     /// The timestamps of a row's newest cells.
     pub(super) fn newest(row: Row, count: usize) -> Self {
-        Self { row, span: Span::ALL, newest: count, newer_may_count: false, values: false }
+        Self { row, span: Span::ALL, limit: count, values: false }
     }
 
     /// The cells in `span`, whatever the store's cell cap.
     pub(super) fn within(row: Row, span: Span) -> Self {
-        Self { row, span, newest: i32::MAX as usize, newer_may_count: false, values: true }
+        Self { row, span, limit: i32::MAX as usize, values: true }
     }
 
     pub(super) fn with_values(self) -> Self {
@@ -57,31 +59,47 @@ impl Operation<'_> {
     /// The live cells of each key within its span, oldest first, with large values still as pointers.
     pub(super) async fn stored_cells(&self, keys: &[(Place, Span)]) -> Vec<Result<Vec<TimedValue>>> {
         let months = self.months(keys).await;
-        let last_possible = *self.terms.retention.window(self.terms.now).end();
+        let cap = self.terms.retention.max_cells;
         let mut reads = Vec::with_capacity(keys.len());
-        for ((key, span), months) in keys.iter().zip(&months) {
-            let months = months.as_deref().unwrap_or_default();
-            reads.extend(months.iter().enumerate().map(|(at, month)| RowRead {
-                row: key.in_month(*month).row(),
-                span: *span,
-                newest: self.terms.retention.max_cells,
-                newer_may_count: at + 1 == months.len() && span.end < month.span().end.min(last_possible),
-                values: true,
+        let mut row_counts = Vec::with_capacity(keys.len());
+        for ((key, wanted), months) in keys.iter().zip(months) {
+            row_counts.push(months.map(|months| {
+                let (span, newer) = self.plan(*wanted, months.last());
+                let rows = months.iter().map(|month| key.in_month(*month).row());
+                reads.extend(rows.map(|row| RowRead { row, span, limit: cap, values: true }));
+                let count = newer.map(|span| RowRead { span, ..self.capped(&key.at(wanted.end)) });
+                reads.extend(count);
+                (months.len(), newer.is_some())
             }));
         }
-        let mut rows = self.driver.read(&reads).await.into_iter();
-        let join_months = |months: Result<Vec<_>>| {
-            let mut joined = Ok(Vec::new());
-            for cells in rows.by_ref().take(months?.len()) {
-                match (&mut joined, cells) {
-                    (Ok(all), Ok(cells)) => all.extend(cells.into_iter().rev()),
-                    (_, Err(error)) => joined = Err(error),
-                    (Err(_), Ok(_)) => {}
-                }
+        let mut answers = self.driver.read(&reads).await.into_iter();
+        let join_rows = |((_, wanted), row_count): (&(Place, Span), Result<(usize, bool)>)| {
+            let (rows, counted) = row_count?;
+            let taken: Vec<_> = answers.by_ref().take(rows + usize::from(counted)).collect();
+            let mut rows = taken.into_iter().collect::<Result<Vec<_>>>()?;
+            if let (Some(newer), Some(last)) = (rows.pop_if(|_| counted), rows.last_mut()) {
+                last.truncate(cap.saturating_sub(newer.len()));
             }
-            joined
+            let mut cells = Vec::with_capacity(rows.iter().map(Vec::len).sum());
+            cells.extend(
+                rows.into_iter().flat_map(|row| row.into_iter().rev()).filter(|cell| cell.millis <= wanted.end),
+            );
+            Ok(cells)
         };
-        months.into_iter().map(join_months).collect()
+        keys.iter().zip(row_counts).map(join_rows).collect()
+    }
+
+    /// The span to read and, if cells newer than it could use up the last row's cap unseen, the span to count.
+    fn plan(&self, wanted: Span, last_month: Option<&Month>) -> (Span, Option<Span>) {
+        let row_end = last_month.map_or(wanted.end, |month| month.span().end);
+        if self.driver.limits.caps_rows || wanted.end >= row_end {
+            (wanted, None)
+        } else if wanted.end >= self.terms.now - RECENT_MILLIS {
+            // Hardly anything is newer, so reading on is cheaper than counting.
+            (Span { end: row_end, ..wanted }, None)
+        } else {
+            (wanted, Some(Span { start: wanted.end + 1, end: row_end }))
+        }
     }
 
     /// Replaces every pointer among `answers` with its value.

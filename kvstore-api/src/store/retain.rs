@@ -23,10 +23,14 @@ impl Store {
             if retention.is_shortened_by(&current.retention) {
                 self.purge(progress).await?;
             }
+            // The table must keep enough for both before any client counts on the new one.
+            let ttl_millis = retention.ttl_millis.max(current.retention.ttl_millis);
+            self.configure(Retention { ttl_millis, max_cells: retention.max_cells.max(current.retention.max_cells) })
+                .await?;
             self.advance(current.retention, retention, Some(Cursor::default())).await?;
             Cursor::default()
         };
-        self.0.driver.call(|| self.0.driver.backend.set_retention(&retention)).await?;
+
         // After this no client can finish a write under the old retention: see `Store::multi_put`.
         tokio::time::sleep(REFRESH + REFRESH / 10).await;
 
@@ -38,7 +42,12 @@ impl Store {
             self.advance(retention, retention, walk.cursor()).await?;
             progress(places.len() as u64);
         }
+        self.configure(retention).await?;
         self.advance(retention, retention, None).await
+    }
+
+    async fn configure(&self, retention: Retention) -> Result<()> {
+        self.0.driver.call(|| self.0.driver.backend.set_retention(&retention)).await
     }
 
     /// Deletes what the current retention hides. Databases reclaim it at different times, so a longer retention

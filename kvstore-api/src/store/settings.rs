@@ -17,6 +17,8 @@ use crate::{Error, ErrorKind, Result, Retention, TimedValue};
 pub(super) const FORMAT_VERSION: u32 = 1;
 /// A client rereads the settings when its copy is older than this.
 pub(super) const REFRESH: Duration = Duration::from_secs(1);
+/// Creating a table may take this much longer than other calls.
+const CREATION: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Settings {
@@ -84,7 +86,7 @@ impl Driver {
                 Err(error) if error.kind() == ErrorKind::NotFound => false,
                 Err(error) => return Err(error),
             };
-            match self.call(|| self.backend.create(&initial)).await {
+            match self.call_with(self.patience().extended(CREATION), || self.backend.create(&initial)).await {
                 // An administrator has made the table for a client that may only use it.
                 Err(error) if table_exists && error.kind() == ErrorKind::PermissionDenied => {}
                 result => result.map_err(|error| error.context("cannot create the table"))?,

@@ -1,5 +1,8 @@
-use anyhow::{Result, bail};
+use anyhow::Result;
+use test_servers::tools::{self, cargo};
 
-pub(super) fn run(_args: &[&str]) -> Result<()> {
-    bail!("there is no stores benchmark")
+pub(super) fn run(args: &[&str]) -> Result<()> {
+    tools::run(
+        cargo().args(["run", "--release", "-p", "conformance-tests", "--example", "bench_stores", "--"]).args(args),
+    )
 }

@@ -1,0 +1,74 @@
+//! Times the store against hand-written use of each driver, on the same server and layout.
+//!
+//! usage: bench_stores [BACKEND [MOST_CELLS]]
+
+mod bigtable;
+mod cassandra;
+mod dynamo;
+mod embedded;
+mod handwritten;
+mod redis;
+mod timing;
+mod traffic;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use handwritten::Handwritten;
+use kvstore_api::backend::{Backend, StoreUrl};
+use kvstore_api::{Store, StoreOptions};
+use kvstore_dynamo::DynamoBackend;
+use test_servers::stores::{self, CassandraOptions, Database};
+
+const TABLE: &str = "bench";
+const BACKENDS: [&str; 5] = ["embedded", "redis", "bigtable", "cassandra", "dynamo"];
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let args: Vec<_> = std::env::args().skip(1).collect();
+    let most_cells = args.get(1).map_or(Ok(usize::MAX), |cells| cells.parse())?;
+    for name in BACKENDS.into_iter().filter(|name| args.first().is_none_or(|wanted| wanted == name)) {
+        println!("\n## {name}\n");
+        let folder = tempfile::tempdir()?;
+        let database = start(name)?;
+        let url = database.as_ref().map_or_else(|| folder.path().display().to_string(), Database::url);
+        let (store, chunk_bytes) = open(&url).await?;
+        let port = database.as_ref().map_or(0, |database| database.ports[0]);
+        let handwritten: Box<dyn Handwritten> = match name {
+            "redis" => Box::new(redis::Direct::new(port).await?),
+            "bigtable" => Box::new(bigtable::Direct::new(port).await?),
+            "cassandra" => Box::new(cassandra::Direct::new(port).await?),
+            "dynamo" => Box::new(dynamo::Direct::new(&url)?),
+            _ => Box::new(embedded::Direct::new(folder.path())?),
+        };
+        timing::compare(&store, &*handwritten, chunk_bytes, most_cells).await?;
+        if let Some(database) = &database {
+            traffic::report(database).await?;
+        }
+    }
+    Ok(())
+}
+
+fn start(name: &str) -> Result<Option<Database>> {
+    match name {
+        "redis" => stores::redis(&[]).map(Some),
+        "bigtable" => stores::bigtable().map(Some),
+        "cassandra" => stores::cassandra(&CassandraOptions::default()).map(Some),
+        "dynamo" => stores::dynamo(&[]).map(Some),
+        _ => Ok(None),
+    }
+}
+
+/// The store, and the size of its chunks.
+async fn open(text: &str) -> Result<(Store, usize)> {
+    let url = &StoreUrl::parse(text)?;
+    let backend: Arc<dyn Backend> = match url.scheme() {
+        "redis" => Arc::new(kvstore_redis::RedisBackend::connect(url, TABLE).await?),
+        "bigtable" => Arc::new(kvstore_bigtable::BigtableBackend::connect(url, TABLE).await?),
+        "cassandra" => Arc::new(kvstore_cassandra::CassandraBackend::connect(url, TABLE).await?),
+        "dynamodb" => Arc::new(DynamoBackend::with_config(dynamo::config(text)?, TABLE)),
+        _ => Arc::new(kvstore_embedded::EmbeddedBackend::connect(url, TABLE).await?),
+    };
+    let chunk_bytes = backend.limits().chunk_bytes;
+    Ok((Store::open(backend, StoreOptions::default()).await?, chunk_bytes))
+}

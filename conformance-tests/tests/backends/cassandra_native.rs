@@ -1,0 +1,75 @@
+use conformance_tests::fresh_table;
+use kvstore_api::backend::StoreUrl;
+use kvstore_api::{Clock, ErrorKind, KVStore, Retention, SystemClock};
+use scylla::client::session::Session;
+use scylla::client::session_builder::SessionBuilder;
+use test_servers::stores::{CassandraOptions, cassandra, shared_url};
+
+use crate::connect::open;
+use crate::scenes::{Certificate, Expiries, assert_readable, check_native_expiry, series, store_all};
+
+async fn expiries(session: &Session, column: &str, table: &str) -> Vec<Option<i64>> {
+    let result = session.query_unpaged(format!("SELECT ttl({column}) FROM {table}"), ()).await.unwrap();
+    let (rows, now) = (result.into_rows_result().unwrap(), SystemClock.now_millis());
+    rows.rows::<(Option<i32>,)>().unwrap().map(|row| row.unwrap().0.map(|ttl| now + i64::from(ttl) * 1000)).collect()
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn native_expiry_follows_the_retention() {
+    let (url, table) = (shared_url("cassandra").unwrap(), fresh_table());
+    let store = open(url, &table).await.unwrap();
+    let url = StoreUrl::parse(url).unwrap();
+    let (host, port) = url.addresses(None, 9042).unwrap().remove(0);
+    let session = SessionBuilder::new().known_node(format!("{host}:{port}")).build().await.unwrap();
+    let table = format!("{}.{table}", url.path());
+    let read = async || Expiries {
+        cells: expiries(&session, "value", &format!("{table}_cells")).await,
+        entries: expiries(&session, "stamp", &format!("{table}_index")).await,
+        plain: expiries(&session, "value", &format!("{table}_plain")).await,
+    };
+    check_native_expiry(&store, &read).await;
+
+    store.set_retention(Retention { ttl_millis: Retention::MAX_TTL_MILLIS, max_cells: 1000 }, &|_| {}).await.unwrap();
+    let beyond_cassandra = read().await;
+    assert_eq!((beyond_cassandra.cells, beyond_cassandra.entries), (vec![None; 3], vec![None; 3 + 1]));
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_login_and_tls_are_used_and_checked_and_a_user_needs_no_admin_rights() {
+    let (ours, stranger) = (Certificate::new(), Certificate::new());
+    let server = cassandra(&CassandraOptions { durable: false, secure: Some(ours.key_and_cert.clone()) }).unwrap();
+    let url = |login: &str, authority: &Certificate, timeout: u32| {
+        let (port, authority) = (server.ports[0], authority.cert.display());
+        format!("cassandra://{login}@127.0.0.1:{port}/featwatch?ca_file={authority}&timeout={timeout}")
+    };
+    open(&url("cassandra:cassandra", &ours, 60), "table").await.unwrap();
+
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(rustls::pki_types::pem::PemObject::from_pem_file(&ours.cert).unwrap()).unwrap();
+    let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let tls = tls.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
+    let admin =
+        SessionBuilder::new().known_node(format!("127.0.0.1:{}", server.ports[0])).user("cassandra", "cassandra");
+    let admin = admin.tls_context(Some(std::sync::Arc::new(tls))).build().await.unwrap();
+    for statement in [
+        "CREATE ROLE job WITH LOGIN = true AND PASSWORD = 's3cret'",
+        "GRANT SELECT ON KEYSPACE featwatch TO job",
+        "GRANT MODIFY ON KEYSPACE featwatch TO job",
+    ] {
+        admin.query_unpaged(statement, ()).await.unwrap();
+    }
+    let store = open(&url("job:s3cret", &ours, 60), "table").await.unwrap();
+    let puts = series(store.now_millis(), 0..3, 3, 100_000);
+    store_all(&store, &puts).await;
+    assert_readable(&store, &puts).await;
+    assert!(!format!("{store:?} {:?}", store.info().await.unwrap()).contains("s3cr"));
+    let uncreated = open(&url("job:s3cret", &ours, 60), "other").await.unwrap_err();
+    assert_eq!(uncreated.kind(), ErrorKind::PermissionDenied, "{uncreated}");
+
+    let wrong = open(&url("job:s3crwrong", &ours, 60), "table").await.unwrap_err();
+    assert!(wrong.kind() == ErrorKind::PermissionDenied && !format!("{wrong:?}").contains("s3cr"), "{wrong:?}");
+    let untrusted = open(&url("job:s3cret", &stranger, 4), "table").await.unwrap_err();
+    assert!(untrusted.to_string().contains("certificate"), "{untrusted}");
+}

@@ -1,0 +1,144 @@
+//! What the service does and no emulator will, staged by a stub in front of one.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::http::{HeaderMap, StatusCode};
+use kvstore_api::{ErrorKind, KVStore, KVStoreExt, ListRequest, Store};
+use serde_json::{Value, json};
+use test_servers::stores::{Database, dynamo};
+
+use crate::connect::{at, open};
+use crate::scenes::{DATASET, assert_readable, reads_of, series, store_all};
+
+enum Staged {
+    Pass,
+    Refuse(&'static str),
+    /// Passes on only so many items of a batch, and reports the others as unprocessed.
+    Process(usize),
+}
+
+struct Stub {
+    server: Database,
+    url: String,
+    operations: Arc<Mutex<Vec<String>>>,
+}
+
+impl Stub {
+    async fn new(stage: impl Fn(&str) -> Staged + Send + Sync + 'static) -> Self {
+        let (server, operations, stage) = (dynamo(&[]).unwrap(), Arc::<Mutex<Vec<_>>>::default(), Arc::new(stage));
+        let (target, seen) = (format!("http://127.0.0.1:{}", server.ports[0]), operations.clone());
+        let client = reqwest::Client::builder().no_proxy().build().unwrap();
+        let handle = async move |mut headers: HeaderMap, body: Bytes| {
+            let operation = headers["x-amz-target"].to_str().unwrap().rsplit('.').next().unwrap().to_owned();
+            seen.lock().unwrap().push(operation.clone());
+            let (mut request, mut left): (Value, _) = (serde_json::from_slice(&body).unwrap(), Vec::new());
+            match stage(&operation) {
+                Staged::Pass => {}
+                Staged::Refuse(code) => {
+                    let error =
+                        json!({ "__type": format!("com.amazonaws.dynamodb.v20120810#{code}"), "message": "staged" });
+                    return (StatusCode::BAD_REQUEST, error.to_string());
+                }
+                Staged::Process(count) => {
+                    let items = request["RequestItems"]["table"].as_array_mut().unwrap();
+                    left = items.split_off(count.min(items.len()));
+                }
+            }
+            let mut reply = (StatusCode::OK, String::new());
+            if request["RequestItems"]["table"] != json!([]) {
+                headers.remove("content-length");
+                let real = client.post(target).headers(headers).body(request.to_string()).send().await.unwrap();
+                reply = (real.status(), real.text().await.unwrap());
+            }
+            if left.is_empty() {
+                reply
+            } else {
+                (reply.0, json!({ "UnprocessedItems": { "table": left } }).to_string())
+            }
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = server.url_through(listener.local_addr().unwrap().port());
+        tokio::spawn(axum::serve(listener, Router::new().fallback(handle)).into_future());
+        Self { server, url, operations }
+    }
+
+    /// A client of a table that exists.
+    async fn store(&self, timeout_seconds: u32) -> Store {
+        open(&self.server.url(), "table").await.unwrap();
+        open(&format!("{}&timeout={timeout_seconds}", self.url), "table").await.unwrap()
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn unprocessed_items_are_sent_again() {
+    let stub =
+        Stub::new(|operation| if operation == "BatchWriteItem" { Staged::Process(4) } else { Staged::Pass }).await;
+    let store = stub.store(60).await;
+    let puts = series(store.now_millis(), 0..10, 9, 9);
+    store_all(&store, &puts).await;
+    assert_readable(&store, &puts).await;
+    assert_eq!(store.list_all(ListRequest::new(DATASET, "")).await.unwrap().len(), 10);
+    assert!(!stub.operations.lock().unwrap().contains(&"Scan".to_owned()));
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn items_that_stay_unprocessed_are_reported() {
+    let stub =
+        Stub::new(|operation| if operation == "BatchWriteItem" { Staged::Process(0) } else { Staged::Pass }).await;
+    let store = stub.store(2).await;
+    let results = store.multi_put(series(store.now_millis(), 0..3, 2, 9)).await;
+    assert!(results.into_iter().all(|result| result.unwrap_err().is_transient()));
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn throttling_is_waited_out() {
+    let calls = AtomicUsize::new(0);
+    let stub = Stub::new(move |_| match calls.fetch_add(1, SeqCst) % 5 {
+        0 => Staged::Refuse("ProvisionedThroughputExceededException"),
+        1 => Staged::Refuse("ThrottlingException"),
+        _ => Staged::Pass,
+    });
+    let stub = stub.await;
+    let store = open(&stub.url, "table").await.unwrap();
+    let puts = [series(store.now_millis(), 0..20, 5, 9), series(store.now_millis(), 20..21, 1, 900_000)].concat();
+    store_all(&store, &puts).await;
+    assert_readable(&store, &puts).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_refused_read_is_an_error_and_is_not_repeated() {
+    let stub = Stub::new(
+        |operation| if operation == "Query" { Staged::Refuse("AccessDeniedException") } else { Staged::Pass },
+    )
+    .await;
+    let store = stub.store(60).await;
+    let request = reads_of(&series(store.now_millis(), 0..1, 1, 9)).0.remove(0);
+    assert_eq!(store.get(request).await.unwrap_err().kind(), ErrorKind::PermissionDenied);
+    assert_eq!(stub.operations.lock().unwrap().iter().filter(|operation| *operation == "Query").count(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_client_without_admin_rights_uses_a_table_made_for_it() {
+    let is_admin = |operation: &str| operation.contains("Table") || operation.contains("TimeToLive");
+    let stub =
+        Stub::new(move |o| if is_admin(o) { Staged::Refuse("AccessDeniedException") } else { Staged::Pass }).await;
+    assert_eq!(open(&stub.url, "table").await.unwrap_err().kind(), ErrorKind::PermissionDenied);
+
+    let admin = at(&stub.server.url(), "table").await;
+    while let Err(error) = admin.create(&Default::default()).await {
+        assert!(error.is_transient(), "{error}");
+    }
+    let store = open(&stub.url, "table").await.unwrap();
+    let puts = series(store.now_millis(), 0..2, 2, 9);
+    store_all(&store, &puts).await;
+    assert_readable(&store, &puts).await;
+    assert_eq!(store.info().await.unwrap().format_version, 1);
+}

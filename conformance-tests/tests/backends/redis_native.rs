@@ -1,0 +1,156 @@
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use futures::future::join;
+use kvstore_api::{ErrorKind, KVStore, KVStoreExt, ListRequest, PutRequest, Store};
+use redis::{FromRedisValue, ToRedisArgs, cmd};
+use test_servers::stores::{redis, redis_cluster};
+
+use crate::connect::open;
+use crate::scenes::{Certificate, DATASET, Expiries, assert_readable, check_native_expiry, series, store_all};
+
+fn call<T: FromRedisValue>(port: u16, name: &str, args: impl ToRedisArgs) -> T {
+    cmd(name).arg(args).query(&mut redis::Client::open(("127.0.0.1", port)).unwrap()).unwrap()
+}
+
+async fn detail(store: &Store, name: &str) -> String {
+    store.info().await.unwrap().details.into_iter().find(|(found, _)| *found == name).unwrap().1
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn native_expiry_follows_the_retention() {
+    let server = redis(&[]).unwrap();
+    let expiries = |pattern| {
+        let keys: Vec<Vec<u8>> = call(server.ports[0], "KEYS", pattern);
+        keys.iter().map(|key| Some(call(server.ports[0], "PEXPIRETIME", key)).filter(|at| *at >= 0)).collect()
+    };
+    let read =
+        async || Expiries { cells: expiries("table:cells:*"), entries: vec![], plain: expiries("table:plain:*") };
+    check_native_expiry(&open(&server.url(), "table").await.unwrap(), read).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_row_lasts_as_long_as_its_newest_cell_in_any_order_of_writes() {
+    let server = redis(&[]).unwrap();
+    let store = open(&server.url(), "table").await.unwrap();
+    let day = store.now_millis() / 86_400_000 * 86_400_000;
+    for (offset, newest) in [(5000, 5000), (5000, 5000), (1000, 5000), (9000, 9000)] {
+        store.put(PutRequest::new(DATASET, "t#m", "v").at(day + offset)).await.unwrap();
+        let (row,): (Vec<u8>,) = call(server.ports[0], "KEYS", "table:cells:*");
+        assert_eq!(call::<i64>(server.ports[0], "PEXPIRETIME", row), day + newest + 90 * 86_400_000);
+    }
+    store.list_all(ListRequest::new(DATASET, "")).await.unwrap();
+    assert!(!call::<String>(server.ports[0], "INFO", "commandstats").contains("scan"));
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn eviction_is_refused_unless_the_url_accepts_it() {
+    let server = redis(&["--maxmemory-policy", "volatile-lru"]).unwrap();
+    let error = open(&server.url(), "table").await.unwrap_err().to_string();
+    assert!(error.contains("volatile-lru") && error.contains("allow_eviction=true"), "{error}");
+    assert_eq!(call::<i64>(server.ports[0], "DBSIZE", &[] as &[&str]), 0);
+    let store = open(&format!("{}allow_eviction=true", server.url()), "table").await.unwrap();
+    assert_eq!(detail(&store, "eviction").await, "volatile-lru");
+    assert!(detail(&store, "durability").await.starts_with("no persistence"));
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_full_server_refuses_writes_and_keeps_what_it_has() {
+    let server = redis(&[]).unwrap();
+    let store = open(&server.url(), "table").await.unwrap();
+    let kept = series(store.now_millis(), 0..3, 3, 9);
+    store_all(&store, &kept).await;
+    call::<()>(server.ports[0], "CONFIG", ("SET", "maxmemory", 1));
+    let error = store.put(PutRequest { value_bytes: "new".into(), ..kept[0].clone() }).await.unwrap_err();
+    assert!(error.to_string().contains("OOM"), "{error}");
+    assert_readable(&store, &kept).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_password_and_mutual_tls_are_used_and_checked() {
+    let (ours, stranger) = (Certificate::new(), Certificate::new());
+    let [cert, key, other] = [&ours.cert, &ours.key, &stranger.cert].map(|path| path.to_str().unwrap());
+    let tls = [
+        "--port",
+        "0",
+        "--tls-port",
+        "{port}",
+        "--tls-cert-file",
+        cert,
+        "--tls-key-file",
+        key,
+        "--tls-ca-cert-file",
+        cert,
+    ];
+    let server = redis(&[&tls[..], &["--requirepass", "s3cr/et"]].concat()).unwrap();
+    let url = |password, authority| {
+        let port = server.ports[0];
+        format!("rediss://:{password}@127.0.0.1:{port}?ca_file={authority}&cert_file={cert}&key_file={key}&timeout=3")
+    };
+    let store = open(&url("s3cr%2Fet", cert), "table").await.unwrap();
+    let puts = series(store.now_millis(), 0..3, 3, 100_000);
+    store_all(&store, &puts).await;
+    assert_readable(&store, &puts).await;
+    assert!(!format!("{store:?} {:?}", store.info().await).contains("s3cr"));
+
+    let wrong = open(&url("s3crwrong", cert), "table").await.unwrap_err();
+    assert!(wrong.kind() == ErrorKind::PermissionDenied && !format!("{wrong:?}").contains("s3cr"), "{wrong:?}");
+    let untrusted = open(&url("s3cr%2Fet", other), "table").await.unwrap_err();
+    assert!(untrusted.to_string().contains("certificate"), "{untrusted}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a server: cargo xtask test"]
+async fn slots_moving_under_load_lose_and_hide_nothing() {
+    let cluster = redis_cluster().unwrap();
+    let lone = open(&format!("redis://127.0.0.1:{}", cluster.ports[0]), "table").await.unwrap_err();
+    assert!(lone.to_string().contains("redis+cluster://"), "{lone}");
+    let store = open(&cluster.url(), "table").await.unwrap();
+    let (now, done, ports) = (store.now_millis(), AtomicBool::new(false), cluster.ports.clone());
+    store_all(&store, &series(now, 0..30, 1, 9)).await;
+
+    let mover = async {
+        let moved = tokio::task::spawn_blocking(move || move_every_slot_on(&ports)).await;
+        done.store(true, SeqCst);
+        moved.unwrap()
+    };
+    let load = async {
+        for round in (1..).take_while(|_| !done.load(SeqCst)) {
+            let puts = series(now + round * 5000, 0..30, 2, 9);
+            store_all(&store, &puts).await;
+            store.put(PutRequest::new(DATASET, "plain", round.to_string())).await.unwrap();
+            assert_readable(&store, &puts).await;
+            assert_eq!(store.list_all(ListRequest::new(DATASET, "")).await.unwrap().len(), 31);
+        }
+    };
+    assert!(join(mover, load).await.0 > 30);
+    assert_readable(&store, &series(now, 0..30, 1, 9)).await;
+}
+
+/// Moves each slot that holds keys to the next node, a key at a time and slowly, and gives their number.
+fn move_every_slot_on(ports: &[u16]) -> usize {
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(15));
+    let slots_of = |port| {
+        let keys: Vec<Vec<u8>> = call(port, "KEYS", "*");
+        keys.iter().map(|key| call(port, "CLUSTER", ("KEYSLOT", key))).collect::<std::collections::BTreeSet<u16>>()
+    };
+    let slots: Vec<_> = ports.iter().map(|port| slots_of(*port)).collect();
+    for (nth, slots) in slots.iter().enumerate() {
+        let (from, to) = (ports[nth], ports[(nth + 1) % ports.len()]);
+        let [from_id, to_id]: [String; 2] = [from, to].map(|port| call(port, "CLUSTER", "MYID"));
+        for slot in slots {
+            call::<()>(to, "CLUSTER", ("SETSLOT", slot, "IMPORTING", &from_id));
+            call::<()>(from, "CLUSTER", ("SETSLOT", slot, "MIGRATING", &to_id));
+            while let Some(key) = call::<Vec<Vec<u8>>>(from, "CLUSTER", ("GETKEYSINSLOT", slot, 1)).pop() {
+                call::<()>(from, "MIGRATE", ("127.0.0.1", to, key, 0, 10_000));
+                pause();
+            }
+            [to, from].into_iter().for_each(|port| call(port, "CLUSTER", ("SETSLOT", slot, "NODE", &to_id)));
+        }
+    }
+    slots.iter().map(|slots| slots.len()).sum()
+}

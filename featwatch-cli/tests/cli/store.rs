@@ -1,0 +1,116 @@
+//! The `kv` and `store` commands.
+
+use std::fs;
+
+use featwatch::kvstore::{Clock, DAY_MILLIS, SystemClock};
+use serde_json::json;
+use test_servers::stores::{DATABASES, shared_url};
+
+use crate::sandbox::Sandbox;
+
+#[test]
+fn values_go_in_and_come_out() {
+    let cli = Sandbox::new();
+    let midnight = SystemClock.now_millis() / DAY_MILLIS * DAY_MILLIS - DAY_MILLIS;
+    let (late, date) = (midnight + DAY_MILLIS - 1, chrono::DateTime::from_timestamp_millis(midnight).unwrap());
+    let date = date.format("%Y-%m-%d").to_string();
+    cli.ok(&["kv", "put", "d", "t#m", "early", "--ts", &date]);
+    cli.ok(&["kv", "put", "d", "t#m", "-1", "--ts", &late.to_string()]);
+    cli.ok(&["kv", "put", "d", "t#schema", "\x1b[31m"]);
+
+    let both = json!([{ "ts": midnight, "value_base64": "ZWFybHk=" }, { "ts": late, "value_base64": "LTE=" }]);
+    assert_eq!(cli.json(&["kv", "get", "d", "t#m", "--from", &date, "--to", &date]), both);
+    assert_eq!(cli.json(&["kv", "get", "d", "t#m", "--from", "7d"]), both);
+    assert_eq!(cli.json(&["kv", "get", "d", "absent"]), json!([]));
+    assert!(cli.ok(&["kv", "get", "d", "t#schema"]).ends_with("  \\u{1b}[31m\n"));
+    assert_eq!(cli.ok(&["kv", "get", "d", "t#schema", "--raw"]), "\x1b[31m");
+    assert_eq!([cli.ok(&["kv", "list"]), cli.ok(&["kv", "list", "d"])], ["d\n", "t#m\nt#schema\n"]);
+
+    cli.ok(&["kv", "delete", "d", "t#m", "--from", &late.to_string()]);
+    assert_eq!(cli.json(&["kv", "get", "d", "t#m"]), json!([both[0]]));
+    cli.ok(&["kv", "delete", "d", "t#m"]);
+    assert_eq!(
+        cli.json(&["kv", "list", "d", "--prefix", "t#"]),
+        json!([{ "key": "t#schema", "key_base64": "dCNzY2hlbWE=" }])
+    );
+}
+
+#[test]
+fn what_is_not_stored_is_reported_with_its_cause() {
+    let cli = Sandbox::new();
+    fs::write(cli.path("huge"), vec![0; (8 << 20) + 1]).unwrap();
+    let put = |more: &[&str], cause| cli.fails(&[&["kv", "put", "d", "k"], more].concat(), 2, cause);
+    put(&["v", "--ts", "100d"], "store set --retention");
+    put(&["v", "--ts", "1969-12-31"], "before 1970");
+    put(&["v", "--ts", "1754006400000000"], "31 days ahead");
+    put(&["v", "--ts", "01/08/2025"], "expected a date");
+    put(&["--file", "huge"], "8 MiB");
+    put(&["--file", "missing"], "cannot read missing");
+    cli.fails(&["kv", "get", "d", "k", "--from", "1d", "--to", "2d"], 2, "is after --to");
+    assert_eq!(cli.json(&["kv", "list"]), json!([]));
+}
+
+#[test]
+fn a_bad_store_url_names_its_fault_and_never_its_password() {
+    let cli = Sandbox::new();
+    fs::write(cli.path("notes"), "").unwrap();
+    let closed = test_servers::free_port().unwrap();
+    for (url, code, cause) in [
+        ("file:///tmp/x?retention=1", 2, "unknown option `retention`"),
+        ("notes", 2, "is a folder"),
+        ("postgres://u:s3cret@127.0.0.1/db", 2, "unknown scheme `postgres`"),
+        ("redis://u:s3cret@127.0.0.1?eviction=1", 2, "allow_eviction"),
+        ("redis://u:s3cret/@127.0.0.1", 2, "percent-encode"),
+        ("cassandra://u:s3cret@127.0.0.1", 2, "keyspace"),
+        ("bigtable://project", 2, "bigtable://project/instance"),
+        (&format!("redis://u:s3cret@127.0.0.1:{closed}?timeout=0.3"), 3, "refused"),
+        (&format!("redis+cluster://u:s3cret@127.0.0.1:{closed}?timeout=0.3"), 3, "cannot open"),
+        (&format!("cassandra://u:s3cret@127.0.0.1:{closed}/k?timeout=1"), 3, "refused"),
+        (&format!("bigtable://p/i?emulator=127.0.0.1:{closed}&timeout=0.3"), 3, "refused"),
+        (&format!("dynamodb://?endpoint=http://127.0.0.1:{closed}&timeout=2"), 3, "refused"),
+    ] {
+        assert!(!cli.fails(&["store", "info", "--store", url], code, cause).contains("s3cret"), "{url}");
+    }
+    cli.fails(&["store", "info", "--stats-dataset", "../x"], 2, "letters, digits and underscores");
+}
+
+#[test]
+fn shortening_the_retention_needs_consent() {
+    let cli = Sandbox::new();
+    assert_eq!(cli.json(&["store", "set", "--retention", "400d"])["retention_millis"], 400 * DAY_MILLIS);
+    cli.ok(&["kv", "put", "d", "k", "v", "--ts", "300d"]);
+    cli.fails(&["store", "set", "--retention", "30d"], 2, "--yes");
+    cli.fails(&["store", "set", "--retention", "101y"], 2, "100 years");
+    assert_eq!(cli.json(&["kv", "list"]), json!(["d"]));
+    cli.ok(&["store", "set", "--retention", "30d", "--yes"]);
+    assert_eq!(cli.json(&["kv", "list"]), json!([]));
+    assert!(cli.ok(&["store", "info"]).contains("30d and 1000 cells"));
+}
+
+#[test]
+fn completions_name_the_commands() {
+    assert!(Sandbox::new().ok(&["completions", "bash"]).contains("collect"));
+}
+
+#[test]
+#[ignore = "needs servers: cargo xtask test"]
+fn a_store_survives_being_copied_through_every_backend() {
+    let cli = Sandbox::with_store("first");
+    let large: String = (0..300_000).map(|nth| nth.to_string()).collect();
+    fs::write(cli.path("large"), &large).unwrap();
+    cli.ok(&["store", "set", "--retention", "400d"]);
+    cli.ok(&["kv", "put", "a", "t#m", "old", "--ts", "300d"]);
+    cli.ok(&["kv", "put", "a", "t#m", "--file", "large", "--ts", "1d"]);
+    cli.ok(&["kv", "put", "b", "t#schema", "--file", "large"]);
+    let contents =
+        |url| [("a", "t#m"), ("b", "t#schema")].map(|(d, key)| cli.json(&["kv", "get", d, key, "--store", url]));
+    let (mut source, original) = ("first", contents("first"));
+
+    for target in DATABASES.map(|name| shared_url(name).unwrap()).into_iter().chain(["last"]) {
+        let summary = cli.json(&["store", "copy", target, "--store", source]);
+        assert_eq!(summary, json!({ "cells": 2, "plain_values": 1, "bytes": 2 * large.len() + 3 }), "{target}");
+        assert!(contents(target) == original, "{target}");
+        assert_eq!(cli.json(&["store", "info", "--store", target])["retention_millis"], 400 * DAY_MILLIS);
+        source = target;
+    }
+}

@@ -1,0 +1,82 @@
+#![doc = include_str!("../README.md")]
+
+mod config;
+mod error;
+mod schema;
+mod table;
+
+use async_trait::async_trait;
+use config::Config;
+use futures::future::join_all;
+use kvstore_api::backend::{
+    Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, StoreUrl, Swap, Terms, Write,
+};
+use kvstore_api::{Result, Retention, TimedValue};
+use scylla::client::session::Session;
+use std::sync::Arc;
+use table::Table;
+use tokio::sync::OnceCell;
+
+/// Three tables in a Cassandra or ScyllaDB keyspace.
+#[derive(Debug)]
+pub struct CassandraBackend {
+    config: Config,
+    session: OnceCell<Arc<Session>>,
+    table: OnceCell<Table>,
+}
+
+impl CassandraBackend {
+    /// Uses the tables named after `table` in the keyspace that `url` names. It connects on first use.
+    pub async fn connect(url: &StoreUrl, table: &str) -> Result<Self> {
+        Ok(Self { config: Config::from_url(url, table)?, session: OnceCell::new(), table: OnceCell::new() })
+    }
+
+    // Both are boxed, or their large futures would be part of every call.
+    async fn session(&self) -> Result<&Arc<Session>> {
+        self.session.get_or_try_init(|| Box::pin(self.config.open_session())).await
+    }
+
+    async fn table(&self) -> Result<&Table> {
+        let prepare = async || Table::prepare(self.session().await?.clone(), &self.config).await;
+        self.table.get_or_try_init(|| Box::pin(prepare())).await
+    }
+}
+
+#[async_trait]
+impl Backend for CassandraBackend {
+    fn limits(&self) -> Limits {
+        // One partition per call: a batch across partitions burdens its coordinator.
+        Limits { read_rows: 1, writes: 1, write_cells: 200, chunk_bytes: 1 << 20, concurrency: 256, caps_rows: false }
+    }
+
+    async fn create(&self, _retention: &Retention) -> Result<()> {
+        schema::create(self.session().await?, &self.config).await
+    }
+
+    async fn read(&self, reads: &[RowRead]) -> Batch<Vec<TimedValue>> {
+        let table = self.table().await?;
+        Ok(join_all(reads.iter().map(|read| table.read(read))).await)
+    }
+
+    async fn write(&self, writes: &[Write], terms: &Terms) -> Batch<()> {
+        let table = self.table().await?;
+        Ok(join_all(writes.iter().map(|write| table.write(write, terms))).await)
+    }
+
+    async fn read_plain(&self, rows: &[Row]) -> Batch<Option<Plain>> {
+        let table = self.table().await?;
+        Ok(join_all(rows.iter().map(|row| table.read_plain(row))).await)
+    }
+
+    async fn swap(&self, swap: &Swap) -> Result<bool> {
+        self.table().await?.swap(swap).await
+    }
+
+    async fn scan(&self, scan: &IndexScan) -> Result<Vec<IndexEntry>> {
+        self.table().await?.scan(scan).await
+    }
+
+    async fn describe(&self) -> Result<Vec<(&'static str, String)>> {
+        schema::describe(self.session().await?, &self.config).await
+    }
+}

@@ -1,0 +1,116 @@
+use std::time::Duration;
+
+use aws_sdk_dynamodb::types::{DeleteRequest, PutRequest, WriteRequest};
+use backon::{BackoffBuilder, ExponentialBuilder};
+use futures::future::try_join_all;
+use kvstore_api::backend::{IndexEntry, Row, RowRead, Span, Swap, Terms, Write};
+use kvstore_api::{Error, Result};
+
+use crate::error::{condition_held, translate};
+use crate::item::{self, EXPIRES, Item, PARTITION, STAMP, VERSION, binary, number};
+use crate::{BATCH_ITEMS, DynamoBackend};
+
+impl DynamoBackend {
+    pub(crate) async fn apply(&self, writes: &[Write], terms: &Terms) -> Result<()> {
+        let mut items = Vec::new();
+        for write in writes {
+            match write {
+                Write::Put(row, cells) => items.extend(cells.iter().map(|cell| item::from_cell(row, cell, terms))),
+                Write::Index(dataset, all) => items.extend(all.iter().map(|one| item::from_entry(dataset, one, terms))),
+                Write::Delete(row, span) => self.delete_cells(row, *span).await?,
+                Write::Renew(row) => self.renew(row, terms).await?,
+                Write::Unindex(dataset, entry) => self.unindex(dataset, entry).await?,
+            }
+        }
+        self.batch_write(items.into_iter().map(put_request).collect::<Result<_>>()?).await
+    }
+
+    pub(crate) async fn swap_plain(&self, swap: &Swap) -> Result<bool> {
+        let values = swap.expected.as_deref().map(|version| Item::from([(":version".to_owned(), binary(version))]));
+        let condition = match values {
+            Some(_) => format!("{VERSION} = :version"),
+            None => format!("attribute_not_exists({PARTITION})"),
+        };
+        match &swap.new {
+            Some(new) => {
+                let put =
+                    self.client.put_item().table_name(&self.table).set_item(Some(item::from_plain(&swap.row, new)));
+                condition_held(put.condition_expression(condition).set_expression_attribute_values(values).send().await)
+            }
+            None => {
+                let delete =
+                    self.client.delete_item().table_name(&self.table).set_key(Some(item::plain_key(&swap.row)));
+                condition_held(
+                    delete.condition_expression(condition).set_expression_attribute_values(values).send().await,
+                )
+            }
+        }
+    }
+
+    /// Sends only what is left unprocessed again: resending all of a batch might never get past a low capacity.
+    async fn batch_write(&self, mut requests: Vec<WriteRequest>) -> Result<()> {
+        let mut pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(10))
+            .with_max_delay(Duration::from_millis(250))
+            .with_jitter()
+            .with_max_times(BATCH_ITEMS)
+            .build();
+        while !requests.is_empty() {
+            let reply = self.client.batch_write_item().request_items(&self.table, requests).send().await;
+            requests =
+                reply.map_err(translate)?.unprocessed_items.into_iter().flatten().flat_map(|(_, left)| left).collect();
+            if !requests.is_empty() {
+                let pause =
+                    pauses.next().ok_or_else(|| Error::unavailable("the table keeps leaving items unprocessed"))?;
+                tokio::time::sleep(pause).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Oldest first.
+    async fn timestamps(&self, row: &Row, span: Span) -> Result<Vec<i64>> {
+        let cells =
+            self.read_cells(&RowRead { row: row.clone(), span, limit: i32::MAX as usize, values: false }).await?;
+        Ok(cells.iter().rev().map(|cell| cell.millis).collect())
+    }
+
+    async fn delete_cells(&self, row: &Row, span: Span) -> Result<()> {
+        for timestamps in self.timestamps(row, span).await?.chunks(BATCH_ITEMS) {
+            let requests = timestamps.iter().map(|millis| delete_request(item::cell_key(row, *millis)));
+            self.batch_write(requests.collect::<Result<_>>()?).await?;
+        }
+        Ok(())
+    }
+
+    async fn renew(&self, row: &Row, terms: &Terms) -> Result<()> {
+        let renew = async |millis: i64| {
+            let update = (self.client.update_item().table_name(&self.table).set_key(Some(item::cell_key(row, millis))))
+                .update_expression(format!("SET {EXPIRES} = :expires"))
+                .condition_expression(format!("attribute_exists({PARTITION})"))
+                .expression_attribute_values(":expires", item::expiry(terms.retention.expiry(millis)));
+            condition_held(update.send().await)
+        };
+        for timestamps in self.timestamps(row, Span::ALL).await?.chunks(BATCH_ITEMS) {
+            try_join_all(timestamps.iter().copied().map(&renew).collect::<Vec<_>>()).await?;
+        }
+        Ok(())
+    }
+
+    async fn unindex(&self, dataset: &str, entry: &IndexEntry) -> Result<()> {
+        let delete = (self.client.delete_item().table_name(&self.table).set_key(Some(item::entry_key(dataset, entry))))
+            .condition_expression(format!("{STAMP} <= :stamp"))
+            .expression_attribute_values(":stamp", number(entry.stamp));
+        condition_held(delete.send().await).map(drop)
+    }
+}
+
+fn put_request(item: Item) -> Result<WriteRequest> {
+    let put = PutRequest::builder().set_item(Some(item)).build().map_err(Error::invalid)?;
+    Ok(WriteRequest::builder().put_request(put).build())
+}
+
+fn delete_request(key: Item) -> Result<WriteRequest> {
+    let delete = DeleteRequest::builder().set_key(Some(key)).build().map_err(Error::invalid)?;
+    Ok(WriteRequest::builder().delete_request(delete).build())
+}

@@ -1,0 +1,45 @@
+use kvstore_api::{Error, ErrorKind, Result};
+use redis::{FromRedisValue, RedisError, Value};
+
+pub(crate) fn translate(error: RedisError) -> Error {
+    Error::new(classify(&error), error)
+}
+
+pub(crate) fn parse<T: FromRedisValue>(reply: Value) -> Result<T> {
+    T::from_redis_value(reply).map_err(Error::corrupt)
+}
+
+fn classify(error: &RedisError) -> ErrorKind {
+    match (error.kind(), error.code()) {
+        (redis::ErrorKind::AuthenticationFailed, _) | (_, Some("NOAUTH" | "WRONGPASS" | "NOPERM")) => {
+            ErrorKind::PermissionDenied
+        }
+        (redis::ErrorKind::InvalidClientConfig, _) => ErrorKind::InvalidInput,
+        // A reply cut short cannot be parsed, and READONLY means that a failover has demoted the server.
+        (redis::ErrorKind::Io | redis::ErrorKind::Parse | redis::ErrorKind::ClusterConnectionNotFound, _)
+        | (_, Some("LOADING" | "BUSY" | "TRYAGAIN" | "CLUSTERDOWN" | "MASTERDOWN" | "NOREPLICAS" | "READONLY"))
+        | (_, Some("NOSCRIPT" | "MOVED" | "ASK")) => ErrorKind::Unavailable,
+        _ => ErrorKind::Failed,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn server_errors_are_classified() {
+        for (reply, kind) in [
+            ("-LOADING dataset\r\n", ErrorKind::Unavailable),
+            ("-CLUSTERDOWN down\r\n", ErrorKind::Unavailable),
+            ("-READONLY replica\r\n", ErrorKind::Unavailable),
+            ("-NOAUTH needed\r\n", ErrorKind::PermissionDenied),
+            ("-NOPERM no\r\n", ErrorKind::PermissionDenied),
+            ("-OOM full\r\n", ErrorKind::Failed),
+            ("-WRONGTYPE no\r\n", ErrorKind::Failed),
+        ] {
+            let error = redis::parse_redis_value(reply.as_bytes()).unwrap().extract_error().unwrap_err();
+            assert_eq!(classify(&error), kind, "{reply}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+#![doc = include_str!("../README.md")]
+
+mod commands;
+mod config;
+mod connection;
+mod error;
+
+use async_trait::async_trait;
+use commands::Commands;
+use config::Config;
+use connection::Connector;
+use kvstore_api::backend::{
+    Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, StoreUrl, Swap, Terms, Write,
+};
+use kvstore_api::{Result, Retention, TimedValue};
+
+/// A key prefix in Redis or Valkey, alone or as a cluster.
+#[derive(Debug)]
+pub struct RedisBackend {
+    connector: Connector,
+    prefix: String,
+}
+
+impl RedisBackend {
+    /// Uses the keys that start with `<table>:` on the server that `url` names. It connects on first use.
+    pub async fn connect(url: &StoreUrl, table: &str) -> Result<Self> {
+        Ok(Self { connector: Connector::new(Config::from_url(url)?), prefix: format!("{table}:") })
+    }
+
+    fn commands(&self) -> Commands<'_> {
+        Commands::new(&self.prefix, self.connector.is_cluster())
+    }
+}
+
+#[async_trait]
+impl Backend for RedisBackend {
+    fn limits(&self) -> Limits {
+        // A script can unpack 8000 arguments, and a cell takes two.
+        Limits { read_rows: 500, writes: 500, write_cells: 3000, chunk_bytes: 1 << 20, concurrency: 8, caps_rows: true }
+    }
+
+    async fn create(&self, _retention: &Retention) -> Result<()> {
+        Ok(())
+    }
+
+    async fn read(&self, reads: &[RowRead]) -> Batch<Vec<TimedValue>> {
+        let commands = self.commands();
+        self.connector.send(reads.iter().map(|read| commands.read(read)).collect(), commands::cells).await
+    }
+
+    async fn write(&self, writes: &[Write], terms: &Terms) -> Batch<()> {
+        let mut commands = self.commands();
+        self.connector.send(writes.iter().map(|write| commands.write(write, terms)).collect(), |_| Ok(())).await
+    }
+
+    async fn read_plain(&self, rows: &[Row]) -> Batch<Option<Plain>> {
+        let commands = self.commands();
+        self.connector.send(rows.iter().map(|row| commands.read_plain(row)).collect(), commands::plain).await
+    }
+
+    async fn swap(&self, swap: &Swap) -> Result<bool> {
+        self.connector.send_one(self.commands().swap(swap)).await
+    }
+
+    async fn scan(&self, scan: &IndexScan) -> Result<Vec<IndexEntry>> {
+        let entries: Vec<(Vec<u8>, i64)> = self.connector.send_one(self.commands().scan(scan)).await?;
+        Ok(entries.into_iter().map(|(name, stamp)| IndexEntry { name: name.into(), stamp }).collect())
+    }
+
+    async fn describe(&self) -> Result<Vec<(&'static str, String)>> {
+        let mut details = self.connector.describe().await?;
+        details.push(("prefix", self.prefix.clone()));
+        Ok(details)
+    }
+}

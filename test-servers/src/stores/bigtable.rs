@@ -1,0 +1,40 @@
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::Result;
+
+use super::Database;
+use crate::tools::{cached, output};
+use crate::{Server, free_port};
+
+const GO_PACKAGE: &str = "cloud.google.com/go/bigtable/cmd/emulator@v1.60.1";
+
+pub(super) fn url(port: u16) -> String {
+    format!("bigtable://test/test?emulator=127.0.0.1:{port}")
+}
+
+/// Google's Bigtable emulator. Its GC is off until some table's column families are modified.
+pub fn bigtable() -> Result<Database> {
+    let (program, port) = (emulator()?, free_port()?);
+    let mut server = Server::start(|_| {
+        let mut command = Command::new(program);
+        command.args(["-host", "127.0.0.1", "-port", &port.to_string()]);
+        Ok(command)
+    })?;
+    server.wait_for_port(port)?;
+    Ok(Database::single(server, port, url))
+}
+
+/// The gcloud SDK's copy, else one built from the Go module.
+fn emulator() -> Result<PathBuf> {
+    let beside_gcloud = |dir: PathBuf| {
+        let gcloud = fs::canonicalize(dir.join("gcloud")).ok()?;
+        Some(gcloud.parent()?.parent()?.join("platform/bigtable-emulator/cbtemulator")).filter(|path| path.exists())
+    };
+    if let Some(program) = env::split_paths(&env::var_os("PATH").unwrap_or_default()).find_map(beside_gcloud) {
+        return Ok(program);
+    }
+    let build = |dir: &Path| output(Command::new("go").args(["install", GO_PACKAGE]).env("GOBIN", dir)).map(drop);
+    Ok(cached("cbtemulator", GO_PACKAGE, build)?.join("emulator"))
+}

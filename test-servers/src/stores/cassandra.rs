@@ -1,0 +1,99 @@
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::Database;
+use crate::tools::maven;
+use crate::{Server, free_port};
+
+const EXPORTS: &str = "java.base/jdk.internal.misc java.base/jdk.internal.ref java.base/jdk.internal.util \
+    java.base/sun.nio.ch java.base/java.lang.ref java.management.rmi/com.sun.jmx.remote.internal.rmi \
+    java.rmi/sun.rmi.registry java.rmi/sun.rmi.server java.sql/java.sql jdk.unsupported/sun.misc";
+const OPENS: &str = "java.base/java.io java.base/java.nio java.base/java.math java.base/java.util \
+    java.base/java.util.concurrent java.base/java.util.concurrent.atomic java.base/java.lang java.base/java.lang.module \
+    java.base/java.lang.reflect java.base/sun.nio.ch java.base/jdk.internal.loader java.base/jdk.internal.ref \
+    java.base/jdk.internal.reflect java.base/jdk.internal.math java.base/jdk.internal.module \
+    java.base/jdk.internal.util.jar jdk.management/com.sun.management.internal";
+const PROPERTIES: &str = "cassandra-foreground=yes cassandra.storagedir=. cassandra.triggers_dir=. \
+    cassandra.skip_wait_for_gossip_to_settle=0 cassandra.ring_delay_ms=0 cassandra.superuser_setup_delay_ms=0 \
+    jdk.attach.allowAttachSelf=true io.netty.tryReflectionSetAccessible=true logback.configurationFile=logback.xml";
+const LOGBACK: &str = r#"<configuration>
+  <appender name="out" class="ch.qos.logback.core.ConsoleAppender">
+    <encoder><pattern>%level %logger{0} %msg%n</pattern></encoder>
+  </appender>
+  <root level="INFO"><appender-ref ref="out"/></root>
+</configuration>"#;
+
+/// How a Cassandra node differs from the quickest one.
+#[derive(Debug, Default)]
+pub struct CassandraOptions {
+    /// Sync the commit log before acknowledging a write.
+    pub durable: bool,
+    /// Demand TLS, with this PEM file of a key and its certificate, and the login `cassandra:cassandra`.
+    pub secure: Option<PathBuf>,
+}
+
+pub(super) fn url(port: u16) -> String {
+    format!("cassandra://127.0.0.1:{port}/featwatch?")
+}
+
+/// One node of Apache Cassandra 5.
+pub fn cassandra(options: &CassandraOptions) -> Result<Database> {
+    let jars = maven(&["org.apache.cassandra:cassandra-all:5.0.9"])?;
+    let port = free_port()?;
+    let mut server = Server::start(|dir| {
+        fs::write(dir.join("cassandra.yaml"), settings(port, free_port()?, options))?;
+        fs::write(dir.join("logback.xml"), LOGBACK)?;
+        let mut java = Command::new("java");
+        java.args(["-Xmx2g", "-Xmn400m", "-XX:+UseParallelGC"])
+            .arg(format!("-javaagent:{}", jars.join("jamm-0.4.0.jar").display()))
+            .args(EXPORTS.split(' ').map(|package| format!("--add-exports={package}=ALL-UNNAMED")))
+            .args(OPENS.split(' ').map(|package| format!("--add-opens={package}=ALL-UNNAMED")))
+            .args(PROPERTIES.split(' ').map(|property| format!("-D{property}")))
+            .arg(format!("-Dcassandra.unsafesystem={}", !options.durable))
+            .arg(format!("-Dcassandra.config=file://{}", dir.join("cassandra.yaml").display()))
+            .arg("-cp")
+            .arg(jars.join("*"))
+            .arg("org.apache.cassandra.service.CassandraDaemon");
+        Ok(java)
+    })?;
+    server.wait_for_port(port)?;
+    server.wait_until(|server| options.secure.is_none() || server.log().contains("Created default superuser"))?;
+    Ok(Database::single(server, port, url))
+}
+
+fn settings(port: u16, storage_port: u16, options: &CassandraOptions) -> String {
+    let sync = if options.durable { "batch" } else { "periodic\ncommitlog_sync_period: 10s" };
+    let security = options.secure.as_ref().map(|pem| {
+        format!(
+            "authenticator: PasswordAuthenticator
+authorizer: CassandraAuthorizer
+client_encryption_options:
+  enabled: true
+  optional: false
+  keystore: {pem:?}
+  ssl_context_factory: {{class_name: org.apache.cassandra.security.PEMBasedSslContextFactory}}"
+        )
+    });
+    // The timeouts are generous because the node shares its machine with the tests.
+    format!(
+        "partitioner: org.apache.cassandra.dht.Murmur3Partitioner
+endpoint_snitch: SimpleSnitch
+num_tokens: 1
+auto_snapshot: false
+listen_address: 127.0.0.1
+rpc_address: 127.0.0.1
+storage_port: {storage_port}
+native_transport_port: {port}
+seed_provider:
+  - class_name: org.apache.cassandra.locator.SimpleSeedProvider
+    parameters: [{{seeds: '127.0.0.1:{storage_port}'}}]
+write_request_timeout: 10s
+cas_contention_timeout: 10s
+commitlog_sync: {sync}
+{}",
+        security.unwrap_or_default()
+    )
+}
