@@ -1,0 +1,177 @@
+//! Statistics as text for a terminal.
+
+use anyhow::{Context as _, Result};
+use clap::Args;
+use comfy_table::{CellAlignment, Table};
+use featwatch::stats::{Bound, Extent, Period, TableStats, ValueRange};
+use indicatif::HumanCount;
+
+use super::did_you_mean;
+use crate::context::{printable, table};
+
+const UNKNOWN: &str = "unknown";
+const SHOWN_PERIODS: usize = 7;
+const SHOWN_COLUMNS: usize = 20;
+const SHOWN_COLUMN_PERIODS: usize = 100;
+const TREND_WIDTH: usize = 42;
+const VALUE_WIDTH: usize = 32;
+/// A null rate that has risen by less than this has not moved, for the order of columns and the scale of trends.
+const NOTABLE_RISE: f64 = 0.05;
+
+#[derive(Args, Debug, Default)]
+pub(super) struct View {
+    /// Show one column, with its minimum, maximum and NaN count per period
+    #[arg(long)]
+    column: Option<String>,
+    /// Show every period and column, not just the newest and the worst
+    #[arg(long)]
+    all: bool,
+}
+
+impl View {
+    pub(super) fn is_one_column(&self) -> bool {
+        self.column.is_some()
+    }
+
+    pub(super) fn narrow(&self, stats: &mut TableStats) -> Result<()> {
+        let Some(name) = &self.column else { return Ok(()) };
+        let index = stats.column_index(name).with_context(|| {
+            let hint = did_you_mean(name, stats.columns.iter().map(|column| &column.name));
+            format!("{} has no monitored column {name}{hint}", stats.name)
+        })?;
+        stats.keep_column(index);
+        Ok(())
+    }
+
+    /// The text for statistics that [`Self::narrow`] has seen.
+    pub(super) fn text(&self, stats: &TableStats) -> String {
+        let name = printable(&stats.name);
+        let (Some(first), Some(last)) = (stats.periods.first(), stats.periods.last()) else {
+            return format!("{name}: no periods to show.");
+        };
+        let (count, grain, last_label) = (stats.periods.len(), last.grain, last.grain.label(last.start));
+        let span = match count {
+            1 => format!("1 {grain}, {last_label}"),
+            _ => format!("{count} {grain}s, {} to {last_label}", first.grain.label(first.start)),
+        };
+        match (&self.column, stats.columns.first()) {
+            (Some(_), Some(column)) => {
+                let data_type = column.data_type.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+                format!(
+                    "{name}, {}: {span}\n\n{}",
+                    printable(&format!("{}{data_type}", column.name)),
+                    self.one_column(stats)
+                )
+            }
+            _ => format!("{name}: {span}\n\n{}\n\n{}", self.periods(stats), self.columns(stats)),
+        }
+    }
+
+    /// The last `limit` periods, and a line about the others.
+    fn newest<'a>(&self, stats: &'a TableStats, limit: usize) -> (&'a [Period], String) {
+        let hidden = if self.all { 0 } else { stats.periods.len().saturating_sub(limit) };
+        (&stats.periods[hidden..], more(hidden, "earlier periods"))
+    }
+
+    fn periods(&self, stats: &TableStats) -> String {
+        let (periods, rest) = self.newest(stats, SHOWN_PERIODS);
+        let mut text = table(["Period", "Rows"]);
+        text.add_rows(periods.iter().map(|period| [period_label(period), count(period.rows)]));
+        let rows: Vec<_> = stats.periods.iter().map(|period| period.rows.map(|rows| rows as f64)).collect();
+        format!("{}{rest}\n Rows over time: {}", align_right(text, &[1]), trend(&rows, 1.0))
+    }
+
+    /// The columns whose null rate has risen most come first, then those with the highest rate.
+    fn columns(&self, stats: &TableStats) -> String {
+        let newest = stats.periods.iter().rposition(|period| !period.dropped).unwrap_or(stats.periods.len() - 1);
+        let summarise = |index| {
+            let rates: Vec<_> = stats.periods.iter().map(|period| period.null_rate(index)).collect();
+            let (latest, usual) = (rates[newest], median(&rates[..newest]));
+            let rise = latest.zip(usual).map(|(latest, usual)| latest - usual).filter(|rise| *rise >= NOTABLE_RISE);
+            (rise.unwrap_or(0.0), latest, usual, rates, &stats.columns[index])
+        };
+        let mut columns: Vec<_> = (0..stats.columns.len()).map(summarise).collect();
+        columns.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.unwrap_or(-1.0).total_cmp(&a.1.unwrap_or(-1.0))));
+        let shown = if self.all { columns.len() } else { columns.len().min(SHOWN_COLUMNS) };
+        let mut text = table(["Column", "Null, newest", "Usually", "Null rate over time", ""]);
+        for (rise, latest, usual, rates, column) in &columns[..shown] {
+            let flag = if *rise > 0.0 { format!("up {:.0} points", rise * 100.0) } else { String::new() };
+            let usual = usual.map(|usual| percent(Some(usual))).unwrap_or_default();
+            text.add_row([printable(&column.name), percent(*latest), usual, trend(rates, NOTABLE_RISE * 5.0), flag]);
+        }
+        format!("{}{}", align_right(text, &[1, 2]), more(columns.len() - shown, "more columns"))
+    }
+
+    fn one_column(&self, stats: &TableStats) -> String {
+        let (periods, rest) = self.newest(stats, SHOWN_COLUMN_PERIODS);
+        let (mut text, mut is_inexact) = (table(["Period", "Rows", "Nulls", "Null rate", "Min", "Max", "NaNs"]), false);
+        for period in periods {
+            let ValueRange { nans, extent } = period.ranges.first().unwrap_or(&ValueRange::UNKNOWN);
+            let [min, max] = match extent {
+                Extent::Empty => ["-".into(), "-".into()],
+                Extent::Unknown => [UNKNOWN.into(), UNKNOWN.into()],
+                Extent::Between(min, max) => [bound(min, "≥"), bound(max, "≤")],
+            };
+            is_inexact |= nans.is_none() || matches!(extent, Extent::Between(min, max) if !(min.exact && max.exact));
+            let (rows, nulls, rate) = (count(period.rows), count(period.nulls[0]), percent(period.null_rate(0)));
+            text.add_row([period_label(period), rows, nulls, rate, min, max, count(*nans)]);
+        }
+        let rates: Vec<_> = stats.periods.iter().map(|period| period.null_rate(0)).collect();
+        let legend = "\n ≥ and ≤ mark a bound that may be truncated or outdated by deletes. With --exact-ranges, \
+                      inspect and collect\n read the column for its exact minimum, maximum and NaN count.";
+        let (trend, legend) = (trend(&rates, NOTABLE_RISE * 5.0), if is_inexact { legend } else { "" });
+        format!("{}{rest}\n Null rate over time: {trend}{legend}", align_right(text, &[1, 2, 3, 4, 5, 6]))
+    }
+}
+
+fn more(hidden: usize, what: &str) -> String {
+    if hidden > 0 { format!("\n ({hidden} {what}: --all shows them)") } else { String::new() }
+}
+
+fn bound(bound: &Bound, sign: &str) -> String {
+    let mut text = printable(&bound.value.to_string());
+    if let Some((end, _)) = text.char_indices().nth(VALUE_WIDTH) {
+        text.replace_range(end.., "…");
+    }
+    if bound.exact { text } else { format!("{sign} {text}") }
+}
+
+pub(super) fn period_label(period: &Period) -> String {
+    format!("{}{}", period.grain.label(period.start), if period.dropped { " (dropped)" } else { "" })
+}
+
+pub(super) fn count(count: Option<u64>) -> String {
+    count.map_or(UNKNOWN.into(), |count| HumanCount(count).to_string())
+}
+
+/// Rounding never hides that there are some nulls, or some values.
+pub(super) fn percent(rate: Option<f64>) -> String {
+    match rate {
+        None => UNKNOWN.into(),
+        Some(rate) if rate > 0.0 && rate < 0.001 => "<0.1%".into(),
+        Some(rate) if rate < 1.0 && rate > 0.999 => ">99.9%".into(),
+        Some(rate) => format!("{:.1}%", rate * 100.0),
+    }
+}
+
+pub(super) fn align_right(mut table: Table, columns: &[usize]) -> String {
+    let numeric = table.column_iter_mut().filter(|column| columns.contains(&column.index));
+    numeric.for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    table.trim_fmt()
+}
+
+fn median(values: &[Option<f64>]) -> Option<f64> {
+    let mut known: Vec<_> = values.iter().flatten().copied().collect();
+    known.sort_by(f64::total_cmp);
+    known.get(known.len() / 2).copied()
+}
+
+/// A sparkline from zero to the highest value or to `least_top`, so that noise stays flat. Where several periods share
+/// a bar it shows the highest, so that no spike is lost. Unknown is `?`.
+fn trend(values: &[Option<f64>], least_top: f64) -> String {
+    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let highest = |values: &[Option<f64>]| values.iter().flatten().copied().reduce(f64::max);
+    let top = highest(values).unwrap_or(0.0).max(least_top);
+    let bar = |values| highest(values).map_or('?', |value| BARS[(value / top * 7.0).round() as usize]);
+    values.rchunks(values.len().div_ceil(TREND_WIDTH).max(1)).rev().map(bar).collect()
+}

@@ -1,0 +1,111 @@
+use stats_core::{Extent, Period, Scalar, ValueRange};
+
+use crate::Depth;
+use crate::field::Kind;
+
+/// What is known so far about one column in one file.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Figures {
+    pub(crate) nulls: Option<u64>,
+    pub(crate) range: ValueRange,
+}
+
+impl Figures {
+    pub(crate) const EMPTY: Self = Self { nulls: Some(0), range: ValueRange::EMPTY };
+    pub(crate) const UNKNOWN: Self = Self { nulls: None, range: ValueRange::UNKNOWN };
+
+    /// The figures of `rows` rows that all hold one value.
+    pub(crate) fn constant(value: Option<&Scalar>, kind: Kind, rows: u64) -> Self {
+        let mut figures = Self::EMPTY;
+        figures.count(value, kind, rows);
+        figures
+    }
+
+    /// Adds `rows` rows that hold `value`.
+    #[inline(always)]
+    pub(crate) fn count(&mut self, value: Option<&Scalar>, kind: Kind, rows: u64) {
+        match value {
+            None => self.nulls = self.nulls.map(|nulls| nulls + rows),
+            Some(value) if value.is_nan() => self.range.nans = self.range.nans.map(|nans| nans + rows),
+            Some(_) if matches!(kind, Kind::Opaque) => {}
+            Some(value) => self.range.extent.include((value, true), (value, true)),
+        }
+    }
+
+    /// Fills in what follows from the column's type and from the counts.
+    pub(crate) fn completed(mut self, kind: Kind, rows: u64) -> Self {
+        if kind != Kind::Float || self.nulls == Some(rows) {
+            self.range.nans = Some(0);
+        }
+        let valueless = self.nulls.zip(self.range.nans).is_some_and(|(nulls, nans)| nulls.saturating_add(nans) == rows);
+        if valueless || kind == Kind::Opaque {
+            self.range.extent = Extent::Empty;
+        }
+        self
+    }
+
+    /// Takes from a second source what this one lacks.
+    pub(crate) fn or(self, other: Self) -> Self {
+        let better = self.range.extent == Extent::Unknown || other.has_exact_extent();
+        let extent = if better { other.range.extent } else { self.range.extent };
+        Self {
+            nulls: self.nulls.or(other.nulls),
+            range: ValueRange { nans: self.range.nans.or(other.range.nans), extent },
+        }
+    }
+
+    /// What still holds when only `live` of the file's `rows` rows are left, without knowing which.
+    pub(crate) fn after_deletes(mut self, rows: u64, live: Option<u64>) -> Self {
+        if live == Some(rows) {
+            return self;
+        }
+        let had_nans = self.range.nans.is_some_and(|nans| nans > 0);
+        self.nulls = match self.nulls {
+            // Giving up the null count has the column read, which recounts its NaNs.
+            Some(0) if !had_nans => Some(0),
+            Some(nulls) if nulls == rows => live,
+            _ => None,
+        };
+        self.range.nans = self.range.nans.filter(|nans| *nans == 0);
+        if let Extent::Between(min, max) = &mut self.range.extent {
+            let constant = min == max && live.is_some() && (self.nulls, self.range.nans) == (Some(0), Some(0));
+            min.exact &= constant;
+            max.exact &= constant;
+        }
+        self
+    }
+
+    /// Whether a scan to `depth` has no reason to look further.
+    pub(crate) fn is_settled(&self, depth: Depth) -> bool {
+        self.nulls.is_some()
+            && match depth {
+                Depth::ExactRanges => self.range.nans.is_some() && self.has_exact_extent(),
+                _ => !matches!(self.range.extent, Extent::Unknown),
+            }
+    }
+
+    fn has_exact_extent(&self) -> bool {
+        match &self.range.extent {
+            Extent::Empty => true,
+            Extent::Unknown => false,
+            Extent::Between(min, max) => min.exact && max.exact,
+        }
+    }
+
+    /// Adds the figures of other rows.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.nulls = add(self.nulls, other.nulls);
+        self.range.merge(&other.range);
+    }
+
+    pub(crate) fn add_to(&self, period: &mut Period, column: usize) {
+        period.nulls[column] = add(period.nulls[column], self.nulls);
+        period.ranges[column].merge(&self.range);
+    }
+}
+
+/// A sum with an unknown part is unknown.
+#[inline(always)]
+pub(crate) fn add(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a?.checked_add(b?)
+}

@@ -1,0 +1,155 @@
+//! Narrows a scan to what has changed since the last one.
+//!
+//! A period that only new data manifests touch is the stored one plus their files. One that a removed manifest or a
+//! changed delete manifest touches is *dirty*, and is summed again from every manifest that touches it. Nothing here
+//! relies on the table's history, so rollbacks and expired snapshots need no special care.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use stats_core::{Grain, decode_versioned, encode_versioned};
+
+use crate::timeline::Moment;
+
+const FORMAT: u8 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Checkpoint {
+    /// A hash of everything but the files that the figures depend on.
+    pub(super) settings: u64,
+    pub(super) grain: Grain,
+    /// For a table without a time partition, where its one period was stored.
+    pub(super) hour: i64,
+    /// No file had a higher sequence number.
+    pub(super) sequence_number: i64,
+    /// Whether any file had to be opened.
+    pub(super) was_costly: bool,
+    /// Each manifest's identity and reach, in the order of the identities.
+    pub(super) manifests: Vec<(u64, Reach)>,
+    pub(super) periods: BTreeMap<i64, PeriodState>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct PeriodState {
+    /// The sum of a hash of each data file and its deletes.
+    pub(super) files: u64,
+    /// Whether deletes have removed all its rows, so that it is not stored.
+    pub(super) is_empty: bool,
+}
+
+/// The periods that one manifest's files touch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Reach {
+    /// The first and last period start, and the coarsest grain.
+    pub(super) span: Option<(i64, i64, Grain)>,
+    /// Whether it has data files that were placed by their rows, and so are in no period's fingerprint.
+    pub(super) has_unplaced_data: bool,
+    /// Whether it has delete files without a time partition.
+    pub(super) deletes_anywhere: bool,
+    /// The number of rows without a time, and the least of their values as it is spelled.
+    pub(super) undated: Option<(u64, String)>,
+}
+
+impl Reach {
+    pub(super) fn include(&mut self, moment: Moment) {
+        self.merge(&Self { span: Some((moment.millis, moment.millis, moment.grain)), ..Self::default() });
+    }
+
+    pub(super) fn include_undated(&mut self, rows: u64, value: &str) {
+        let (total, example) = self.undated.get_or_insert_with(|| (0, value.to_owned()));
+        *total = total.saturating_add(rows);
+        if value < example.as_str() {
+            value.clone_into(example);
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        let spans = self.span.into_iter().chain(other.span);
+        self.span = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1), a.2.max(b.2)));
+        self.has_unplaced_data |= other.has_unplaced_data;
+        self.deletes_anywhere |= other.deletes_anywhere;
+        other.undated.iter().for_each(|(rows, value)| self.include_undated(*rows, value));
+    }
+}
+
+impl Checkpoint {
+    /// `None` if it is damaged or in another format, which only costs a full scan.
+    pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
+        decode_versioned(FORMAT, bytes).ok()
+    }
+
+    pub(super) fn encode(&self) -> Option<Vec<u8>> {
+        encode_versioned(FORMAT, self).ok()
+    }
+
+    pub(super) fn reach(&self, identity: u64) -> Option<&Reach> {
+        let index = self.manifests.binary_search_by_key(&identity, |(identity, _)| *identity).ok()?;
+        Some(&self.manifests[index].1)
+    }
+}
+
+/// Which files a scan adds up.
+#[derive(Debug, Default)]
+pub(super) struct Selection<'a> {
+    /// Without one, all.
+    pub(super) previous: Option<&'a Checkpoint>,
+    pub(super) dirty: BTreeSet<i64>,
+    /// Whether even a period that has had no rows so far may have gained some from files that were there before.
+    pub(super) all_dirty: bool,
+    /// The dirty periods that turned out to have only gained files, which the sequence numbers tell apart.
+    pub(super) grown: BTreeSet<i64>,
+}
+
+/// What a file means to its period.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// The stored figures and fingerprint have it.
+    Known,
+    /// The stored figures have it, but the fingerprint is being summed again.
+    Recounted,
+    /// Its figures are needed.
+    Needed,
+}
+
+impl Selection<'_> {
+    /// Marks the periods that a manifest touches, which was removed or holds new deletes.
+    pub(super) fn invalidate(&mut self, reach: &Reach) {
+        let Some(previous) = self.previous else { return };
+        if reach.deletes_anywhere {
+            self.all_dirty = true;
+            self.dirty.extend(previous.periods.keys());
+        } else if let Some((first, last, _)) = reach.span {
+            self.dirty.extend(previous.periods.range(previous.grain.floor(first)..=last).map(|(start, _)| start));
+        }
+    }
+
+    /// Whether a manifest that was there before touches a dirty period.
+    pub(super) fn needs(&self, reach: &Reach) -> bool {
+        let overlaps = |(first, last, _)| self.dirty.range(self.period_of(first)..=last).next().is_some();
+        self.all_dirty || reach.deletes_anywhere && !self.dirty.is_empty() || reach.span.is_some_and(overlaps)
+    }
+
+    pub(super) fn period_of(&self, millis: i64) -> i64 {
+        self.previous.map_or(millis, |previous| previous.grain.floor(millis))
+    }
+
+    /// Whether the period's figures are the stored ones plus those of the files that this scan needs.
+    pub(super) fn builds_on_stored(&self, start: i64) -> bool {
+        self.previous.is_some_and(|previous| previous.periods.contains_key(&start))
+            && (!self.dirty.contains(&start) || self.grown.contains(&start))
+    }
+
+    pub(super) fn is_old(&self, sequence_number: i64) -> bool {
+        self.previous.is_some_and(|previous| sequence_number <= previous.sequence_number)
+    }
+
+    pub(super) fn role(&self, start: i64, sequence_number: i64, in_new_manifest: bool) -> Role {
+        if self.grown.contains(&start) {
+            if self.is_old(sequence_number) { Role::Recounted } else { Role::Needed }
+        } else if in_new_manifest || !self.builds_on_stored(start) {
+            Role::Needed
+        } else {
+            Role::Known
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! What a file's partition values say, under whichever spec it was written.
+
+use foldhash::HashMap;
+use kvstore_api::{DAY_MILLIS, Error, HOUR_MILLIS, Result};
+use stats_core::{Grain, Notation, Scalar, Unit};
+
+use super::manifest::Entry;
+use super::metadata::{Metadata, PartitionSpec, Transform};
+use super::metrics::Slots;
+use crate::field::{Field, Kind, Raw, push_key};
+use crate::timeline::{Moment, Timeline};
+
+pub(super) fn transform_grain(transform: Transform) -> Option<Grain> {
+    match transform {
+        Transform::Hour => Some(Grain::Hour),
+        Transform::Day => Some(Grain::Day),
+        Transform::Month => Some(Grain::Month),
+        Transform::Year => Some(Grain::Year),
+        _ => None,
+    }
+}
+
+/// Where in time a file's partition puts its rows.
+pub(super) enum Placement {
+    At(Moment),
+    /// Its time value is null or unreadable, and is spelled like this.
+    Undated(String),
+    /// Its spec has no time, so only its rows can tell.
+    ByRows,
+}
+
+/// One partition spec, prepared for reading its manifests.
+pub(super) struct Spec {
+    id: i32,
+    keys: Vec<Key>,
+    time: Time,
+}
+
+struct Key {
+    id: Option<i32>,
+    source_id: Option<i32>,
+    transform: Transform,
+    /// The kind of its source, if its values are of that kind.
+    kind: Option<Kind>,
+}
+
+enum Time {
+    Absent,
+    /// The position of a time transform.
+    Transformed(usize, Grain),
+    /// The positions of the timeline's first fields.
+    Identities(Vec<usize>),
+}
+
+pub(super) struct Specs(HashMap<i32, Spec>);
+
+impl Specs {
+    /// `fields` has every field that the table has had.
+    pub(super) fn new(metadata: &Metadata, fields: &HashMap<i32, Field>, timeline: Option<&Timeline>) -> Self {
+        Self(metadata.partition_specs.iter().map(|spec| (spec.spec_id, Spec::new(spec, fields, timeline))).collect())
+    }
+
+    pub(super) fn get(&self, id: i32) -> Result<&Spec> {
+        self.0
+            .get(&id)
+            .ok_or_else(|| Error::invalid(format!("a manifest has partition spec {id}, which the table lacks")))
+    }
+}
+
+impl Spec {
+    fn new(spec: &PartitionSpec, fields: &HashMap<i32, Field>, timeline: Option<&Timeline>) -> Self {
+        let keys = spec.fields.iter().map(|key| {
+            let source = key.source_id.filter(|_| matches!(key.transform, Transform::Identity | Transform::Truncate));
+            let kind = source.and_then(|id| fields.get(&id)).map(|field| field.kind);
+            Key { id: key.field_id, source_id: key.source_id, transform: key.transform, kind }
+        });
+        let mut spec = Self { id: spec.spec_id, keys: keys.collect(), time: Time::Absent };
+        if let Some(timeline) = timeline {
+            let identities: Vec<_> = timeline.fields.iter().map_while(|field| spec.identity_of(field.id)).collect();
+            let on_column =
+                spec.keys.iter().enumerate().filter(|(_, key)| key.source_id == Some(timeline.fields[0].id));
+            let finest =
+                on_column.filter_map(|(position, key)| Some((transform_grain(key.transform)?, position))).min();
+            if !identities.is_empty() {
+                spec.time = Time::Identities(identities);
+            } else if let Some((grain, position)) = finest {
+                spec.time = Time::Transformed(position, grain);
+            }
+        }
+        spec
+    }
+
+    fn identity_of(&self, id: i32) -> Option<usize> {
+        self.keys.iter().position(|key| key.transform == Transform::Identity && key.source_id == Some(id))
+    }
+
+    pub(super) fn is_unpartitioned(&self) -> bool {
+        self.keys.iter().all(|key| key.transform == Transform::Void)
+    }
+
+    /// The value at `position` of the spec, found by its field id where the manifest has those.
+    fn value<'a>(&self, entry: &Entry<'a>, position: usize) -> Option<Raw<'a>> {
+        let id = self.keys[position].id;
+        let by_id = entry.partition.iter().find(|(member, _)| member.is_some() && *member == id);
+        by_id.or(entry.partition.get(position))?.1
+    }
+
+    fn scalar<'a>(&self, entry: &Entry<'a>, position: usize) -> Option<Scalar<'a>> {
+        let raw = self.value(entry, position)?;
+        let untyped = match raw {
+            Raw::Integer(_) => Kind::Integer(Unit::Plain),
+            Raw::Float(_) => Kind::Float,
+            Raw::Bytes(_) => Kind::Bytes(Notation::Hex),
+        };
+        self.keys[position].kind.and_then(|kind| kind.scalar(raw)).or_else(|| untyped.scalar(raw))
+    }
+
+    /// The same for two files if a delete file in one's partition applies to the other.
+    pub(super) fn partition_key(&self, entry: &Entry) -> Vec<u8> {
+        let mut key = self.id.to_le_bytes().to_vec();
+        (0..self.keys.len()).for_each(|position| push_key(&mut key, self.scalar(entry, position).as_ref()));
+        key
+    }
+
+    /// Whether it partitions by any of the first `columns` columns of `slots`.
+    pub(super) fn has_constants_among(&self, slots: &Slots, columns: usize) -> bool {
+        let mut identities = self.keys.iter().filter(|key| key.transform == Transform::Identity);
+        identities.any(|key| key.source_id.and_then(|id| slots.get(id)).is_some_and(|slot| slot < columns))
+    }
+
+    /// The field id and value of each column that the file is partitioned by. The file itself may lack them.
+    pub(super) fn constants<'a>(&self, entry: &Entry<'a>) -> impl Iterator<Item = (i32, Option<Scalar<'a>>)> {
+        let identities = self.keys.iter().enumerate().filter(|(_, key)| key.transform == Transform::Identity);
+        identities.filter_map(|(position, key)| match self.value(entry, position) {
+            Some(raw) => Some((key.source_id?, Some(key.kind?.scalar(raw)?))),
+            None => Some((key.source_id?, None)),
+        })
+    }
+
+    pub(super) fn place(&self, entry: &Entry, timeline: &Timeline) -> Placement {
+        let (moment, positions) = match &self.time {
+            Time::Absent => return Placement::ByRows,
+            Time::Transformed(position, grain) => {
+                let moment = match self.value(entry, *position) {
+                    Some(Raw::Integer(count)) => start_of(count, *grain).map(|millis| Moment { millis, grain: *grain }),
+                    _ => None,
+                };
+                (moment, std::slice::from_ref(position))
+            }
+            Time::Identities(positions) => {
+                let values: Option<Vec<_>> = positions.iter().map(|position| self.scalar(entry, *position)).collect();
+                (values.and_then(|values| timeline.place(&values)), &positions[..])
+            }
+        };
+        let spelled =
+            |position: &usize| self.scalar(entry, *position).map_or("null".into(), |value| format!("'{value}'"));
+        match moment {
+            Some(moment) => Placement::At(moment.at_least(timeline.grain)),
+            None => Placement::Undated(positions.iter().map(spelled).collect::<Vec<_>>().join(" and ")),
+        }
+    }
+}
+
+/// The start of the period that is `count` periods after 1970.
+fn start_of(count: i64, grain: Grain) -> Option<i64> {
+    let months = match grain {
+        Grain::Snapshot | Grain::Hour => return count.checked_mul(HOUR_MILLIS),
+        Grain::Day => return count.checked_mul(DAY_MILLIS),
+        Grain::Month => count,
+        Grain::Year => count.checked_mul(12)?,
+    };
+    let year = i32::try_from(months.div_euclid(12)).ok()?.checked_add(1970)?;
+    let date = chrono::NaiveDate::from_ymd_opt(year, months.rem_euclid(12) as u32 + 1, 1)?;
+    Some(date.and_hms_opt(0, 0, 0)?.and_utc().timestamp_millis())
+}

@@ -1,0 +1,39 @@
+//! Exact row counts, null counts and value ranges of an Iceberg table, per time period, at the least cost.
+//!
+//! Each figure comes from the first of three steps that can settle it: the manifests, the Parquet footers, or the
+//! columns themselves.
+//!
+//! ```no_run
+//! use stats_tables::{ScanOptions, Table};
+//!
+//! # async fn run() -> kvstore_api::Result<()> {
+//! let table = Table::open("s3://warehouse/features/user_features").await?;
+//! for period in table.inspect(&ScanOptions::default()).await?.stats.periods {
+//!     println!("{}: {:?} rows", period.grain.label(period.start), period.rows);
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The Cargo feature `cloud` adds S3 and GCS, and `catalogs` adds REST, SQL and AWS Glue catalogs. An error of the
+//! kind `InvalidInput` means that the table is missing or damaged; any other, that it or the store is out of reach.
+
+mod avro;
+#[cfg(any(feature = "cloud", feature = "catalogs"))]
+mod aws;
+mod catalog;
+mod field;
+mod figures;
+mod iceberg;
+mod options;
+mod parquet;
+mod sample;
+mod storage;
+mod table;
+mod timeline;
+mod work;
+
+pub use catalog::Catalog;
+pub use options::{Depth, ProgressFn, ScanOptions, ScanReport, Steps};
+pub use sample::{SAMPLE_SPIKE_COLUMN, write_sample_table};
+pub use table::{CollectOptions, Collection, Inspection, Table};

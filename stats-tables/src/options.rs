@@ -1,0 +1,118 @@
+//! What a scan is asked, and what it reports.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde::Serialize;
+use stats_core::Grain;
+
+/// How far a scan goes for a figure that the manifests lack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Depth {
+    /// No further: no data or delete file is opened, and the figure stays unknown.
+    Manifests,
+    /// Until every row and null count is exact and every minimum and maximum at least bounded.
+    #[default]
+    Counts,
+    /// Until every minimum, maximum and NaN count is exact too.
+    ExactRanges,
+}
+
+/// Is told how many manifests and files are done, and how many are known so far.
+pub type ProgressFn = Arc<dyn Fn(u64, u64) + Send + Sync>;
+
+/// How to compute a table's statistics.
+#[derive(Clone, Default)]
+pub struct ScanOptions {
+    /// The column that places rows in time, or `none`. By default it is found from the partition spec.
+    pub time_column: Option<String>,
+    /// How far to go for a figure.
+    pub depth: Depth,
+    /// Called from the scan's threads.
+    pub progress: Option<ProgressFn>,
+}
+
+/// How a table's statistics were found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ScanReport {
+    /// The snapshot that was read. A table that was never written has none.
+    pub snapshot_id: Option<i64>,
+    /// What placed the rows in time, such as `ds` or `ds+hr`.
+    pub time_column: Option<String>,
+    /// The length of the periods.
+    pub grain: Grain,
+    /// Whether it built on the last collection.
+    pub incremental: bool,
+    /// The snapshot's manifests that have live files.
+    pub manifests: usize,
+    /// How many of them were read.
+    pub manifests_read: usize,
+    /// The data files that were added up.
+    pub files: Steps,
+    /// The rows that are in no period because their time is null or unreadable. Deletes may have removed some.
+    pub undated_rows: u64,
+    /// What was left out or unknown, and what would make the scan cheaper.
+    pub notes: Vec<String>,
+}
+
+/// Data files, by the last step that their figures needed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Steps {
+    /// The manifests were enough.
+    pub manifests: u64,
+    /// The file's footer was read.
+    pub footers: u64,
+    /// Some of its columns, or its delete files, were read.
+    pub data: u64,
+    /// Some of its counts are unknown.
+    pub unsettled: u64,
+}
+
+/// Counts work for a [`ProgressFn`].
+pub(crate) struct Meter {
+    report: Option<ProgressFn>,
+    done: AtomicU64,
+    expected: AtomicU64,
+}
+
+impl Meter {
+    pub(crate) fn new(report: Option<ProgressFn>) -> Self {
+        Self { report, done: 0.into(), expected: 0.into() }
+    }
+
+    pub(crate) fn expect(&self, more: usize) {
+        self.expected.fetch_add(more as u64, Ordering::Relaxed);
+    }
+
+    pub(crate) fn advance(&self) {
+        if let Some(report) = &self.report {
+            report(self.done.fetch_add(1, Ordering::Relaxed) + 1, self.expected.load(Ordering::Relaxed));
+        }
+    }
+}
+
+/// Says what was read, and which step gave the figures.
+impl fmt::Display for ScanReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Read {} of {} manifests", self.manifests_read, self.manifests)?;
+        let Steps { manifests, footers, data, unsettled } = self.files;
+        let steps = [
+            (manifests, "from manifests"),
+            (footers, "from Parquet footers"),
+            (data, "by reading columns or deletes"),
+            (unsettled, "partly unknown"),
+        ];
+        for (index, (files, step)) in steps.iter().filter(|(files, _)| *files > 0).enumerate() {
+            write!(f, "{} {files} {step}", if index == 0 { "; data files:" } else { "," })?;
+        }
+        f.write_str(".")
+    }
+}
+
+impl fmt::Debug for ScanOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut debug = f.debug_struct("ScanOptions");
+        debug.field("time_column", &self.time_column).field("depth", &self.depth).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,141 @@
+//! Decodes one column chunk, a batch of rows at a time.
+
+use std::sync::Arc;
+
+use kvstore_api::{Bytes, Error, Result};
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
+use parquet::data_type::DataType;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::serialized_reader::SerializedPageReader;
+use stats_core::{Scalar, Unit};
+
+use super::file::rows;
+use super::{Source, damaged};
+use crate::field::{Kind, Raw};
+
+pub(super) const BATCH_ROWS: usize = 4096;
+
+pub(super) struct Cursor<'a> {
+    reader: Option<ColumnReader>,
+    levels: Levels<'a>,
+}
+
+struct Levels<'a> {
+    source: &'a Source,
+    /// The definition level of a value that is not null.
+    full: i16,
+    definitions: Vec<i16>,
+    repetitions: Vec<i16>,
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(source: &'a Source, group: &RowGroupMetaData, bytes: Bytes) -> Result<Self> {
+        let mut levels = Levels { source, full: 0, definitions: Vec::new(), repetitions: Vec::new() };
+        let Some(leaf) = source.leaf() else { return Ok(Self { reader: None, levels }) };
+        let column = group.column(leaf);
+        let chunk = Arc::new(Chunk { start: column.byte_range().0, bytes });
+        let pages = SerializedPageReader::new(chunk, column, rows(group) as usize, None).map_err(damaged)?;
+        levels.full = column.column_descr().max_def_level();
+        Ok(Self { reader: Some(get_column_reader(column.column_descr_ptr(), Box::new(pages))), levels })
+    }
+
+    /// Calls `visit` with the index and the value of each of the next `rows` rows.
+    pub(super) fn read(&mut self, rows: usize, mut visit: impl FnMut(usize, Option<&Scalar>)) -> Result<()> {
+        let levels = &mut self.levels;
+        let Some(reader) = &mut self.reader else {
+            if let Source::Constant(value) = levels.source {
+                (0..rows).for_each(|row| visit(row, value.as_ref()));
+            }
+            return Ok(());
+        };
+        let in_nanos =
+            matches!(levels.source, Source::Values { conversion, .. } if conversion.kind == Kind::Integer(Unit::Nanos));
+        match reader {
+            ColumnReader::BoolColumnReader(r) => levels.read(r, rows, |v| Raw::Integer((*v).into()), visit),
+            ColumnReader::Int32ColumnReader(r) => levels.read(r, rows, |v| Raw::Integer((*v).into()), visit),
+            ColumnReader::Int64ColumnReader(r) => levels.read(r, rows, |v| Raw::Integer(*v), visit),
+            ColumnReader::Int96ColumnReader(r) => {
+                levels.read(r, rows, |v| Raw::Integer(if in_nanos { v.to_nanos() } else { v.to_micros() }), visit)
+            }
+            ColumnReader::FloatColumnReader(r) => levels.read(r, rows, |v| Raw::Float((*v).into()), visit),
+            ColumnReader::DoubleColumnReader(r) => levels.read(r, rows, |v| Raw::Float(*v), visit),
+            ColumnReader::ByteArrayColumnReader(r) => levels.read(r, rows, |v| Raw::Bytes(v.data()), visit),
+            ColumnReader::FixedLenByteArrayColumnReader(r) => levels.read(r, rows, |v| Raw::Bytes(v.data()), visit),
+        }
+    }
+}
+
+impl Levels<'_> {
+    fn read<T: DataType>(
+        &mut self,
+        reader: &mut ColumnReaderImpl<T>,
+        rows: usize,
+        raw: impl Fn(&T::T) -> Raw<'_>,
+        mut visit: impl FnMut(usize, Option<&Scalar>),
+    ) -> Result<()> {
+        self.definitions.clear();
+        self.repetitions.clear();
+        let mut values = Vec::new();
+        let read = reader.read_records(rows, Some(&mut self.definitions), Some(&mut self.repetitions), &mut values);
+        if read.map_err(damaged)?.0 != rows {
+            return Err(Error::invalid("a column has fewer rows than its footer says"));
+        }
+        if self.full == 0 {
+            self.definitions.resize(rows, 0);
+        }
+        match self.source {
+            Source::Values { conversion, .. } => {
+                let mut values = values.iter();
+                for (row, level) in self.definitions.iter().enumerate() {
+                    if *level < self.full {
+                        visit(row, None);
+                    } else if let Some(value) = values.next().and_then(|value| conversion.scalar(raw(value))) {
+                        visit(row, Some(&value));
+                    } else {
+                        return Err(Error::invalid("a column's values do not have the type that the table gives it"));
+                    }
+                }
+            }
+            Source::Presence { level, value, .. } => {
+                let starts_row = |index: &usize| self.repetitions.get(*index).is_none_or(|level| *level == 0);
+                for (row, index) in (0..rows).zip((0..self.definitions.len()).filter(starts_row)) {
+                    visit(row, (self.definitions[index] >= *level).then_some(value));
+                }
+            }
+            Source::Constant(_) => {}
+        }
+        Ok(())
+    }
+}
+
+/// One column chunk, addressed by its offsets in the file.
+struct Chunk {
+    start: u64,
+    bytes: Bytes,
+}
+
+impl Chunk {
+    fn offset(&self, position: u64) -> Result<u64, ParquetError> {
+        position.checked_sub(self.start).ok_or_else(|| ParquetError::EOF("a page lies outside its column".into()))
+    }
+}
+
+impl Length for Chunk {
+    fn len(&self) -> u64 {
+        self.start + self.bytes.len() as u64
+    }
+}
+
+impl ChunkReader for Chunk {
+    type T = <Bytes as ChunkReader>::T;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        self.bytes.get_read(self.offset(start)?)
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        self.bytes.get_bytes(self.offset(start)?, length)
+    }
+}

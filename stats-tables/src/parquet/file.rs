@@ -1,0 +1,149 @@
+use std::ops::Range;
+
+use kvstore_api::{Bytes, Error, Result};
+use parquet::file::metadata::{
+    ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData,
+};
+use stats_core::Scalar;
+
+use super::cursor::{BATCH_ROWS, Cursor};
+use super::layout::Layout;
+use super::{MappedField, Source, damaged};
+use crate::field::Field;
+use crate::storage::Object;
+
+/// The column chunks fetched together: enough to hide a request's latency, few enough for many workers at once.
+const FETCH_BYTES: u64 = 8 << 20;
+
+/// A Parquet file whose footer has been read.
+pub(crate) struct ParquetFile {
+    object: Object,
+    /// The end of the file, which for a small one is all of it.
+    tail: Bytes,
+    tail_start: u64,
+    pub(super) metadata: ParquetMetaData,
+    layout: Layout,
+}
+
+impl ParquetFile {
+    /// `columns` is about how many the file has, to fetch its footer in one request.
+    pub(crate) fn open(object: Object, mapping: &[MappedField], columns: usize) -> Result<Self> {
+        let (size, mut tail) = object.tail((32 << 10) + 256 * columns as u64)?;
+        let length = match tail.last_chunk::<8>() {
+            Some([length @ .., b'P', b'A', b'R', b'1']) => u64::from(u32::from_le_bytes(*length)) + 8,
+            Some([_, _, _, _, b'P', b'A', b'R', b'E']) => return Err(Error::invalid("it is encrypted")),
+            _ => return Err(Error::invalid("it is truncated, or not a Parquet file")),
+        };
+        if length > tail.len() as u64 {
+            tail = object.range(size.checked_sub(length).ok_or_else(|| Error::invalid("it is truncated"))?..size)?;
+        }
+        let footer = &tail[tail.len() - length as usize..tail.len() - 8];
+        let options = ParquetMetaDataOptions::new().with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let decode = |options| ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options));
+        // Some writers put -1 for a null count that they do not know, for which the decoder refuses the whole footer.
+        let metadata = decode(options.clone())
+            .or_else(|_| decode(options.with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)))
+            .map_err(damaged)?;
+        let layout = Layout::new(metadata.file_metadata().schema(), mapping);
+        Ok(Self { object, tail_start: size - tail.len() as u64, tail, metadata, layout })
+    }
+
+    /// Whether any of its columns has a field id, of its own or from the mapping.
+    pub(crate) fn has_field_ids(&self) -> bool {
+        !self.layout.is_empty()
+    }
+
+    pub(crate) fn rows(&self) -> u64 {
+        self.metadata.row_groups().iter().map(rows).sum()
+    }
+
+    pub(crate) fn source(&self, field: &Field) -> Result<Source> {
+        self.layout.source(field, &self.metadata)
+    }
+
+    /// Calls `visit` with the position and the values of each row.
+    pub(crate) fn for_each_row(
+        &self,
+        sources: &[Source],
+        mut visit: impl FnMut(u64, &[Option<Scalar>]) -> Result<()>,
+    ) -> Result<()> {
+        self.row_groups().try_for_each(|(positions, group)| self.visit_rows(group, positions, sources, &mut visit))
+    }
+
+    /// Each row group that has rows, with their positions in the file.
+    pub(super) fn row_groups(&self) -> impl Iterator<Item = (Range<u64>, &RowGroupMetaData)> {
+        self.metadata.row_groups().iter().filter(|group| rows(group) > 0).scan(0, |next, group| {
+            let first = std::mem::replace(next, *next + rows(group));
+            Some((first..*next, group))
+        })
+    }
+
+    pub(super) fn visit_rows(
+        &self,
+        group: &RowGroupMetaData,
+        positions: Range<u64>,
+        sources: &[Source],
+        mut visit: impl FnMut(u64, &[Option<Scalar>]) -> Result<()>,
+    ) -> Result<()> {
+        let mut cursors = self.cursors(group, sources)?;
+        let mut batch = vec![None; BATCH_ROWS.min(rows(group) as usize) * sources.len()];
+        for first in positions.clone().step_by(BATCH_ROWS) {
+            let count = BATCH_ROWS.min((positions.end - first) as usize);
+            for (column, cursor) in cursors.iter_mut().enumerate() {
+                cursor.read(count, |row, value| {
+                    batch[row * sources.len() + column] = value.cloned().map(Scalar::into_owned);
+                })?;
+            }
+            let mut rows = (first..).zip(batch.chunks(sources.len().max(1)).take(count));
+            rows.try_for_each(|(position, values)| visit(position, values))?;
+        }
+        Ok(())
+    }
+
+    /// Calls `visit` with the index and a cursor of each source, holding only a few columns in memory.
+    pub(super) fn visit_columns(
+        &self,
+        group: &RowGroupMetaData,
+        sources: &[Source],
+        mut visit: impl FnMut(usize, Cursor) -> Result<()>,
+    ) -> Result<()> {
+        let (mut first, mut bytes) = (0, 0);
+        for (last, source) in sources.iter().enumerate() {
+            bytes += source.leaf().map_or(0, |leaf| group.column(leaf).byte_range().1);
+            if bytes >= FETCH_BYTES || last + 1 == sources.len() {
+                let cursors = self.cursors(group, &sources[first..=last])?;
+                (first..).zip(cursors).try_for_each(|(index, cursor)| visit(index, cursor))?;
+                (first, bytes) = (last + 1, 0);
+            }
+        }
+        Ok(())
+    }
+
+    fn cursors<'a>(&self, group: &RowGroupMetaData, sources: &'a [Source]) -> Result<Vec<Cursor<'a>>> {
+        let range = |source: &Source| {
+            let (start, length) = group.column(source.leaf()?).byte_range();
+            Some(start..start.saturating_add(length))
+        };
+        let size = self.tail_start + self.tail.len() as u64;
+        if sources.iter().filter_map(range).any(|range| range.end > size) {
+            return Err(Error::invalid("its footer points past its end"));
+        }
+        let missing: Vec<_> = sources.iter().filter_map(range).filter(|range| range.start < self.tail_start).collect();
+        let mut fetched = if missing.is_empty() { Vec::new() } else { self.object.ranges(&missing)? }.into_iter();
+        let cursor = |source| {
+            let chunk = match range(source) {
+                Some(Range { start, end }) if start >= self.tail_start => {
+                    self.tail.slice((start - self.tail_start) as usize..(end - self.tail_start) as usize)
+                }
+                Some(_) => fetched.next().unwrap_or_default(),
+                None => Bytes::new(),
+            };
+            Cursor::new(source, group, chunk)
+        };
+        sources.iter().map(cursor).collect()
+    }
+}
+
+pub(super) fn rows(group: &RowGroupMetaData) -> u64 {
+    group.num_rows().try_into().unwrap_or(0)
+}

@@ -1,0 +1,79 @@
+//! Counts the values of a file's live rows, by period.
+
+use foldhash::HashMap;
+use kvstore_api::Result;
+use roaring::RoaringTreemap;
+use stats_core::Scalar;
+
+use super::cursor::BATCH_ROWS;
+use super::{ParquetFile, Source};
+use crate::field::Kind;
+use crate::figures::Figures;
+use crate::timeline::{Moment, Timeline};
+
+/// Marks a row that belongs to no tally.
+const DELETED: u32 = u32::MAX;
+
+/// The live rows of a file that fall into one period.
+pub(crate) struct Tally {
+    /// `None` for rows without a time, and when no [`Placer`] was given.
+    pub(crate) moment: Option<Moment>,
+    pub(crate) rows: u64,
+    pub(crate) columns: Vec<Figures>,
+}
+
+/// Tells each row's period from its own values.
+pub(crate) struct Placer<'a> {
+    pub(crate) timeline: &'a Timeline,
+    pub(crate) sources: Vec<Source>,
+}
+
+impl ParquetFile {
+    /// Reads the columns that `sources` and `kinds` describe. Without a `placer` there is one tally.
+    pub(crate) fn tally(
+        &self,
+        sources: &[Source],
+        kinds: &[Kind],
+        deleted: &RoaringTreemap,
+        placer: Option<&Placer>,
+    ) -> Result<Vec<Tally>> {
+        let new = |moment| Tally { moment, rows: 0, columns: vec![Figures::EMPTY; sources.len()] };
+        let (mut tallies, mut by_start) = (vec![new(None)], HashMap::default());
+        for (positions, group) in self.row_groups() {
+            // For each row, the index of its tally.
+            let mut targets = vec![0; (positions.end - positions.start) as usize];
+            let mut deleted = deleted.iter();
+            deleted.advance_to(positions.start);
+            for position in deleted.take_while(|position| *position < positions.end) {
+                targets[(position - positions.start) as usize] = DELETED;
+            }
+            if let Some(Placer { timeline, sources }) = placer {
+                let mut known = Vec::new();
+                self.visit_rows(group, positions.clone(), sources, |position, values| {
+                    let target = &mut targets[(position - positions.start) as usize];
+                    known.clear();
+                    known.extend(values.iter().map_while(|value| value.clone().map(Scalar::into_owned)));
+                    if let Some(moment) = timeline.place(&known).filter(|_| *target != DELETED) {
+                        let moment = moment.at_least(timeline.grain);
+                        *target = *by_start.entry((moment.millis, moment.grain)).or_insert_with(|| {
+                            tallies.push(new(Some(moment)));
+                            tallies.len() as u32 - 1
+                        });
+                    }
+                    Ok(())
+                })?;
+            }
+            targets.iter().filter(|target| **target != DELETED).for_each(|target| tallies[*target as usize].rows += 1);
+            self.visit_columns(group, sources, |column, mut cursor| {
+                targets.chunks(BATCH_ROWS).try_for_each(|targets| {
+                    cursor.read(targets.len(), |row, value| {
+                        if let Some(tally) = tallies.get_mut(targets[row] as usize) {
+                            tally.columns[column].count(value, kinds[column], 1);
+                        }
+                    })
+                })
+            })?;
+        }
+        Ok(tallies)
+    }
+}

@@ -1,0 +1,179 @@
+//! S3 and GCS, with the credentials of their own tools unless a catalog hands out others.
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use kvstore_api::{Bytes, Error, ErrorKind, Result, async_trait};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
+use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
+use object_store::path::Path;
+use object_store::{
+    ClientConfigKey, CredentialProvider, GetOptions, GetRange, ObjectStore, ObjectStoreExt, RetryConfig,
+};
+use tokio::runtime::Handle;
+
+use super::path::Address;
+use super::{Listed, Properties, Volume};
+use crate::aws::Aws;
+use crate::work::lock;
+
+const S3_PROPERTIES: [(&str, AmazonS3ConfigKey); 6] = [
+    ("s3.endpoint", AmazonS3ConfigKey::S3Endpoint),
+    ("client.region", AmazonS3ConfigKey::Region),
+    ("s3.region", AmazonS3ConfigKey::Region),
+    ("s3.access-key-id", AmazonS3ConfigKey::AccessKeyId),
+    ("s3.secret-access-key", AmazonS3ConfigKey::SecretAccessKey),
+    ("s3.session-token", AmazonS3ConfigKey::Token),
+];
+
+/// One client per bucket, made on first use.
+pub(super) struct Buckets {
+    runtime: Handle,
+    properties: Properties,
+    clients: Mutex<HashMap<String, Arc<dyn Volume>>>,
+}
+
+impl Buckets {
+    pub(super) fn new(properties: Properties) -> Self {
+        Self { runtime: Handle::current(), properties, clients: Mutex::default() }
+    }
+
+    pub(super) fn get(&self, address: Address) -> Result<Arc<dyn Volume>> {
+        let (key, mut clients) = (format!("{}://{}", address.scheme, address.authority), lock(&self.clients));
+        if let Some(client) = clients.get(&key) {
+            return Ok(client.clone());
+        }
+        let store = if address.scheme == "s3" { self.s3(address.authority) } else { self.gcs(address.authority) };
+        let store = store.map_err(|error| Error::invalid(format!("cannot set up a client for {key}: {error}")))?;
+        Ok(clients.entry(key).or_insert(Arc::new(Bucket { runtime: self.runtime.clone(), store })).clone())
+    }
+
+    fn s3(&self, bucket: &str) -> object_store::Result<Box<dyn ObjectStore>> {
+        // Plain HTTP is used only when an endpoint that was configured asks for it.
+        let mut builder =
+            AmazonS3Builder::from_env().with_bucket_name(bucket).with_allow_http(true).with_retry(retry());
+        if self.properties.contains_key("s3.access-key-id") {
+            // Starting afresh, so that a session token in the environment is not sent with the catalog's keys.
+            let shared = [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Region];
+            let settings = shared.map(|key| Some((key, builder.get_config_value(&key)?)));
+            builder = AmazonS3Builder::new().with_bucket_name(bucket).with_allow_http(true).with_retry(retry());
+            builder =
+                settings.into_iter().flatten().fold(builder, |builder, (key, value)| builder.with_config(key, value));
+        } else {
+            let aws = self.runtime.block_on(Aws::from_environment(None));
+            builder = builder.with_region(aws.region()).with_credentials(Arc::new(aws));
+        }
+        for (property, key) in S3_PROPERTIES {
+            if let Some(value) = self.properties.get(property) {
+                builder = builder.with_config(key, value);
+            }
+        }
+        Ok(Box::new(builder.build()?))
+    }
+
+    fn gcs(&self, bucket: &str) -> object_store::Result<Box<dyn ObjectStore>> {
+        let mut builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(bucket).with_retry(retry());
+        builder = builder.with_config(GoogleConfigKey::Client(ClientConfigKey::AllowHttp), "true");
+        if let Some(token) = self.properties.get("gcs.oauth2.token") {
+            builder = builder.with_bearer_token(token);
+        }
+        Ok(Box::new(builder.build()?))
+    }
+}
+
+/// The default keeps trying for three minutes, which a person at a terminal takes for a hang.
+fn retry() -> RetryConfig {
+    RetryConfig { max_retries: 6, retry_timeout: Duration::from_secs(60), ..RetryConfig::default() }
+}
+
+#[async_trait]
+impl CredentialProvider for Aws {
+    type Credential = AwsCredential;
+
+    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
+        let keys = self.credentials().await;
+        let keys = keys.map_err(|error| object_store::Error::Generic { store: "S3", source: error.into() })?;
+        Ok(Arc::new(AwsCredential {
+            key_id: keys.access_key_id().to_owned(),
+            secret_key: keys.secret_access_key().to_owned(),
+            token: keys.session_token().map(str::to_owned),
+        }))
+    }
+}
+
+struct Bucket {
+    runtime: Handle,
+    store: Box<dyn ObjectStore>,
+}
+
+impl Bucket {
+    fn request<T>(&self, path: &str, send: impl AsyncFnOnce(&Path) -> object_store::Result<T>) -> Result<T> {
+        let path = Path::parse(path).map_err(Error::invalid)?;
+        self.runtime.block_on(send(&path)).map_err(classify)
+    }
+}
+
+impl Volume for Bucket {
+    fn stream(&self, path: &str) -> Result<Box<dyn Read + Send>> {
+        let body = self.request(path, async |path| self.store.get(path).await)?.into_stream().fuse().boxed();
+        Ok(Box::new(Download { runtime: self.runtime.clone(), body, chunk: Bytes::new() }))
+    }
+
+    fn tail(&self, path: &str, length: u64) -> Result<(u64, Bytes)> {
+        self.request(path, async |path| {
+            let options = GetOptions { range: Some(GetRange::Suffix(length)), ..GetOptions::default() };
+            let response = self.store.get_opts(path, options).await?;
+            Ok((response.meta.size, response.bytes().await?))
+        })
+    }
+
+    fn ranges(&self, path: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        self.request(path, async |path| self.store.get_ranges(path, ranges).await)
+    }
+
+    fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>> {
+        let listing = self.request(folder, async |folder| self.store.list_with_delimiter(Some(folder)).await)?;
+        let files = listing.objects.iter().filter_map(|object| {
+            let name = object.location.filename().filter(|name| wanted(name))?;
+            Some(Listed { name: name.to_owned(), modified_millis: object.last_modified.timestamp_millis() })
+        });
+        Ok(files.collect())
+    }
+}
+
+struct Download {
+    runtime: Handle,
+    body: BoxStream<'static, object_store::Result<Bytes>>,
+    chunk: Bytes,
+}
+
+impl Read for Download {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.chunk.is_empty() {
+            let Some(chunk) = self.runtime.block_on(self.body.next()) else { return Ok(0) };
+            self.chunk = chunk.map_err(|error| io::Error::other(classify(error)))?;
+        }
+        let part = self.chunk.split_to(buffer.len().min(self.chunk.len()));
+        buffer[..part.len()].copy_from_slice(&part);
+        Ok(part.len())
+    }
+}
+
+fn classify(error: object_store::Error) -> Error {
+    match error {
+        object_store::Error::NotFound { .. } => Error::invalid("it does not exist"),
+        // The response is left out: S3 repeats the session token in some of its refusals.
+        object_store::Error::PermissionDenied { .. } | object_store::Error::Unauthenticated { .. } => {
+            Error::new(ErrorKind::PermissionDenied, "access was denied: check the credentials and their permissions")
+        }
+        other => {
+            let error = Error::caused_by(ErrorKind::Unavailable, &other).to_string();
+            Error::unavailable(error.split("</Message>").next().unwrap_or_default())
+        }
+    }
+}

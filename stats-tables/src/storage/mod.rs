@@ -1,0 +1,109 @@
+//! Blocking reads of local files and of objects in S3 and GCS.
+
+#[cfg(feature = "cloud")]
+mod cloud;
+mod local;
+pub(crate) mod path;
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use kvstore_api::{Bytes, Error, ErrorKind, Result};
+
+use self::path::Address;
+
+/// Iceberg's storage properties, such as `s3.endpoint`. They may hold secrets.
+pub(crate) type Properties = HashMap<String, String>;
+
+/// A file system or a bucket.
+pub(crate) trait Volume: Send + Sync {
+    fn stream(&self, path: &str) -> Result<Box<dyn Read + Send>>;
+
+    /// The file's size and its last `length` bytes, or all of them.
+    fn tail(&self, path: &str, length: u64) -> Result<(u64, Bytes)>;
+
+    fn ranges(&self, path: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>>;
+
+    /// The files in a folder whose names are `wanted`. A folder that does not exist has none.
+    fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>>;
+}
+
+pub(crate) struct Listed {
+    pub(crate) name: String,
+    pub(crate) modified_millis: i64,
+}
+
+/// Finds the volume of any location.
+pub(crate) struct Storage {
+    #[cfg(feature = "cloud")]
+    buckets: cloud::Buckets,
+}
+
+/// A file or folder on its volume.
+pub(crate) struct Object {
+    volume: Arc<dyn Volume>,
+    path: String,
+}
+
+impl Storage {
+    /// Must be called on a Tokio runtime, and used off it.
+    #[cfg_attr(not(feature = "cloud"), expect(unused_variables, reason = "only buckets have properties"))]
+    pub(crate) fn new(properties: Properties) -> Self {
+        Self {
+            #[cfg(feature = "cloud")]
+            buckets: cloud::Buckets::new(properties),
+        }
+    }
+
+    pub(crate) fn object(&self, location: &str) -> Result<Object> {
+        let address = Address::of(location);
+        let volume: Arc<dyn Volume> = match address.scheme {
+            "file" => Arc::new(local::FileSystem),
+            #[cfg(feature = "cloud")]
+            "s3" | "gs" => self.buckets.get(address)?,
+            #[cfg(not(feature = "cloud"))]
+            "s3" | "gs" => return Err(Error::invalid("S3 and GCS need a build with the Cargo feature `cloud`")),
+            other => return Err(Error::invalid(format!("{other}:// is not supported; use a path, s3:// or gs://"))),
+        };
+        Ok(Object { volume, path: address.path.to_owned() })
+    }
+}
+
+impl Object {
+    pub(crate) fn stream(&self) -> Result<Box<dyn Read + Send>> {
+        self.volume.stream(&self.path)
+    }
+
+    pub(crate) fn tail(&self, length: u64) -> Result<(u64, Bytes)> {
+        self.volume.tail(&self.path, length)
+    }
+
+    pub(crate) fn ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        self.volume.ranges(&self.path, ranges)
+    }
+
+    pub(crate) fn range(&self, range: Range<u64>) -> Result<Bytes> {
+        Ok(self.ranges(&[range])?.pop().unwrap_or_default())
+    }
+
+    pub(crate) fn list(&self, wanted: fn(&str) -> bool) -> Result<Vec<Listed>> {
+        self.volume.list(&self.path, wanted)
+    }
+}
+
+/// A file that is missing or damaged is bad input; any other failure means that the storage is out of reach.
+pub(crate) fn io_error(error: io::Error) -> Error {
+    use io::ErrorKind::*;
+    match error.downcast::<Error>() {
+        Ok(error) => error,
+        Err(error) => match error.kind() {
+            NotFound | NotADirectory => Error::invalid("it does not exist"),
+            UnexpectedEof => Error::invalid("it is truncated"),
+            IsADirectory | InvalidData | InvalidInput | InvalidFilename => Error::invalid(error),
+            PermissionDenied => Error::new(ErrorKind::PermissionDenied, error),
+            _ => Error::unavailable(error),
+        },
+    }
+}

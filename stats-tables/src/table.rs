@@ -1,0 +1,159 @@
+use std::fmt;
+use std::sync::Arc;
+
+use kvstore_api::{KVStore, Result};
+use serde::Serialize;
+use stats_core::{TableStats, Update, WriteReport, Writer};
+
+use crate::iceberg::{IcebergTable, Scan, ScanRequest};
+use crate::storage::{Properties, Storage, path};
+use crate::work::detached;
+use crate::{ScanOptions, ScanReport};
+
+/// A table as it was when it was opened. Dropping the future of any operation stops its work.
+#[derive(Clone)]
+pub struct Table {
+    pub(crate) iceberg: Arc<IcebergTable>,
+    pub(crate) name: String,
+    /// Its folder, or its catalog and its name there.
+    pub(crate) origin: String,
+}
+
+/// A table's statistics, and how they were found.
+#[derive(Clone, Debug, Serialize)]
+pub struct Inspection {
+    /// Every period, with ranges.
+    #[serde(flatten)]
+    pub stats: TableStats,
+    /// How they were found.
+    pub scan: ScanReport,
+}
+
+/// How to compute and store a table's statistics.
+#[derive(Clone, Debug, Default)]
+pub struct CollectOptions {
+    /// The name to store them under, in place of [`Table::name`].
+    pub name: Option<String>,
+    /// Whether to take the name from another table that has it. That table's statistics are set aside.
+    pub replace: bool,
+    /// How to compute them.
+    pub scan: ScanOptions,
+}
+
+/// What a collection did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Collection {
+    /// The name that the statistics are stored under.
+    pub name: String,
+    /// The number of monitored columns.
+    pub columns: usize,
+    /// What was read.
+    pub scan: ScanReport,
+    /// What was written, and what could not be.
+    pub periods: WriteReport,
+}
+
+impl Table {
+    /// Opens a table's folder or one of its metadata files: a path, or a `file://`, `s3://` or `gs://` URL.
+    pub async fn open(location: &str) -> Result<Self> {
+        let (storage, location) = (Storage::new(Properties::new()), location.to_owned());
+        let (iceberg, origin) = detached(move |_| IcebergTable::open(storage, &location)).await?;
+        Ok(Self { iceberg: iceberg.into(), name: path::split(&origin).1.to_owned(), origin })
+    }
+
+    /// Its name in its catalog, or else the name of its folder.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Computes the statistics of every period.
+    pub async fn inspect(&self, options: &ScanOptions) -> Result<Inspection> {
+        let (table, options) = (self.iceberg.clone(), options.clone());
+        let request = ScanRequest { options, window: i64::MIN..=i64::MAX, checkpoint: None };
+        let Scan { columns, periods, report, .. } = detached(move |abandoned| table.scan(&request, abandoned)).await?;
+        let periods = periods.into_iter().map(|(period, _)| period).collect();
+        Ok(Inspection { stats: TableStats { name: self.name.clone(), columns, periods, record: None }, scan: report })
+    }
+
+    /// Computes what has changed since the last collection, and stores it. If the table cannot be read, the store is
+    /// left as it was.
+    pub async fn collect(&self, store: &dyn KVStore, options: &CollectOptions) -> Result<Collection> {
+        let name = options.name.as_ref().unwrap_or(&self.name);
+        let writer = Writer::open(store, name, self.iceberg.describe(self.origin.clone())?, options.replace).await?;
+        let request =
+            ScanRequest { options: options.scan.clone(), window: writer.window(), checkpoint: writer.checkpoint() };
+        let (table, recorded) = (self.iceberg.clone(), writer.record().and_then(|record| record.schema_id));
+        let (scan, schemas) =
+            detached(move |abandoned| Ok((table.scan(&request, abandoned)?, table.schema_versions(recorded)?))).await?;
+
+        let Scan { columns, periods: found, other_periods, checkpoint, report } = scan;
+        let mut periods = Vec::with_capacity(found.len());
+        for (mut period, base) in found {
+            if let Some(start) = base {
+                period.merge(&writer.stored_period(start, &columns)?);
+            }
+            periods.push(period);
+        }
+        let (count, ScanReport { snapshot_id, time_column, grain, .. }) = (columns.len(), report.clone());
+        let update = Update { columns, schemas, snapshot_id, time_column, grain, periods, other_periods, checkpoint };
+        Ok(Collection { name: name.clone(), columns: count, scan: report, periods: writer.commit(update).await? })
+    }
+}
+
+impl Collection {
+    /// What a user should know: periods that were not stored and what to do about them, then the scan's notes.
+    pub fn notes(&self) -> Vec<String> {
+        let WriteReport { too_old, too_far_ahead, replaced, .. } = &self.periods;
+        let (before_1970, too_old): (Vec<i64>, Vec<i64>) = too_old.iter().partition(|start| **start < 0);
+        let unstored = [
+            (
+                &too_old,
+                "older than the store's retention. To keep them, lengthen it with `featwatch store set --retention` and collect again",
+            ),
+            (&before_1970, "dated before 1970, which no store can keep. `featwatch inspect` shows them"),
+            (
+                too_far_ahead,
+                "more than 31 days ahead. Check the table's dates; a later collection stores those that have come near",
+            ),
+        ];
+        let label = |start: &i64| self.scan.grain.label(*start);
+        let unstored = unstored.into_iter().filter_map(|(starts, why)| match &starts[..] {
+            [] => None,
+            [only] => Some(format!("Not stored: 1 period ({}) {why}.", label(only))),
+            [first, .., last] => {
+                Some(format!("Not stored: {} periods ({} to {}) {why}.", starts.len(), label(first), label(last)))
+            }
+        });
+        let replaced = replaced.map(|number| {
+            format!(
+                "Another table had this name. Its statistics were set aside: `featwatch show {} --replaced {number}`.",
+                self.name
+            )
+        });
+        replaced.into_iter().chain(unstored).chain(self.scan.notes.iter().cloned()).collect()
+    }
+}
+
+/// One line for a log.
+impl fmt::Display for Collection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let WriteReport { written, unchanged, dropped, regrained, too_old, too_far_ahead, .. } = &self.periods;
+        let plural = if written.len() == 1 { "" } else { "s" };
+        write!(f, "{}: {} period{plural} written", self.name, written.len())?;
+        let others = [
+            (*unchanged, "unchanged"),
+            (dropped.len(), "marked as dropped"),
+            (regrained.len(), "of another grain deleted"),
+            (too_old.len() + too_far_ahead.len(), "not stored"),
+        ];
+        others.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(f, ", {count} {what}"))?;
+        write!(f, ". {}", self.scan)
+    }
+}
+
+/// Leaves out the storage settings, which may hold credentials.
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Table").field("name", &self.name).field("origin", &self.origin).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,84 @@
+//! Reading is blocking work on plain threads: as many as there are cores, or many more to hide a network's latency.
+
+use std::num::NonZero;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
+
+use kvstore_api::{Error, ErrorKind, Result};
+
+pub(crate) fn cores() -> usize {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    *CORES.get_or_init(|| thread::available_parallelism().map_or(1, NonZero::get))
+}
+
+/// A panic fails the whole scan, so what it left behind a lock is never used for a result.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Tells a job that nobody is waiting for it any more.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Abandoned(Arc<AtomicBool>);
+
+impl Abandoned {
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.0.load(Ordering::Relaxed) { Err(Error::unavailable("the scan was cancelled")) } else { Ok(()) }
+    }
+}
+
+struct AbandonOnDrop(Abandoned);
+
+impl Drop for AbandonOnDrop {
+    fn drop(&mut self) {
+        self.0.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// Runs `job` on a thread of its own. Unlike one from Tokio's blocking pool, it cannot hold up the runtime's shutdown
+/// by being stuck in a read.
+pub(crate) async fn detached<T: Send + 'static>(
+    job: impl FnOnce(&Abandoned) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    let guard = AbandonOnDrop(Abandoned::default());
+    let abandoned = guard.0.clone();
+    thread::Builder::new().spawn(move || drop(sender.send(job(&abandoned)))).map_err(no_thread)?;
+    receiver.await.map_err(|_| Error::new(ErrorKind::Failed, "the thread that read the table panicked"))?
+}
+
+/// Hands `items` to up to `threads` workers, each with a state of its own, and stops at the first error.
+pub(crate) fn for_each<T, S>(
+    items: impl Iterator<Item = T> + Send,
+    threads: usize,
+    start: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, T) -> Result<()> + Sync,
+) -> Result<()> {
+    let threads = threads.min(items.size_hint().1.unwrap_or(usize::MAX));
+    let (items, failure) = (Mutex::new(items), OnceLock::new());
+    let next = || if failure.get().is_none() { lock(&items).next() } else { None };
+    let worker = || {
+        let mut state = None;
+        while let Some(item) = next() {
+            if let Err(error) = work(state.get_or_insert_with(&start), item) {
+                failure.get_or_init(|| error);
+            }
+        }
+    };
+    thread::scope(|scope| {
+        // Where the system grants fewer threads, those that started do all the work.
+        (1..threads).take_while(|_| thread::Builder::new().spawn_scoped(scope, worker).is_ok()).for_each(drop);
+        worker();
+    });
+    failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// For the Parquet decoder, which panics on some damaged files.
+pub(crate) fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::invalid("it is damaged")))
+}
+
+fn no_thread(error: std::io::Error) -> Error {
+    Error::new(ErrorKind::Failed, format!("cannot start a thread: {error}"))
+}
