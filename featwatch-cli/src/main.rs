@@ -4,6 +4,7 @@ mod checks;
 mod context;
 mod coverage;
 mod failure;
+mod serve;
 mod store;
 mod tables;
 mod time;
@@ -41,6 +42,8 @@ enum Command {
     Coverage(coverage::Command),
     #[command(flatten)]
     Checks(checks::Command),
+    #[command(flatten)]
+    Serve(serve::Command),
     /// Read and write the raw store
     #[command(subcommand)]
     Kv(store::kv::Command),
@@ -62,6 +65,7 @@ async fn run(command: Command, context: &Context) -> Result<ExitCode> {
         Command::Tables(command) => tables::run(command, context).await,
         Command::Coverage(command) => coverage::run(command, context).await,
         Command::Checks(command) => checks::run(command, context).await,
+        Command::Serve(command) => serve::run(command, context).await,
         Command::Kv(command) => store::kv::run(command, context).await.map(|()| ExitCode::SUCCESS),
         Command::Store(command) => store::admin::run(command, context).await.map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => {

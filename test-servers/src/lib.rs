@@ -7,6 +7,7 @@ mod server;
 pub mod stores;
 pub mod tables;
 pub mod tools;
+pub mod web;
 
 pub use proxy::Proxy;
 pub use server::{Server, free_port};

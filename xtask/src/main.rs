@@ -13,7 +13,7 @@ usage: cargo xtask <task>
   test --long [FILTER]    the Spark, soak, kill and full-scale runs
   conformance BACKEND     the store suite on embedded, bigtable, dynamo, cassandra or redis
   lint                    formatting, clippy, feature combinations, and the Python linters
-  bench [AREA [ARGS]]     side by side with the peers: stores, tables, coverage, serving or checks";
+  bench [AREA [ARGS]]     side by side with the peers: stores, tables, coverage, serving, checks or server";
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();

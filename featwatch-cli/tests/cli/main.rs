@@ -4,5 +4,6 @@
 mod checks;
 mod coverage;
 mod sandbox;
+mod serve;
 mod store;
 mod tables;

@@ -1,5 +1,6 @@
 mod checks;
 mod coverage;
+mod server;
 mod serving;
 mod stores;
 mod tables;
@@ -8,12 +9,13 @@ use anyhow::{Context, Result};
 
 type Benchmark = fn(&[&str]) -> Result<()>;
 
-const AREAS: [(&str, Benchmark); 5] = [
+const AREAS: [(&str, Benchmark); 6] = [
     ("stores", stores::run),
     ("tables", tables::run),
     ("coverage", coverage::run),
     ("serving", serving::run),
     ("checks", checks::run),
+    ("server", server::run),
 ];
 
 pub(crate) fn run(args: &[&str]) -> Result<()> {
