@@ -13,7 +13,7 @@ use super::writer::Writer;
 use super::{IngestOptions, IngestReport, rejects};
 use crate::storage::Snapshot;
 use crate::upkeep::policy::Effort;
-use crate::{Result, Stream, cpu};
+use crate::{Fields, Label, NO_EXPERIMENT, Result, Stream, cpu};
 
 /// A piece of a source that is being parsed.
 pub(super) type Job = JoinHandle<Result<Batch>>;
@@ -47,6 +47,8 @@ pub(super) struct Intake {
     /// Whether one bad record stops the good ones from being stored.
     strict: bool,
     rejected: u64,
+    /// Whether any record has had an experiment, and a label.
+    met: [bool; 2],
 }
 
 impl Intake {
@@ -75,6 +77,7 @@ impl Intake {
             first_reject: None,
             strict,
             rejected: 0,
+            met: [false; 2],
         }
     }
 
@@ -93,7 +96,17 @@ impl Intake {
             self.outside = Some(spanning(self.outside.take(), hours));
         }
         self.first_reject = self.first_reject.take().or_else(|| batch.rejects.first().cloned());
+        for (_, experiment, rows) in &batch.cells {
+            self.met[0] |= experiment != NO_EXPERIMENT;
+            self.met[1] = self.met[1] || rows.labels().iter().any(|label| *label != Label::Unlabelled);
+        }
         if self.is_refused() { Ok(()) } else { self.writer.add(batch).await }
+    }
+
+    /// Forgets what has been taken since the last publication.
+    pub(super) async fn discard(&mut self) {
+        self.tally = IngestReport::default();
+        self.writer.discard().await;
     }
 
     /// Publishes as [`Writer::publish`] does, along with the ingest's settings, and returns what was published.
@@ -102,12 +115,24 @@ impl Intake {
         shard: Option<u8>,
         mut advance: impl FnMut(&mut Snapshot) -> Result<()> + Send,
     ) -> Result<IngestReport> {
+        self.point_out_unused_fields();
         let (tally, keep) = (std::mem::take(&mut self.tally), self.options.keep_millis);
         let advance = |stream: &mut Snapshot| {
             stream.root.keep_millis = keep.or(stream.root.keep_millis);
             advance(stream)
         };
         self.writer.publish(shard, advance).await.map(|()| tally)
+    }
+
+    /// JSON has no header to check a field's name against, so a misspelt one shows only in never being used.
+    fn point_out_unused_fields(&mut self) {
+        let (fields, defaults) = (&self.options.fields, Fields::default());
+        let chosen = [(&fields.experiment, defaults.experiment), (&fields.label, defaults.label)];
+        for ((field, default), met) in chosen.into_iter().zip(&mut self.met) {
+            if self.tally.records > 0 && !std::mem::replace(met, true) && *field != default {
+                (self.options.notify)(&format!("{}: no record has a value in the field {field:?}", self.source));
+            }
+        }
     }
 
     /// Ends one interval of an endless source: publishes what it brought, compacts, and catches up with the clock.

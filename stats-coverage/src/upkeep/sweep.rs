@@ -26,9 +26,12 @@ impl Stream {
         }
         let raise_fence = |stream: &mut Snapshot| {
             stream.root.fence = stream.root.fence.max(fence);
+            // A file whose hours have all expired cannot be ingested again, so it need not be remembered.
+            let oldest = *stream.window().start();
+            stream.files.values_mut().for_each(|marks| marks.retain(|mark| *mark.hours.end() >= oldest));
             Ok(())
         };
-        self.commit(Parts::NONE, raise_fence).await?;
+        self.commit(Parts { files: &|_| true, ..Parts::NONE }, raise_fence).await?;
 
         let mut request = ListRequest::new(DATASET, life.prefix());
         request.start_after = Some(life.keys_from(swept).into());

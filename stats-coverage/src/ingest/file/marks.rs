@@ -89,9 +89,9 @@ pub(super) fn gaps_left(
     gaps
 }
 
-/// Adds `new`, which continues `old`, to a list of marks, and drops those that can no longer matter.
-pub(super) fn record(marks: &mut Vec<FileMark>, old: Option<&FileMark>, new: FileMark, window: &RangeInclusive<i64>) {
-    marks.retain(|mark| mark.hours.end() >= window.start() && (mark.len, mark.hash) != (new.len, new.hash));
+/// Adds `new`, which continues `old`, to a list of marks.
+pub(super) fn record(marks: &mut Vec<FileMark>, old: Option<&FileMark>, new: FileMark) {
+    marks.retain(|mark| (mark.len, mark.hash) != (new.len, new.hash));
     marks.iter_mut().filter(|mark| Some(&**mark) == old).for_each(|mark| mark.grown = true);
     let is_earlier_length = |mark: &FileMark| mark.grown && mark.head == new.head;
     if marks.iter().filter(|mark| is_earlier_length(mark)).count() > MAX_GROWN_MARKS

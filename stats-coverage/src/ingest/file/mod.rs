@@ -102,7 +102,7 @@ impl Ingest {
         let consumed = match self.read(name, input, opening.format, resume, &mut intake).await {
             Ok(consumed) => consumed,
             Err(error) => {
-                intake.writer.discard().await;
+                intake.discard().await;
                 return Err(error);
             }
         };
@@ -124,7 +124,7 @@ impl Ingest {
                 return Err(Error::Conflict(format!("other processes keep ingesting {name} first")));
             }
             if let Some(mark) = &mark {
-                marks::record(stream.files.entry(shard).or_default(), old.as_ref(), mark.clone(), &window);
+                marks::record(stream.files.entry(shard).or_default(), old.as_ref(), mark.clone());
             }
             Ok(())
         };

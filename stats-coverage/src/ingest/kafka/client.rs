@@ -1,7 +1,7 @@
 //! A group member that leaves it to its owner where each partition starts.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
@@ -10,7 +10,9 @@ use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList};
 
 use super::KafkaSource;
+use super::cursor::{Break, Cursor};
 use super::source::bad_settings;
+use crate::storage::KafkaMark;
 use crate::{Error, Result};
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(15);
@@ -65,6 +67,8 @@ impl ConsumerContext for Callbacks {
 
 pub(super) struct Client {
     pub consumer: BaseConsumer<Callbacks>,
+    /// Outside the group; it fetches single messages again.
+    witness: BaseConsumer<Callbacks>,
     pub source: KafkaSource,
     /// The cluster and topic, under which the stream keeps the offsets.
     pub key: String,
@@ -72,8 +76,11 @@ pub(super) struct Client {
 
 impl Client {
     pub(super) fn connect(source: KafkaSource, default_group: &str) -> Result<Self> {
-        let consumer = source.config(default_group)?.create_with_context(Callbacks::default()).map_err(bad_settings)?;
-        let mut client = Self { consumer, source, key: String::new() };
+        let mut config = source.config(default_group)?;
+        let consumer = config.create_with_context(Callbacks::default()).map_err(bad_settings)?;
+        config.set("queued.min.messages", "1").set("max.partition.fetch.bytes", "1024").remove("group.instance.id");
+        let witness = config.create_with_context(Callbacks::default()).map_err(bad_settings)?;
+        let mut client = Self { consumer, witness, source, key: String::new() };
         client.partitions()?;
         let cluster = client.consumer.client().fetch_cluster_id(TIMEOUT);
         let cluster = cluster.ok_or_else(|| client.unreachable("the broker gave no cluster id"))?;
@@ -100,6 +107,34 @@ impl Client {
     /// The earliest offset that a partition has, and the one that its next message will get.
     pub(super) fn watermarks(&self, partition: i32) -> Result<(i64, i64)> {
         self.consumer.fetch_watermarks(&self.source.topic, partition, TIMEOUT).map_err(|error| self.unreachable(error))
+    }
+
+    /// Whether a partition is known to have been replaced since `anchor` was read from it. A consumer that sleeps
+    /// through that is told nothing, and goes on at its old offset in the new log.
+    pub(super) fn is_replaced(&self, partition: i32, anchor: KafkaMark) -> bool {
+        let Ok(watermarks) = self.witness.fetch_watermarks(&self.source.topic, partition, TIMEOUT) else {
+            return false;
+        };
+        let (mut cursor, offset) = match Cursor::resume(Some(anchor), watermarks) {
+            Ok(resumed) => resumed,
+            Err(cause) => return matches!(cause, Break::Recreated),
+        };
+        let mut start = TopicPartitionList::new();
+        if start.add_partition_offset(&self.source.topic, partition, offset).and(self.witness.assign(&start)).is_err() {
+            return false;
+        }
+        let deadline = Instant::now() + TIMEOUT;
+        let is_replaced = loop {
+            match self.witness.poll(deadline.saturating_duration_since(Instant::now())) {
+                Some(Ok(message)) => break cursor.advance(&message).is_err(),
+                Some(Err(KafkaError::PartitionEOF(_))) => break false,
+                // Other errors are left over from outages that have passed.
+                _ if Instant::now() < deadline => {}
+                _ => break false,
+            }
+        };
+        self.witness.unassign().ok();
+        is_replaced
     }
 
     pub(super) fn take_turn(&self) -> Option<Turn> {

@@ -11,6 +11,9 @@ pub(super) struct Cursor {
     pub stored: Option<KafkaMark>,
     /// `None` at the earliest offset.
     pub read: Option<KafkaMark>,
+    /// A message from before all that is unpublished. While the log still has it, it is the same log.
+    pub anchor: Option<KafkaMark>,
+    /// Whether it has caught up at least once.
     pub at_end: bool,
 }
 
@@ -30,12 +33,12 @@ impl Cursor {
             // Fetching the last message again shows whether this is still the same log.
             Some(KafkaMark { next, last, .. }) => Offset::Offset(if last >= earliest { last } else { next }),
         };
-        Ok((Self { stored: mark, read: mark, at_end: false }, offset))
+        Ok((Self { stored: mark, read: mark, anchor: mark, at_end: false }, offset))
     }
 
     /// Starts at the earliest offset, whatever the stream says.
     pub(super) fn restart(stored: Option<KafkaMark>) -> (Self, Offset) {
-        (Self { stored, read: None, at_end: false }, Offset::Beginning)
+        (Self { stored, read: None, anchor: None, at_end: false }, Offset::Beginning)
     }
 
     pub(super) fn has_news(&self) -> bool {
@@ -52,7 +55,7 @@ impl Cursor {
             Some(mark) if offset < mark.next => Ok(false),
             _ => {
                 self.read = Some(KafkaMark { next: offset + 1, last: offset, last_hash: hash });
-                self.at_end = false;
+                self.anchor = self.anchor.or(self.read);
                 Ok(true)
             }
         }

@@ -109,7 +109,7 @@ impl Session {
                     self.parse_piece()?;
                     progressed = Instant::now();
                 }
-                Event::Nothing => {}
+                Event::Nothing => self.take_parsed(0)?,
                 Event::Broken(partition, cause) => {
                     self.checkpoint()?;
                     self.accept(partition, &cause)?;
@@ -240,6 +240,15 @@ impl Session {
     fn publish(&mut self) -> Result<bool> {
         self.parse_piece()?;
         self.take_parsed(0)?;
+        let anchors =
+            self.cursors.iter().flatten().filter_map(|(partition, cursor)| Some((*partition, cursor.anchor?)));
+        // A topic is recreated as a whole, so one partition speaks for all.
+        if let Some((partition, anchor)) = anchors.max_by_key(|(_, anchor)| anchor.last)
+            && self.client.is_replaced(partition, anchor)
+        {
+            self.runtime.block_on(self.intake.discard());
+            return self.accept(partition, &Break::Recreated).map(|()| false);
+        }
         let moved: Vec<_> = self.cursors.iter_mut().flatten().filter(|(_, cursor)| cursor.has_news()).collect();
         let advance = |stream: &mut Snapshot| {
             let marks = stream.root.offsets.entry(self.client.key.clone()).or_default();
@@ -257,7 +266,7 @@ impl Session {
         }
         let mut offsets = TopicPartitionList::new();
         for (partition, cursor) in moved {
-            cursor.stored = cursor.read;
+            (cursor.stored, cursor.anchor) = (cursor.read, cursor.read);
             self.restarted.remove(partition);
             let next = cursor.read.map_or(Offset::Invalid, |mark| Offset::Offset(mark.next));
             offsets.add_partition_offset(&self.client.source.topic, *partition, next).ok();

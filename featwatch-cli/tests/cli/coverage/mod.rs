@@ -1,0 +1,4 @@
+mod commands;
+mod kafka;
+mod oracle;
+mod samples;

@@ -1,0 +1,133 @@
+//! A file is known by its contents.
+
+use std::io::Write;
+use std::time::{Duration, SystemTime};
+
+use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
+
+use crate::harness::{HOURS, Harness, START, assert_says};
+use crate::model::{csv, json_lines, records};
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[tokio::test]
+async fn again_renamed_or_gzipped_adds_nothing_grown_adds_the_rest_and_rotated_is_new() {
+    for write in [json_lines, csv] {
+        let (harness, all) = (Harness::new().await, records(1, 300, HOURS));
+        assert_eq!(harness.added(write(&all[..100])).await, 100);
+        assert_eq!(harness.ingest("renamed", write(&all[..100])).await.unwrap().files_unchanged, 1);
+        assert_eq!(harness.added(write(&all[..150])).await, 50);
+        assert_eq!(harness.added(write(&all[..100])).await, 0);
+        assert_eq!(harness.added(gzip(&write(&all[..200]))).await, 50);
+        assert_eq!(harness.added(write(&all[200..])).await, 100);
+        assert_eq!(harness.added(write(&all[..200])).await, 0);
+        harness.assert_holds(&all).await;
+    }
+}
+
+#[tokio::test]
+async fn a_file_ingested_at_any_length_while_it_is_written_ends_up_counted_once() {
+    let all = records(2, 12, HOURS);
+    for (seed, text) in [(1, json_lines(&all)), (2, csv(&all)), (3, csv(&all).replace('\n', "\r\n"))] {
+        let (harness, mut random) = (Harness::new().await, fastrand::Rng::with_seed(seed));
+        let first_line = text.find('\n').unwrap();
+        // A CSV row cut just before its last cell is whole as far as anyone can tell; the next test has that case.
+        let is_doubtful = |end: usize| text[..end].ends_with(',') && text[end..].starts_with(['1', '\r', '\n']);
+        let line_ends = text.match_indices('\n').flat_map(|(at, _)| [at - 1, at, at + 1]);
+        let mut ends: Vec<_> = line_ends.chain((0..40).map(|_| random.usize(first_line..text.len()))).collect();
+        ends.retain(|end| *end >= first_line && !is_doubtful(*end));
+        ends.sort();
+        let mut waiting = 0;
+        for end in ends {
+            waiting += harness.ingest("log", &text[..end]).await.unwrap().lines_waiting;
+        }
+        harness.assert_holds(&all).await;
+        assert!(waiting > 20, "{waiting}");
+        assert_says(&harness.messages(), "it is unfinished, so it waits");
+    }
+}
+
+#[tokio::test]
+async fn a_doubtful_last_csv_line_is_taken_only_from_a_file_at_rest() {
+    let harness = Harness::new().await;
+    let path = harness.path("log.csv");
+    let ingest = async || {
+        let mut ingest = harness.stream.ingest(harness.options.clone()).unwrap();
+        ingest.file(&path).await.and(ingest.finish().await)
+    };
+    let mut file = std::fs::File::create(&path).unwrap();
+    write!(file, "ts,a,b\n{START},1,1\n{START},1,").unwrap();
+    let finish_line = async {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        write!(&file, "1\n{START},1,").unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_secs(5)).unwrap();
+    };
+    tokio::join!(ingest(), finish_line).0.unwrap();
+    ingest().await.unwrap();
+    assert_eq!((harness.covered("a").await, harness.covered("b").await), (3, 2));
+
+    writeln!(file, "1").unwrap();
+    assert_says(&ingest().await.unwrap_err().to_string(), "line 4: this line was stored when it looked finished");
+}
+
+#[tokio::test]
+async fn an_edited_or_shortened_copy_is_refused_unless_declared_new() {
+    let (mut harness, all) = (Harness::new().await, records(3, 100, HOURS));
+    harness.added(json_lines(&all)).await;
+    let edited = [&all[..50], &all[51..], &all[..5]].concat();
+    for copy in [&edited[..], &all[..60], &all[..1]] {
+        assert_says(&harness.refusal(json_lines(copy)).await, "would count twice");
+    }
+    harness.assert_holds(&all).await;
+    harness.options.as_new = true;
+    assert_eq!((harness.added(json_lines(&edited)).await, harness.added(json_lines(&edited)).await), (104, 0));
+}
+
+#[tokio::test]
+async fn a_file_with_a_malformed_record_stores_nothing_unless_skipping_is_allowed() {
+    let (mut harness, all) = (Harness::new().await, records(4, 9000, HOURS));
+    harness.options.buffer_bytes = 1;
+    let text = format!(
+        "{}\n{{\"ts\":{START},\"label\":2,\"stray\":1}}\n{}",
+        json_lines(&all[..8900]),
+        json_lines(&all[8900..])
+    );
+    assert_says(&harness.refusal(&text).await, "line 8902: the label 2 is not 0, 1, false or true");
+    assert_says(&harness.answer().await.unwrap_err().to_string(), "no stream named");
+    assert_eq!(harness.size().await.0, 2, "only the root and its names, which no one is shown");
+    let rejects = std::fs::read_to_string(harness.path("bad.rejects.jsonl")).unwrap();
+    let reject: serde_json::Value = serde_json::from_str(&rejects).unwrap();
+    assert_eq!((&reject["line"], reject["record"].as_str()), (&8902.into(), text.lines().nth(8901)));
+
+    harness.options.skip_bad = true;
+    let report = harness.ingest("samples", &text).await.unwrap();
+    assert_eq!((report.records, report.malformed), (9000, 1));
+    harness.assert_holds(&all).await;
+    assert!(!harness.stream.features().await.unwrap().contains(&"stray".into()));
+}
+
+#[tokio::test]
+async fn records_past_the_retention_are_refused_or_skipped_and_can_be_added_later() {
+    let (mut harness, all) = (Harness::new().await, records(5, 100, HOURS));
+    harness.set_retention(3 * HOUR_MILLIS).await;
+    assert_says(&harness.refusal(csv(&all)).await, "older than the store's retention");
+    assert_eq!(harness.size().await.0, 0);
+    harness.options.skip_bad = true;
+    let report = harness.ingest("samples", csv(&all)).await.unwrap();
+    let old = all.iter().filter(|record| record.ts < HOURS.start + HOUR_MILLIS).count() as u64;
+    assert_eq!((report.records, report.outside_retention, harness.added(csv(&all)).await), (100 - old, old, 0));
+    harness.set_retention(DAY_MILLIS).await;
+    assert_eq!((harness.added(csv(&all)).await, harness.added(csv(&all)).await), (old, 0));
+    harness.assert_holds(&all).await;
+}
+
+#[tokio::test]
+async fn a_cut_gzip_file_stores_nothing() {
+    let (harness, bytes) = (Harness::new().await, gzip(&json_lines(&records(6, 2000, HOURS))));
+    assert_says(&harness.refusal(&bytes[..bytes.len() - 100]).await, "cannot read");
+    assert_eq!(harness.size().await.0, 0);
+}
