@@ -245,7 +245,8 @@ impl<'a> Fold<'a> {
 
     pub(super) fn wants(&self, start: i64) -> bool {
         // A period of a coarser grain starts no later, so one that is too old here is too old at any grain.
-        !self.window.is_empty() && start >= *self.window.start() && Grain::Year.floor(start) <= *self.window.end()
+        let may_become_due = || start >= *self.window.start() && Grain::Year.floor(start) <= *self.window.end();
+        self.window.contains(&start) || !self.window.is_empty() && may_become_due()
     }
 
     /// The lowest and highest time in the file, by the bounds of its time columns.

@@ -1,0 +1,152 @@
+//! Catalogs and object stores, against real servers.
+
+use std::sync::LazyLock;
+
+use serde_json::Value;
+use test_servers::tables::{AWS_ENVIRONMENT, REST_TOKEN, Service, cases, moto, postgres, publish, rest_catalog, s3};
+use test_servers::{Proxy, free_port};
+
+use super::{counts, expected_counts};
+use crate::sandbox::{Outcome, Sandbox};
+
+static S3: LazyLock<Service> = LazyLock::new(|| s3().unwrap());
+
+/// A sandbox with the tables of [`publish`] in a bucket of its own.
+struct Lake(Sandbox);
+
+impl Lake {
+    fn new(bucket: &str, catalog: &[&str]) -> Self {
+        let sandbox = Sandbox::new();
+        let sqlite = format!("uri=sqlite:///{}", sandbox.path("catalog.db").display());
+        let catalog = if catalog.is_empty() { vec![sqlite.as_str()] } else { catalog.to_vec() };
+        publish(&sandbox.path(""), &S3.url(), bucket, &catalog).unwrap();
+        Self(sandbox)
+    }
+
+    fn run(&self, args: &[&str], environment: &[(&str, &str)]) -> Outcome {
+        let mut command = self.0.command(&[args, &["--json"]].concat());
+        Outcome::of(
+            command.envs(AWS_ENVIRONMENT).env("AWS_ENDPOINT_URL_S3", S3.url()).envs(environment.iter().copied()),
+        )
+    }
+
+    #[track_caller]
+    fn inspects(&self, table: &str, expected: &str, environment: &[(&str, &str)]) {
+        let outcome = self.run(&["inspect", table], environment);
+        assert_eq!(outcome.code, Some(0), "{outcome:#?}");
+        assert_eq!(counts(&serde_json::from_str(&outcome.stdout).unwrap()), expected_counts(&self.0.path(expected)));
+    }
+
+    #[track_caller]
+    fn fails(&self, table: &str, environment: &[(&str, &str)], code: i32, cause: &str) {
+        let outcome = self.run(&["collect", table], environment);
+        assert!(outcome.code == Some(code) && outcome.stderr.contains(cause), "{cause}: {outcome:#?}");
+        assert!(!outcome.stderr.contains("wr0ng"), "a secret is in {}", outcome.stderr);
+    }
+
+    /// One table, the whole namespace with its broken table, and names that are not there.
+    #[track_caller]
+    fn serves_its_namespace(&self, environment: &[(&str, &str)]) {
+        self.inspects("db.first", "first", environment);
+        let outcome = self.run(&["collect", "db"], environment);
+        assert!(outcome.code == Some(2) && outcome.stderr.contains("1 of 3 tables were not collected"), "{outcome:#?}");
+        assert_eq!(serde_json::from_str::<Value>(&outcome.stdout).unwrap()["failures"][0]["name"], "db.broken");
+        for table in ["first", "second"] {
+            assert_eq!(counts(&self.0.json(&["show", &format!("db.{table}")])), expected_counts(&self.0.path(table)));
+        }
+        for missing in ["db.absent", "absent", "db.a' OR '1'='1"] {
+            self.fails(missing, environment, 2, "no table or namespace");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs MinIO: cargo xtask test"]
+fn s3_with_the_usual_credentials() {
+    let lake = Lake::new("plain", &[]);
+    lake.inspects("s3://plain/first", "first", &[]);
+    lake.inspects("s3a://plain/second/", "second", &[]);
+    assert!(lake.run(&["inspect", "s3://plain/second", "--exact-ranges"], &[]).stdout.contains(r#""data":"#));
+    lake.serves_its_namespace(&[("FEATWATCH_CATALOG", "sqlite:///catalog.db")]);
+
+    let [(_, id), (_, secret), ..] = AWS_ENVIRONMENT;
+    let profile = format!("[team]\naws_access_key_id = {id}\naws_secret_access_key = {secret}\n");
+    std::fs::write(lake.0.path("credentials"), profile).unwrap();
+    let mut command = lake.0.command(&["inspect", "s3://plain/first"]);
+    command.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY").env("AWS_ENDPOINT_URL", S3.url());
+    let outcome = Outcome::of(command.env("AWS_SHARED_CREDENTIALS_FILE", "credentials").env("AWS_PROFILE", "team"));
+    assert_eq!(outcome.code, Some(0), "{outcome:#?}");
+
+    lake.fails("s3://plain/absent", &[], 2, "not an Iceberg table");
+    lake.fails("s3://plain/first", &[("AWS_SECRET_ACCESS_KEY", "wr0ng")], 3, "s3://plain/first");
+    let proxy = Proxy::to(S3.port).unwrap();
+    let through_proxy = format!("http://127.0.0.1:{}", proxy.port());
+    proxy.cut_after(9000);
+    lake.inspects("s3://plain/second", "second", &[("AWS_ENDPOINT_URL_S3", &through_proxy)]);
+    assert_eq!(proxy.cuts(), 1);
+    proxy.take_down(true);
+    lake.fails("s3://plain/first", &[("AWS_ENDPOINT_URL_S3", &through_proxy)], 3, "s3://plain/first");
+}
+
+/// GCS's XML API reads objects as S3 does, so a public bucket in MinIO can stand in for it.
+#[test]
+#[ignore = "needs MinIO: cargo xtask test"]
+fn gcs_through_a_service_account_file() {
+    let lake = Lake::new("public", &[]);
+    let account = serde_json::json!({
+        "gcs_base_url": S3.url(), "disable_oauth": true, "client_email": "", "private_key": "", "private_key_id": "",
+    });
+    std::fs::write(lake.0.path("account.json"), account.to_string()).unwrap();
+    let closed = format!("http://127.0.0.1:{}", free_port().unwrap());
+    let environment = [
+        ("GOOGLE_SERVICE_ACCOUNT", "account.json"),
+        ("GOOGLE_SKIP_SIGNATURE", "true"),
+        ("AWS_ENDPOINT_URL_S3", &closed),
+    ];
+    lake.inspects("gs://public/second", "second", &environment);
+}
+
+#[test]
+#[ignore = "needs MinIO and a REST catalog: cargo xtask test"]
+fn rest_catalog_with_a_token_or_client_credentials() {
+    let mut rest = rest_catalog(&S3.url()).unwrap();
+    let url = rest.url();
+    let lake = Lake::new("rest", &["type=rest", &format!("uri={url}"), &format!("token={REST_TOKEN}")]);
+    let catalog = ("FEATWATCH_CATALOG", url.as_str());
+    lake.serves_its_namespace(&[catalog, ("FEATWATCH_CATALOG_TOKEN", REST_TOKEN)]);
+    lake.inspects("db.second", "second", &[catalog, ("FEATWATCH_CATALOG_CREDENTIAL", "tester:secret")]);
+    lake.fails("db.first", &[catalog, ("FEATWATCH_CATALOG_TOKEN", "wr0ng")], 3, "refused the credentials");
+    rest.server.kill();
+    lake.fails("db.first", &[catalog, ("FEATWATCH_CATALOG_TOKEN", "wr0ng")], 3, "cannot use the catalog");
+}
+
+#[test]
+#[ignore = "needs MinIO and moto: cargo xtask test"]
+fn glue_catalog() {
+    let glue = moto().unwrap();
+    let lake = Lake::new("glue", &["type=glue", &format!("glue.endpoint={}", glue.url())]);
+    lake.serves_its_namespace(&[("FEATWATCH_CATALOG", &format!("glue://?region=us-east-1&endpoint={}", glue.url()))]);
+}
+
+#[test]
+#[ignore = "needs MinIO and PostgreSQL: cargo xtask test"]
+fn sql_catalog_in_postgresql() {
+    let database = postgres().unwrap();
+    let url = |password| format!("postgresql+psycopg2://tester:{password}@127.0.0.1:{}/postgres", database.port);
+    let lake = Lake::new("postgres", &["type=sql", &format!("uri={}", url("s3cret"))]);
+    lake.serves_its_namespace(&[("FEATWATCH_CATALOG", &url("s3cret"))]);
+    assert!(!lake.0.ok(&["tables"]).contains("s3cret"));
+    lake.fails("db.first", &[("FEATWATCH_CATALOG", &url("wr0ng"))], 3, "password authentication failed");
+}
+
+#[test]
+#[ignore = "needs PyIceberg: cargo xtask test"]
+fn a_namespace_of_local_tables_is_collected_past_the_one_that_needs_an_option() {
+    let (sandbox, cases) = (Sandbox::new(), cases().unwrap());
+    let outcome = sandbox.run(&["collect", "db", "--catalog", &format!("sqlite:///{}/catalog.db", cases.display())]);
+    assert!(
+        outcome.stdout.contains("Collected 39 of 40 tables") && outcome.stderr.contains("db.two_date_keys"),
+        "{outcome:#?}"
+    );
+    assert_eq!(counts(&sandbox.json(&["show", "db.rolled_back"])), expected_counts(&cases.join("rolled_back")));
+}

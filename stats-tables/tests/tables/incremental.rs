@@ -1,0 +1,196 @@
+//! Whatever a table and its store have been through, a collection leaves what a full one would.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+
+use kvstore_api::{
+    DeleteRequest, Error, GetRequest, GetResponse, KVStore, KVStoreExt, ListPage, ListRequest, PutOutcome, PutRequest,
+    Result, Store, SwapRequest, SystemClock, async_trait,
+};
+use stats_core::{Grain, Query, Reader};
+use stats_tables::{CollectOptions, Collection, Depth, Table};
+use test_servers::tables::{cases, histories};
+
+use crate::expected::{Version, tables_in, versions};
+
+/// A store that fails every write after a number of them, as if its client had been killed.
+struct Interrupted {
+    store: Store,
+    writes_left: AtomicI64,
+}
+
+impl Interrupted {
+    async fn new() -> Self {
+        Self { store: Store::in_memory(Arc::new(SystemClock)).await.unwrap(), writes_left: i64::MAX.into() }
+    }
+
+    fn spend(&self) -> Result<()> {
+        if self.writes_left.fetch_sub(1, SeqCst) > 0 { Ok(()) } else { Err(Error::unavailable("interrupted")) }
+    }
+}
+
+#[async_trait]
+impl KVStore for Interrupted {
+    async fn multi_get(&self, requests: Vec<GetRequest>) -> Vec<GetResponse> {
+        self.store.multi_get(requests).await
+    }
+
+    async fn multi_put(&self, requests: Vec<PutRequest>) -> Vec<Result<PutOutcome>> {
+        let mut results = Vec::new();
+        for request in requests {
+            results.push(async { self.spend().map(|()| self.store.put(request))?.await }.await);
+        }
+        results
+    }
+
+    async fn list(&self, request: ListRequest) -> Result<ListPage> {
+        self.store.list(request).await
+    }
+
+    async fn multi_delete(&self, requests: Vec<DeleteRequest>) -> Vec<Result<()>> {
+        let mut results = Vec::new();
+        for request in requests {
+            results.push(async { self.spend().map(|()| self.store.delete(request))?.await }.await);
+        }
+        results
+    }
+
+    async fn compare_and_swap(&self, request: SwapRequest) -> Result<bool> {
+        self.spend()?;
+        self.store.compare_and_swap(request).await
+    }
+
+    async fn datasets(&self) -> Result<Vec<String>> {
+        self.store.datasets().await
+    }
+}
+
+async fn collect(store: &Interrupted, version: &Version, depth: Depth) -> Result<Collection> {
+    let options = CollectOptions { name: Some("t".into()), replace: true, scan: version.options(depth) };
+    Table::open(&version.metadata).await?.collect(store, &options).await
+}
+
+/// Collects, and asserts that the store then holds what a full scan gives, and anything else only as history.
+async fn collect_and_compare(store: &Interrupted, version: &Version, depth: Depth) -> Collection {
+    store.writes_left.store(i64::MAX, SeqCst);
+    let collection = collect(store, version, depth).await.unwrap();
+    let full = version.check_at(&version.metadata, depth).await.stats;
+    let mut stored = Reader::new(store).read("t", Query { ranges: true, ..Query::default() }).await.unwrap().unwrap();
+    stored.periods.retain(|period| match collection.scan.grain {
+        Grain::Snapshot => full.periods.iter().any(|point| point.start == period.start),
+        _ => !period.dropped && period.grain != Grain::Snapshot,
+    });
+    assert_eq!((stored.columns, stored.periods), (full.columns, full.periods), "{}: {collection:?}", version.metadata);
+    collection
+}
+
+/// Follows each table's history, and then wanders through it with interruptions, other options and other writers.
+async fn replay(folder: &Path, walks: u64) {
+    let (mut collections, mut narrowed) = (0, 0);
+    for table in tables_in(folder) {
+        let (versions, store) = (versions(&table), Interrupted::new().await);
+        for version in &versions {
+            let scan = collect_and_compare(&store, version, Depth::Counts).await.scan;
+            (collections, narrowed) = (collections + 1, narrowed + usize::from(scan.incremental));
+            store.writes_left.store(0, SeqCst);
+            let again = collect(&store, version, Depth::Counts).await.unwrap();
+            assert!(again.scan.manifests_read == 0 || !again.scan.incremental, "{again:?}");
+        }
+        for seed in 0..walks {
+            wander(&versions, &mut fastrand::Rng::with_seed(seed)).await;
+        }
+    }
+    assert!(narrowed * 2 > collections, "only {narrowed} of {collections} collections were incremental");
+}
+
+async fn wander(versions: &[Version], rng: &mut fastrand::Rng) {
+    let (store, mut at, mut depth) = (Interrupted::new().await, 0usize, Depth::Counts);
+    for _ in 0..versions.len() {
+        at = at.saturating_add_signed(rng.isize(-2..=4)) % versions.len();
+        match rng.u8(..12) {
+            0..3 => {
+                store.writes_left.store(rng.i64(0..8), SeqCst);
+                let _finished_or_not = collect(&store, &versions[at], depth).await;
+                continue;
+            }
+            3 => depth = rng.choice([Depth::Manifests, Depth::Counts, Depth::ExactRanges]).unwrap(),
+            4 => {
+                let cells = store.store.get(GetRequest::new("t_BATCH", "t#NULL_COUNTS")).await.unwrap();
+                if let Some(cell) = rng.choice(cells) {
+                    store
+                        .store
+                        .put(PutRequest::new("t_BATCH", "t#NULL_COUNTS", "HCYGAAA=").at(cell.millis))
+                        .await
+                        .unwrap();
+                }
+            }
+            _ => {}
+        }
+        collect_and_compare(&store, &versions[at], depth).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PyIceberg: cargo xtask test"]
+async fn it_equals_a_full_collection_after_any_history() {
+    replay(&histories(6, 25).unwrap(), 3).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PyIceberg: cargo xtask test"]
+async fn an_append_costs_one_manifest_and_writes_one_period() {
+    let (table, store) = (cases().unwrap().join("many_appends"), Interrupted::new().await);
+    let files = crate::expected::files_below(&table.join("metadata"));
+    let appends: Vec<_> =
+        files.iter().filter(|file| file.extension().is_some_and(|ext| ext == "json")).skip(1).collect();
+    assert!(appends.len() >= 30);
+    for metadata in appends {
+        let table = Table::open(metadata.to_str().unwrap()).await.unwrap();
+        let Collection { scan, periods, .. } = table.collect(&store, &CollectOptions::default()).await.unwrap();
+        assert_eq!((scan.manifests_read, scan.files.manifests, periods.written.len()), (1, 1, 1));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PyIceberg: cargo xtask test"]
+async fn replacing_a_table_never_mixes_the_two_wherever_it_is_interrupted() {
+    let [old, new] = ["ds_string", "nested"].map(|case| versions(&cases().unwrap().join(case)).remove(0));
+    for writes in 0.. {
+        let store = Interrupted::new().await;
+        collect_and_compare(&store, &old, Depth::Counts).await;
+        let read =
+            async |replaced| Reader::new(&store).read("t", Query { replaced, ..Query::default() }).await.unwrap();
+        let before = read(None).await.unwrap();
+        store.writes_left.store(writes, SeqCst);
+        let is_done = collect(&store, &new, Depth::Counts).await.is_ok();
+
+        let meanwhile = read(None).await.unwrap();
+        let is_old = |period: &stats_core::Period| {
+            before.periods.iter().any(|old| (old.start, old.rows) == (period.start, period.rows))
+        };
+        let has_old_names = meanwhile.columns.iter().map(|c| &c.name).eq(before.columns.iter().map(|c| &c.name));
+        assert!(meanwhile.periods.iter().all(|period| is_old(period) == has_old_names), "after {writes} writes");
+        collect_and_compare(&store, &new, Depth::Counts).await;
+        assert_eq!((read(Some(1)).await.unwrap(), read(Some(2)).await), (before, None), "after {writes} writes");
+        if is_done {
+            break;
+        }
+    }
+}
+
+mod long {
+    use super::*;
+
+    #[tokio::test]
+    #[ignore = "needs Spark: cargo xtask test --long"]
+    async fn spark_tables_collect_incrementally() {
+        replay(&test_servers::tables::spark_tables().unwrap(), 2).await;
+    }
+
+    #[tokio::test]
+    #[ignore = "needs PyIceberg: cargo xtask test --long"]
+    async fn many_random_histories_collect_incrementally() {
+        replay(&histories(30, 40).unwrap(), 3).await;
+    }
+}

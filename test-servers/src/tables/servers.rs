@@ -1,0 +1,128 @@
+use std::fs;
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, TcpStream};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::written::{ICEBERG_VERSION, pyiceberg, script};
+use crate::tools::{self, cached, output};
+use crate::{Server, free_port};
+
+/// What [`s3`] and [`moto`] accept, and what keeps AWS's libraries from looking anywhere else.
+pub const AWS_ENVIRONMENT: [(&str, &str); 5] = [
+    ("AWS_ACCESS_KEY_ID", "test-access-key"),
+    ("AWS_SECRET_ACCESS_KEY", "test-secret-key"),
+    ("AWS_REGION", "us-east-1"),
+    ("AWS_DEFAULT_REGION", "us-east-1"),
+    ("AWS_EC2_METADATA_DISABLED", "true"),
+];
+
+/// The bearer token that [`rest_catalog`] asks for. It also issues it, for any client credentials.
+pub const REST_TOKEN: &str = "client-credentials-token:sub=tester";
+
+/// A server on a loopback port.
+#[derive(Debug)]
+pub struct Service {
+    /// The process.
+    pub server: Server,
+    /// Its port.
+    pub port: u16,
+}
+
+impl Service {
+    /// Its `http://` URL.
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    fn start(configure: impl FnOnce(&std::path::Path, u16) -> Result<Command>) -> Result<Self> {
+        let port = free_port()?;
+        let mut server = Server::start(|dir| configure(dir, port))?;
+        server.wait_for_port(port)?;
+        Ok(Self { server, port })
+    }
+}
+
+/// MinIO, which speaks S3 and checks signatures.
+pub fn s3() -> Result<Service> {
+    let bin = tools::conda(&["minio-server"])?;
+    let mut minio = Service::start(|dir, port| {
+        let mut command = Command::new(bin.join("minio"));
+        command.args(["server", "data", "--certs-dir", "certs", "--address", &format!("127.0.0.1:{port}")]);
+        command.env("MINIO_ROOT_USER", AWS_ENVIRONMENT[0].1).env("MINIO_ROOT_PASSWORD", AWS_ENVIRONMENT[1].1);
+        command.env("HOME", dir).env("MINIO_BROWSER", "off").env("MINIO_UPDATE", "off");
+        // Its limit follows the memory of the machine, and would refuse what S3 accepts.
+        command.env("MINIO_API_REQUESTS_MAX", "1000");
+        Ok(command)
+    })?;
+    let port = minio.port;
+    let is_ready = || {
+        let (mut stream, mut answer) = (TcpStream::connect((Ipv4Addr::LOCALHOST, port))?, String::new());
+        stream.write_all(b"GET /minio/health/cluster HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")?;
+        stream.read_to_string(&mut answer).map(|_| answer.contains(" 200 "))
+    };
+    minio.server.wait_until(|_| is_ready().unwrap_or(false))?;
+    Ok(minio)
+}
+
+/// moto, which stands in for AWS Glue.
+pub fn moto() -> Result<Service> {
+    let python = pyiceberg()?;
+    Service::start(|_, port| {
+        let mut command = Command::new(python);
+        command.args(["-m", "moto.server", "-H", "127.0.0.1", "-p", &port.to_string()]).envs(AWS_ENVIRONMENT);
+        Ok(command)
+    })
+}
+
+/// The REST catalog of Iceberg's Java library, keeping its tables in the S3 server at `s3_url`.
+pub fn rest_catalog(s3_url: &str) -> Result<Service> {
+    let iceberg = |name| format!("org.apache.iceberg:iceberg-{name}:{ICEBERG_VERSION}");
+    let jars = tools::maven(&[
+        &iceberg("core"),
+        &iceberg("aws"),
+        &iceberg("aws-bundle"),
+        "org.apache.hadoop:hadoop-client-api:3.4.3",
+        "org.eclipse.jetty.ee10:jetty-ee10-servlet:12.1.15",
+        "org.xerial:sqlite-jdbc:3.50.3.0",
+    ])?;
+    // The servlet is published only in the library's test jar.
+    let servlet = cached("iceberg-rest", ICEBERG_VERSION, |dir| {
+        let artifact = format!("-Dartifact={}:jar:tests", iceberg("core"));
+        output(
+            Command::new("mvn")
+                .args(["-B", "-q", "dependency:copy", &artifact, "-DoutputDirectory=."])
+                .current_dir(dir),
+        )
+        .map(drop)
+    })?;
+    Service::start(|_, port| {
+        let mut command = Command::new("java");
+        command.args(["-XX:TieredStopAtLevel=1", "-cp", &format!("{}/*:{}/*", jars.display(), servlet.display())]);
+        command.arg(script("RestCatalog.java")).args([&port.to_string(), s3_url, REST_TOKEN]).envs(AWS_ENVIRONMENT);
+        Ok(command)
+    })
+}
+
+/// PostgreSQL, with the user `tester`, the password `s3cret` and the database `postgres`.
+pub fn postgres() -> Result<Service> {
+    let bin = tools::conda(&["postgresql"])?;
+    let is_root = output(Command::new("id").arg("-u"))?.trim() == "0";
+    // It refuses to run as root. In a user namespace it is another user, who can still read the tool cache.
+    let program = |name: &str| {
+        let mut command = Command::new(if is_root { "unshare" } else { "env" });
+        command.args(is_root.then_some("--map-user=1000")).arg(bin.join(name));
+        command
+    };
+    let mut postgres = Service::start(|dir, port| {
+        fs::write(dir.join("password"), "s3cret")?;
+        let options = ["-D", "data", "-U", "tester", "--pwfile=password", "--auth=scram-sha-256", "--no-sync"];
+        output(program("initdb").args(options).current_dir(dir))?;
+        let mut command = program("postgres");
+        command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-F", "-p", &port.to_string()]);
+        Ok(command)
+    })?;
+    postgres.server.wait_until(|server| server.log().contains("ready to accept connections"))?;
+    Ok(postgres)
+}
