@@ -1,0 +1,187 @@
+//! One column: its null rate and its values, beside the coverage of the feature of the same name.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Response;
+use featwatch::checks::{self, Check, Incident};
+use featwatch::coverage::{self, Coverage, Expression, Rollup, Stream, TimeRange};
+use featwatch::kvstore::DAY_MILLIS;
+use featwatch::stats::{Bound, Extent, Period, Query, TableStats, ValueRange};
+use maud::{Markup, html};
+
+use super::coverage::Experiments;
+use super::parts::{Here, badge, change_event, no_periods, or_unknown, within};
+use super::{download, incidents, layout};
+use crate::api::{find_column, read_coverage, read_table};
+use crate::app::App;
+use crate::charts::{Chart, Event, Series, Timeline, Unit};
+use crate::format;
+use crate::http::{Outcome, Params};
+
+/// The store keeps all columns' ranges together, so those of a wide table are read a few periods at a time.
+const RANGES_PER_READ: usize = 100_000;
+const STREAMS_SHOWN: usize = 3;
+/// Coverage is stored by the hour, so its cost grows with the range.
+const COVERAGE_DAYS: i64 = 14;
+const PERIODS_LISTED: usize = 10;
+
+pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
+    let here = Here { path: "/column", params: &params };
+    let (table, name, range) = (params.required("table")?, params.required("name")?, params.range()?);
+    let mut stats = read_table(&app, table, Query::default()).await?;
+    let (index, now, width) = (find_column(&stats, name)?, app.store.now_millis(), stats.columns.len());
+    // Before the other columns go: their number sets the threshold.
+    let results = checks::backtest(&stats, &app.config, Some(name), now, |result| result.test.check == Check::NullRate);
+    stats.keep_column(index);
+    stats.periods = within(&stats.periods, range).to_vec();
+    read_ranges(&app, &mut stats, width).await?;
+    let (column, periods) = (&stats.columns[0], &stats.periods);
+    if download::is_wanted(&params)? {
+        return csv(&stats);
+    }
+
+    let mut incidents = incidents::of_table(&app, table).await?;
+    incidents.retain_mut(|incident| {
+        incident.findings.retain(|finding| finding.test.column.as_deref() == Some(name));
+        incident.finding_count = incident.findings.len();
+        incident.finding_count > 0
+    });
+    let changes = stats.record.iter().flat_map(|record| &record.history).filter(|change| change.id == column.id);
+    let events = changes.map(change_event).chain(incidents.iter().map(|incident| incident_event(incident, now)));
+    let timeline = Timeline::of(periods, range.to.is_none().then_some(now)).with_events(events);
+    let rates = Series::new("Null rate", timeline.values(|index| periods[index].null_rate(0)));
+    let streams = coverage_charts(&app, name, range).await?;
+    let open = incidents.first().filter(|incident| incident.resolved_at.is_none());
+    let content = html! {
+        .heading {
+            div {
+                p.crumbs { a href="/" { "Pipelines" } " / " a href=(params.with("table", "").with("name", table).url("/table")) { (table) } }
+                h1 { (name) @if let Some(incident) = open { " " (badge(incident.findings[0].status)) } }
+                p.muted { (column.data_type.as_deref().unwrap_or("Unknown type")) " · field " (column.id) }
+            }
+            (here.range_bar())
+        }
+        @if periods.is_empty() { (no_periods()) } @else {
+            .beside {
+                .card { (Chart::new("Null rate", Unit::Rate, &timeline, vec![rates]).judged(&results)) }
+                @for chart in streams { .card { (chart) } }
+            }
+            .beside { (extremes(&timeline, periods)) (newest_periods(periods)) }
+        }
+        @if !incidents.is_empty() { h2.section { "Incidents" } }
+        @for incident in &incidents { (incidents::card(incident, now, false)) }
+    };
+    Ok(layout::page("/", &format!("{name} · {table}"), content))
+}
+
+/// Gives each period of a one-column `stats` its range. `width` is the table's number of columns.
+async fn read_ranges(app: &App, stats: &mut TableStats, width: usize) -> Outcome<()> {
+    for periods in stats.periods.chunks_mut((RANGES_PER_READ / width).max(1)) {
+        let (from, to) = (periods.first().map(|first| first.start), periods.last().map(|last| last.start));
+        let part = read_table(app, &stats.name, Query { from, to, ranges: true, replaced: None }).await?;
+        let index = part.columns.iter().position(|column| column.id == stats.columns[0].id);
+        let own = |period: &Period| Some((period.start, period.ranges.get(index?)?.clone()));
+        let mut ranges: HashMap<_, _> = part.periods.iter().filter_map(own).collect();
+        for period in periods {
+            period.ranges = vec![ranges.remove(&period.start).unwrap_or(ValueRange::UNKNOWN)];
+        }
+    }
+    Ok(())
+}
+
+fn incident_event(incident: &Incident, now: i64) -> Event {
+    let start = incident.findings.iter().map(|finding| finding.ts).fold(incident.opened_at, i64::min);
+    let text = format!("Incident opened {}", format::minute(incident.opened_at));
+    Event { start, end: Some(incident.resolved_at.unwrap_or(now)), text }
+}
+
+async fn coverage_charts(app: &App, feature: &str, range: TimeRange) -> Outcome<Vec<Markup>> {
+    let mut charts = Vec::new();
+    for name in Stream::list(&app.store).await? {
+        let stream = Stream::new(app.store.clone(), &name)?;
+        if charts.len() == STREAMS_SHOWN || !stream.features().await?.iter().any(|known| known == feature) {
+            continue;
+        }
+        let range = super::coverage::latest(app, &stream, range, COVERAGE_DAYS * DAY_MILLIS).await?;
+        let expression = Expression::feature(feature);
+        let url = Params::of(&[("stream", &name), ("feature", expression.as_str())]).url("/coverage");
+        let rows = read_coverage(&stream, &coverage::Query { range, ..coverage::Query::new(vec![expression]) }).await?;
+        if !rows.is_empty() {
+            charts.push(html! {
+                (Experiments::of(&rows, Rollup::Hour).chart(&format!("Coverage in {name}"), Coverage::coverage))
+                p.more { a href=(url) { "Explore this coverage" } }
+            });
+        }
+    }
+    Ok(charts)
+}
+
+/// A bound that no row need reach is marked as one.
+fn show(bound: &Bound, sign: &str) -> String {
+    if bound.exact { bound.value.to_string() } else { format!("{sign} {}", bound.value) }
+}
+
+/// Nothing for values that have no place on an axis, such as text.
+fn extremes(timeline: &Timeline, periods: &[Period]) -> Markup {
+    let is_time = periods.iter().filter_map(|period| period.ranges[0].min()).any(|min| min.value.as_millis().is_some());
+    let number = |bound: &Bound| match is_time {
+        true => bound.value.as_millis().map(|millis| millis as f64),
+        false => bound.value.as_f64().filter(|value| value.is_finite()),
+    };
+    let series = |name: &str, sign: &str, end: fn(&ValueRange) -> Option<&Bound>| Series {
+        texts: timeline.values(|index| Some(show(end(&periods[index].ranges[0])?, sign))),
+        ..Series::new(name, timeline.values(|index| number(end(&periods[index].ranges[0])?)))
+    };
+    let series = vec![series("Maximum", "≤", ValueRange::max), series("Minimum", "≥", ValueRange::min)];
+    html! {
+        @if series.iter().any(|series| series.values.iter().any(Option::is_some)) {
+            .card { (Chart::new("Minimum and maximum", if is_time { Unit::Time } else { Unit::Number }, timeline, series)) }
+        }
+    }
+}
+
+fn newest_periods(periods: &[Period]) -> Markup {
+    html! {
+        section.card.flush {
+            .scroll tabindex="0" { table.compact aria-label="The newest periods" {
+                thead { tr { th { "Period" } @for title in ["Rows", "Null rate", "Minimum", "Maximum"] { th.number { (title) } } } }
+                tbody {
+                    @for period in periods.iter().rev().take(PERIODS_LISTED) {
+                        tr {
+                            td { (period.grain.label(period.start)) }
+                            td.number { (or_unknown(period.rows.map(format::count))) }
+                            td.number { (or_unknown(period.null_rate(0).map(format::percent))) }
+                            @match &period.ranges[0].extent {
+                                Extent::Between(min, max) => { td.number { (show(min, "≥")) } td.number { (show(max, "≤")) } }
+                                Extent::Empty => { td.number.muted { "none" } td.number.muted { "none" } }
+                                Extent::Unknown => { td.number { (or_unknown(None)) } td.number { (or_unknown(None)) } }
+                            }
+                        }
+                    }
+                }
+            } }
+        }
+    }
+}
+
+fn csv(stats: &TableStats) -> Outcome<Response> {
+    use download::{count, share, text, time, value};
+    let rows = stats.periods.iter().map(|period| {
+        let range = &period.ranges[0];
+        let exact = range.min().zip(range.max()).map(|(min, max)| (min.exact && max.exact).to_string());
+        [
+            time(Some(period.start)),
+            count(period.rows),
+            count(period.nulls[0]),
+            share(period.null_rate(0)),
+            value(range.min().map(|min| &min.value)),
+            value(range.max().map(|max| &max.value)),
+            text(exact.unwrap_or_default()),
+            count(range.nans),
+        ]
+    });
+    let header = ["period", "rows", "nulls", "null_rate", "min", "max", "range_is_exact", "nans"];
+    download::file(&format!("{}-{}", stats.name, stats.columns[0].name), header, rows)
+}

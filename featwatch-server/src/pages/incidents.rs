@@ -1,0 +1,130 @@
+//! Incidents, open and past.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Response;
+use featwatch::checks::{self, Check, Finding, Incident, Kind, Subject};
+use featwatch::coverage::Expression;
+use maud::{Markup, html};
+
+use super::parts::{Here, badge, empty, subject_url};
+use super::{download, layout};
+use crate::app::App;
+use crate::format;
+use crate::http::{Outcome, Params};
+
+const FINDINGS_SHOWN: usize = 5;
+
+pub(crate) async fn incidents(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
+    let here = Here { path: "/incidents", params: &params };
+    let wants_open = params.choice("state", &[("", None), ("open", Some(true)), ("resolved", Some(false))])?;
+    let mut incidents = checks::incidents(&*app.store).await?;
+    let (all, open) = (incidents.len(), incidents.iter().filter(|incident| incident.resolved_at.is_none()).count());
+    incidents.retain(|incident| {
+        let columns = incident.findings.iter().filter_map(|finding| finding.test.column.as_deref());
+        let names = [&incident.id, &*incident.subject.name, incident.owner.as_deref().unwrap_or_default()];
+        wants_open.is_none_or(|open| open == incident.resolved_at.is_none())
+            && here.finds(&names.into_iter().chain(columns).collect::<Vec<_>>())
+    });
+    if download::is_wanted(&params)? {
+        return csv(&incidents);
+    }
+    let (shown, pager) = here.paged(&incidents, "incident")?;
+    let content = html! {
+        .heading {
+            div { h1 { "Incidents" } p.muted { (open) " open, " (all - open) " resolved" } }
+            .bar {
+                #state data-swap { (here.switch("State", "state", &[("", "All"), ("open", "Open"), ("resolved", "Resolved")])) }
+                (here.search("Search names and columns"))
+                (here.download())
+            }
+        }
+        #results data-swap {
+            @if all == 0 {
+                .card { (empty("There has been no incident", html! {
+                    "One opens when " code { "featwatch check" } " or a scheduled run finds a problem."
+                })) }
+            } @else if shown.is_empty() {
+                .card { (empty("No incident matches", html! { a href="/incidents" { "Show all" } })) }
+            }
+            @for incident in shown { (card(incident, app.store.now_millis(), true)) }
+            (pager)
+        }
+    };
+    Ok(layout::page("/incidents", "Incidents", content))
+}
+
+/// The open one first, then the newest.
+pub(super) async fn of_table(app: &App, table: &str) -> Outcome<Vec<Incident>> {
+    let mut incidents = checks::incidents(&*app.store).await?;
+    incidents.retain(|incident| incident.subject.kind == Kind::Table && &*incident.subject.name == table);
+    Ok(incidents)
+}
+
+pub(super) fn card(incident: &Incident, now: i64, names_subject: bool) -> Markup {
+    let Incident { subject, findings, opened_at, resolved_at, .. } = incident;
+    let length = format::duration(resolved_at.unwrap_or(now) - opened_at);
+    let hidden = incident.finding_count.saturating_sub(findings.len().min(FINDINGS_SHOWN));
+    html! {
+        article.card.incident.(incident.status).resolved[resolved_at.is_some()] {
+            header {
+                h2 { @if names_subject { a href=(subject_url(subject)) { (subject.name) } } @else { "Incident" } }
+                @if resolved_at.is_some() { span.badge.pass { "Resolved" } } @else { (badge(incident.status)) }
+                @if let Some(owner) = &incident.owner { span.owner { (owner) } }
+                a.when href=(Params::of(&[("q", &incident.id)]).url("/incidents")) {
+                    (format::minute(*opened_at)) @if resolved_at.is_some() { " · lasted " } @else { " · open for " } (length)
+                }
+            }
+            ul {
+                @for finding in findings.iter().take(FINDINGS_SHOWN) {
+                    li {
+                        a href=(finding_url(subject, finding)) { (finding.test) }
+                        span { (finding.message) }
+                        span.muted { (finding.grain.label(finding.ts)) }
+                    }
+                }
+                @if hidden > 0 { li.muted { "and " (format::counted(hidden, "more finding")) } }
+            }
+        }
+    }
+}
+
+/// The page that shows the figure which a finding is about.
+fn finding_url(subject: &Subject, Finding { test, .. }: &Finding) -> String {
+    match (test.check, test.column.as_deref()) {
+        (Check::NullRate | Check::Minimum | Check::Maximum, Some(column)) => {
+            Params::of(&[("table", &subject.name), ("name", column)]).url("/column")
+        }
+        (Check::Coverage, Some(text)) => {
+            // A rule holds an expression, and an automatic check a bare name.
+            let expression = if test.rule.is_some() { text.to_owned() } else { Expression::feature(text).to_string() };
+            Params::of(&[("stream", &subject.name), ("feature", &expression)]).url("/coverage")
+        }
+        _ => subject_url(subject),
+    }
+}
+
+/// A line for each finding.
+fn csv(incidents: &[Incident]) -> Outcome<Response> {
+    use download::{text, time};
+    let findings = incidents.iter().flat_map(|incident| incident.findings.iter().map(move |one| (incident, one)));
+    let rows = findings.map(|(incident, finding)| {
+        [
+            text(&incident.id),
+            text(&incident.subject.name),
+            text(incident.owner.as_deref().unwrap_or_default()),
+            time(Some(incident.opened_at)),
+            time(incident.resolved_at),
+            text(finding.status),
+            text(&finding.test),
+            time(Some(finding.ts)),
+            text(&finding.message),
+        ]
+    });
+    download::file(
+        "incidents",
+        ["id", "name", "owner", "opened", "resolved", "status", "check", "period", "message"],
+        rows,
+    )
+}

@@ -1,0 +1,17 @@
+//! The dashboard. A page is drawn on the server from its URL alone, and with `format=csv` gives its figures instead.
+
+mod column;
+mod coverage;
+mod download;
+mod incidents;
+mod layout;
+mod overview;
+mod parts;
+mod table;
+
+pub(crate) use column::column;
+pub(crate) use coverage::coverage;
+pub(crate) use incidents::incidents;
+pub(crate) use layout::{asset, failure};
+pub(crate) use overview::overview;
+pub(crate) use table::table;

@@ -1,0 +1,165 @@
+//! Every table and stream, the worst first.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::response::Response;
+use featwatch::checks::{Kind, Status};
+use featwatch::stats::Grain;
+use maud::{Markup, html};
+
+use super::parts::{Here, badge, empty, or_unknown, status_name, subject_url};
+use super::{download, layout};
+use crate::app::App;
+use crate::http::{Outcome, Params};
+use crate::survey::{self, Pipeline, Survey};
+use crate::time::format_duration;
+use crate::{charts, format};
+
+/// A small store is read within this time. Of a large one, the last survey is shown until the next is done.
+const PATIENCE: Duration = Duration::from_millis(100);
+const ERRORS_SHOWN: usize = 5;
+const STATUSES: [Status; 4] = [Status::Fail, Status::Warn, Status::Unknown, Status::Pass];
+
+pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
+    let here = Here { path: "/", params: &params };
+    let [fail, warn, unknown, pass] = STATUSES.map(Some);
+    let choices = [("", None), ("fail", fail), ("warn", warn), ("unknown", unknown), ("pass", pass)];
+    let (status, is_download) = (params.choice("status", &choices)?, download::is_wanted(&params)?);
+    let (survey, is_stale) = survey::latest(&app, if is_download { app.timeout } else { PATIENCE }).await?;
+    let is_shown = |pipeline: &&Pipeline| {
+        status.is_none_or(|status| status == pipeline.status)
+            && here.finds(&[&pipeline.subject.name, pipeline.owner.as_deref().unwrap_or_default()])
+    };
+    let shown: Vec<_> = survey.pipelines.iter().filter(is_shown).collect();
+    if is_download {
+        return csv(&shown);
+    }
+    let ((shown, pager), now) = (here.paged(&shown, "pipeline")?, app.store.now_millis());
+    let content = html! {
+        .heading {
+            div { h1 { "Pipelines" } p #summary .muted data-swap data-refresh=(if is_stale { 1 } else { 60 }) { (summary(&app, &survey, is_stale)) } }
+            .bar { (here.search("Search names and owners")) (here.download()) }
+        }
+        #results data-swap {
+            (errors("Not everything could be read", &survey.errors))
+            @if let Some(run) = &*app.last_run.borrow() { (errors("The last scheduled run had errors", &run.errors)) }
+            @if survey.pipelines.is_empty() {
+                .card { (empty("Nothing is monitored yet", html! {
+                    "Add a table with " code { "featwatch collect TABLE" } " or samples with "
+                    code { "featwatch coverage ingest" } ". To look around first, run " code { "featwatch demo --serve" } "."
+                })) }
+            } @else {
+                (tiles(&here, &survey, status))
+                .card.flush {
+                    @if shown.is_empty() {
+                        (empty("No pipeline matches", html! { a href="/" { "Show all" } }))
+                    } @else {
+                        table.pipelines {
+                            thead { tr { th { "Status" } th { "Pipeline" } th { "Newest data" } th.number colspan="2" { "Rows" } th { "Incident" } } }
+                            tbody { @for pipeline in shown { (row(pipeline, now)) } }
+                        }
+                    }
+                }
+                (pager)
+            }
+        }
+    };
+    Ok(layout::page("/", "Pipelines", content))
+}
+
+fn summary(app: &App, survey: &Survey, is_stale: bool) -> Markup {
+    let count = |kind| survey.pipelines.iter().filter(|pipeline| pipeline.subject.kind == kind).count();
+    html! {
+        (format::counted(count(Kind::Table), "table")) " and " (format::counted(count(Kind::Stream), "stream"))
+        " as of " (format::minute(survey.taken_at))
+        @if is_stale { " · " strong { "reading the store again…" } }
+        @if let Some(every) = app.every { " · collected and checked every " (format_duration(every.as_millis() as i64)) }
+    }
+}
+
+fn errors(title: &str, errors: &[String]) -> Markup {
+    html! {
+        @if !errors.is_empty() {
+            .notice role="alert" {
+                strong { (title) }
+                ul {
+                    @for error in errors.iter().take(ERRORS_SHOWN) { li { (error) } }
+                    @if errors.len() > ERRORS_SHOWN { li { "and " (errors.len() - ERRORS_SHOWN) " more" } }
+                }
+            }
+        }
+    }
+}
+
+fn tiles(here: &Here, survey: &Survey, chosen: Option<Status>) -> Markup {
+    html! {
+        nav.tiles aria-label="Filter by status" {
+            @for status in STATUSES {
+                @let count = survey.pipelines.iter().filter(|pipeline| pipeline.status == status).count();
+                @let is_chosen = chosen == Some(status);
+                a.card.(status).none[count == 0] aria-current=[is_chosen.then_some("true")]
+                    href=(here.with("status", &if is_chosen { String::new() } else { status.to_string() })) {
+                    strong { (format::count(count as u64)) } span { (status_name(status)) }
+                }
+            }
+        }
+    }
+}
+
+fn row(pipeline: &Pipeline, now: i64) -> Markup {
+    let Pipeline { subject, owner, reason, incident, .. } = pipeline;
+    let newest = pipeline.newest.as_ref().map(|(_, period)| period);
+    html! {
+        tr {
+            td.status { (badge(pipeline.status)) }
+            td.name {
+                a href=(subject_url(subject)) { (subject.name) }
+                @if subject.kind == Kind::Stream { span.tag { "stream" } }
+                @if let Some(owner) = owner { span.owner { (owner) } }
+                @if let Some(reason) = reason {
+                    small { (reason) @if pipeline.problems() > 1 { " And " (pipeline.problems() - 1) " more." } }
+                }
+            }
+            td.fresh {
+                @if let Some(period) = newest {
+                    @let age = now - if period.grain == Grain::Snapshot { period.start } else { period.end() };
+                    span.late[pipeline.is_late()] {
+                        @if age < 0 { "In progress" } @else { (format::duration(age)) " ago" }
+                        @if pipeline.is_late() { ", late" }
+                    }
+                    small { (period.grain.label(period.start)) }
+                } @else { span.muted { "none" } }
+            }
+            td.trend { @if !pipeline.trend.is_empty() { (charts::sparkline(&pipeline.trend)) } }
+            td.number.rows { (or_unknown(newest.and_then(|period| period.rows).map(format::count))) }
+            td.open {
+                @if let Some(incident) = incident {
+                    a href=(Params::of(&[("q", &incident.id)]).url("/incidents")) {
+                        "Open for " (format::duration(now - incident.opened_at))
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn csv(pipelines: &[&Pipeline]) -> Outcome<Response> {
+    use download::{count, text, time};
+    let rows = pipelines.iter().map(|pipeline| {
+        let newest = pipeline.newest.as_ref().map(|(_, period)| period);
+        [
+            text(&pipeline.subject.name),
+            text(pipeline.subject.kind),
+            text(pipeline.status),
+            text(pipeline.owner.as_deref().unwrap_or_default()),
+            time(newest.map(|period| period.start)),
+            count(newest.and_then(|period| period.rows)),
+            time(pipeline.incident.as_ref().map(|incident| incident.opened_at)),
+            text(pipeline.reason.as_deref().unwrap_or_default()),
+        ]
+    });
+    let header = ["name", "kind", "status", "owner", "newest_period", "rows", "incident_opened", "reason"];
+    download::file("pipelines", header, rows)
+}

@@ -1,0 +1,180 @@
+//! One table: its rows, and the null rates of its columns.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::response::Response;
+use featwatch::checks::{self, Check, CheckResult, Incident, Status};
+use featwatch::stats::{Period, Query, SchemaChange, TableStats};
+use maud::{Markup, html};
+
+use super::parts::{Here, badge, change_event, empty, no_periods, status_name, within};
+use super::{download, incidents, layout};
+use crate::api::read_table;
+use crate::app::App;
+use crate::charts::{Chart, HeatRow, Series, Timeline, Unit, heat_map};
+use crate::format;
+use crate::http::{Outcome, Params};
+
+const CHANGES_SHOWN: usize = 20;
+
+#[derive(Clone, Copy)]
+enum Order {
+    Changed,
+    Nulls,
+    Schema,
+}
+
+pub(crate) async fn table(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
+    let (here, name, range) = (Here { path: "/table", params: &params }, params.required("name")?, params.range()?);
+    // The whole history is read, since each period's expected range comes from the periods before it.
+    let stats = read_table(&app, name, Query::default()).await?;
+    let (periods, now) = (within(&stats.periods, range), app.store.now_millis());
+    let incidents = incidents::of_table(&app, name).await?;
+    let open = incidents.first().filter(|incident| incident.resolved_at.is_none());
+    let troubled = troubled_columns(open);
+    let columns = choose_columns(&here, &stats, periods, &troubled)?;
+    if download::is_wanted(&params)? {
+        return csv(&stats, periods, &columns);
+    }
+
+    let changes = stats.record.as_ref().map_or(&[][..], |record| &record.history);
+    let timeline =
+        Timeline::of(periods, range.to.is_none().then_some(now)).with_events(changes.iter().map(change_event));
+    let rows = Series::new("Rows", timeline.values(|index| Some(periods[index].rows? as f64)));
+    let results = row_count_results(&app, &stats, now);
+    let (columns, pager) = here.paged(&columns, "column")?;
+    let heat_row = |&column: &usize| {
+        let name = stats.columns[column].name.as_str();
+        HeatRow {
+            name,
+            heading: column_link(&params, &stats.name, name, troubled.get(name).copied()),
+            rates: timeline.values(|index| periods[index].null_rate(column)),
+            newest: periods.last().and_then(|period| period.null_rate(column)),
+        }
+    };
+    let content = html! {
+        .heading {
+            div {
+                p.crumbs { a href="/" { "Pipelines" } }
+                h1 { (name) @if let Some(incident) = open { " " (badge(incident.status)) } }
+                p.muted { (description(&stats)) }
+            }
+            (here.range_bar())
+        }
+        @if let Some(incident) = open { (incidents::card(incident, now, false)) }
+        @if periods.is_empty() { (no_periods()) } @else {
+            .card { (Chart::new("Rows per period", Unit::Count, &timeline, vec![rows]).judged(&results)) }
+            section.card {
+                .heading {
+                    h2 { "Null rate by column" }
+                    .bar {
+                        #order data-swap {
+                            (here.switch("Order", "sort", &[("", "Most changed"), ("nulls", "Most nulls"), ("schema", "Table order")]))
+                        }
+                        (here.search("Filter columns"))
+                    }
+                }
+                #results data-swap {
+                    @if columns.is_empty() {
+                        (empty("No column matches", html! { a href=(here.with("q", "")) { "Show all" } }))
+                    } @else {
+                        (heat_map(&timeline, &columns.iter().map(heat_row).collect::<Vec<_>>()))
+                    }
+                    (pager)
+                }
+            }
+        }
+        (schema_changes(changes))
+    };
+    Ok(layout::page("/", name, content))
+}
+
+fn description(stats: &TableStats) -> String {
+    let mut facts = vec![format::counted(stats.columns.len(), "column")];
+    facts.extend(stats.periods.last().map(|period| format::counted(stats.periods.len(), &period.grain.to_string())));
+    facts.extend(stats.record.as_ref().map(|record| record.origin.clone()));
+    facts.join(" · ")
+}
+
+/// The worst open finding of each column that has one.
+fn troubled_columns(open: Option<&Incident>) -> HashMap<&str, Status> {
+    let findings = open.into_iter().flat_map(|incident| incident.findings.iter().rev());
+    findings.filter_map(|finding| Some((finding.test.column.as_deref()?, finding.status))).collect()
+}
+
+/// The positions of the columns that match the filter, in the order asked for.
+fn choose_columns(
+    here: &Here,
+    stats: &TableStats,
+    periods: &[Period],
+    troubled: &HashMap<&str, Status>,
+) -> Outcome<Vec<usize>> {
+    let order =
+        here.params.choice("sort", &[("", Order::Changed), ("nulls", Order::Nulls), ("schema", Order::Schema)])?;
+    let mut extremes = vec![(f64::INFINITY, 0.0_f64); stats.columns.len()];
+    for period in periods {
+        for (column, (low, high)) in extremes.iter_mut().enumerate() {
+            period.null_rate(column).into_iter().for_each(|rate| (*low, *high) = (low.min(rate), high.max(rate)));
+        }
+    }
+    let rank = |column: usize| match order {
+        Order::Changed => (troubled.get(stats.columns[column].name.as_str()), extremes[column].1 - extremes[column].0),
+        Order::Nulls => (None, periods.last().and_then(|period| period.null_rate(column)).unwrap_or(-1.0)),
+        Order::Schema => (None, 0.0),
+    };
+    let matching = (0..stats.columns.len()).filter(|&column| here.finds(&[&stats.columns[column].name]));
+    let mut ranked: Vec<_> = matching.map(|column| (rank(column), column)).collect();
+    ranked.sort_by(|(a, _), (b, _)| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
+    Ok(ranked.into_iter().map(|(_, column)| column).collect())
+}
+
+/// Judges a copy without columns, which spares a wide table the judging of each.
+fn row_count_results(app: &App, stats: &TableStats, now: i64) -> Vec<CheckResult> {
+    let bare = |period: &Period| Period { nulls: Vec::new(), ranges: Vec::new(), ..*period };
+    let (name, periods) = (stats.name.clone(), stats.periods.iter().map(bare).collect());
+    let rows =
+        TableStats { name, columns: Vec::new(), periods, record: stats.record.as_ref().map(|_| Default::default()) };
+    checks::backtest(&rows, &app.config, None, now, |result| result.test.check == Check::RowCount)
+}
+
+fn column_link(params: &Params, table: &str, column: &str, status: Option<Status>) -> Markup {
+    let [from, to] = ["from", "to"].map(|key| params.get(key).unwrap_or_default());
+    let url = Params::of(&[("table", table), ("name", column), ("from", from), ("to", to)]).url("/column");
+    html! {
+        a href=(url) title=(column) { (column) }
+        @if let Some(status) = status { span.dot.(status) role="img" aria-label=(status_name(status)) {} }
+    }
+}
+
+fn schema_changes(changes: &[SchemaChange]) -> Markup {
+    html! {
+        @if !changes.is_empty() {
+            section.card.flush {
+                h2 { "Schema changes" }
+                .scroll { table {
+                    thead { tr { th { "Time" } th { "Column" } th { "Change" } } }
+                    tbody {
+                        @for change in changes.iter().rev().take(CHANGES_SHOWN) {
+                            tr { td { (format::minute(change.ts)) } td { (change.column) } td { (change.change) } }
+                        }
+                        @if changes.len() > CHANGES_SHOWN {
+                            tr { td.muted colspan="3" { code { "featwatch schema" } " lists all " (changes.len()) "." } }
+                        }
+                    }
+                } }
+            }
+        }
+    }
+}
+
+/// A line for each period, and a null rate for each column that matches the filter.
+fn csv(stats: &TableStats, periods: &[Period], columns: &[usize]) -> Outcome<Response> {
+    let header = ["period", "rows"].into_iter().chain(columns.iter().map(|&column| &*stats.columns[column].name));
+    let rows = periods.iter().map(|period| {
+        let rates = columns.iter().map(|&column| download::share(period.null_rate(column)));
+        [download::time(Some(period.start)), download::count(period.rows)].into_iter().chain(rates)
+    });
+    download::file(&format!("{}-null-rates", stats.name), header, rows)
+}

@@ -1,0 +1,202 @@
+//! The state of every table and stream, for the overview and the metrics.
+//!
+//! Reading a large store takes seconds, so the last survey is kept. It is renewed only when someone asks for it, which
+//! leaves the store of an idle server alone.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use featwatch::checks::{self, Check, Checker, Counts, Incident, Kind, Status, Subject, SubjectReport};
+use featwatch::coverage::{Expression, Query as CoverageQuery, Stream, TimeRange};
+use featwatch::kvstore::{DAY_MILLIS, Error, HOUR_MILLIS, Result};
+use featwatch::stats::{Column, Grain, Period, Query, Reader};
+use futures::StreamExt;
+use tokio::time::{Instant, timeout_at};
+
+use crate::app::{App, off_thread};
+use crate::charts::Timeline;
+
+const TREND_PERIODS: i64 = 30;
+const READS_IN_FLIGHT: usize = 8;
+/// A survey is kept for this many times as long as it took, so that surveys use a small share of the time.
+const KEEP_FACTOR: u32 = 10;
+const KEEP_AT_LEAST: Duration = Duration::from_secs(1);
+const KEEP_AT_MOST: Duration = Duration::from_secs(300);
+
+pub(crate) struct Survey {
+    pub(crate) taken_at: i64,
+    /// The worst first.
+    pub(crate) pipelines: Vec<Pipeline>,
+    /// What could not be read or judged.
+    pub(crate) errors: Vec<String>,
+    /// Whether trying again may leave fewer errors.
+    met_outage: bool,
+}
+
+/// A table or a stream.
+pub(crate) struct Pipeline {
+    pub(crate) subject: Subject,
+    pub(crate) owner: Option<String>,
+    pub(crate) status: Status,
+    /// The reason for the status, unless that is a pass.
+    pub(crate) reason: Option<String>,
+    /// The verdicts of each kind of check.
+    pub(crate) checks: BTreeMap<Check, Counts>,
+    pub(crate) incident: Option<Incident>,
+    /// A stream's newest hour has rows and no columns.
+    pub(crate) newest: Option<(Vec<Column>, Period)>,
+    /// The row counts of the last periods.
+    pub(crate) trend: Vec<Option<f64>>,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    latest: Option<Result<Arc<Survey>>>,
+    fresh_until: Option<Instant>,
+    running_since: Option<Instant>,
+    /// Whether the store changed under the running survey.
+    is_overtaken: bool,
+}
+
+/// The last survey, and whether a newer one is under way. That one is waited for until it has run for `patience`.
+pub(crate) async fn latest(app: &Arc<App>, patience: Duration) -> Result<(Arc<Survey>, bool)> {
+    refresh_if_due(app);
+    let mut state = app.survey.subscribe();
+    let deadline = state.borrow().running_since.unwrap_or_else(Instant::now) + patience;
+    let _ = timeout_at(deadline, state.wait_for(|state| state.running_since.is_none())).await;
+    let _ = state.wait_for(|state| state.latest.is_some()).await;
+    let state = state.borrow();
+    let survey = state.latest.clone().unwrap_or_else(|| Err(Error::unavailable("the server is stopping")))?;
+    Ok((survey, state.running_since.is_some()))
+}
+
+pub(crate) fn expire(app: &App) {
+    app.survey.send_modify(|state| (state.fresh_until, state.is_overtaken) = (None, true));
+}
+
+pub(crate) fn refresh_if_due(app: &Arc<App>) {
+    let started = Instant::now();
+    let is_due = app.survey.send_if_modified(|state| {
+        let is_due = state.running_since.is_none() && state.fresh_until.is_none_or(|until| until <= started);
+        if is_due {
+            (state.running_since, state.is_overtaken) = (Some(started), false);
+        }
+        is_due
+    });
+    if is_due {
+        let (app, shared) = (app.clone(), app.clone());
+        tokio::spawn(async move {
+            let survey = off_thread(async move || Survey::take(&shared).await).await.flatten();
+            let is_whole = survey.as_ref().is_ok_and(|survey| !survey.met_outage);
+            let keep = if is_whole { started.elapsed() * KEEP_FACTOR } else { Duration::ZERO };
+            app.survey.send_modify(|state| {
+                let until = Instant::now() + keep.clamp(KEEP_AT_LEAST, KEEP_AT_MOST);
+                let (latest, fresh_until) = (Some(survey.map(Arc::new)), (!state.is_overtaken).then_some(until));
+                *state = State { latest, fresh_until, ..State::default() };
+            });
+        });
+    }
+}
+
+impl Survey {
+    async fn take(app: &App) -> Result<Self> {
+        let (taken_at, subjects) = (app.store.now_millis(), checks::subjects(&app.store).await?);
+        if subjects.is_empty() {
+            return Ok(Self { taken_at, pipelines: Vec::new(), errors: Vec::new(), met_outage: false });
+        }
+        let report = Checker::new(&app.store, &app.config).dry_run(true).run(&[]).await?;
+        let open = checks::incidents(&*app.store).await?.into_iter().filter(|incident| incident.resolved_at.is_none());
+        let mut open: HashMap<_, _> = open.map(|incident| (incident.subject.clone(), incident)).collect();
+        let mut reports: HashMap<_, _> = report.subjects.into_iter().map(|one| (one.subject.clone(), one)).collect();
+        let pipeline = |subject| {
+            let (report, incident) = (reports.remove(&subject), open.remove(&subject));
+            Pipeline::new(subject, report, incident)
+        };
+        let mut pipelines: Vec<_> = subjects.into_iter().map(pipeline).collect();
+
+        let trends = futures::stream::iter(&mut pipelines).map(|pipeline| pipeline.read_trend(app));
+        let outcomes: Vec<_> = trends.buffered(READS_IN_FLIGHT).collect().await;
+        let errors: Vec<_> = report.errors.into_iter().chain(outcomes.into_iter().filter_map(Result::err)).collect();
+        pipelines.sort_by_key(|pipeline| std::cmp::Reverse((pipeline.status, pipeline.problems())));
+        let met_outage = errors.iter().any(Error::is_transient);
+        Ok(Self { taken_at, pipelines, errors: errors.iter().map(Error::to_string).collect(), met_outage })
+    }
+}
+
+impl Pipeline {
+    fn new(subject: Subject, report: Option<SubjectReport>, incident: Option<Incident>) -> Self {
+        let (owner, results, newest) = report.map(|one| (one.owner, one.results, one.newest)).unwrap_or_default();
+        let mut by_check = BTreeMap::<_, Vec<_>>::new();
+        results.iter().for_each(|result| by_check.entry(result.test.check).or_default().push(result));
+        let checks = by_check.into_iter().map(|(check, results)| (check, Counts::of(results))).collect();
+
+        // One new column does not make a table unknown, and a table too young for most checks is not healthy yet.
+        let counts = Counts::of(&results);
+        let is_telling = |status| status >= Status::Warn || status == Status::Unknown && counts.unknown >= counts.pass;
+        let worst = results.iter().rev().filter(|result| is_telling(result.status)).max_by_key(|result| result.status);
+        let worst = worst.map(|result| (result.status, &result.test, result.message().to_string()));
+        // A finding about an older period stays open although no check judges that period again.
+        let finding = incident.iter().flat_map(|incident| incident.findings.first());
+        let finding = finding.map(|finding| (finding.status, &finding.test, finding.message.clone()));
+        let (status, reason) = match finding.chain(worst).max_by_key(|(status, ..)| *status) {
+            Some((status, test, message)) => {
+                (status, Some(test.column.iter().fold(message, |message, column| format!("{column}: {message}"))))
+            }
+            None if results.is_empty() => (Status::Unknown, Some("No check could be made.".to_owned())),
+            None => (Status::Pass, None),
+        };
+        Self { subject, owner, status, reason, checks, incident, newest, trend: Vec::new() }
+    }
+
+    /// How many checks warn or fail.
+    pub(crate) fn problems(&self) -> usize {
+        let judged: usize = self.checks.values().map(|counts| counts.warn + counts.fail).sum();
+        judged.max(self.incident.as_ref().map_or(0, |incident| incident.finding_count))
+    }
+
+    pub(crate) fn is_late(&self) -> bool {
+        self.checks.get(&Check::Freshness).is_some_and(|counts| counts.warn + counts.fail > 0)
+    }
+
+    async fn read_trend(&mut self, app: &App) -> Result<()> {
+        let periods = match (self.subject.kind, &self.newest) {
+            (Kind::Table, None) => return Ok(()),
+            (Kind::Table, Some((_, newest))) => {
+                let step = if newest.grain == Grain::Snapshot { DAY_MILLIS } else { newest.end() - newest.start };
+                let from = Some((newest.start - (TREND_PERIODS - 1) * step).max(0));
+                let query = Query { from, to: Some(newest.start), ..Query::default() };
+                Reader::new(&*app.store).read(&self.subject.name, query).await?.map(|stats| stats.periods)
+            }
+            (Kind::Stream, _) => {
+                let hours = last_hours(app, &self.subject.name).await.map_err(|error| match error {
+                    featwatch::coverage::Error::Store(error) => error,
+                    other => Error::invalid(other),
+                })?;
+                self.newest = hours.last().map(|hour| (Vec::new(), hour.clone()));
+                Some(hours)
+            }
+        };
+        let periods = periods.unwrap_or_default();
+        self.trend = Timeline::of(&periods, None).values(|index| Some(periods[index].rows? as f64));
+        Ok(())
+    }
+}
+
+/// A stream's newest hours, with their records as rows.
+async fn last_hours(app: &App, name: &str) -> featwatch::coverage::Result<Vec<Period>> {
+    let stream = Stream::new(app.store.clone(), name)?;
+    let last = stream.hours().await?.iter().map(|stored| stored.hour).rfind(|&hour| hour <= app.store.now_millis());
+    // Every row carries its hour's total, so any one feature will do.
+    let (Some(last), Some(feature)) = (last, stream.features().await?.pop()) else { return Ok(Vec::new()) };
+    let range = TimeRange { from: Some(last - (TREND_PERIODS - 1) * HOUR_MILLIS), to: Some(last) };
+    let mut hours = BTreeMap::new();
+    for row in stream.query(&CoverageQuery { range, ..CoverageQuery::new(vec![Expression::feature(&feature)]) }).await?
+    {
+        *hours.entry(row.hour).or_default() += row.total.all();
+    }
+    Ok(hours
+        .into_iter()
+        .map(|(hour, rows)| Period { rows: Some(rows), ..Period::empty(hour, Grain::Hour, 0) })
+        .collect())
+}
