@@ -2,6 +2,7 @@
 // Text from the store only ever goes into the page through textContent, or as markup that the server has escaped.
 "use strict";
 
+const RETRY_MILLIS = 5000;
 const root = document.documentElement;
 const element = (tag, text = "", className = "") => Object.assign(document.createElement(tag), { textContent: text, className });
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
@@ -87,7 +88,14 @@ function liveUpdates() {
     const response = await fetch(url).catch(() => null);
     const text = await response?.text().catch(() => null);
     if (turn !== latest) return;
-    if (!response?.ok || !text) return location.assign(url);
+    if (!text) {
+      // A dashboard on a wall outlives a restart of the server, and does not pass for current meanwhile.
+      const notice = Object.assign(element("p", "The server cannot be reached. Trying again…", "notice"), { role: "alert" });
+      document.getElementById("results").replaceChildren(notice);
+      timer = setTimeout(() => load(url), RETRY_MILLIS);
+      return;
+    }
+    if (!response.ok) return location.assign(url);
     const fresh = new DOMParser().parseFromString(text, "text/html");
     for (const part of document.querySelectorAll("[data-swap], #csv")) part.replaceWith(fresh.getElementById(part.id) ?? part);
     history.replaceState(null, "", url);
@@ -110,7 +118,7 @@ function liveUpdates() {
     timer = setTimeout(() => load(here(query && `?${query}`)), 150);
   });
   refreshLater();
-  if (document.querySelector("[data-retry]")) setTimeout(() => location.reload(), 5000);
+  if (document.querySelector("[data-retry]")) setTimeout(() => location.reload(), RETRY_MILLIS);
 }
 
 function completion(input, list) {

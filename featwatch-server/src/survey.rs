@@ -7,7 +7,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use featwatch::checks::{self, Check, Checker, Counts, Incident, Kind, Status, Subject, SubjectReport};
+use featwatch::checks::{
+    self, Check, CheckResult, Checker, Counts, Finding, Incident, Kind, Status, Subject, SubjectReport,
+};
 use featwatch::coverage::{Expression, Query as CoverageQuery, Stream, TimeRange};
 use featwatch::kvstore::{DAY_MILLIS, Error, HOUR_MILLIS, Result};
 use featwatch::stats::{Column, Grain, Period, Query, Reader};
@@ -44,6 +46,8 @@ pub(crate) struct Pipeline {
     /// The verdicts of each kind of check.
     pub(crate) checks: BTreeMap<Check, Counts>,
     pub(crate) incident: Option<Incident>,
+    /// What warns or fails now, worst first, whether or not a run has recorded it.
+    pub(crate) findings: Vec<Finding>,
     /// A stream's newest hour has rows and no columns.
     pub(crate) newest: Option<(Vec<Column>, Period)>,
     /// The row counts of the last periods.
@@ -69,6 +73,11 @@ pub(crate) async fn latest(app: &Arc<App>, patience: Duration) -> Result<(Arc<Su
     let state = state.borrow();
     let survey = state.latest.clone().unwrap_or_else(|| Err(Error::unavailable("the server is stopping")))?;
     Ok((survey, state.running_since.is_some()))
+}
+
+/// The last survey, however old, if it succeeded.
+pub(crate) fn last(app: &App) -> Option<Arc<Survey>> {
+    app.survey.borrow().latest.clone()?.ok()
 }
 
 pub(crate) fn expire(app: &App) {
@@ -146,13 +155,14 @@ impl Pipeline {
             None if results.is_empty() => (Status::Unknown, Some("No check could be made.".to_owned())),
             None => (Status::Pass, None),
         };
-        Self { subject, owner, status, reason, checks, incident, newest, trend: Vec::new() }
+        let mut findings: Vec<_> = results.iter().filter(|result| result.is_problem()).map(as_finding).collect();
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.status));
+        Self { subject, owner, status, reason, checks, incident, findings, newest, trend: Vec::new() }
     }
 
     /// How many checks warn or fail.
     pub(crate) fn problems(&self) -> usize {
-        let judged: usize = self.checks.values().map(|counts| counts.warn + counts.fail).sum();
-        judged.max(self.incident.as_ref().map_or(0, |incident| incident.finding_count))
+        self.findings.len().max(self.incident.as_ref().map_or(0, |incident| incident.finding_count))
     }
 
     pub(crate) fn is_late(&self) -> bool {
@@ -181,6 +191,11 @@ impl Pipeline {
         self.trend = Timeline::of(&periods, None).values(|index| Some(periods[index].rows? as f64));
         Ok(())
     }
+}
+
+fn as_finding(result: &CheckResult) -> Finding {
+    let CheckResult { ts, grain, status, .. } = *result;
+    Finding { test: result.test.clone(), ts, grain, status, message: result.message().to_string(), clears_after: ts }
 }
 
 /// A stream's newest hours, with their records as rows.

@@ -12,7 +12,7 @@ use featwatch::stats::{Bound, Extent, Period, Query, TableStats, ValueRange};
 use maud::{Markup, html};
 
 use super::coverage::Experiments;
-use super::parts::{Here, badge, change_event, no_periods, or_unknown, within};
+use super::parts::{Here, badge, change_event, empty, no_periods, or_unknown, within};
 use super::{download, incidents, layout};
 use crate::api::{find_column, read_coverage, read_table};
 use crate::app::App;
@@ -52,7 +52,8 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
     let events = changes.map(change_event).chain(incidents.iter().map(|incident| incident_event(incident, now)));
     let timeline = Timeline::of(periods, range.to.is_none().then_some(now)).with_events(events);
     let rates = Series::new("Null rate", timeline.values(|index| periods[index].null_rate(0)));
-    let streams = coverage_charts(&app, name, range).await?;
+    let streams = coverage_charts(&app, name, range).await;
+    let streams = streams.unwrap_or_else(|failure| vec![empty("Coverage cannot be read", html! { (failure.message) })]);
     let open = incidents.first().filter(|incident| incident.resolved_at.is_none());
     let content = html! {
         .heading {

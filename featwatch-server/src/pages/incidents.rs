@@ -65,7 +65,6 @@ pub(super) async fn of_table(app: &App, table: &str) -> Outcome<Vec<Incident>> {
 pub(super) fn card(incident: &Incident, now: i64, names_subject: bool) -> Markup {
     let Incident { subject, findings, opened_at, resolved_at, .. } = incident;
     let length = format::duration(resolved_at.unwrap_or(now) - opened_at);
-    let hidden = incident.finding_count.saturating_sub(findings.len().min(FINDINGS_SHOWN));
     html! {
         article.card.incident.(incident.status).resolved[resolved_at.is_some()] {
             header {
@@ -76,16 +75,38 @@ pub(super) fn card(incident: &Incident, now: i64, names_subject: bool) -> Markup
                     (format::minute(*opened_at)) @if resolved_at.is_some() { " · lasted " } @else { " · open for " } (length)
                 }
             }
-            ul {
-                @for finding in findings.iter().take(FINDINGS_SHOWN) {
-                    li {
-                        a href=(finding_url(subject, finding)) { (finding.test) }
-                        span { (finding.message) }
-                        span.muted { (finding.grain.label(finding.ts)) }
-                    }
+            (finding_list(subject, findings, incident.finding_count))
+        }
+    }
+}
+
+/// Problems that the overview shows, although no run of the checks has opened an incident for them.
+pub(super) fn unrecorded(subject: &Subject, findings: &[Finding], found_at: i64) -> Markup {
+    html! {
+        @if let Some(worst) = findings.first() {
+            article.card.incident.(worst.status) {
+                header {
+                    h2 { "Problems" } (badge(worst.status))
+                    span.when { "As of " (format::minute(found_at)) " · no check has recorded them yet" }
                 }
-                @if hidden > 0 { li.muted { "and " (format::counted(hidden, "more finding")) } }
+                (finding_list(subject, findings, findings.len()))
             }
+        }
+    }
+}
+
+fn finding_list(subject: &Subject, findings: &[Finding], count: usize) -> Markup {
+    let hidden = count.saturating_sub(findings.len().min(FINDINGS_SHOWN));
+    html! {
+        ul {
+            @for finding in findings.iter().take(FINDINGS_SHOWN) {
+                li {
+                    a href=(finding_url(subject, finding)) { (finding.test) }
+                    span { (finding.message) }
+                    span.muted { (finding.grain.label(finding.ts)) }
+                }
+            }
+            @if hidden > 0 { li.muted { "and " (format::counted(hidden, "more finding")) } }
         }
     }
 }

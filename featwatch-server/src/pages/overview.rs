@@ -119,7 +119,7 @@ fn row(pipeline: &Pipeline, now: i64) -> Markup {
                 @if subject.kind == Kind::Stream { span.tag { "stream" } }
                 @if let Some(owner) = owner { span.owner { (owner) } }
                 @if let Some(reason) = reason {
-                    small { (reason) @if pipeline.problems() > 1 { " And " (pipeline.problems() - 1) " more." } }
+                    small { (reason) @if pipeline.problems() > 1 { " " span.tag { "+" (pipeline.problems() - 1) "\u{a0}more" } } }
                 }
             }
             td.fresh {

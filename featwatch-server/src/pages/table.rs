@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Response;
-use featwatch::checks::{self, Check, CheckResult, Incident, Status};
+use featwatch::checks::{self, Check, CheckResult, Finding, Kind, Status, Subject};
 use featwatch::stats::{Period, Query, SchemaChange, TableStats};
 use maud::{Markup, html};
 
@@ -14,8 +14,8 @@ use super::{download, incidents, layout};
 use crate::api::read_table;
 use crate::app::App;
 use crate::charts::{Chart, HeatRow, Series, Timeline, Unit, heat_map};
-use crate::format;
 use crate::http::{Outcome, Params};
+use crate::{format, survey};
 
 const CHANGES_SHOWN: usize = 20;
 
@@ -33,7 +33,11 @@ pub(crate) async fn table(State(app): State<Arc<App>>, params: Params) -> Outcom
     let (periods, now) = (within(&stats.periods, range), app.store.now_millis());
     let incidents = incidents::of_table(&app, name).await?;
     let open = incidents.first().filter(|incident| incident.resolved_at.is_none());
-    let troubled = troubled_columns(open);
+    let (subject, survey) = (Subject::new(Kind::Table, name), survey::last(&app));
+    let surveyed = survey.iter().flat_map(|survey| &survey.pipelines).find(|pipeline| pipeline.subject == subject);
+    let unrecorded = surveyed.filter(|pipeline| pipeline.incident.is_none()).map(|pipeline| &pipeline.findings);
+    let findings = open.map(|incident| &incident.findings).or(unrecorded).map_or(&[][..], Vec::as_slice);
+    let troubled = troubled_columns(findings);
     let columns = choose_columns(&here, &stats, periods, &troubled)?;
     if download::is_wanted(&params)? {
         return csv(&stats, periods, &columns);
@@ -58,12 +62,13 @@ pub(crate) async fn table(State(app): State<Arc<App>>, params: Params) -> Outcom
         .heading {
             div {
                 p.crumbs { a href="/" { "Pipelines" } }
-                h1 { (name) @if let Some(incident) = open { " " (badge(incident.status)) } }
+                h1 { (name) @if let Some(worst) = findings.first() { " " (badge(worst.status)) } }
                 p.muted { (description(&stats)) }
             }
             (here.range_bar())
         }
         @if let Some(incident) = open { (incidents::card(incident, now, false)) }
+        @else if let Some(survey) = &survey { (incidents::unrecorded(&subject, findings, survey.taken_at)) }
         @if periods.is_empty() { (no_periods()) } @else {
             .card { (Chart::new("Rows per period", Unit::Count, &timeline, vec![rows]).judged(&results)) }
             section.card {
@@ -99,9 +104,8 @@ fn description(stats: &TableStats) -> String {
 }
 
 /// The worst open finding of each column that has one.
-fn troubled_columns(open: Option<&Incident>) -> HashMap<&str, Status> {
-    let findings = open.into_iter().flat_map(|incident| incident.findings.iter().rev());
-    findings.filter_map(|finding| Some((finding.test.column.as_deref()?, finding.status))).collect()
+fn troubled_columns(findings: &[Finding]) -> HashMap<&str, Status> {
+    findings.iter().rev().filter_map(|finding| Some((finding.test.column.as_deref()?, finding.status))).collect()
 }
 
 /// The positions of the columns that match the filter, in the order asked for.

@@ -9,10 +9,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use featwatch::checks::{Checker, Config};
 use featwatch::kvstore::backend::StoreUrl;
-use featwatch::kvstore::{Clock, DAY_MILLIS, ManualClock, StoreOptions, SystemClock};
+use featwatch::kvstore::{Clock, DAY_MILLIS, HOUR_MILLIS, ManualClock, StoreOptions, SystemClock};
 use featwatch::{DEFAULT_STATS_DATASET, KVStore, Store};
 
 use self::pipelines::PIPELINES;
+use self::samples::{BROKEN_HOURS, HOURS, STREAM};
 
 const CONFIG: &str = "
 tables:
@@ -34,20 +35,23 @@ pub(super) fn config() -> Result<Config> {
 /// Replays the days on which something went wrong or came right, collecting and checking as on that day.
 pub(super) async fn fill(url: &str, config: &Config) -> Result<()> {
     let (now, clock) = (SystemClock.now_millis(), Arc::new(ManualClock::at(0)));
-    let go_back = |days: i64| clock.advance(now - days * DAY_MILLIS - clock.now_millis());
+    let go_back = |millis: i64| clock.advance(now - millis - clock.now_millis());
     go_back(0);
     let backend = featwatch::connect(&StoreUrl::parse(url)?, DEFAULT_STATS_DATASET).await?;
     let options = StoreOptions { clock: clock.clone(), ..StoreOptions::default() };
     let store: Arc<dyn KVStore> = Arc::new(Store::open(backend, options).await?);
     for pipeline in PIPELINES {
         for days in pipeline.eventful_days() {
-            go_back(days);
+            go_back(days * DAY_MILLIS);
             statistics::collect(&*store, pipeline, now).await?;
             check(&store, config, &[pipeline.name.to_owned()]).await?;
         }
     }
-    go_back(0);
-    samples::ingest(store.clone(), now).await?;
+    for ages in [BROKEN_HOURS..=HOURS, 1..=BROKEN_HOURS - 1] {
+        go_back((ages.start() - 1) * HOUR_MILLIS);
+        samples::ingest(store.clone(), now, ages).await?;
+        check(&store, config, &[STREAM.to_owned()]).await?;
+    }
     check(&store, config, &[]).await
 }
 

@@ -25,13 +25,13 @@ pub(super) enum Fault {
 }
 
 impl Pipeline {
-    /// How many days ago a check would have opened or resolved an incident, ending with today.
+    /// The ages of the days on which a check sees a fault or its end, ending with today.
     pub(super) fn eventful_days(&self) -> Vec<i64> {
         let days = self.faults.iter().flat_map(|(ages, fault)| match fault {
-            Fault::NotYetAdded(_) => [0, 0],
+            Fault::NotYetAdded(_) => 0..=0,
             // A period is late once the day after it has passed as well.
-            Fault::Missing => [ages.end() - 2, ages.start() - 2],
-            _ => [ages.end() - 1, ages.start() - 2],
+            Fault::Missing => ages.start() - 2..=ages.end() - 2,
+            _ => ages.start() - 2..=ages.end() - 1,
         });
         let mut days: Vec<_> = days.filter(|days| *days > 0).chain([0]).collect();
         days.sort_by_key(|days| -days);

@@ -1,5 +1,6 @@
 //! A made-up stream of training samples, which loses a feature when the table behind it does.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -11,10 +12,11 @@ use featwatch::stats::Grain;
 
 use super::statistics::time_of_day;
 
-const HOURS: i64 = 96;
+pub(super) const STREAM: &str = "feed_ranking";
+pub(super) const HOURS: i64 = 96;
 const SAMPLES_PER_HOUR: f64 = 2500.0;
 /// For this many hours, the first feature has been missing from many samples.
-const BROKEN_HOURS: i64 = 22;
+pub(super) const BROKEN_HOURS: i64 = 14;
 /// Each with its share of positive labels, and how much of the usual coverage it has.
 const EXPERIMENTS: [(&str, f64, f64); 3] =
     [("control", 0.08, 1.0), ("cold_start", 0.05, 0.86), ("two_tower", 0.11, 0.95)];
@@ -29,9 +31,10 @@ const FEATURES: [(&str, f64); 8] = [
     ("cart_value", 0.22),
 ];
 
-pub(super) async fn ingest(store: Arc<dyn KVStore>, now: i64) -> Result<()> {
-    let (stream, mut rng, mut cells) = (Stream::new(store, "feed_ranking")?, Rng::with_seed(7), Vec::new());
-    for age in 1..=HOURS {
+/// Adds the hours of these ages; 1 is the last that has ended.
+pub(super) async fn ingest(store: Arc<dyn KVStore>, now: i64, ages: RangeInclusive<i64>) -> Result<()> {
+    let (stream, mut rng, mut cells) = (Stream::new(store, STREAM)?, Rng::with_seed(7), Vec::new());
+    for age in ages {
         let hour = Grain::Hour.floor(now) - age * HOUR_MILLIS;
         for (experiment, positives, reach) in EXPERIMENTS {
             let mut shares = FEATURES.map(|(_, share)| share * reach);

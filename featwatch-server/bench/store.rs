@@ -1,0 +1,90 @@
+//! Fills the store in the given folder for the benchmark, or brings it up to date.
+
+use std::error::Error;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use featwatch::KVStore;
+use featwatch::checks::{Checker, Config};
+use featwatch::coverage::{Label, Samples, Stream};
+use featwatch::kvstore::{DAY_MILLIS, HOUR_MILLIS};
+use featwatch::stats::{Column, Grain, Period, Scalar, SchemaVersion, TableDescription, Update, Writer};
+
+const TABLES: u64 = 1000;
+const DAYS: i64 = 90;
+const STREAM_HOURS: i64 = 14 * 24;
+const EXPERIMENTS: [&str; 4] = ["a", "b", "c", "d"];
+const FEATURES: usize = 192;
+const SAMPLES_PER_HOUR: usize = 5000;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
+
+#[tokio::main]
+async fn main() -> Result {
+    let folder = std::env::args().nth(1).ok_or("give the store's folder")?;
+    let store: Arc<dyn KVStore> = Arc::new(featwatch::open(&folder).await?);
+    for number in 0..TABLES {
+        write_table(&*store, &format!("table_{number:04}"), 200, number).await?;
+    }
+    write_table(&*store, "wide", 3000, TABLES).await?;
+    write_stream(Stream::new(store.clone(), "samples")?, store.now_millis()).await?;
+    let report = Checker::new(&store, &Config::default()).run(&[]).await?;
+    println!("{folder} holds {} tables and streams.", report.subjects.len());
+    Ok(())
+}
+
+fn name(column: usize) -> String {
+    format!("feature_{column:04}")
+}
+
+/// Every tenth table has a fault in its newest day. Rates are noisy, which makes heat maps as large as they get.
+async fn write_table(store: &dyn KVStore, table: &str, width: usize, number: u64) -> Result {
+    let column = |index| Column { id: index as i32 + 1, name: name(index), data_type: Some("double".into()) };
+    let (columns, today) = ((0..width).map(column).collect::<Vec<_>>(), Grain::Day.floor(store.now_millis()));
+    let period = |age: i64| {
+        let start = today - age * DAY_MILLIS;
+        let mut rng = Rng::with_seed(start as u64 + number);
+        let rows = 5_000_000 + rng.u64(..500_000);
+        let mut period = Period { rows: Some(rows), ..Period::empty(start, Grain::Day, width) };
+        for index in 0..width {
+            let is_broken = age == 0 && number.is_multiple_of(10) && index < 20;
+            let rate = if is_broken { 0.99 } else { (index % 50) as f64 / 100.0 * (0.9 + 0.2 * rng.f64()) };
+            period.nulls[index] = Some((rate * rows as f64) as u64);
+            let (low, high) = (Scalar::Float(-rng.f64()), Scalar::Float(100.0 + rng.f64()));
+            period.ranges[index].extent.include((&low, true), (&high, true));
+        }
+        period
+    };
+    let update = Update {
+        schemas: vec![SchemaVersion { id: 0, since: 0, columns: columns.clone() }],
+        periods: (0..DAYS).rev().map(period).collect(),
+        grain: Grain::Day,
+        columns,
+        other_periods: Vec::new(),
+        time_column: None,
+        snapshot_id: None,
+        checkpoint: None,
+    };
+    let description = TableDescription { origin: table.to_owned(), ..TableDescription::default() };
+    Writer::open(store, table, description, false).await?.commit(update).await?;
+    Ok(())
+}
+
+async fn write_stream(stream: Stream, now: i64) -> Result {
+    if stream.hours().await.is_ok() {
+        stream.delete().await?;
+    }
+    let (mut rng, mut variants) = (Rng::with_seed(1), Vec::new());
+    for _ in 0..37 {
+        let mut samples = Samples::new((0..FEATURES).map(name).collect());
+        for _ in 0..SAMPLES_PER_HOUR {
+            let present = [(); FEATURES / 64].map(|()| rng.u64(..) | rng.u64(..));
+            samples.push(if rng.u8(..) < 25 { Label::Positive } else { Label::Negative }, &present);
+        }
+        variants.push(stream.encode(samples).await?);
+    }
+    for hour in (1..=STREAM_HOURS).map(|age| now - age * HOUR_MILLIS) {
+        stream.append(&EXPERIMENTS.map(|name| (hour, name, &variants[rng.usize(..variants.len())]))).await?;
+    }
+    Ok(())
+}
