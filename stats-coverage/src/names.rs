@@ -19,6 +19,11 @@ pub(crate) fn checked(kind: &str, name: &str) -> Result<String, String> {
     Ok(name)
 }
 
+/// What is left of a name without letter case, character width and punctuation.
+pub(crate) fn skeleton(name: &str) -> String {
+    name.nfkc().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
 /// Enough of a user's text to recognize it in a message.
 pub(crate) fn shortened(text: &str) -> String {
     match text.char_indices().nth(60) {

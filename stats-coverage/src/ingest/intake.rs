@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -11,9 +12,10 @@ use super::dictionary::Dictionary;
 use super::rejects::Reject;
 use super::writer::Writer;
 use super::{IngestOptions, IngestReport, rejects};
+use crate::limits::MAX_EXPERIMENTS;
 use crate::storage::Snapshot;
 use crate::upkeep::policy::Effort;
-use crate::{Fields, Label, NO_EXPERIMENT, Result, Stream, cpu};
+use crate::{Fields, Label, NO_EXPERIMENT, Result, Stream, cpu, names};
 
 /// A piece of a source that is being parsed.
 pub(super) type Job = JoinHandle<Result<Batch>>;
@@ -49,6 +51,8 @@ pub(super) struct Intake {
     rejected: u64,
     /// Whether any record has had an experiment, and a label.
     met: [bool; 2],
+    /// The experiments met, by their skeleton.
+    experiments: HashMap<String, Vec<String>>,
 }
 
 impl Intake {
@@ -78,6 +82,7 @@ impl Intake {
             strict,
             rejected: 0,
             met: [false; 2],
+            experiments: HashMap::default(),
         }
     }
 
@@ -97,6 +102,7 @@ impl Intake {
         }
         self.first_reject = self.first_reject.take().or_else(|| batch.rejects.first().cloned());
         for (_, experiment, rows) in &batch.cells {
+            self.point_out_lookalike(experiment);
             self.met[0] |= experiment != NO_EXPERIMENT;
             self.met[1] = self.met[1] || rows.labels().iter().any(|label| *label != Label::Unlabelled);
         }
@@ -122,6 +128,24 @@ impl Intake {
             advance(stream)
         };
         self.writer.publish(shard, advance).await.map(|()| tally)
+    }
+
+    /// Experiments are identifiers, so `A` and `a.` stay apart, but they are more likely a slip than meant.
+    fn point_out_lookalike(&mut self, experiment: &String) {
+        if self.experiments.len() > 10 * MAX_EXPERIMENTS {
+            self.experiments.clear();
+        }
+        let spellings = self.experiments.entry(names::skeleton(experiment)).or_default();
+        if spellings.len() < 4 && !spellings.contains(experiment) {
+            if let Some(other) = spellings.first() {
+                (self.options.notify)(&format!(
+                    "{}: {other:?} and {experiment:?} differ only in case, width or punctuation, but count as two \
+                     experiments",
+                    self.source
+                ));
+            }
+            spellings.push(experiment.clone());
+        }
     }
 
     /// JSON has no header to check a field's name against, so a misspelt one shows only in never being used.

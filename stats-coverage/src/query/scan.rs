@@ -14,7 +14,9 @@ use crate::{Counts, Error, Result, Stream, cpu};
 const READ_BYTES: usize = 4 << 20;
 /// The pages that a query holds at once, likewise.
 const QUERY_BYTES: usize = 128 << 20;
-const MAX_HOURS_AT_ONCE: usize = 16;
+/// Small hours are read together, up to this much.
+const GROUP_BYTES: usize = 1 << 20;
+const MAX_GROUPS_AT_ONCE: usize = 8;
 
 /// One experiment and hour, with one count per program.
 pub(super) struct Counted {
@@ -23,6 +25,9 @@ pub(super) struct Counted {
     pub total: Counts,
     pub covered: Vec<Option<Counts>>,
 }
+
+/// Counts, and those of them that the cache should learn.
+type Tally = (Vec<Counted>, Vec<Fresh>);
 
 pub(super) struct Scan<'a> {
     stream: &'a Stream,
@@ -49,21 +54,24 @@ impl<'a> Scan<'a> {
             Self { stream, life, programs: programs.into(), experiments, cache: Cache::default(), cache_from_records };
 
         let features = combined_features(scan.programs.iter()).len();
-        let (mut cacheable, mut largest_read) = (Vec::new(), READ_BYTES);
-        for (hour, manifest) in &snapshot.hours {
-            for (_, cell) in scan.cells(manifest) {
-                cacheable.extend((features > 0 && scan.is_cacheable(cell)).then_some(*hour));
-                largest_read =
-                    cell.segments.iter().map(|segment| read_size(segment, features)).fold(largest_read, usize::max);
+        let (mut cacheable, mut largest_read, mut hours) = (Vec::new(), READ_BYTES, Vec::new());
+        for (hour, manifest) in snapshot.hours {
+            let mut bytes = 0;
+            for (_, cell) in scan.cells(&manifest) {
+                cacheable.extend((features > 0 && scan.is_cacheable(cell)).then_some(hour));
+                let reads = || cell.segments.iter().map(|segment| read_size(segment, features));
+                largest_read = reads().fold(largest_read, usize::max);
+                bytes += reads().sum::<usize>() + cell.counters.len() * 16 * snapshot.names.len().max(64);
             }
+            hours.push(((hour, manifest), bytes));
         }
         if let (Some(first), Some(last)) = (cacheable.first(), cacheable.last()) {
             scan.cache = Cache::read(store, life, &scan.programs, *first, *last).await;
         }
 
-        let hours: Vec<_> = stream::iter(snapshot.hours)
-            .map(|(hour, manifest)| scan.hour(hour, manifest))
-            .buffered((QUERY_BYTES / largest_read).clamp(1, MAX_HOURS_AT_ONCE))
+        let hours: Vec<_> = stream::iter(cpu::batches(hours, GROUP_BYTES, |(_, bytes)| *bytes))
+            .map(|group| scan.group(group.into_iter().map(|(hour, _)| hour).collect()))
+            .buffered((QUERY_BYTES / largest_read).clamp(1, MAX_GROUPS_AT_ONCE))
             .try_collect()
             .await?;
         let (counted, fresh): (Vec<_>, Vec<_>) = hours.into_iter().unzip();
@@ -81,11 +89,26 @@ impl<'a> Scan<'a> {
         cell.records.all() >= self.cache_from_records
     }
 
-    /// Counts one hour under one manifest, moving on to the newest whenever a commit has retired part of it.
-    async fn hour(&self, hour: i64, mut manifest: Manifest) -> Result<(Vec<Counted>, Vec<Fresh>)> {
+    /// Counts each hour under one manifest, moving on to the newest whenever a commit has retired part of it.
+    async fn group(&self, hours: Vec<(i64, Manifest)>) -> Result<Tally> {
+        if hours.len() > 1
+            && let Some(tally) = self.try_hours(&hours).await?
+        {
+            return Ok(tally);
+        }
+        let mut tally = Tally::default();
+        for (hour, manifest) in hours {
+            let (counted, fresh) = self.hour(hour, manifest).await?;
+            tally.0.extend(counted);
+            tally.1.extend(fresh);
+        }
+        Ok(tally)
+    }
+
+    async fn hour(&self, hour: i64, mut manifest: Manifest) -> Result<Tally> {
         loop {
-            if let Some(counted) = self.try_hour(hour, &manifest).await? {
-                return Ok(counted);
+            if let Some(tally) = self.try_hours(&[(hour, manifest.clone())]).await? {
+                return Ok(tally);
             }
             let mut newest = self.stream.snapshot(Parts { hours: &|other, _| other == hour, ..Parts::NONE }).await?;
             if newest.root.life != self.life {
@@ -101,11 +124,15 @@ impl<'a> Scan<'a> {
         }
     }
 
-    async fn try_hour(&self, hour: i64, manifest: &Manifest) -> Result<Option<(Vec<Counted>, Vec<Fresh>)>> {
-        let cells = self.cells(manifest);
+    /// `None` if something that a manifest names is gone.
+    async fn try_hours(&self, hours: &[(i64, Manifest)]) -> Result<Option<Tally>> {
+        let mut cells = Vec::new();
+        for (hour, manifest) in hours {
+            cells.extend(self.cells(manifest).into_iter().map(|(experiment, cell)| (experiment, cell, *hour)));
+        }
         let mut counters = Vec::new();
         if !self.programs.iter().all(Program::is_combination) {
-            let groups: Vec<&[_]> = cells.iter().map(|(_, cell)| &cell.counters[..]).collect();
+            let groups: Vec<&[_]> = cells.iter().map(|(_, cell, _)| &cell.counters[..]).collect();
             let Some(read) = storage::read_counters(&*self.stream.store, self.life, &groups).await? else {
                 return Ok(None);
             };
@@ -113,7 +140,7 @@ impl<'a> Scan<'a> {
         }
 
         let (mut counted, mut uncounted) = (Vec::new(), Vec::new());
-        for (index, (experiment, cell)) in cells.iter().enumerate() {
+        for (index, (experiment, cell, hour)) in cells.iter().copied().enumerate() {
             let known = |program: &Program| match program.is_combination() {
                 false => Some(program.count_from_counters(&counters[index], cell.records)),
                 true if cell.is_complete() && self.is_cacheable(cell) => self.cache.get(program, hour, cell),
@@ -124,7 +151,7 @@ impl<'a> Scan<'a> {
             if cell.is_complete() && !missing.is_empty() {
                 uncounted.push((index, missing));
             }
-            counted.push(Counted { experiment: (*experiment).clone(), hour, total: cell.records, covered });
+            counted.push(Counted { experiment: experiment.clone(), hour, total: cell.records, covered });
         }
 
         let mut jobs = Vec::new();
@@ -139,7 +166,7 @@ impl<'a> Scan<'a> {
         let mut fresh = Vec::new();
         for (index, programs) in uncounted.iter().filter(|(index, _)| self.is_cacheable(cells[*index].1)) {
             for program in programs.iter().copied() {
-                let entry = |covered| Fresh::new(&self.programs[program], hour, cells[*index].1, covered);
+                let entry = |covered| Fresh::new(&self.programs[program], cells[*index].2, cells[*index].1, covered);
                 fresh.extend(counted[*index].covered[program].map(entry));
             }
         }

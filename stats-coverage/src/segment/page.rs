@@ -10,7 +10,7 @@ use crate::counts::FeatureId;
 use crate::{Result, format};
 
 /// About what a store reads in the time it takes to find a key.
-const PAGE_BYTES: usize = 6 << 10;
+const PAGE_BYTES: usize = 3 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct Entry<'a> {

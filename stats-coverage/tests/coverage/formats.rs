@@ -80,6 +80,15 @@ async fn files_as_people_save_them_give_the_same_counts() {
 }
 
 #[tokio::test]
+async fn experiments_that_look_alike_stay_apart_and_are_pointed_out() {
+    let harness = Harness::new().await;
+    let rows = ["adult", " adult ", "ADULT", "adult.", "young"].map(|name| format!("{START},{name},1\n"));
+    harness.added(format!("ts,experiment,label\n{}", rows.concat())).await;
+    assert_eq!(harness.stream.experiments(TimeRange::default()).await.unwrap(), ["ADULT", "adult", "adult.", "young"]);
+    assert_eq!(harness.messages().matches("count as two experiments").count(), 2);
+}
+
+#[tokio::test]
 async fn quoted_line_breaks_survive_being_cut_into_pieces() {
     let harness = Harness::new().await;
     let text = format!("ts,a,b\n{}{START},1\n", format!("{START},\"x\n{START},y,\",5\" disk\n").repeat(20_000));

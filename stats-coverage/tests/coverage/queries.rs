@@ -93,9 +93,9 @@ async fn the_cache_spares_reads_and_never_changes_an_answer() {
     harness.stream.compact().await.unwrap();
     check(300).await;
 
-    // The root, its objects, the cache, and each hour's counters; pages would take more calls.
+    // The root, its objects, the cache, and the counters; pages would take more calls.
     let (reader, connection) = harness.unreliable();
-    connection.die_at(3 + 3);
+    connection.die_at(4);
     assert_eq!(answer(reader.stream.query(&cached).await.unwrap()), expected(&all));
     assert!(!connection.has_struck());
 

@@ -3,9 +3,10 @@ use std::process::Command;
 
 use anyhow::{Result, bail};
 use test_servers::kafka::Kafka;
+use test_servers::stores;
 use test_servers::tools::{self, cargo, run as execute};
 
-const PARTS: [&str; 5] = ["ingest", "query", "small", "kafka", "week"];
+const PARTS: [&str; 7] = ["ingest", "query", "small", "kafka", "week", "redis", "cassandra"];
 const PACKAGES: [&str; 6] = ["chdb==4.6.0", "confluent-kafka", "duckdb==2.0.1", "numpy", "polars==2.2.0", "pyarrow"];
 
 /// `[PART [SHAPE]]`; by default every part, on every shape of data.
@@ -25,6 +26,10 @@ pub(super) fn run(args: &[&str]) -> Result<()> {
         "kafka" => {
             let kafka = Kafka::start()?;
             compare(&[&["kafka"], shape, &["--server", &kafka.address]].concat())
+        }
+        "redis" | "cassandra" => {
+            let database = if *part == "redis" { stores::redis(&[]) } else { stores::cassandra(&Default::default()) }?;
+            compare(&["remote", "--server", &database.url()])
         }
         part if PARTS.contains(&part) => compare(&[&[part], shape].concat()),
         other => bail!("no part {other}; choose from {}", PARTS.join(", ")),

@@ -51,6 +51,18 @@ fn embedded() {
     life_of_a_stream(&Sandbox::new());
 }
 
+macro_rules! on_servers {
+    ($($database:ident),*) => {$(
+        #[test]
+        #[ignore = "needs a database server: cargo xtask test"]
+        fn $database() {
+            life_of_a_stream(&Sandbox::with_store(test_servers::stores::shared_url(stringify!($database)).unwrap()));
+        }
+    )*};
+}
+
+on_servers!(bigtable, cassandra, dynamo, redis, redis_cluster);
+
 #[test]
 fn the_table_puts_experiments_side_by_side_and_keeps_names_as_text() {
     let sandbox = Sandbox::new();

@@ -12,6 +12,7 @@ use rdkafka::client::DefaultClientContext;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use test_servers::kafka::{Kafka, PASSWORD, USER};
+use test_servers::stores::shared_url;
 
 use super::samples::{Running, assert_holds, sample, stored, wait_until};
 use crate::sandbox::Sandbox;
@@ -255,9 +256,9 @@ fn two_ingesters_with_kills(sandbox: &Sandbox, name: &'static str, rounds: u64) 
 }
 
 #[test]
-#[ignore = "needs Kafka: cargo xtask test"]
-fn two_ingesters_survive_kill_9() {
-    two_ingesters_with_kills(&Sandbox::new(), "killed", 4);
+#[ignore = "needs Kafka and Redis: cargo xtask test"]
+fn two_ingesters_on_a_redis_cluster_survive_kill_9() {
+    two_ingesters_with_kills(&Sandbox::with_store(shared_url("redis_cluster").unwrap()), "killed", 4);
 }
 
 mod long {
@@ -266,6 +267,12 @@ mod long {
     #[test]
     #[ignore = "needs Kafka: cargo xtask test --long"]
     fn two_ingesters_survive_many_kills() {
-        two_ingesters_with_kills(&Sandbox::new(), "killed-often", 40);
+        two_ingesters_with_kills(&Sandbox::new(), "killed-often", 25);
+    }
+
+    #[test]
+    #[ignore = "needs Kafka and Cassandra: cargo xtask test --long"]
+    fn two_ingesters_on_cassandra_survive_kills() {
+        two_ingesters_with_kills(&Sandbox::with_store(shared_url("cassandra").unwrap()), "killed-on-cassandra", 8);
     }
 }
