@@ -71,3 +71,24 @@ fn check_stats_dataset(name: &str) -> Result<()> {
         ))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[cfg(not(feature = "dynamo"))]
+    #[tokio::test]
+    async fn a_backend_that_is_not_compiled_in_names_its_feature() {
+        let error = open("dynamodb://?region=x").await.unwrap_err();
+        assert_eq!(error.kind(), kvstore_api::ErrorKind::InvalidInput);
+        assert!(error.to_string().ends_with("enable the Cargo feature `dynamo`"), "{error}");
+    }
+
+    #[test]
+    fn a_stats_dataset_is_a_name_that_every_database_takes() {
+        assert_eq!(check_stats_dataset(DEFAULT_STATS_DATASET), Ok(()));
+        for name in ["", "ab", "a.b.c", "../up", "a b c", "ünï", &"x".repeat(43)] {
+            assert!(check_stats_dataset(name).is_err(), "{name}");
+        }
+    }
+}

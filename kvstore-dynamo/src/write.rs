@@ -12,17 +12,22 @@ use crate::{BATCH_ITEMS, DynamoBackend};
 
 impl DynamoBackend {
     pub(crate) async fn apply(&self, writes: &[Write], terms: &Terms) -> Result<()> {
-        let mut items = Vec::new();
+        let (mut puts, mut deletes) = (Vec::new(), Vec::new());
         for write in writes {
             match write {
-                Write::Put(row, cells) => items.extend(cells.iter().map(|cell| item::from_cell(row, cell, terms))),
-                Write::Index(dataset, all) => items.extend(all.iter().map(|one| item::from_entry(dataset, one, terms))),
+                Write::Put(row, cells) => puts.extend(cells.iter().map(|cell| item::from_cell(row, cell, terms))),
+                Write::Index(dataset, all) => puts.extend(all.iter().map(|one| item::from_entry(dataset, one, terms))),
+                Write::Delete(row, span) if span.start == span.end => deletes.push((row, span.start)),
                 Write::Delete(row, span) => self.delete_cells(row, *span).await?,
                 Write::Renew(row) => self.renew(row, terms).await?,
                 Write::Unindex(dataset, entry) => self.unindex(dataset, entry).await?,
             }
         }
-        self.batch_write(items.into_iter().map(put_request).collect::<Result<_>>()?).await
+        // A batch that names an item twice is refused.
+        deletes.sort_unstable();
+        deletes.dedup();
+        let deletes = deletes.into_iter().map(|(row, millis)| delete_request(item::cell_key(row, millis)));
+        self.batch_write(puts.into_iter().map(put_request).chain(deletes).collect::<Result<_>>()?).await
     }
 
     pub(crate) async fn swap_plain(&self, swap: &Swap) -> Result<bool> {

@@ -1,132 +1,111 @@
-//! The key layout, and each operation as one command.
+//! The key layout, and each operation as commands.
 
-use std::sync::LazyLock;
-
+use bytes::Buf;
 use kvstore_api::backend::{IndexEntry, IndexScan, Plain, Row, RowRead, Swap, Terms, Write};
-use kvstore_api::{Bytes, Error, Result, TimedValue};
-use redis::{Cmd, Value, cmd};
+use kvstore_api::{Bytes, Error, Result, Retention, TimedValue};
+use redis::{Cmd, Pipeline, Value, cmd};
 use uuid::Uuid;
 
 use crate::error;
 
-struct Script {
-    source: &'static str,
-    hash: String,
+/// The commands for the keys that start with a prefix.
+#[derive(Debug)]
+pub(crate) struct Commands {
+    pub(crate) prefix: String,
 }
 
-macro_rules! script {
-    ($name:ident, $file:literal) => {
-        static $name: LazyLock<Script> = LazyLock::new(|| {
-            let source = include_str!($file);
-            Script { source, hash: redis::Script::new(source).get_hash().to_owned() }
-        });
-    };
-}
-
-script!(PUT, "scripts/put.lua");
-script!(RENEW, "scripts/renew.lua");
-script!(SWAP, "scripts/swap.lua");
-script!(INDEX, "scripts/index.lua");
-script!(UNINDEX, "scripts/unindex.lua");
-script!(SCAN, "scripts/scan.lua");
-
-/// Builds the commands of one batch.
-pub(crate) struct Commands<'a> {
-    prefix: &'a str,
-    is_cluster: bool,
-    /// The script that this batch has last sent in full.
-    loaded: Option<&'static str>,
-}
-
-impl<'a> Commands<'a> {
-    pub(crate) fn new(prefix: &'a str, is_cluster: bool) -> Self {
-        Self { prefix, is_cluster, loaded: None }
-    }
-
+impl Commands {
     pub(crate) fn read(&self, read: &RowRead) -> Cmd {
-        let mut range = cmd("ZREVRANGEBYSCORE");
-        range.arg(self.cells_key(&read.row)).arg(read.span.end).arg(read.span.start).arg(("LIMIT", 0, read.limit));
+        let key = self.key("cells", &read.row);
+        let mut range = Cmd::with_capacity(7, key.len() + 64);
+        range.arg("ZREVRANGEBYSCORE").arg(key).arg((read.span.end, read.span.start));
+        if read.limit <= *Retention::CELL_CAPS.end() {
+            range.arg(("LIMIT", 0, read.limit));
+        }
         range
     }
 
-    pub(crate) fn write(&mut self, write: &Write, terms: &Terms) -> Cmd {
+    /// Adds commands that all concern one cluster slot, and that must run as a transaction.
+    /// Cells do not pass through a script, which would copy and hash every value.
+    pub(crate) fn write(&self, write: &Write, terms: &Terms, commands: &mut Pipeline) {
         let retention = terms.retention;
-        let last_expired = terms.now - retention.ttl_millis;
-        let mut command;
-        match write {
+        let last = match write {
             Write::Put(row, cells) => {
-                let newest = cells.iter().map(|cell| cell.millis).max().unwrap_or_default();
-                command = self.call(&PUT, &[self.cells_key(row)]);
-                command.arg((retention.expiry(newest), -(retention.max_cells as i64) - 1, last_expired));
+                let key = self.key("cells", row);
+                let size = cells.iter().map(|cell| cell.bytes.len() + 24).sum::<usize>();
+                let mut add = Cmd::with_capacity(2 * cells.len() + 2, key.len() + size + 4);
+                add.arg("ZADD").arg(&key);
                 for cell in cells {
-                    command.arg(cell.millis);
-                    write_timed(&mut command, &[], cell);
+                    commands.zrembyscore(&key, cell.millis, cell.millis);
+                    write_timed(add.arg(cell.millis), &[], cell);
                 }
+                commands.add_command(add);
+                let expiry = retention.expiry(cells.iter().map(|cell| cell.millis).max().unwrap_or_default());
+                // GT alone would ignore a new key, which has no expiry yet.
+                for condition in ["NX", "GT"] {
+                    commands.cmd("PEXPIREAT").arg(&key).arg((expiry, condition));
+                }
+                Cmd::zremrangebyrank(key, 0, -(retention.max_cells as isize) - 1)
             }
-            Write::Delete(row, span) => {
-                command = cmd("ZREMRANGEBYSCORE");
-                command.arg(self.cells_key(row)).arg((span.start, span.end));
-            }
+            Write::Delete(row, span) => Cmd::zrembyscore(self.key("cells", row), span.start, span.end),
             Write::Renew(row) => {
-                command = self.call(&RENEW, &[self.cells_key(row)]);
-                command.arg(retention.ttl_millis);
+                script(include_str!("scripts/renew.lua"), &[self.key("cells", row)], retention.ttl_millis)
             }
             Write::Index(dataset, entries) => {
-                command = self.call(&INDEX, &self.index_keys(dataset));
-                command.arg(last_expired - Terms::INDEX_EXTRA_MILLIS);
-                entries.iter().for_each(|entry| write_entry(&mut command, entry));
+                let last_expired = terms.now - retention.ttl_millis - Terms::INDEX_EXTRA_MILLIS;
+                let entries: Vec<_> = entries.iter().map(entry_arguments).collect();
+                script(include_str!("scripts/index.lua"), &self.index_keys(dataset), (last_expired, entries))
             }
             Write::Unindex(dataset, entry) => {
-                command = self.call(&UNINDEX, &self.index_keys(dataset));
-                write_entry(&mut command, entry);
+                script(include_str!("scripts/unindex.lua"), &self.index_keys(dataset), entry_arguments(entry))
             }
-        }
-        command
+        };
+        commands.add_command(last);
     }
 
     pub(crate) fn read_plain(&self, row: &Row) -> Cmd {
-        Cmd::get(self.tagged("plain", &row.id()))
+        Cmd::get(self.key("plain", row))
     }
 
-    pub(crate) fn swap(&mut self, swap: &Swap) -> Cmd {
-        let id = swap.row.id();
-        let receipt = self.tagged(&format!("receipt:{}", Uuid::new_v4()), &id);
-        let mut command = self.call(&SWAP, &[self.tagged("plain", &id), receipt]);
-        command.arg(swap.expected.as_deref().unwrap_or_default());
-        match &swap.new {
+    pub(crate) fn swap(&self, Swap { row, expected, new }: &Swap) -> Cmd {
+        let keys = ["plain", &format!("receipt:{}", Uuid::new_v4())].map(|kind| self.key(kind, row));
+        let mut command = script(include_str!("scripts/swap.lua"), &keys, expected.as_deref().unwrap_or_default());
+        match new {
             Some(new) => write_timed(&mut command, &new.version, &new.value),
             None => _ = command.arg(""),
         }
         command
     }
 
-    pub(crate) fn scan(&mut self, scan: &IndexScan) -> Cmd {
-        let mut command = self.call(&SCAN, &self.index_keys(&scan.dataset));
-        command.arg([b"[", &*scan.from].concat()).arg([b"(", &*scan.until].concat()).arg(scan.limit);
-        command
-    }
-
-    /// A pipeline sends a script in full once and by hash from then on, so no server can lack it.
-    fn call(&mut self, script: &'static Script, keys: &[Vec<u8>]) -> Cmd {
-        let is_loaded = !self.is_cluster && self.loaded.replace(&script.hash) == Some(&script.hash);
-        let mut command = cmd(if is_loaded { "EVALSHA" } else { "EVAL" });
-        command.arg(if is_loaded { &script.hash } else { script.source }).arg(keys.len()).arg(keys);
-        command
-    }
-
-    fn cells_key(&self, row: &Row) -> Vec<u8> {
-        self.tagged("cells", &row.id())
+    pub(crate) fn scan(&self, scan: &IndexScan) -> Cmd {
+        let range = ([b"[", &*scan.from].concat(), [b"(", &*scan.until].concat(), scan.limit);
+        script(include_str!("scripts/scan.lua"), &self.index_keys(&scan.dataset), range)
     }
 
     fn index_keys(&self, dataset: &str) -> [Vec<u8>; 3] {
-        let id = Row { dataset: dataset.into(), key: Bytes::new() }.id();
-        ["names", "stamps", "lasting"].map(|kind| self.tagged(kind, &id))
+        let row = Row { dataset: dataset.into(), key: Bytes::new() };
+        ["names", "stamps", "lasting"].map(|kind| self.key(kind, &row))
     }
 
-    /// Keys with the same `id` share a cluster slot. A `}` in it only ends the tag early, and never at its start.
-    fn tagged(&self, kind: &str, id: &[u8]) -> Vec<u8> {
-        [self.prefix.as_bytes(), kind.as_bytes(), b":{", id, b"}"].concat()
+    /// The keys of one row share a cluster slot. A `}` in the row only ends the tag early, and never at its start.
+    fn key(&self, kind: &str, row: &Row) -> Vec<u8> {
+        let mut key = Vec::with_capacity(self.prefix.len() + kind.len() + row.dataset.len() + row.key.len() + 8);
+        [&self.prefix, kind, ":{"].into_iter().for_each(|part| key.extend_from_slice(part.as_bytes()));
+        row.append_id(&mut key);
+        key.push(b'}');
+        key
     }
+}
+
+/// Scripts are short and seldom needed, so they are sent in full and no server can lack them.
+fn script(source: &str, keys: &[Vec<u8>], arguments: impl redis::ToRedisArgs) -> Cmd {
+    let mut command = cmd("EVAL");
+    command.arg((source, keys.len())).arg(keys).arg(arguments);
+    command
+}
+
+fn entry_arguments(entry: &IndexEntry) -> (&[u8], i64, u32) {
+    (&entry.name, entry.stamp, if entry.expires() { 2 } else { 3 })
 }
 
 /// The timestamp in front of the value keeps equal values distinct within a sorted set.
@@ -140,23 +119,18 @@ fn write_timed(command: &mut Cmd, head: &[u8], value: &TimedValue) {
     }
 }
 
-fn write_entry(command: &mut Cmd, entry: &IndexEntry) {
-    command.arg(&*entry.name).arg((entry.stamp, if entry.expires() { 2 } else { 3 }));
-}
-
-fn timed_value(record: &Bytes, start: usize) -> Result<TimedValue> {
-    let millis =
-        record.get(start..).and_then(<[u8]>::first_chunk).ok_or_else(|| Error::corrupt("a value is cut short"))?;
-    Ok(TimedValue { millis: i64::from_be_bytes(*millis), bytes: record.slice(start + 8..) })
+fn timed_value(mut record: Bytes) -> Result<TimedValue> {
+    let millis = record.try_get_i64().map_err(|_| Error::corrupt("a value is cut short"))?;
+    Ok(TimedValue { millis, bytes: record })
 }
 
 pub(crate) fn cells(reply: Value) -> Result<Vec<TimedValue>> {
     let Value::Array(members) = reply else { return Err(Error::corrupt("a row is not a sorted set")) };
-    members.into_iter().map(|member| timed_value(&error::parse::<Vec<u8>>(member)?.into(), 0)).collect()
+    members.into_iter().map(|member| timed_value(error::parse::<Vec<u8>>(member)?.into())).collect()
 }
 
 pub(crate) fn plain(reply: Value) -> Result<Option<Plain>> {
-    let Some(record) = error::parse::<Option<Vec<u8>>>(reply)?.map(Bytes::from) else { return Ok(None) };
-    let value = timed_value(&record, Plain::VERSION_BYTES)?;
-    Ok(Some(Plain { version: record.slice(..Plain::VERSION_BYTES), value }))
+    let Some(mut record) = error::parse::<Option<Vec<u8>>>(reply)?.map(Bytes::from) else { return Ok(None) };
+    let version = record.split_to(Plain::VERSION_BYTES.min(record.len()));
+    Ok(Some(Plain { version, value: timed_value(record)? }))
 }

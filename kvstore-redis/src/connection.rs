@@ -48,6 +48,17 @@ impl Drop for Call<'_> {
     }
 }
 
+impl Link {
+    async fn watch<T>(&self, exchange: impl Future<Output = Batch<T>>) -> Batch<T> {
+        let mut call = Call(Some(self));
+        let replies = exchange.await?;
+        if !replies.iter().any(|reply| reply.as_ref().is_err_and(Error::is_transient)) {
+            call.0 = None;
+        }
+        Ok(replies)
+    }
+}
+
 impl Connector {
     pub(crate) fn new(config: Config) -> Self {
         // The driver panics if a program links two providers and has chosen neither. A choice already made stands.
@@ -55,18 +66,34 @@ impl Connector {
         Self { config, current: Mutex::default() }
     }
 
-    pub(crate) fn is_cluster(&self) -> bool {
-        self.config.is_cluster
-    }
-
     pub(crate) async fn send<T>(&self, commands: Vec<Cmd>, decode: impl Fn(Value) -> Result<T>) -> Batch<T> {
         let link = self.link().await?;
-        let mut call = Call(Some(&link));
-        let replies = link.connection.send(commands).await?;
-        if !replies.iter().any(|reply| reply.as_ref().is_err_and(Error::is_transient)) {
-            call.0 = None;
-        }
-        Ok(replies.into_iter().map(|reply| decode(reply?)).collect())
+        Ok(link.watch(link.connection.send(commands)).await?.into_iter().map(|reply| decode(reply?)).collect())
+    }
+
+    /// Runs the commands that `add` makes for each item atomically.
+    pub(crate) async fn transact<T>(&self, items: &[T], add: impl Fn(&T, &mut Pipeline)) -> Batch<()> {
+        let transaction = |items: &[T]| {
+            let mut commands = Pipeline::new();
+            items.iter().for_each(|item| add(item, commands.atomic()));
+            commands
+        };
+        let link = self.link().await?;
+        link.watch(async {
+            match &link.connection {
+                Connection::Single(connection) => {
+                    transaction(items).exec_async(&mut connection.clone()).await.map_err(translate)?;
+                    Ok(vec![Ok(()); items.len()])
+                }
+                Connection::Cluster(connection) => {
+                    let run = |commands: Pipeline| async move {
+                        commands.exec_async(&mut connection.clone()).await.map_err(translate)
+                    };
+                    Ok(join_all(items.chunks(1).map(transaction).map(run)).await)
+                }
+            }
+        })
+        .await
     }
 
     pub(crate) async fn send_one<T: FromRedisValue>(&self, command: Cmd) -> Result<T> {

@@ -2,6 +2,9 @@ use kvstore_api::{Error, ErrorKind, Result};
 use redis::{FromRedisValue, RedisError, Value};
 
 pub(crate) fn translate(error: RedisError) -> Error {
+    // A transaction fails for the reason of its first failed command.
+    let first = error.clone().into_server_errors().and_then(|errors| Some(errors.first()?.1.clone().into()));
+    let error = first.unwrap_or(error);
     Error::new(classify(&error), error)
 }
 
@@ -18,7 +21,7 @@ fn classify(error: &RedisError) -> ErrorKind {
         // A reply cut short cannot be parsed, and READONLY means that a failover has demoted the server.
         (redis::ErrorKind::Io | redis::ErrorKind::Parse | redis::ErrorKind::ClusterConnectionNotFound, _)
         | (_, Some("LOADING" | "BUSY" | "TRYAGAIN" | "CLUSTERDOWN" | "MASTERDOWN" | "NOREPLICAS" | "READONLY"))
-        | (_, Some("NOSCRIPT" | "MOVED" | "ASK")) => ErrorKind::Unavailable,
+        | (_, Some("MOVED" | "ASK")) => ErrorKind::Unavailable,
         _ => ErrorKind::Failed,
     }
 }

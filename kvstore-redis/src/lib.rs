@@ -18,25 +18,24 @@ use kvstore_api::{Result, Retention, TimedValue};
 #[derive(Debug)]
 pub struct RedisBackend {
     connector: Connector,
-    prefix: String,
+    commands: Commands,
 }
 
 impl RedisBackend {
     /// Uses the keys that start with `<table>:` on the server that `url` names. It connects on first use.
     pub async fn connect(url: &StoreUrl, table: &str) -> Result<Self> {
-        Ok(Self { connector: Connector::new(Config::from_url(url)?), prefix: format!("{table}:") })
-    }
-
-    fn commands(&self) -> Commands<'_> {
-        Commands::new(&self.prefix, self.connector.is_cluster())
+        Ok(Self {
+            connector: Connector::new(Config::from_url(url)?),
+            commands: Commands { prefix: format!("{table}:") },
+        })
     }
 }
 
 #[async_trait]
 impl Backend for RedisBackend {
     fn limits(&self) -> Limits {
-        // A script can unpack 8000 arguments, and a cell takes two.
-        Limits { read_rows: 500, writes: 500, write_cells: 3000, chunk_bytes: 1 << 20, concurrency: 8, caps_rows: true }
+        // A transaction holds up the server, so it stays within a few milliseconds.
+        Limits { read_rows: 500, writes: 500, write_cells: 1000, chunk_bytes: 1 << 20, concurrency: 8, caps_rows: true }
     }
 
     async fn create(&self, _retention: &Retention) -> Result<()> {
@@ -44,32 +43,29 @@ impl Backend for RedisBackend {
     }
 
     async fn read(&self, reads: &[RowRead]) -> Batch<Vec<TimedValue>> {
-        let commands = self.commands();
-        self.connector.send(reads.iter().map(|read| commands.read(read)).collect(), commands::cells).await
+        self.connector.send(reads.iter().map(|read| self.commands.read(read)).collect(), commands::cells).await
     }
 
     async fn write(&self, writes: &[Write], terms: &Terms) -> Batch<()> {
-        let mut commands = self.commands();
-        self.connector.send(writes.iter().map(|write| commands.write(write, terms)).collect(), |_| Ok(())).await
+        self.connector.transact(writes, |write, commands| self.commands.write(write, terms, commands)).await
     }
 
     async fn read_plain(&self, rows: &[Row]) -> Batch<Option<Plain>> {
-        let commands = self.commands();
-        self.connector.send(rows.iter().map(|row| commands.read_plain(row)).collect(), commands::plain).await
+        self.connector.send(rows.iter().map(|row| self.commands.read_plain(row)).collect(), commands::plain).await
     }
 
     async fn swap(&self, swap: &Swap) -> Result<bool> {
-        self.connector.send_one(self.commands().swap(swap)).await
+        self.connector.send_one(self.commands.swap(swap)).await
     }
 
     async fn scan(&self, scan: &IndexScan) -> Result<Vec<IndexEntry>> {
-        let entries: Vec<(Vec<u8>, i64)> = self.connector.send_one(self.commands().scan(scan)).await?;
+        let entries: Vec<(Vec<u8>, i64)> = self.connector.send_one(self.commands.scan(scan)).await?;
         Ok(entries.into_iter().map(|(name, stamp)| IndexEntry { name: name.into(), stamp }).collect())
     }
 
     async fn describe(&self) -> Result<Vec<(&'static str, String)>> {
         let mut details = self.connector.describe().await?;
-        details.push(("prefix", self.prefix.clone()));
+        details.push(("prefix", self.commands.prefix.clone()));
         Ok(details)
     }
 }

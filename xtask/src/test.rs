@@ -16,6 +16,8 @@ fn cargo_test(options: &[&str]) -> Command {
 }
 
 pub(crate) fn all(filters: &[&str]) -> Result<()> {
+    // A backend that is compiled out can only be tested in a build without it.
+    run(cargo().args(["test", "--package", "featwatch", "--no-default-features", "--lib"]).args(["--"]).args(filters))?;
     run(cargo_test(&[]).args(["--skip", LONG]).args(filters))
 }
 

@@ -103,6 +103,22 @@ async fn a_password_and_mutual_tls_are_used_and_checked() {
     assert!(untrusted.to_string().contains("certificate"), "{untrusted}");
 }
 
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn the_documented_permissions_are_enough() {
+    let server = redis(&[]).unwrap();
+    let rules = "SETUSER job on >secret ~table:* +@read +@write +@transaction +@scripting +@connection +info";
+    call::<()>(server.ports[0], "ACL", rules.split(' ').collect::<Vec<_>>());
+    let url = format!("redis://job:secret@127.0.0.1:{}/3", server.ports[0]);
+    let store = open(&url, "table").await.unwrap();
+    let puts = series(store.now_millis(), 0..3, 3, 100_000);
+    store_all(&store, &puts).await;
+    assert_readable(&store, &puts).await;
+    assert_eq!(store.datasets().await.unwrap(), [DATASET]);
+    assert!(detail(&store, "durability").await.contains("no persistence"));
+    assert_eq!(open(&url, "other").await.unwrap_err().kind(), ErrorKind::PermissionDenied);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs a server: cargo xtask test"]
 async fn slots_moving_under_load_lose_and_hide_nothing() {

@@ -86,7 +86,21 @@ pub struct Row {
 impl Row {
     /// Dataset and key as one unambiguous string of at most 1600 bytes.
     pub fn id(&self) -> Vec<u8> {
-        [self.dataset.len().to_string().as_bytes(), b":", self.dataset.as_bytes(), b":", &self.key].concat()
+        let mut id = Vec::with_capacity(self.dataset.len() + self.key.len() + 5);
+        self.append_id(&mut id);
+        id
+    }
+
+    /// Appends [`Self::id`] to `out`.
+    pub fn append_id(&self, out: &mut Vec<u8>) {
+        let length = self.dataset.len();
+        out.extend(
+            [100, 10, 1]
+                .into_iter()
+                .filter(|unit| length >= *unit || *unit == 1)
+                .map(|unit| b'0' + (length / unit % 10) as u8),
+        );
+        [b":", self.dataset.as_bytes(), b":", &self.key].into_iter().for_each(|part| out.extend_from_slice(part));
     }
 }
 

@@ -67,10 +67,9 @@ impl Store {
             values.extend(found?.map(|found| (place, found.value)));
         }
         let live = |place: &Place| place.month.map(|m| m.span()).and_then(|m| source.live(Some(m.start), Some(m.end)));
-        let (timed, spans): (Vec<_>, Vec<_>) =
-            places.iter().filter_map(|place| Some((place, (place.clone(), live(place)?)))).unzip();
-        for (place, cells) in timed.into_iter().zip(source.stored_cells(&spans).await) {
-            values.extend(cells?.into_iter().map(|cell| (place, cell)));
+        let timed: Vec<_> = places.iter().filter_map(|place| Some((place, live(place)?))).collect();
+        for ((place, _), cells) in timed.iter().zip(source.stored_cells(&timed).await) {
+            values.extend(cells?.into_iter().map(|cell| (*place, cell)));
         }
         Ok(values)
     }
@@ -102,7 +101,7 @@ impl Store {
         summary.plain_values += plain.len() as u64;
         let places: Vec<_> = plain.iter().map(|(place, _)| *place).collect();
         destination.index(&places).await.into_values().next().map_or(Ok(()), Err)?;
-        let jobs = plain.into_iter().map(|(place, value)| destination.put_alone(place, value)).collect();
+        let jobs = plain.into_iter().map(|(place, value)| destination.put_plain(place, value)).collect();
         destination.driver.each(jobs).await.into_iter().collect()
     }
 }

@@ -20,17 +20,13 @@ impl Operation<'_> {
         let (owners, spans): (Vec<_>, Vec<_>) = (0..requests.len())
             .filter(|at| results[*at].is_ok())
             .filter_map(|at| Some((at, self.live(requests[at].start_ts_millis, requests[at].end_ts_millis)?)))
-            .map(|(at, span)| (at, (keys[at].clone(), span)))
+            .map(|(at, span)| (at, (&keys[at], span)))
             .unzip();
         let mut candidates = Vec::new();
         for ((owner, (key, span)), months) in owners.into_iter().zip(&spans).zip(self.months(&spans).await) {
             match months {
                 Ok(months) => {
-                    candidates.extend(months.into_iter().map(|m| Erasure {
-                        owner,
-                        place: key.in_month(m),
-                        span: *span,
-                    }));
+                    candidates.extend(months.iter().map(|m| Erasure { owner, place: key.in_month(*m), span: *span }));
                 }
                 Err(error) => results[owner] = Err(error),
             }
@@ -106,13 +102,6 @@ impl Operation<'_> {
             }
         }
         pointers.retain(|(erasure, _)| results[erasure.owner].is_ok());
-        let mut releases = Vec::new();
-        for (erasure, pointer) in &pointers {
-            releases.push(async move {
-                self.release(&erasure.place, pointer).await;
-                Ok(())
-            });
-        }
-        self.driver.each(releases).await;
+        self.release_cells(pointers.into_iter().map(|(erasure, pointer)| (&erasure.place, pointer)).collect()).await;
     }
 }

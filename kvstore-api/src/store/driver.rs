@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use futures::{StreamExt, stream};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -108,8 +108,8 @@ impl Driver {
         &self,
         mut jobs: Vec<(usize, impl Future<Output = Vec<Result<T>>> + Send)>,
     ) -> Vec<Result<T>> {
-        if jobs.len() == 1 {
-            return jobs.remove(0).1.await;
+        if jobs.len() <= 1 {
+            return OptionFuture::from(jobs.pop().map(|(_, job)| job)).await.unwrap_or_default();
         }
         let outage = &OnceLock::<Error>::new();
         let guarded = jobs.into_iter().enumerate().map(|(position, (size, job))| async move {
@@ -166,6 +166,13 @@ impl Driver {
             }
         }
         results
+    }
+
+    /// Applies small writes that must not be sent twice.
+    pub(super) async fn write_once(&self, writes: &[Write], terms: &Terms) -> Vec<Result<()>> {
+        let batches = runs(writes, self.limits.writes, self.limits.write_cells, |write| write.weight(terms));
+        let once = |batch| async move { self.attempt_batch(&self.patience(), batch, terms).await };
+        self.fan_out(batches.into_iter().map(|batch| (batch.len(), once(batch))).collect()).await
     }
 
     async fn send<I: Item>(&self, batches: Vec<&[I]>, context: &I::Context) -> Vec<Result<I::Output>> {
@@ -226,6 +233,7 @@ impl Write {
         match self {
             Self::Put(_, cells) => (cells.len(), cells.iter().map(|cell| cell.bytes.len()).sum()),
             Self::Index(_, entries) => (entries.len(), entries.iter().map(|entry| entry.name.len()).sum()),
+            Self::Delete(_, span) if span.start == span.end => (1, 0),
             Self::Delete(..) | Self::Renew(_) => (terms.retention.max_cells, 0),
             Self::Unindex(..) => (1, 0),
         }

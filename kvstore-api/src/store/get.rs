@@ -1,4 +1,4 @@
-use super::layout::{Month, Place};
+use super::layout::{Month, Place, Placer};
 use super::{Operation, spill};
 use crate::backend::{Row, RowRead, Span};
 use crate::limits::check_key;
@@ -24,7 +24,8 @@ impl RowRead {
 
 impl Operation<'_> {
     pub(super) async fn get(&self, requests: &[GetRequest]) -> Vec<Result<Vec<TimedValue>>> {
-        let keys: Vec<_> = requests.iter().map(|r| Place::plain(&r.dataset, r.key_bytes.clone())).collect();
+        let mut placer = Placer::default();
+        let keys: Vec<_> = requests.iter().map(|r| placer.place(&r.dataset, &r.key_bytes, None)).collect();
         let mut answers: Vec<_> =
             keys.iter().map(|key| check_key(&key.dataset, &key.key).map(|()| Vec::new())).collect();
 
@@ -40,7 +41,7 @@ impl Operation<'_> {
         let (timed, spans): (Vec<_>, Vec<_>) = (0..requests.len())
             .filter(|at| answers[*at].is_ok() && !is_plain[*at])
             .filter_map(|at| Some((at, self.live(requests[at].start_ts_millis, requests[at].end_ts_millis)?)))
-            .map(|(at, span)| (at, (keys[at].clone(), span)))
+            .map(|(at, span)| (at, (&keys[at], span)))
             .unzip();
         for (at, cells) in timed.into_iter().zip(self.stored_cells(&spans).await) {
             answers[at] = cells;
@@ -57,7 +58,7 @@ impl Operation<'_> {
     }
 
     /// The live cells of each key within its span, oldest first, with large values still as pointers.
-    pub(super) async fn stored_cells(&self, keys: &[(Place, Span)]) -> Vec<Result<Vec<TimedValue>>> {
+    pub(super) async fn stored_cells(&self, keys: &[(&Place, Span)]) -> Vec<Result<Vec<TimedValue>>> {
         let months = self.months(keys).await;
         let cap = self.terms.retention.max_cells;
         let mut reads = Vec::with_capacity(keys.len());
@@ -65,7 +66,7 @@ impl Operation<'_> {
         for ((key, wanted), months) in keys.iter().zip(months) {
             row_counts.push(months.map(|months| {
                 let (span, newer) = self.plan(*wanted, months.last());
-                let rows = months.iter().map(|month| key.in_month(*month).row());
+                let rows = months.iter().map(|month| key.row_in(*month));
                 reads.extend(rows.map(|row| RowRead { row, span, limit: cap, values: true }));
                 let count = newer.map(|span| RowRead { span, ..self.capped(&key.at(wanted.end)) });
                 reads.extend(count);
@@ -73,26 +74,34 @@ impl Operation<'_> {
             }));
         }
         let mut answers = self.driver.read(&reads).await.into_iter();
-        let join_rows = |((_, wanted), row_count): (&(Place, Span), Result<(usize, bool)>)| {
+        let join_rows = |((_, wanted), row_count): (&(&Place, Span), Result<(usize, bool)>)| {
             let (rows, counted) = row_count?;
-            let taken: Vec<_> = answers.by_ref().take(rows + usize::from(counted)).collect();
-            let mut rows = taken.into_iter().collect::<Result<Vec<_>>>()?;
-            if let (Some(newer), Some(last)) = (rows.pop_if(|_| counted), rows.last_mut()) {
-                last.truncate(cap.saturating_sub(newer.len()));
+            let (mut cells, mut last_row, mut failure) = (Vec::new(), 0, None);
+            for (nth, answer) in answers.by_ref().take(rows + usize::from(counted)).enumerate() {
+                match answer {
+                    Err(error) => failure = Some(error),
+                    Ok(newer) if nth == rows => {
+                        let past_cap = (last_row + newer.len()).saturating_sub(cap).min(last_row);
+                        cells.drain(cells.len() - last_row..cells.len() - last_row + past_cap);
+                    }
+                    Ok(mut row) => {
+                        row.reverse();
+                        last_row = row.len();
+                        if cells.is_empty() { cells = row } else { cells.append(&mut row) }
+                    }
+                }
             }
-            let mut cells = Vec::with_capacity(rows.iter().map(Vec::len).sum());
-            cells.extend(
-                rows.into_iter().flat_map(|row| row.into_iter().rev()).filter(|cell| cell.millis <= wanted.end),
-            );
-            Ok(cells)
+            cells.truncate(cells.partition_point(|cell: &TimedValue| cell.millis <= wanted.end));
+            failure.map_or(Ok(cells), Err)
         };
         keys.iter().zip(row_counts).map(join_rows).collect()
     }
 
     /// The span to read and, if cells newer than it could use up the last row's cap unseen, the span to count.
     fn plan(&self, wanted: Span, last_month: Option<&Month>) -> (Span, Option<Span>) {
-        let row_end = last_month.map_or(wanted.end, |month| month.span().end);
-        if self.driver.limits.caps_rows || wanted.end >= row_end {
+        let uncapped = last_month.filter(|_| !self.driver.limits.caps_rows);
+        let row_end = uncapped.map_or(wanted.end, |month| month.span().end);
+        if wanted.end >= row_end {
             (wanted, None)
         } else if wanted.end >= self.terms.now - RECENT_MILLIS {
             // Hardly anything is newer, so reading on is cheaper than counting.

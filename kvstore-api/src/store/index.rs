@@ -4,11 +4,10 @@
 //! entry and removes those with an empty row. That cannot race with a writer: a writer rewrites any entry that it has
 //! not stamped within [`TRUSTED_MILLIS`], and only entries with a stamp much older than that are removed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use super::Operation;
 use super::layout::{INTERNAL_DATASET, Month, Place, prefix_scan};
@@ -23,49 +22,48 @@ const MOST_REMEMBERED: usize = 500_000;
 const MOST_BLIND_MONTHS: usize = 16;
 const SCAN_PAGE: usize = 2000;
 
-/// When this client last wrote each entry, by a hash of its dataset and name.
+/// When this client last wrote the entry of each place, by its fingerprint.
 #[derive(Debug, Default)]
-pub(super) struct RecentlyIndexed(Mutex<HashMap<u128, i64>>);
+pub(super) struct RecentlyIndexed(Mutex<foldhash::HashMap<u128, i64>>);
 
-fn fingerprint(dataset: &str, name: &[u8]) -> u128 {
-    xxh3_128_with_seed(name, xxh3_64(dataset.as_bytes()))
+impl RecentlyIndexed {
+    /// Those of `places`, and of their datasets, that have no entry to be trusted; by dataset.
+    fn missing(&self, places: &[&Place], now: i64) -> BTreeMap<Arc<str>, Vec<Place>> {
+        let (recent, mut missing) = (lock(&self.0), BTreeMap::<_, Vec<_>>::new());
+        for run in places.chunk_by(|a, b| a.dataset == b.dataset) {
+            let dataset = Place::plain(INTERNAL_DATASET, Bytes::copy_from_slice(run[0].dataset.as_bytes()));
+            for place in run.iter().copied().chain([&dataset]) {
+                if recent.get(&place.fingerprint()).is_none_or(|stamp| (now - stamp).abs() > TRUSTED_MILLIS) {
+                    missing.entry(place.dataset.clone()).or_default().push(place.clone());
+                }
+            }
+        }
+        missing
+    }
+
+    fn remember(&self, places: &[Place], now: i64) {
+        let mut recent = lock(&self.0);
+        if recent.len() > MOST_REMEMBERED {
+            recent.clear();
+        }
+        recent.extend(places.iter().map(|place| (place.fingerprint(), now)));
+    }
 }
 
 impl Operation<'_> {
     /// Makes sure that these places, and their datasets, are in the index. Gives the errors by dataset.
     pub(super) async fn index(&self, places: &[&Place]) -> HashMap<Arc<str>, Error> {
-        let now = self.terms.now;
-        let mut missing = BTreeMap::<Arc<str>, Vec<IndexEntry>>::new();
-        {
-            let recent = lock(&self.session.indexed.0);
-            let mut note = |place: &Place| {
-                let name = place.index_name();
-                let stamp = recent.get(&fingerprint(&place.dataset, &name));
-                let is_missing = stamp.is_none_or(|stamp| (now - stamp).abs() > TRUSTED_MILLIS);
-                if is_missing {
-                    missing.entry(place.dataset.clone()).or_default().push(IndexEntry { name, stamp: now });
-                }
-            };
-            for run in places.chunk_by(|a, b| a.dataset == b.dataset) {
-                note(&Place::plain(INTERNAL_DATASET, Bytes::copy_from_slice(run[0].dataset.as_bytes())));
-                run.iter().copied().for_each(&mut note);
-            }
-        }
-        for entries in missing.values_mut() {
-            entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-            entries.dedup();
-        }
-        let writes = missing.iter().map(|(dataset, entries)| Write::Index(dataset.clone(), entries.clone())).collect();
-        let results = self.driver.write(writes, &self.terms).await;
-
+        let stamp = self.terms.now;
+        let missing = self.session.indexed.missing(places, stamp);
+        let write = |(dataset, places): (&Arc<str>, &Vec<Place>)| {
+            let names: BTreeSet<_> = places.iter().map(Place::index_name).collect();
+            Write::Index(dataset.clone(), names.into_iter().map(|name| IndexEntry { name, stamp }).collect())
+        };
+        let results = self.driver.write(missing.iter().map(write).collect(), &self.terms).await;
         let mut errors = HashMap::new();
-        let mut recent = lock(&self.session.indexed.0);
-        if recent.len() > MOST_REMEMBERED {
-            recent.clear();
-        }
-        for ((dataset, entries), result) in missing.into_iter().zip(results) {
+        for ((dataset, written), result) in missing.into_iter().zip(results) {
             match result {
-                Ok(()) => recent.extend(entries.iter().map(|entry| (fingerprint(&dataset, &entry.name), now))),
+                Ok(()) => self.session.indexed.remember(&written, stamp),
                 Err(error) if &*dataset == INTERNAL_DATASET => {
                     errors.extend(places.iter().map(|place| (place.dataset.clone(), error.clone())));
                 }
@@ -109,18 +107,22 @@ impl Operation<'_> {
     }
 
     /// For each key, the months of its span that may have cells, oldest first.
-    pub(super) async fn months(&self, keys: &[(Place, Span)]) -> Vec<Result<Vec<Month>>> {
-        let is_wide = |span: Span| Month::covering(span).len() > MOST_BLIND_MONTHS;
-        let wide = keys.iter().filter(|(_, span)| is_wide(*span));
-        let scans = wide.map(|(key, _)| self.all_places(Some(key.key_scan(SCAN_PAGE)))).collect();
-        let mut indexed = self.driver.each(scans).await.into_iter();
-        let months_of = |(_, span): &(Place, Span)| match is_wide(*span).then(|| indexed.next()).flatten() {
-            None => Ok(Month::covering(*span).collect()),
-            Some(places) => {
-                let wanted = Month::of(span.start)..=Month::of(span.end);
-                Ok(places?.into_iter().filter_map(|place| place.month).filter(|month| wanted.contains(month)).collect())
+    pub(super) async fn months(&self, keys: &[(&Place, Span)]) -> Vec<Result<Arc<[Month]>>> {
+        let (mut months, mut wide, mut scans) = (Vec::with_capacity(keys.len()), Vec::new(), Vec::new());
+        for run in keys.chunk_by(|a, b| a.1 == b.1) {
+            let covered: Arc<[_]> = Month::covering(run[0].1).collect();
+            for (key, _) in run {
+                if covered.len() > MOST_BLIND_MONTHS {
+                    wide.push((months.len(), covered.clone()));
+                    scans.push(self.all_places(Some(key.key_scan(SCAN_PAGE))));
+                }
+                months.push(Ok(covered.clone()));
             }
-        };
-        keys.iter().map(months_of).collect()
+        }
+        for ((at, covered), places) in wide.into_iter().zip(self.driver.each(scans).await) {
+            let is_wanted = |month: &Month| covered.binary_search(month).is_ok();
+            months[at] = places.map(|places| places.iter().filter_map(|place| place.month).filter(is_wanted).collect());
+        }
+        months
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime};
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use crate::backend::{IndexScan, Row, Span};
 use crate::{Error, Result};
@@ -59,16 +60,26 @@ impl Place {
         self.in_month(Month::of(millis))
     }
 
+    pub(super) fn row(&self) -> Row {
+        self.month
+            .map_or_else(|| Row { dataset: self.dataset.clone(), key: self.key.clone() }, |month| self.row_in(month))
+    }
+
     /// `<table>#<YYYY-MM>#<metric>`, split at the last `#`. A key without one gets the month at its end, which gives
     /// the only row keys with a single `#`, so no two keys share a row.
-    pub(super) fn row(&self) -> Row {
-        let Some(month) = self.month else { return Row { dataset: self.dataset.clone(), key: self.key.clone() } };
+    pub(super) fn row_in(&self, month: Month) -> Row {
         let (table, metric) = self.key.split_at(self.key.iter().rposition(|b| *b == b'#').unwrap_or(self.key.len()));
         let (year, month) = month.year_and_month();
         let digit = |number: u16, unit: u16| b'0' + (number / unit % 10) as u8;
         let year = [1000, 100, 10, 1].map(|unit| digit(year, unit));
         let key = [table, b"#", &year, b"-", &[digit(month, 10), digit(month, 1)], metric].concat();
         Row { dataset: self.dataset.clone(), key: key.into() }
+    }
+
+    /// Stands for the place in a cache.
+    pub(super) fn fingerprint(&self) -> u128 {
+        let month = self.month.map_or(0, |month| month.0);
+        xxh3_128_with_seed(&self.key, xxh3_64_with_seed(self.dataset.as_bytes(), month.into()))
     }
 
     /// Sorts by key and then by month, the plain value first.
@@ -89,6 +100,19 @@ impl Place {
     pub(super) fn key_scan(&self, limit: usize) -> IndexScan {
         let (from, until) = (name(&self.key, &KEY_END), name(&self.key, &ESCAPED_ZERO));
         IndexScan { dataset: self.dataset.clone(), from, until, limit }
+    }
+}
+
+/// Makes the places of a batch, sharing one copy of a dataset's name between neighbours.
+#[derive(Default)]
+pub(super) struct Placer(Arc<str>);
+
+impl Placer {
+    pub(super) fn place(&mut self, dataset: &str, key: &Bytes, month: Option<Month>) -> Place {
+        if *self.0 != *dataset {
+            self.0 = dataset.into();
+        }
+        Place { dataset: self.0.clone(), key: key.clone(), month }
     }
 }
 

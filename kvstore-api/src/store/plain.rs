@@ -36,6 +36,11 @@ impl Operation<'_> {
         self.replace_plain(&place, &Expect::Exactly(request.expected), new.as_ref()).await
     }
 
+    /// Sets the plain value at an indexed place. A failed attempt starts over with fresh chunks, as a large cell's does.
+    pub(super) async fn put_plain(&self, place: &Place, value: TimedValue) -> Result<()> {
+        self.driver.repeat(|| Box::pin(self.replace_plain(place, &Expect::Anything, Some(&value)))).await.map(drop)
+    }
+
     /// Sets or removes the plain value at an indexed place if it is as expected, and says whether it did.
     pub(super) async fn replace_plain(&self, place: &Place, expect: &Expect, new: Option<&TimedValue>) -> Result<bool> {
         let row = place.row();
@@ -47,11 +52,11 @@ impl Operation<'_> {
                 break Ok(false);
             }
             if let (Some(new), None) = (new, &staged) {
-                staged = Some(self.spill(place, new).await?);
+                staged = Some(self.spill_plain(new).await?);
             }
             if self.driver.swap(&row, old.as_ref(), staged.clone()).await? {
                 if let Some(old) = old {
-                    self.release(place, &old.value).await;
+                    self.release_plain(&old.value).await;
                 }
                 return Ok(true);
             }
@@ -60,7 +65,7 @@ impl Operation<'_> {
             }
         };
         if let Some(unused) = staged {
-            self.release(place, &unused).await;
+            self.release_plain(&unused).await;
         }
         outcome
     }

@@ -1,14 +1,12 @@
-use std::collections::HashMap;
+use futures::future::{join, join3};
 
-use futures::future::join;
+use super::layout::{Month, Place, Placer};
 
-use super::layout::{Month, Place};
-use super::plain::Expect;
 use super::{Operation, spill};
-use crate::backend::Write;
-use crate::kv_store::only;
+use crate::backend::{RowRead, Span, Write};
+
 use crate::limits::{check_key, check_not_ahead, check_value};
-use crate::{PutOutcome, PutRequest, Result, TimedValue};
+use crate::{Error, PutOutcome, PutRequest, Result, TimedValue};
 
 /// The values bound for one place, each with the position of its request.
 struct Group {
@@ -22,9 +20,9 @@ impl Operation<'_> {
         let groups = self.group(requests, &results);
         let index_errors = self.index(&groups.iter().map(|group| &group.place).collect::<Vec<_>>()).await;
 
-        // Small cells travel in batches; plain and large values take several steps each.
         let (mut writes, mut write_owners) = (Vec::with_capacity(groups.len()), Vec::with_capacity(groups.len()));
-        let (mut jobs, mut job_owners) = (Vec::new(), Vec::new());
+        let (mut plain, mut plain_owners, mut large, mut large_owners) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let mut failures = Vec::new();
         for Group { place, values } in &groups {
             if let Some(error) = index_errors.get(&place.dataset) {
@@ -35,9 +33,12 @@ impl Operation<'_> {
             for repeats in values.chunk_by(|a, b| a.0 == b.0) {
                 let (millis, last) = repeats[repeats.len() - 1];
                 let value = TimedValue { bytes: requests[last].value_bytes.clone(), millis };
-                if place.month.is_none() || spill::must_spill(&value.bytes) {
-                    jobs.push(self.put_alone(place, value));
-                    job_owners.push(repeats);
+                if place.month.is_none() {
+                    plain.push(self.put_plain(place, value));
+                    plain_owners.push(repeats);
+                } else if spill::must_spill(&value.bytes) {
+                    large.push((place, value));
+                    large_owners.push(repeats);
                 } else {
                     small.push(value);
                 }
@@ -47,8 +48,10 @@ impl Operation<'_> {
                 write_owners.push(&values[..]);
             }
         }
-        let (written, done) = join(self.driver.write(writes, &self.terms), self.driver.each(jobs)).await;
-        let outcomes = write_owners.into_iter().zip(written).chain(job_owners.into_iter().zip(done));
+        let (written, plain, large) =
+            join3(self.driver.write(writes, &self.terms), self.driver.each(plain), self.put_large(&large)).await;
+        let owners = write_owners.into_iter().chain(plain_owners).chain(large_owners);
+        let outcomes = owners.zip(written.into_iter().chain(plain).chain(large));
         failures.extend(outcomes.filter_map(|(owners, outcome)| Some((owners, outcome.err()?))));
         for (owners, error) in failures {
             owners.iter().for_each(|(_, at)| results[*at] = Err(error.clone()));
@@ -69,7 +72,7 @@ impl Operation<'_> {
     /// Groups the admitted requests by place, each group in order of time and then of request.
     fn group(&self, requests: &[PutRequest], admitted: &[Result<PutOutcome>]) -> Vec<Group> {
         let mut groups = Vec::<Group>::new();
-        let mut positions = HashMap::new();
+        let (mut positions, mut placer) = (foldhash::HashMap::default(), Placer::default());
         let mut previous = None;
         for (at, request) in requests.iter().enumerate().filter(|(at, _)| admitted[*at] == Ok(PutOutcome::Stored)) {
             let month = request.ts_millis.map(Month::of);
@@ -78,7 +81,7 @@ impl Operation<'_> {
             let position = match previous {
                 Some((same, position)) if same == address => position,
                 _ => *positions.entry(address).or_insert_with(|| {
-                    let place = Place { month, ..Place::plain(&request.dataset, request.key_bytes.clone()) };
+                    let place = placer.place(&request.dataset, &request.key_bytes, month);
                     groups.push(Group { place, values: Vec::new() });
                     groups.len() - 1
                 }),
@@ -90,24 +93,49 @@ impl Operation<'_> {
         groups
     }
 
-    /// Writes a plain or large value at a place that is already indexed.
-    ///
-    /// A failed attempt starts over with fresh chunks: its pointer may have been stored after all, and then replaced
+    /// A cell that fails starts over with fresh chunks: its pointer may have been stored after all, and then replaced
     /// by a writer that removed the chunks.
-    pub(super) async fn put_alone(&self, place: &Place, value: TimedValue) -> Result<()> {
-        if place.month.is_none() {
-            return self.driver.repeat(|| self.replace_plain(place, &Expect::Anything, Some(&value))).await.map(drop);
+    async fn put_large(&self, cells: &[(&Place, TimedValue)]) -> Vec<Result<()>> {
+        if cells.is_empty() {
+            return Vec::new();
         }
-        self.driver.repeat(|| self.put_large_cell(place, &value)).await
+        let mut patience = self.driver.patience();
+        let mut results = Box::pin(self.try_large(cells)).await;
+        loop {
+            let failed: Vec<_> =
+                (0..cells.len()).filter(|at| results[*at].as_ref().is_err_and(Error::is_transient)).collect();
+            if failed.is_empty() || !patience.wait().await {
+                return results;
+            }
+            let again: Vec<_> = failed.iter().map(|at| cells[*at].clone()).collect();
+            failed
+                .into_iter()
+                .zip(Box::pin(self.try_large(&again)).await)
+                .for_each(|(at, result)| results[at] = result);
+        }
     }
 
-    async fn put_large_cell(&self, place: &Place, value: &TimedValue) -> Result<()> {
-        let (pointer, replaced) = join(self.spill(place, value), self.stored_at(place, value.millis)).await;
-        let (write, replaced) = ([Write::Put(place.row(), vec![pointer?])], replaced?);
-        only(self.driver.attempt(&self.driver.patience(), self.driver.backend.write(&write, &self.terms)).await?)?;
-        if let Some(replaced) = replaced {
-            self.release(place, &replaced).await;
+    async fn try_large(&self, cells: &[(&Place, TimedValue)]) -> Vec<Result<()>> {
+        let reads: Vec<_> =
+            cells.iter().map(|(place, cell)| RowRead::within(place.row(), Span::at(cell.millis))).collect();
+        let (pointers, replaced) = join(self.spill_cells(cells), self.driver.read(&reads)).await;
+        let (mut results, mut writes, mut written) = (Vec::new(), Vec::new(), Vec::new());
+        for (((place, _), pointer), replaced) in cells.iter().zip(pointers).zip(replaced) {
+            let result = pointer.and_then(|pointer| {
+                written.push((results.len(), *place, replaced?));
+                writes.push(Write::Put(place.row(), vec![pointer]));
+                Ok(())
+            });
+            results.push(result);
         }
-        Ok(())
+        let mut released = Vec::new();
+        for ((at, place, replaced), result) in
+            written.into_iter().zip(self.driver.write_once(&writes, &self.terms).await)
+        {
+            released.extend(replaced.into_iter().filter(|_| result.is_ok()).map(|old| (place, old)));
+            results[at] = result;
+        }
+        self.release_cells(released).await;
+        results
     }
 }

@@ -87,29 +87,44 @@ fn chunk_millis(cell_millis: i64) -> i64 {
 }
 
 impl Operation<'_> {
-    /// Writes the chunks of a value that needs them, and gives what is to be stored at `place`.
-    pub(super) async fn spill(&self, place: &Place, value: &TimedValue) -> Result<TimedValue> {
-        let TimedValue { bytes, millis } = value;
-        if !must_spill(bytes) {
-            return Ok(value.clone());
-        }
-        let chunks: Vec<_> = bytes.chunks(self.driver.limits.chunk_bytes).map(|chunk| bytes.slice_ref(chunk)).collect();
+    /// The pointer that is to take a value's place, and the chunks that it points to.
+    fn cut(&self, TimedValue { bytes, millis }: &TimedValue) -> (TimedValue, Vec<(Row, TimedValue)>) {
+        let chunks = bytes.chunks(self.driver.limits.chunk_bytes);
         let pointer = Pointer {
             id: Uuid::new_v4().as_u128(),
             length: bytes.len() as u32,
             chunks: chunks.len() as u16,
             checksum: xxh3_128(bytes),
         };
-        let cells = chunks.into_iter().map(|bytes| TimedValue { bytes, millis: chunk_millis(*millis) });
-        let pieces = pointer.rows().into_iter().zip(cells);
-        let results = if place.month.is_some() {
-            self.driver.write(pieces.map(|(row, cell)| Write::Put(row, vec![cell])).collect(), &self.terms).await
-        } else {
-            let create = |(row, cell)| async move { self.driver.swap(&row, None, Some(cell)).await.map(drop) };
-            self.driver.each(pieces.map(create).collect()).await
-        };
-        results.into_iter().collect::<Result<()>>()?;
-        Ok(TimedValue { bytes: pointer.encode(), millis: *millis })
+        let cells = chunks.map(|chunk| TimedValue { bytes: bytes.slice_ref(chunk), millis: chunk_millis(*millis) });
+        (TimedValue { bytes: pointer.encode(), millis: *millis }, pointer.rows().into_iter().zip(cells).collect())
+    }
+
+    /// Writes the chunks of large cells, and gives their pointers.
+    pub(super) async fn spill_cells(&self, cells: &[(&Place, TimedValue)]) -> Vec<Result<TimedValue>> {
+        let (mut pointers, mut owners, mut writes) = (Vec::new(), Vec::new(), Vec::new());
+        for (pointer, chunks) in cells.iter().map(|(_, cell)| self.cut(cell)) {
+            writes.extend(chunks.into_iter().map(|(row, chunk)| Write::Put(row, vec![chunk])));
+            owners.resize(writes.len(), pointers.len());
+            pointers.push(Ok(pointer));
+        }
+        for (owner, result) in owners.into_iter().zip(self.driver.write(writes, &self.terms).await) {
+            if let Err(error) = result {
+                pointers[owner] = Err(error);
+            }
+        }
+        pointers
+    }
+
+    /// Writes the chunks of a plain value if it needs them, and gives what is to be stored.
+    pub(super) async fn spill_plain(&self, value: &TimedValue) -> Result<TimedValue> {
+        if !must_spill(&value.bytes) {
+            return Ok(value.clone());
+        }
+        let (pointer, chunks) = self.cut(value);
+        let create = |(row, chunk)| async move { self.driver.swap(&row, None, Some(chunk)).await.map(drop) };
+        self.driver.each(chunks.into_iter().map(create).collect()).await.into_iter().collect::<Result<()>>()?;
+        Ok(pointer)
     }
 
     /// The value that `stored` stands for; or what has replaced it meanwhile, which may be nothing.
@@ -145,29 +160,34 @@ impl Operation<'_> {
     }
 
     /// What is stored at `place`: the plain value, or the cell at `millis`.
-    pub(super) async fn stored_at(&self, place: &Place, millis: i64) -> Result<Option<TimedValue>> {
+    async fn stored_at(&self, place: &Place, millis: i64) -> Result<Option<TimedValue>> {
         if place.month.is_none() {
             return Ok(self.driver.plain(&place.row()).await?.map(|plain| plain.value));
         }
         Ok(only(self.driver.read(&[RowRead::within(place.row(), Span::at(millis))]).await)?.pop())
     }
 
-    /// Removes the chunks that `stored` points to, once it is no longer at `place`.
+    /// Removes the chunks of those of these cells that are pointers and have been replaced or deleted.
     ///
-    /// The write that replaced it has succeeded, so a failure here is not the caller's: it only wastes space.
-    pub(super) async fn release(&self, place: &Place, stored: &TimedValue) {
-        let rows = chunk_rows(&stored.bytes).unwrap_or_default();
-        if rows.is_empty() {
-            return;
-        }
-        if place.month.is_none() {
-            let remove =
-                |row| async move { self.driver.swap(&row, self.driver.plain(&row).await?.as_ref(), None).await };
-            self.driver.each(rows.into_iter().map(remove).collect()).await;
+    /// That has succeeded, so a failure here is not the caller's: it only wastes space.
+    pub(super) async fn release_cells(&self, mut cells: Vec<(&Place, TimedValue)>) {
+        cells.retain(|(_, cell)| is_pointer(&cell.bytes));
         // Where clients' clocks order writes, as on Cassandra, the replacement may have lost.
-        } else if self.stored_at(place, stored.millis).await.is_ok_and(|now| now.as_ref() != Some(stored)) {
-            let span = Span::at(chunk_millis(stored.millis));
-            self.driver.write(rows.into_iter().map(|row| Write::Delete(row, span)).collect(), &self.terms).await;
+        let reads: Vec<_> =
+            cells.iter().map(|(place, cell)| RowRead::within(place.row(), Span::at(cell.millis))).collect();
+        let mut deletes = Vec::new();
+        for ((_, cell), found) in cells.iter().zip(self.driver.read(&reads).await) {
+            if found.is_ok_and(|found| !found.contains(cell)) {
+                let span = Span::at(chunk_millis(cell.millis));
+                deletes.extend(chunk_rows(&cell.bytes).into_iter().flatten().map(|row| Write::Delete(row, span)));
+            }
         }
+        self.driver.write(deletes, &self.terms).await;
+    }
+
+    /// Like [`Self::release_cells`], for a plain value that has been replaced or was never stored.
+    pub(super) async fn release_plain(&self, stored: &TimedValue) {
+        let remove = |row| async move { self.driver.swap(&row, self.driver.plain(&row).await?.as_ref(), None).await };
+        self.driver.each(chunk_rows(&stored.bytes).into_iter().flatten().map(remove).collect()).await;
     }
 }
