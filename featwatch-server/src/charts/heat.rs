@@ -30,7 +30,10 @@ pub(crate) fn heat_map(timeline: &Timeline, rows: &[HeatRow]) -> Markup {
         figure.heat {
             ul.legend {
                 @for rate in [0.0, 0.01, 0.1, 0.5, 1.0] {
-                    li { svg.key viewBox="0 0 100 1" preserveAspectRatio="none" { (shaded(&[(0.0, 100.0, rate)])) } (percent(rate)) }
+                    li {
+                        svg.key viewBox="0 0 100 1" preserveAspectRatio="none" { (shaded(&[(0.0, 100.0, rate)])) }
+                        (percent(rate))
+                    }
                 }
                 (unknown_key())
                 (timeline.change_key())

@@ -111,7 +111,9 @@ impl<'a> Chart<'a> {
                 @if self.problems.iter().any(Option::is_some) {
                     li { svg.key { circle.point.fail cx="7" cy="6" r="4" {} } "Out of range" }
                 }
-                @if self.timeline.events.iter().any(|event| event.end.is_some()) { li { (swatch("during")) "Incident" } }
+                @if self.timeline.events.iter().any(|event| event.end.is_some()) {
+                    li { (swatch("during")) "Incident" }
+                }
                 (self.timeline.change_key())
                 @if has_unknown { (unknown_key()) }
             }

@@ -58,7 +58,10 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
     let content = html! {
         .heading {
             div {
-                p.crumbs { a href="/" { "Pipelines" } " / " a href=(params.with("table", "").with("name", table).url("/table")) { (table) } }
+                p.crumbs {
+                    a href="/" { "Pipelines" } " / "
+                    a href=(params.with("table", "").with("name", table).url("/table")) { (table) }
+                }
                 h1 { (name) @if let Some(incident) = open { " " (badge(incident.findings[0].status)) } }
                 p.muted { (column.data_type.as_deref().unwrap_or("Unknown type")) " · field " (column.id) }
             }
@@ -138,7 +141,9 @@ fn extremes(timeline: &Timeline, periods: &[Period]) -> Markup {
     let series = vec![series("Maximum", "≤", ValueRange::max), series("Minimum", "≥", ValueRange::min)];
     html! {
         @if series.iter().any(|series| series.values.iter().any(Option::is_some)) {
-            .card { (Chart::new("Minimum and maximum", if is_time { Unit::Time } else { Unit::Number }, timeline, series)) }
+            .card {
+                (Chart::new("Minimum and maximum", if is_time { Unit::Time } else { Unit::Number }, timeline, series))
+            }
         }
     }
 }
@@ -147,7 +152,12 @@ fn newest_periods(periods: &[Period]) -> Markup {
     html! {
         section.card.flush {
             .scroll tabindex="0" { table.compact aria-label="The newest periods" {
-                thead { tr { th { "Period" } @for title in ["Rows", "Null rate", "Minimum", "Maximum"] { th.number { (title) } } } }
+                thead {
+                    tr {
+                        th { "Period" }
+                        @for title in ["Rows", "Null rate", "Minimum", "Maximum"] { th.number { (title) } }
+                    }
+                }
                 tbody {
                     @for period in periods.iter().rev().take(PERIODS_LISTED) {
                         tr {
@@ -155,7 +165,9 @@ fn newest_periods(periods: &[Period]) -> Markup {
                             td.number { (or_unknown(period.rows.map(format::count))) }
                             td.number { (or_unknown(period.null_rate(0).map(format::percent))) }
                             @match &period.ranges[0].extent {
-                                Extent::Between(min, max) => { td.number { (show(min, "≥")) } td.number { (show(max, "≤")) } }
+                                Extent::Between(min, max) => {
+                                    td.number { (show(min, "≥")) } td.number { (show(max, "≤")) }
+                                }
                                 Extent::Empty => { td.number.muted { "none" } td.number.muted { "none" } }
                                 Extent::Unknown => { td.number { (or_unknown(None)) } td.number { (or_unknown(None)) } }
                             }

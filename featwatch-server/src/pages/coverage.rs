@@ -56,7 +56,10 @@ pub(crate) async fn coverage(State(app): State<Arc<App>>, params: Params) -> Out
     };
     let content = html! {
         .heading {
-            div { h1 { "Coverage" } p.muted { "The share of samples that have a feature, or a combination of features" } }
+            div {
+                h1 { "Coverage" }
+                p.muted { "The share of samples that have a feature, or a combination of features" }
+            }
             .bar { (here.download()) }
         }
         (form(&here, stream.name(), &streams, &features, experiments))
@@ -85,13 +88,15 @@ fn form(here: &Here, stream: &str, streams: &[String], features: &[String], expe
     html! {
         form.card.query action=(here.path) {
             label { "Stream"
-                select #stream name="stream" { @for name in streams { option value=(name) selected[name == stream] { (name) } } }
+                select #stream name="stream" {
+                    @for name in streams { option value=(name) selected[name == stream] { (name) } }
+                }
             }
             .expression {
                 label { "Expression"
-                    input #feature name="feature" value=[here.params.get("feature")] autocomplete="off" spellcheck="false"
-                        autocapitalize="off" placeholder="age & (city | !zip)" role="combobox" aria-autocomplete="list"
-                        aria-expanded="false" aria-controls="completions"
+                    input #feature name="feature" value=[here.params.get("feature")] placeholder="age & (city | !zip)"
+                        autocomplete="off" spellcheck="false" autocapitalize="off"
+                        role="combobox" aria-autocomplete="list" aria-expanded="false" aria-controls="completions"
                         data-features=(serde_json::to_string(&spellings).unwrap_or_default());
                 }
                 ul #completions role="listbox" aria-label="Features" hidden {}
@@ -107,7 +112,9 @@ fn form(here: &Here, stream: &str, streams: &[String], features: &[String], expe
             fieldset {
                 legend { "Experiments" span.muted { " (all if none is ticked)" } }
                 @for name in experiments {
-                    label { input type="checkbox" name="experiment" value=(name) checked[chosen.contains(name)]; (name) }
+                    label {
+                        input type="checkbox" name="experiment" value=(name) checked[chosen.contains(name)]; (name)
+                    }
                 }
             }
         }
@@ -115,9 +122,8 @@ fn form(here: &Here, stream: &str, streams: &[String], features: &[String], expe
 }
 
 fn no_samples() -> View {
-    View::Page(
-        html! { .card { (empty("No samples in this range", html! { "Choose a wider range, or other experiments." })) } },
-    )
+    let advice = html! { "Choose a wider range, or other experiments." };
+    View::Page(html! { .card { (empty("No samples in this range", advice)) } })
 }
 
 /// Without an expression: every feature, the least covered first.
@@ -142,11 +148,13 @@ async fn features_view(here: &Here<'_>, stream: &Stream, range: TimeRange) -> Ou
             tbody {
                 @for one in features {
                     tr {
-                        td { a href=(here.with("feature", Expression::feature(&one.feature).as_str())) { (one.feature) } }
+                        td {
+                            a href=(here.with("feature", Expression::feature(&one.feature).as_str())) { (one.feature) }
+                        }
                         td.number { (format::count(one.covered)) }
                         td.number { (or_unknown(one.coverage.map(format::percent))) }
                         td { svg.meter aria-hidden="true" {
-                            rect width={ (format::decimals(one.coverage.unwrap_or_default() * 100.0, 1)) "%" } height="100%" {}
+                            rect width=(format!("{:.1}%", one.coverage.unwrap_or_default() * 100.0)) height="100%" {}
                         } }
                     }
                 }
@@ -248,6 +256,7 @@ fn csv(stream: &str, rows: &[Coverage]) -> Outcome<Response> {
         let names = [time(Some(row.hour)), text(&row.experiment), text(&row.feature)];
         names.into_iter().chain(counts).chain(shares(row).map(share))
     });
-    let header = "period experiment feature total covered coverage positive_share negative_share positive_coverage negative_coverage";
+    let header = "period experiment feature total covered \
+                  coverage positive_share negative_share positive_coverage negative_coverage";
     download::file(&format!("{stream}-coverage"), header.split(' '), rows)
 }

@@ -35,7 +35,9 @@ pub(crate) async fn incidents(State(app): State<Arc<App>>, params: Params) -> Ou
         .heading {
             div { h1 { "Incidents" } p.muted { (open) " open, " (all - open) " resolved" } }
             .bar {
-                #state data-swap { (here.switch("State", "state", &[("", "All"), ("open", "Open"), ("resolved", "Resolved")])) }
+                #state data-swap {
+                    (here.switch("State", "state", &[("", "All"), ("open", "Open"), ("resolved", "Resolved")]))
+                }
                 (here.search("Search names and columns"))
                 (here.download())
             }
@@ -72,7 +74,8 @@ pub(super) fn card(incident: &Incident, now: i64, names_subject: bool) -> Markup
                 @if resolved_at.is_some() { span.badge.pass { "Resolved" } } @else { (badge(incident.status)) }
                 @if let Some(owner) = &incident.owner { span.owner { (owner) } }
                 a.when href=(Params::of(&[("q", &incident.id)]).url("/incidents")) {
-                    (format::minute(*opened_at)) @if resolved_at.is_some() { " · lasted " } @else { " · open for " } (length)
+                    (format::minute(*opened_at))
+                    @if resolved_at.is_some() { " · lasted " } @else { " · open for " } (length)
                 }
             }
             (finding_list(subject, findings, incident.finding_count))

@@ -50,7 +50,9 @@ pub(super) fn page(section: &str, title: &str, content: Markup) -> Response {
             body {
                 a.skip href="#main" { "Skip to content" }
                 header.top {
-                    a.brand href="/" { img src=(asset_url("icon.svg")) alt="" width="22" height="22"; span { "featwatch" } }
+                    a.brand href="/" {
+                        img src=(asset_url("icon.svg")) alt="" width="22" height="22"; span { "featwatch" }
+                    }
                     nav aria-label="Sections" {
                         @for (path, name) in SECTIONS {
                             a href=(path) aria-current=[(path == section).then_some("page")] { (name) }
@@ -64,7 +66,9 @@ pub(super) fn page(section: &str, title: &str, content: Markup) -> Response {
                     }
                 }
                 main #main { (content) }
-                footer { span { "Times are UTC" } a href="/api/v1/openapi.json" { "API" } a href="/metrics" { "Metrics" } }
+                footer {
+                    span { "Times are UTC" } a href="/api/v1/openapi.json" { "API" } a href="/metrics" { "Metrics" }
+                }
                 (charts::patterns())
             }
         }
@@ -73,16 +77,17 @@ pub(super) fn page(section: &str, title: &str, content: Markup) -> Response {
 }
 
 pub(crate) fn failure(failure: &Failure) -> Response {
+    let may_pass = failure.status.is_server_error() || failure.status == StatusCode::TOO_MANY_REQUESTS;
     let (title, advice) = match failure.status {
         StatusCode::NOT_FOUND => ("Not found", "It may have been renamed, or have passed the store's retention."),
         StatusCode::UNAUTHORIZED => ("This dashboard needs a token", "Reload the page to be asked for it again."),
-        status if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
+        _ if may_pass => {
             ("This cannot be read right now", "This page tries again by itself. The server needs no restart.")
         }
         _ => ("This request cannot be answered", "Go back and correct it."),
     };
     let content = html! {
-        .card.empty role="alert" data-retry[failure.status.is_server_error() || failure.status == StatusCode::TOO_MANY_REQUESTS] {
+        .card.empty role="alert" data-retry[may_pass] {
             h1 { (title) }
             p { code { (failure.message) } }
             p { (advice) " " a href="/" { "All pipelines" } }

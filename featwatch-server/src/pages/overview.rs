@@ -39,7 +39,12 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
     let ((shown, pager), now) = (here.paged(&shown, "pipeline")?, app.store.now_millis());
     let content = html! {
         .heading {
-            div { h1 { "Pipelines" } p #summary .muted data-swap data-refresh=(if is_stale { 1 } else { 60 }) { (summary(&app, &survey, is_stale)) } }
+            div {
+                h1 { "Pipelines" }
+                p #summary .muted data-swap data-refresh=(if is_stale { 1 } else { 60 }) {
+                    (summary(&app, &survey, is_stale))
+                }
+            }
             .bar { (here.search("Search names and owners")) (here.download()) }
         }
         #results data-swap {
@@ -48,7 +53,8 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
             @if survey.pipelines.is_empty() {
                 .card { (empty("Nothing is monitored yet", html! {
                     "Add a table with " code { "featwatch collect TABLE" } " or samples with "
-                    code { "featwatch coverage ingest" } ". To look around first, run " code { "featwatch demo --serve" } "."
+                    code { "featwatch coverage ingest" } ". "
+                    "To look around first, run " code { "featwatch demo --serve" } "."
                 })) }
             } @else {
                 (tiles(&here, &survey, status))
@@ -57,7 +63,12 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
                         (empty("No pipeline matches", html! { a href="/" { "Show all" } }))
                     } @else {
                         table.pipelines {
-                            thead { tr { th { "Status" } th { "Pipeline" } th { "Newest data" } th.number colspan="2" { "Rows" } th { "Incident" } } }
+                            thead {
+                                tr {
+                                    th { "Status" } th { "Pipeline" } th { "Newest data" }
+                                    th.number colspan="2" { "Rows" } th { "Incident" }
+                                }
+                            }
                             tbody { @for pipeline in shown { (row(pipeline, now)) } }
                         }
                     }
@@ -75,7 +86,9 @@ fn summary(app: &App, survey: &Survey, is_stale: bool) -> Markup {
         (format::counted(count(Kind::Table), "table")) " and " (format::counted(count(Kind::Stream), "stream"))
         " as of " (format::minute(survey.taken_at))
         @if is_stale { " · " strong { "reading the store again…" } }
-        @if let Some(every) = app.every { " · collected and checked every " (format_duration(every.as_millis() as i64)) }
+        @if let Some(every) = app.every {
+            " · collected and checked every " (format_duration(every.as_millis() as i64))
+        }
     }
 }
 
@@ -119,7 +132,10 @@ fn row(pipeline: &Pipeline, now: i64) -> Markup {
                 @if subject.kind == Kind::Stream { span.tag { "stream" } }
                 @if let Some(owner) = owner { span.owner { (owner) } }
                 @if let Some(reason) = reason {
-                    small { (reason) @if pipeline.problems() > 1 { " " span.tag { "+" (pipeline.problems() - 1) "\u{a0}more" } } }
+                    small {
+                        (reason)
+                        @if pipeline.problems() > 1 { " " span.tag { "+" (pipeline.problems() - 1) "\u{a0}more" } }
+                    }
                 }
             }
             td.fresh {

@@ -65,7 +65,9 @@ impl Here<'_> {
     pub(super) fn range_fields(&self, from: &str) -> Markup {
         let hint = "A date such as 2025-08-01, a time, or an age such as 7d";
         html! {
-            label { "From" input name="from" value=[self.params.get("from")] placeholder=(from) title=(hint) size="10"; }
+            label {
+                "From" input name="from" value=[self.params.get("from")] placeholder=(from) title=(hint) size="10";
+            }
             label { "To" input name="to" value=[self.params.get("to")] placeholder="newest" title=(hint) size="10"; }
         }
     }
@@ -92,8 +94,12 @@ impl Here<'_> {
             @if pages > 1 {
                 nav.pager aria-label="Pages" {
                     span { (first + 1) " to " (end) " of " (format::counted(items.len(), noun)) }
-                    @if page > 1 { a.button rel="prev" href=(self.with("page", &(page - 1).to_string())) { "Previous" } }
-                    @if page < pages { a.button rel="next" href=(self.with("page", &(page + 1).to_string())) { "Next" } }
+                    @if page > 1 {
+                        a.button rel="prev" href=(self.with("page", &(page - 1).to_string())) { "Previous" }
+                    }
+                    @if page < pages {
+                        a.button rel="next" href=(self.with("page", &(page + 1).to_string())) { "Next" }
+                    }
                 }
             }
         };

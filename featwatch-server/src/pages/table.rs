@@ -18,6 +18,7 @@ use crate::http::{Outcome, Params};
 use crate::{format, survey};
 
 const CHANGES_SHOWN: usize = 20;
+const ORDERS: [(&str, &str); 3] = [("", "Most changed"), ("nulls", "Most nulls"), ("schema", "Table order")];
 
 #[derive(Clone, Copy)]
 enum Order {
@@ -75,9 +76,7 @@ pub(crate) async fn table(State(app): State<Arc<App>>, params: Params) -> Outcom
                 .heading {
                     h2 { "Null rate by column" }
                     .bar {
-                        #order data-swap {
-                            (here.switch("Order", "sort", &[("", "Most changed"), ("nulls", "Most nulls"), ("schema", "Table order")]))
-                        }
+                        #order data-swap { (here.switch("Order", "sort", &ORDERS)) }
                         (here.search("Filter columns"))
                     }
                 }
@@ -164,7 +163,9 @@ fn schema_changes(changes: &[SchemaChange]) -> Markup {
                             tr { td { (format::minute(change.ts)) } td { (change.column) } td { (change.change) } }
                         }
                         @if changes.len() > CHANGES_SHOWN {
-                            tr { td.muted colspan="3" { code { "featwatch schema" } " lists all " (changes.len()) "." } }
+                            tr {
+                                td.muted colspan="3" { code { "featwatch schema" } " lists all " (changes.len()) "." }
+                            }
                         }
                     }
                 } }
