@@ -9,6 +9,7 @@ use std::hint::black_box;
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures::{StreamExt, stream};
 use kvstore_api::backend::StoreUrl;
 use kvstore_api::{DAY_MILLIS, KVStore, ManualClock, Result, Store, StoreOptions};
 use simulation::{Fault, START, false_alarms, healthy};
@@ -20,7 +21,7 @@ const DAYS: usize = 90;
 
 fn accuracy() {
     for (grain, tables) in [(Grain::Day, 200), (Grain::Hour, 8)] {
-        println!("\nBy {grain:<12}caught   at once   median delay (periods)");
+        println!("\nBy {:<11}caught   at once   median delay (periods)", grain.to_string());
         for fault in Fault::ALL {
             let mut delays: Vec<_> = (0..TRIALS).filter_map(|seed| fault.delay(seed, grain)).collect();
             delays.sort_unstable();
@@ -43,10 +44,13 @@ async fn seconds<T>(work: impl Future<Output = Result<T>>) -> Result<f64> {
     Ok(start.elapsed().as_secs_f64())
 }
 
+/// Reads in the same batches as a check does.
 async fn read_all(store: &dyn KVStore) -> Result<()> {
     let reader = Reader::new(store);
-    for names in reader.tables().await?.chunks(8) {
-        black_box(reader.read_many(names, Query::default()).await.into_iter().collect::<Result<Vec<_>>>()?);
+    let names = reader.tables().await?;
+    let mut batches = stream::iter(names.chunks(8)).map(|names| reader.read_many(names, Query::default())).buffered(4);
+    while let Some(tables) = batches.next().await {
+        black_box(tables.into_iter().collect::<Result<Vec<_>>>()?);
     }
     Ok(())
 }

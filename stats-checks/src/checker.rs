@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use futures::StreamExt;
-use kvstore_api::{Error, KVStore, Result};
+use kvstore_api::{Error, KVStore, PutRequest, Result};
 use stats_core::{Query, Reader, TableStats};
 use stats_coverage::Stream;
 
@@ -18,6 +18,7 @@ use crate::{Config, Kind, Report, Silences, Subject, SubjectReport};
 /// Tables per read, and reads in flight: enough to hide a remote store's latency, and few enough to bound memory.
 const BATCH: usize = 8;
 const BATCHES_IN_FLIGHT: usize = 4;
+const PROGRESS_BATCH: usize = 512;
 
 /// Checks the tables and coverage streams of a store.
 #[derive(Clone, Copy)]
@@ -68,10 +69,23 @@ impl<'a> Checker<'a> {
         let batches = subjects.chunk_by(|a, b| a.kind == b.kind).flat_map(|same_kind| same_kind.chunks(BATCH));
         let batches: Vec<_> = batches.map(|batch| run.check_batch(batch)).collect();
         let mut batches = futures::stream::iter(batches).buffered(BATCHES_IN_FLIGHT);
-        while let Some((subjects, errors)) = batches.next().await {
-            report.subjects.extend(subjects);
-            report.errors.extend(errors);
+        let mut progress = Vec::new();
+        while let Some(batch) = batches.next().await {
+            for outcome in batch {
+                match outcome {
+                    Ok(checked) => {
+                        report.subjects.push(checked.report);
+                        report.errors.extend(checked.errors);
+                        progress.extend(checked.progress);
+                    }
+                    Err(error) => report.errors.push(error),
+                }
+            }
+            if progress.len() >= PROGRESS_BATCH {
+                report.errors.extend(save(store, std::mem::take(&mut progress)).await);
+            }
         }
+        report.errors.extend(save(store, progress).await);
         if let Some(poster) = lineage {
             let failure = report.post_openlineage(self.config, &poster).await.err();
             report.errors.extend(failure);
@@ -107,6 +121,13 @@ pub async fn subjects(store: &Arc<dyn KVStore>) -> Result<Vec<Subject>> {
     Ok(tables.chain(streams.iter().map(|name| Subject::new(Kind::Stream, name))).collect())
 }
 
+/// Progress needs no swap, each of which costs a commit: whichever run writes last, what it wrote was judged, and the
+/// worst that can follow is that a period is judged twice.
+async fn save(store: &dyn KVStore, progress: Vec<PutRequest>) -> Option<Error> {
+    let failure = store.multi_put(progress).await.into_iter().find_map(Result::err);
+    failure.map(|error| error.context("cannot record which periods were checked"))
+}
+
 fn unknown(kind: impl fmt::Display, name: &str, all: &[Subject]) -> Error {
     let likeness = all
         .iter()
@@ -123,9 +144,16 @@ struct Run<'a> {
     notifier: Option<Notifier<'a>>,
 }
 
+struct Checked {
+    report: SubjectReport,
+    errors: Vec<Error>,
+    /// To be written only now that the incident is stored, so that after a crash the same periods are judged again.
+    progress: Option<PutRequest>,
+}
+
 impl Run<'_> {
     /// Checks subjects of one kind.
-    async fn check_batch(&self, subjects: &[Subject]) -> (Vec<SubjectReport>, Vec<Error>) {
+    async fn check_batch(&self, subjects: &[Subject]) -> Vec<Result<Checked>> {
         let (store, config) = (&**self.checker.store, self.checker.config);
         // The state is read before the statistics, so that it is never ahead of them.
         let (progress, alerts) = futures::join!(
@@ -146,27 +174,17 @@ impl Run<'_> {
             let table = tables.next().transpose();
             checks.push(async move { self.check(subject, table?.flatten(), progress?, alerts?, now).await });
         }
-        let (mut reports, mut errors) = (Vec::new(), Vec::new());
-        for outcome in futures::future::join_all(checks).await {
-            match outcome {
-                Ok((report, failures)) => {
-                    reports.push(report);
-                    errors.extend(failures);
-                }
-                Err(error) => errors.push(error),
-            }
-        }
-        (reports, errors)
+        futures::future::join_all(checks).await
     }
 
     async fn check(
         &self,
         subject: &Subject,
         table: Option<TableStats>,
-        mut progress: Shared<Progress>,
+        progress: Shared<Progress>,
         mut alerts: Shared<AlertState>,
         now: i64,
-    ) -> Result<(SubjectReport, Vec<Error>)> {
+    ) -> Result<Checked> {
         let (store, config) = (&**self.checker.store, self.checker.config);
         let (judgement, owner, newest) = match (subject.kind, table) {
             (Kind::Stream, _) => {
@@ -192,7 +210,7 @@ impl Run<'_> {
             }
         };
 
-        let (mut event, mut errors) = (None, Vec::new());
+        let (mut event, mut errors, mut write) = (None, Vec::new(), None);
         if let Some(notifier) = &self.notifier {
             let observation =
                 Observation { subject, owner, results: &judgement.results, knows_rules: config.is_loaded, at: now };
@@ -203,10 +221,8 @@ impl Run<'_> {
                     event
                 };
                 event = alerts.update(store, observe).await?;
-                // Only after the incident, so that a crash in between has these periods judged again. Losing the swap
-                // is fine: another run has judged them too.
                 if !alerts.value.is_ahead_of(&observation) {
-                    progress.swap(store, judgement.progress).await?;
+                    write = progress.overwrite(&judgement.progress)?;
                 }
                 notifier.deliver(store, &mut alerts).await
             };
@@ -215,7 +231,11 @@ impl Run<'_> {
             });
         }
         let (subject, owner) = (subject.clone(), owner.map(str::to_owned));
-        Ok((SubjectReport { subject, owner, results: judgement.results, event, newest }, errors))
+        Ok(Checked {
+            report: SubjectReport { subject, owner, results: judgement.results, event, newest },
+            errors,
+            progress: write,
+        })
     }
 }
 

@@ -1,6 +1,6 @@
-//! Values that several processes change, and therefore only by compare-and-swap.
+//! Versioned values in the store that several processes share.
 
-use kvstore_api::{Bytes, Error, GetRequest, KVStore, KVStoreExt, Result, SwapRequest, TimedValue};
+use kvstore_api::{Bytes, Error, GetRequest, KVStore, KVStoreExt, PutRequest, Result, SwapRequest, TimedValue};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use stats_core::{decode_versioned, encode_versioned};
@@ -48,8 +48,15 @@ impl<T: State> Shared<T> {
         Ok(Self { key, bytes, value })
     }
 
+    /// A write of `value` whatever is stored by then, unless it would change nothing.
+    pub(crate) fn overwrite(self, value: &T) -> Result<Option<PutRequest>> {
+        (*value != self.value)
+            .then(|| Ok(PutRequest::new(DATASET, self.key, encode_versioned(T::FORMAT, value)?)))
+            .transpose()
+    }
+
     /// Stores `value` unless someone else has written since, and says whether the store now holds it.
-    pub(crate) async fn swap(&mut self, store: &dyn KVStore, value: T) -> Result<bool> {
+    async fn swap(&mut self, store: &dyn KVStore, value: T) -> Result<bool> {
         if value == self.value {
             return Ok(true);
         }

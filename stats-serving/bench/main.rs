@@ -106,7 +106,7 @@ fn recording(threads: usize) -> Result<()> {
             }
         }
     });
-    let bind = time(threads, &ordered, |response| {
+    let bound_by_name = |response: &Response| {
         for (name, null) in response.features() {
             let (served, nulls) = &bound[name];
             served.add(1);
@@ -114,11 +114,13 @@ fn recording(threads: usize) -> Result<()> {
                 nulls.add(1);
             }
         }
-    });
+    };
+    let bind = time(threads, &ordered, bound_by_name);
     let by_name = |response: &Response| metrics.record(&CONTEXT, response.features());
     let rows = [
         ("SDK Counter::add", add),
         ("SDK bound instruments", bind),
+        ("SDK bound, shuffled names", time(threads, &shuffled, bound_by_name)),
         ("record", time(threads, &ordered, by_name)),
         ("record, shuffled names", time(threads, &shuffled, by_name)),
         ("registered list", time(threads, &ordered, |response| list.record(&response.nulls).expect("one flag each"))),

@@ -25,6 +25,7 @@ mod error;
 mod export;
 mod list;
 mod metrics;
+mod name;
 mod registry;
 mod series;
 mod tally;

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 use clap::{Args, ValueEnum};
 use featwatch::checks::{Checker, Counts, Report, Status};
 
-use super::{ConfigOption, results_table};
+use super::{ConfigOption, collect, results_table};
 use crate::context::{Context, printable};
 use crate::failure::{self, CHECK_FAILED};
 
@@ -20,6 +20,9 @@ pub(crate) struct Options {
     names: Vec<String>,
     #[command(flatten)]
     config: ConfigOption,
+    /// First collect the tables that the configuration gives a source
+    #[arg(long, conflicts_with = "dry_run")]
+    collect: bool,
     /// Record nothing and send nothing
     #[arg(long)]
     dry_run: bool,
@@ -47,7 +50,18 @@ enum FailOn {
 pub(super) async fn run(options: Options, context: &Context) -> Result<ExitCode> {
     let config = options.config.load()?;
     let store = context.store().await?;
-    let report = Checker::new(&store, &config).dry_run(options.dry_run).run(&options.names).await?;
+    let failures =
+        if options.collect { collect::configured(&*store, &config, &options.names).await? } else { Vec::new() };
+    let mut error_codes: Vec<_> = failures.iter().map(failure::report).collect();
+    let report =
+        match (Checker::new(&store, &config).dry_run(options.dry_run).run(&options.names).await, error_codes.first()) {
+            // That there is nothing to check is then only a consequence.
+            (Err(error), Some(&cause)) => {
+                failure::report(&error.into());
+                return Ok(cause);
+            }
+            (report, _) => report?,
+        };
     context.output(&report, || text(&report, options.all))?;
 
     let write = |path: &PathBuf, text: String| {
@@ -60,7 +74,7 @@ pub(super) async fn run(options: Options, context: &Context) -> Result<ExitCode>
         write(path, report.openlineage(&config).map(|event| format!("{event}\n")).collect())?;
     }
 
-    let error_codes: Vec<_> = report.errors.iter().map(|error| failure::report(&error.clone().into())).collect();
+    error_codes.extend(report.errors.iter().map(|error| failure::report(&error.clone().into())));
     let threshold = match options.fail_on {
         FailOn::Fail => Status::Fail,
         FailOn::Warn => Status::Warn,

@@ -3,6 +3,7 @@
 mod alerts;
 mod backtest;
 mod check;
+mod collect;
 mod series_file;
 
 use std::path::{Path, PathBuf};

@@ -1,6 +1,7 @@
 //! A `ts,value` CSV file, as people and spreadsheets save it.
 
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -41,12 +42,8 @@ pub(super) fn read(path: &Path) -> Result<Vec<Sample>> {
 
     let rows =
         || records(&text, layout.delimiter).skip(layout.skip).filter(|row| row.iter().any(|cell| !cell.is_empty()));
-    // 1,234 could be either; one 1,5 settles it for the file.
-    let is_decimal_comma = |cell: &str| {
-        cell.split_once(',').is_some_and(|(whole, rest)| rest.len() != 3 || whole == "0" || whole.len() > 3)
-    };
-    let decimal_comma = rows()
-        .any(|row| row.get(layout.value).is_some_and(|cell| is_decimal_comma(cell) && number(cell, true).is_ok()));
+    let values: Vec<_> = rows().filter_map(|row| row.get(layout.value).map(str::to_owned)).collect();
+    let decimal_comma = has_decimal_comma(&values, layout.delimiter)?;
     let (mut points, mut missing) = (Vec::new(), 0);
     for row in rows() {
         let line = row.position().map_or(0, csv::Position::line);
@@ -59,8 +56,11 @@ pub(super) fn read(path: &Path) -> Result<Vec<Sample>> {
     if missing > 0 {
         eprintln!("note: {missing} rows without a value are left out");
     }
-    // As milliseconds, these would all lie in the first months of 1970.
-    if points.iter().all(|(sample, _)| (1_000_000_000..10_000_000_000).contains(&sample.ts)) {
+    // As milliseconds, any of these would lie in the first months of 1970.
+    let all_in = |range: Range<i64>| points.iter().all(|(sample, _)| range.contains(&sample.ts));
+    ensure!(!all_in(30_000..60_000), "its times look like a spreadsheet's day numbers: format them as 2025-08-01");
+    ensure!(!all_in(2_000_000_000..2_100_000_000), "its times look like 2025080113: write them as 2025-08-01 13:00");
+    if all_in(1_000_000_000..2_000_000_000) {
         points.iter_mut().for_each(|(sample, _)| sample.ts *= 1000);
     }
     points.sort_by_key(|(sample, _)| sample.ts);
@@ -107,6 +107,20 @@ impl Layout {
         }
         Ok(Some(Sample { ts, value: number(value, decimal_comma)?, rows: 1.0 }))
     }
+}
+
+/// `1,234` and, where semicolons separate, `1.234` could each be two numbers. One value like `1,5` settles it.
+fn has_decimal_comma(values: &[String], delimiter: u8) -> Result<bool> {
+    let could_be_thousands = |value: &str, mark| {
+        let parts = value.trim_start_matches('-').split_once(mark);
+        parts.is_some_and(|(whole, rest)| rest.len() == 3 && whole.len() <= 3 && !whole.starts_with('0'))
+    };
+    let mut dotted = values.iter().filter(|value| value.contains('.')).peekable();
+    if let Some(&first) = dotted.peek().filter(|_| delimiter == b';') {
+        let is_ambiguous = dotted.all(|value| could_be_thousands(value, '.'));
+        ensure!(!is_ambiguous, "the point in {first:?} may mark thousands: leave those out, or separate with commas");
+    }
+    Ok(values.iter().any(|value| value.contains(',') && !could_be_thousands(value, ',') && number(value, true).is_ok()))
 }
 
 fn number(cell: &str, decimal_comma: bool) -> Result<f64> {

@@ -4,7 +4,7 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::values::Patterns;
+use super::values::{Patterns, variable_name};
 
 /// A receiver of incidents.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -85,10 +85,8 @@ impl Lineage {
 
 impl Endpoint<'_> {
     pub(super) fn validate(self) -> Result<(), String> {
-        let is_name = |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
-        if !self.url_env.into_iter().chain(self.token_env).all(is_name) {
-            return Err("url_env and token_env take the name of an environment variable, not its value".into());
-        }
+        self.url_env.iter().try_for_each(|name| variable_name("url_env", name))?;
+        self.token_env.iter().try_for_each(|name| variable_name("token_env", name))?;
         match (self.url.map(parse_url), self.url_env) {
             (Some(None), None) => Err("url must be an http:// or https:// URL".into()),
             (Some(Some(url)), None) if url.password().is_some() => {

@@ -46,8 +46,10 @@ pub struct Config {
 pub struct TableConfig {
     /// The name in the store; `*` and `?` are wildcards.
     pub name: String,
-    /// Where to collect it from: a folder, a URL or a name in a catalog.
+    /// Where to collect it from: a URL, a folder relative to this file, or with `catalog_env` a name in that catalog.
     pub source: Option<String>,
+    /// The environment variable that holds the catalog's URL.
+    pub catalog_env: Option<String>,
     /// The column that places rows in time, if there are several candidates.
     pub time_column: Option<String>,
     /// Collect without reading any data file.
@@ -178,7 +180,14 @@ impl Config {
     /// Reads a file. An error names the file and the line.
     pub fn load(path: &Path) -> Result<Self> {
         let text = std::fs::read_to_string(path).map_err(Error::invalid);
-        text.and_then(|text| Self::parse(&text)).map_err(|error| error.context(path.display()))
+        let mut config = text.and_then(|text| Self::parse(&text)).map_err(|error| error.context(path.display()))?;
+        for table in config.tables.iter_mut().map(|table| &mut table.value).filter(|table| table.catalog_env.is_none())
+        {
+            if let Some(source) = table.source.as_mut().filter(|source| !source.contains(":/")) {
+                *source = path.with_file_name("").join(&source).to_string_lossy().into_owned();
+            }
+        }
+        Ok(config)
     }
 
     /// Reads the text of a file. An error names the line.
@@ -240,6 +249,7 @@ impl TableConfig {
         if self.source.is_some() && values::is_pattern(&self.name) {
             return Err("a table with a source needs a name without wildcards".into());
         }
+        self.catalog_env.iter().try_for_each(|name| values::variable_name("catalog_env", name))?;
         self.automatic.validate()
     }
 }

@@ -127,3 +127,9 @@ pub(super) fn within(name: &str, value: Option<f64>, low: f64, high: f64) -> Res
         _ => Ok(()),
     }
 }
+
+/// The message leaves the text out, since the likely mistake is to give the secret itself.
+pub(super) fn variable_name(key: &str, name: &str) -> Result<(), String> {
+    let is_name = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    is_name.then_some(()).ok_or_else(|| format!("{key} takes the name of an environment variable, not its value"))
+}

@@ -45,7 +45,7 @@ impl Receiver {
     }
 
     /// Takes HTTP requests of any size without decoding them, so that a timing shows the sender's work.
-    #[cfg_attr(test, expect(dead_code, reason = "for the benchmark"))]
+    #[allow(dead_code, reason = "only the benchmark, which shares this file, uses it")]
     pub(crate) fn discarding() -> Self {
         let http = post(async |_: Bytes| ()).layer(DefaultBodyLimit::disable());
         Self::serve(axum::Router::new().route("/v1/metrics", http), Inbox::default())
