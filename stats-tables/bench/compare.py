@@ -114,11 +114,11 @@ def peers(table: Path, featwatch: str, inflate: str, crate: str, classpath: str)
 def remote(table: Path, featwatch: str, s3_url: str, near_url: str, far_url: str) -> None:
     import boto3
 
-    s3, files = boto3.client("s3", endpoint_url=s3_url), list((table / "table/metadata").iterdir())
+    s3, files = boto3.client("s3", endpoint_url=s3_url), [path for path in table.glob("table/**/*") if path.is_file()]
     s3.create_bucket(Bucket="bench")
 
     def upload(file: Path) -> None:
-        s3.put_object(Bucket="bench", Key=f"table/metadata/{file.name}", Body=file.read_bytes())
+        s3.put_object(Bucket="bench", Key=str(file.relative_to(table)), Body=file.read_bytes())
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(upload, files))

@@ -1,10 +1,12 @@
-"""Writes a metadata-heavy Iceberg table whose data files do not exist.
+"""Writes a metadata-heavy Iceberg table. Its data files do not exist, unless --footers is given.
 
-Usage: make_table.py OUT_DIR [--days N] [--files N] [--columns N] [--manifests N] [--copies N] [--seed N]
+Usage: make_table.py OUT_DIR [--days N] [--files N] [--columns N] [--manifests N] [--copies N] [--footers]
 
 The table is partitioned by a string ds and has full statistics for every column. Its manifests are deflated in blocks
 of 64 kB, as Java's are. --copies lists each manifest that often, under names of its own, which multiplies the files
 and manifests without the hours that PyIceberg would take to write them.
+
+With --footers the manifests have no statistics, and each data file is a link to one small Parquet file.
 
 OUT_DIR/table/metadata has v1.metadata.json and, with one more partition, v2.metadata.json. OUT_DIR/expected.json has
 the sums of what was handed to the manifest writer for v1.
@@ -25,6 +27,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pyiceberg.avro.codecs.deflate import DeflateCodec
 from pyiceberg.avro.encoder import BinaryEncoder
 from pyiceberg.avro.file import AvroOutputFile
@@ -50,6 +54,7 @@ from pyiceberg.typedef import Record
 from pyiceberg.types import DoubleType, LongType, NestedField, StringType
 
 BLOCK_BYTES = 64_000
+FILE_ROWS = 200
 SNAPSHOT_ID = 7_301_000_000_000_000_001
 SPEC = PartitionSpec(PartitionField(1, 1000, IdentityTransform(), "ds"))
 KINDS = (LongType(), DoubleType(), DoubleType(), StringType())  # Indexed by field id, modulo four.
@@ -123,6 +128,21 @@ def data_files(options: argparse.Namespace, manifest: int) -> Iterator[DataFile]
         )
 
 
+def write_parquet(schema: Schema, path: Path) -> None:
+    """The column with field id n has n % 7 nulls."""
+    arrow = schema.as_arrow()
+    columns = [pa.array([None] * (n % 7) + list(range(n % 7, FILE_ROWS))) for n in range(1, len(arrow) + 1)]
+    pq.write_table(pa.table(columns, names=arrow.names).cast(arrow), path)
+
+
+def without_metrics(file: DataFile, parquet: Path) -> DataFile:
+    path = Path(file.file_path.removeprefix("file://"))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.hardlink_to(parquet)
+    kept = {name: getattr(file, name) for name in ("content", "file_path", "file_format", "partition")}
+    return DataFile.from_args(**kept, record_count=FILE_ROWS, file_size_in_bytes=path.stat().st_size)
+
+
 def add(totals: Totals, ds: str, counts: list[int]) -> None:
     totals[ds] = [a + b for a, b in zip(totals.get(ds, [0] * len(counts)), counts, strict=True)]
 
@@ -134,8 +154,10 @@ def write_one_manifest(options: argparse.Namespace, number: int) -> tuple[Manife
         buffer = BlockBuffer(writer._writer)
         vars(writer._writer)["write_block"] = buffer.write_block
         for file in data_files(options, number):
-            writer.add(ManifestEntry.from_args(status=ManifestEntryStatus.ADDED, data_file=file))
-            add(totals, file.partition[0], [file.record_count, *file.null_value_counts.values()])
+            nulls = [n % 7 for n in file.null_value_counts] if options.footers else file.null_value_counts.values()
+            listed = without_metrics(file, options.out_dir / "rows.parquet") if options.footers else file
+            writer.add(ManifestEntry.from_args(status=ManifestEntryStatus.ADDED, data_file=listed))
+            add(totals, listed.partition[0], [listed.record_count, *nulls])
         buffer.flush()
     return writer.to_manifest_file(), totals
 
@@ -174,11 +196,14 @@ def main() -> None:
     defaults = {"days": 90, "files": 100_000, "columns": 100, "manifests": 200, "copies": 1, "seed": 0}
     for flag, default in defaults.items():
         parser.add_argument(f"--{flag}", type=int, default=default, metavar="N", help=f"default {default}")
+    parser.add_argument("--footers", action="store_true")
     parser.set_defaults(today=datetime.now(UTC).date())
     options = parser.parse_args()
     if not 0 < options.manifests <= options.files:
         parser.error("--manifests must be between 1 and --files")
     schema, totals = table_schema(options.columns), Totals()
+    options.out_dir.mkdir(exist_ok=True)
+    write_parquet(schema, options.out_dir / "rows.parquet")
     with ProcessPoolExecutor() as pool:
         *written, (newest, _) = pool.map(
             partial(write_one_manifest, options), range(options.manifests + 1), chunksize=5

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use kvstore_api::{Error, ErrorKind, Result};
@@ -72,6 +72,37 @@ pub(crate) fn for_each<T, S>(
         worker();
     });
     failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// A limit on the bytes that many threads hold together.
+pub(crate) struct Budget {
+    limit: u64,
+    used: Mutex<u64>,
+    freed: Condvar,
+}
+
+/// Bytes of a [`Budget`], given back when this is dropped.
+pub(crate) struct Reservation<'a>(&'a Budget, u64);
+
+impl Budget {
+    pub(crate) const fn new(limit: u64) -> Self {
+        Self { limit, used: Mutex::new(0), freed: Condvar::new() }
+    }
+
+    /// Waits until `bytes` are free or, if they are more than the limit, all are. The caller must hold no others.
+    pub(crate) fn reserve(&self, bytes: u64) -> Reservation<'_> {
+        let bytes = bytes.min(self.limit);
+        let used = self.freed.wait_while(lock(&self.used), |used| *used + bytes > self.limit);
+        *used.unwrap_or_else(PoisonError::into_inner) += bytes;
+        Reservation(self, bytes)
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        *lock(&self.0.used) -= self.1;
+        self.0.freed.notify_all();
+    }
 }
 
 /// For the Parquet decoder, which panics on some damaged files.

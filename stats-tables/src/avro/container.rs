@@ -30,16 +30,29 @@ pub(crate) struct Header {
     sync: [u8; SYNC_BYTES],
 }
 
+/// Every `of`-th block of a file, from block `first` on, so that several threads can share a large one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Share {
+    pub(crate) first: usize,
+    pub(crate) of: usize,
+}
+
+impl Share {
+    pub(crate) const ALL: Self = Self { first: 0, of: 1 };
+    /// Only the header.
+    pub(crate) const NONE: Self = Self { first: 1, of: 1 };
+}
+
 impl AvroReader {
     pub(crate) fn new(prepare: fn(&mut Shape)) -> Self {
         Self { prepare: Some(prepare), ..Self::default() }
     }
 
-    /// Calls `read` with the schema, the record count and the records of each block whose number is `wanted`.
+    /// Calls `read` with the schema, the record count and the records of each block in `share`.
     pub(crate) fn read(
         &mut self,
         source: impl Read,
-        wanted: impl Fn(usize) -> bool,
+        share: Share,
         mut read: impl FnMut(&Shape, usize, &mut Decoder) -> Result<()>,
     ) -> Result<Header> {
         let mut input = Input { source, buffer: &mut self.buffer, start: 0, end: 0 };
@@ -52,7 +65,7 @@ impl AvroReader {
             Ok(())
         })?;
         let (_, shape) = self.schema.as_ref().ok_or(Damaged)?;
-        for number in 0.. {
+        for number in 0usize.. {
             if input.peek(1)?.is_empty() {
                 break;
             }
@@ -61,7 +74,7 @@ impl AvroReader {
             if sync != header.sync {
                 return Err(Damaged.into());
             }
-            if wanted(number) {
+            if number % share.of == share.first {
                 let mut records = Decoder::new(self.inflater.inflate(header.codec, block)?);
                 read(shape, count, &mut records)?;
                 if !records.is_empty() {

@@ -5,6 +5,6 @@ mod container;
 mod decoder;
 mod shape;
 
-pub(crate) use container::AvroReader;
+pub(crate) use container::{AvroReader, Share};
 pub(crate) use decoder::{Damaged, Decoder};
 pub(crate) use shape::{Member, Shape};

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::metadata::{Metadata, NAME_MAPPING};
+use super::schema::Schema;
 
 const DEFAULT_MODE: &str = "write.metadata.metrics.default";
 const MAX_INFERRED: &str = "write.metadata.metrics.max-inferred-column-defaults";
@@ -31,14 +32,14 @@ impl Causes {
         }
     }
 
-    /// One paragraph for each cause. The table has `columns` columns.
-    pub(super) fn explain(&self, metadata: &Metadata, columns: usize) -> impl Iterator<Item = String> {
+    /// One paragraph for each cause.
+    pub(super) fn explain(&self, metadata: &Metadata) -> impl Iterator<Item = String> {
         self.0.iter().map(move |(cause, (files, column))| {
             let files = if *files == 1 { "1 file".to_owned() } else { format!("{files} files") };
             match cause {
                 Cause::MissingMetrics => format!(
                     "The manifests lack metrics of {column} or other columns for {files}. {}",
-                    metrics_advice(metadata, column, columns)
+                    metrics_advice(metadata, column)
                 ),
                 Cause::DistrustedCounts => format!(
                     "The manifests' counts of {column} or other columns do not add up to the row count for {files}, \
@@ -69,11 +70,12 @@ impl Causes {
     }
 }
 
-fn metrics_advice(metadata: &Metadata, column: &str, columns: usize) -> String {
+fn metrics_advice(metadata: &Metadata, column: &str) -> String {
     let keeps_no_bounds = |property: &&str| {
         metadata.property(property).is_some_and(|mode| ["none", "counts"].contains(&mode.to_lowercase().as_str()))
     };
     let own_mode = format!("write.metadata.metrics.column.{column}");
+    let columns = metadata.current_schema().map_or(0, Schema::leaves);
     let inferred = metadata.property(MAX_INFERRED).and_then(|limit| limit.parse().ok()).unwrap_or(100);
     let setting = match [own_mode.as_str(), DEFAULT_MODE].into_iter().find(keeps_no_bounds) {
         Some(property) => format!("{property}=truncate(16)"),

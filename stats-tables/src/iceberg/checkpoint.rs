@@ -24,7 +24,7 @@ pub(super) struct Checkpoint {
     pub(super) sequence_number: i64,
     /// Whether any file had to be opened.
     pub(super) was_costly: bool,
-    /// Each manifest's identity and reach, in the order of the identities.
+    /// Each manifest's identity and reach.
     pub(super) manifests: Vec<(u64, Reach)>,
     pub(super) periods: BTreeMap<i64, PeriodState>,
 }
@@ -80,11 +80,6 @@ impl Checkpoint {
 
     pub(super) fn encode(&self) -> Option<Vec<u8>> {
         encode_versioned(FORMAT, self).ok()
-    }
-
-    pub(super) fn reach(&self, identity: u64) -> Option<&Reach> {
-        let index = self.manifests.binary_search_by_key(&identity, |(identity, _)| *identity).ok()?;
-        Some(&self.manifests[index].1)
     }
 }
 

@@ -11,6 +11,7 @@ use super::IcebergTable;
 use super::delete_index::{DeleteFile, Deletes, FILE_PATH_ID, Group, POSITION_ID};
 use crate::field::{Field, Kind, push_key};
 use crate::parquet::{MappedField, ParquetFile, Source};
+use crate::storage::Object;
 use crate::work::{for_each, lock, without_panic};
 
 /// Loaded groups are let go once they hold this many deletes together.
@@ -25,6 +26,21 @@ struct Content {
     positions: HashMap<Vec<u8>, Vec<(i64, RoaringTreemap)>>,
     /// The highest sequence number at which each key was deleted.
     keys: HashMap<Box<[u8]>, i64>,
+}
+
+impl Content {
+    fn add_positions(&mut self, runs: Vec<(Vec<u8>, RoaringTreemap)>, sequence_number: i64) {
+        for (path, positions) in runs {
+            self.positions.entry(path).or_default().push((sequence_number, positions));
+        }
+    }
+
+    fn add_keys(&mut self, keys: Vec<Box<[u8]>>, sequence_number: i64) {
+        for key in keys {
+            let newest = self.keys.entry(key).or_insert(sequence_number);
+            *newest = sequence_number.max(*newest);
+        }
+    }
 }
 
 type Loading = Arc<OnceLock<Result<Arc<Content>>>>;
@@ -95,37 +111,27 @@ impl<'t> DeleteReader<'t> {
         target: &str,
     ) -> Result<Content> {
         let (content, fields) = (Mutex::new(Content::default()), self.key_fields(ids)?);
-        for_each(
-            files,
-            LOAD_THREADS,
-            || (),
-            |(), file| {
-                self.table.read("delete file", &file.path, |object| {
-                    let positions = match &file.vector {
-                        Some(range) => [(target.into(), deletion_vector(&object.range(range.clone())?)?)].into(),
-                        None if ids.is_empty() => {
-                            without_panic(|| read_positions(&ParquetFile::open(object, &position_names(), 2)?))?
-                        }
-                        None => {
-                            let keys = without_panic(|| {
-                                read_keys(&ParquetFile::open(object, self.mapping, ids.len())?, &fields)
-                            })?;
-                            let known = &mut lock(&content).keys;
-                            for key in keys {
-                                let newest = known.entry(key).or_insert(file.sequence_number);
-                                *newest = file.sequence_number.max(*newest);
-                            }
-                            return Ok(());
-                        }
-                    };
-                    let known = &mut lock(&content).positions;
-                    positions
-                        .into_iter()
-                        .for_each(|(path, rows)| known.entry(path).or_default().push((file.sequence_number, rows)));
-                    Ok(())
-                })
-            },
-        )?;
+        let add = |file: &DeleteFile, object: Object| {
+            match &file.vector {
+                Some(range) => {
+                    let deleted = deletion_vector(&object.range(range.clone())?)?;
+                    lock(&content).add_positions(vec![(target.into(), deleted)], file.sequence_number);
+                }
+                None if ids.is_empty() => {
+                    let runs = read_positions(&ParquetFile::open(object, &position_names(), 2)?)?;
+                    lock(&content).add_positions(runs, file.sequence_number);
+                }
+                None => {
+                    let keys = read_keys(&ParquetFile::open(object, self.mapping, ids.len())?, &fields)?;
+                    lock(&content).add_keys(keys, file.sequence_number);
+                }
+            }
+            Ok(())
+        };
+        let read = |(): &mut (), file: &DeleteFile| {
+            self.table.read("delete file", &file.path, |object| without_panic(|| add(file, object)))
+        };
+        for_each(files, LOAD_THREADS, || (), read)?;
         Ok(std::mem::take(&mut lock(&content)))
     }
 }
@@ -193,7 +199,7 @@ fn read_positions(file: &ParquetFile) -> Result<Vec<(Vec<u8>, RoaringTreemap)>> 
             return Err(Error::invalid("a row has no file path or position"));
         };
         match runs.last_mut() {
-            Some((last, positions)) if **last == **path => drop(positions.insert(*position as u64)),
+            Some((last, positions)) if **last == **path => _ = positions.insert(*position as u64),
             _ => runs.push((path.to_vec(), RoaringTreemap::from([*position as u64]))),
         }
         Ok(())

@@ -14,21 +14,22 @@ use super::advice::{Cause, Causes};
 use super::checkpoint::{Reach, Role, Selection};
 use super::data_file::DataFile;
 use super::delete_content::DeleteReader;
-use super::delete_index::DeleteIndex;
-use super::manifest::{CONTENT_DATA, Entry, ManifestReader, Share};
+use super::delete_index::{DeleteIndex, Deletes};
+use super::manifest::{CONTENT_DATA, Entry, ManifestReader};
 use super::manifest_list::ManifestFile;
 use super::metrics::bound;
 use super::partition::{Placement, Spec};
-use super::scan::Plan;
+use super::plan::Plan;
 use super::totals::{Periods, Totals};
+use crate::avro::Share;
 use crate::field::Kind;
 use crate::figures::{Figures, add};
-use crate::timeline::{Moment, Timeline};
+use crate::timeline::Moment;
 use crate::work::{cores, for_each, lock};
 use crate::{Depth, Steps};
 
 /// The requests in flight for data files in an object store.
-const REMOTE_FILE_THREADS: usize = 64;
+const REMOTE_FILE_THREADS: usize = 128;
 
 /// A data manifest to read.
 #[derive(Clone, Copy)]
@@ -111,26 +112,32 @@ impl<'a> Fold<'a> {
 
     fn read_manifests(&self, unsettled: SyncSender<DataFile<'a>>) -> Result<()> {
         let plan = self.plan;
-        let manifests = self.tasks.iter().map(|task| task.manifest);
-        let (threads, bytes) =
-            (plan.manifest_threads(manifests.clone()), manifests.map(|m| m.length as f64).sum::<f64>());
-        let shares: Vec<_> = (self.tasks.iter().enumerate())
-            .flat_map(|(index, task)| {
-                let is_large = !plan.is_remote && task.manifest.length > 1 << 20;
-                let of =
-                    if is_large { (task.manifest.length as f64 / bytes * threads as f64).ceil() as usize } else { 1 };
-                (0..of).map(move |first| (index, Share { first, of }))
-            })
-            .collect();
+        let threads = plan.manifest_threads(self.tasks.iter().map(|task| task.manifest));
+        let bytes_each =
+            self.tasks.iter().map(|task| task.manifest.length / threads as u64).fold(0, u64::saturating_add);
+        let mut shares = Vec::new();
+        for (index, task) in self.tasks.iter().enumerate() {
+            // Each share reads the whole file, which is cheap only on a local disk.
+            let of =
+                if plan.is_remote { 1 } else { task.manifest.length.div_ceil(bytes_each.max(1 << 20)).max(1) as usize };
+            shares.extend((0..of).map(|first| (index, Share { first, of })));
+        }
         plan.progress.expect(shares.len());
         let start =
             || (ManifestReader::new(plan.table, &plan.slots), Totals::new(&self.periods, plan.fields.len(), threads));
         for_each(shares.into_iter(), threads, start, |(reader, totals), (index, share)| {
-            let (manifest, mut local) = (self.tasks[index].manifest, Local::default());
+            let (Task { manifest, is_new }, mut local) = (self.tasks[index], Local::default());
             let spec = plan.specs.get(manifest.spec_id)?;
             let entries = reader.read(manifest, share, |entry| {
                 plan.abandoned.check()?;
-                let Some(file) = self.add(index, entry, spec, totals, &mut local)? else { return Ok(()) };
+                if entry.content != CONTENT_DATA {
+                    return Err(Error::invalid(format!("a data manifest lists the delete file {}", entry.path())));
+                }
+                let Some((start, deletes)) = self.select(entry, spec, is_new, &mut local) else { return Ok(()) };
+                let Some(file) = self.add(index, entry, spec, start, deletes, totals) else {
+                    local.settled += 1;
+                    return Ok(());
+                };
                 plan.progress.expect(1);
                 unsettled.send(file).map_err(|_| Error::unavailable("the scan was cancelled"))
             })?;
@@ -138,13 +145,46 @@ impl<'a> Fold<'a> {
             findings.manifests[index].0.merge(&local.reach);
             findings.manifests[index].1 += entries;
             findings.steps.manifests += local.settled;
-            local
-                .fingerprints
-                .into_iter()
-                .for_each(|(start, sum)| findings.fingerprints.entry(start).or_default().add(sum));
+            for (start, sum) in local.fingerprints {
+                findings.fingerprints.entry(start).or_default().add(sum);
+            }
             plan.progress.advance();
             Ok(())
         })
+    }
+
+    /// Notes the file's place in time. If its figures are needed, returns its deletes and, unless only its rows can
+    /// tell, its period.
+    fn select(
+        &self,
+        entry: &Entry,
+        spec: &Spec,
+        is_new: bool,
+        local: &mut Local,
+    ) -> Option<(Option<i64>, Deletes<'a>)> {
+        let moment = match self.plan.place(entry, spec) {
+            _ if entry.rows == Some(0) => return None,
+            Placement::At(moment) => Some(moment),
+            Placement::ByRows => self.bounds(entry).filter(|[first, last]| first == last).map(|[first, _]| first),
+            Placement::Undated(value) => {
+                local.reach.include_undated(entry.rows.unwrap_or(0), &value);
+                return None;
+            }
+        };
+        let deletes = self.deletes.applicable(entry, spec);
+        let Some(moment) = moment else {
+            local.reach.has_unplaced_data = true;
+            return (!self.window.is_empty()).then_some((None, deletes));
+        };
+        local.reach.include(moment);
+        let start = self.selection.period_of(moment.millis);
+        let role = self.selection.role(start, entry.sequence_number, is_new);
+        if role != Role::Known {
+            let hash = xxh3_64_with_seed(entry.path, deletes.fingerprint ^ entry.rows.unwrap_or(0));
+            let old = if self.selection.is_old(entry.sequence_number) { hash } else { 0 };
+            local.fingerprints.entry(start).or_default().add(Fingerprint { all: hash, old });
+        }
+        (role == Role::Needed && self.wants(start)).then_some((Some(start), deletes))
     }
 
     /// Adds what the entry settles, and returns the file if there is more to find out.
@@ -153,43 +193,11 @@ impl<'a> Fold<'a> {
         task: usize,
         entry: &Entry,
         spec: &Spec,
+        start: Option<i64>,
+        deletes: Deletes<'a>,
         totals: &mut Totals,
-        local: &mut Local,
-    ) -> Result<Option<DataFile<'a>>> {
+    ) -> Option<DataFile<'a>> {
         let plan = self.plan;
-        if entry.content != CONTENT_DATA {
-            return Err(Error::invalid(format!("a data manifest lists the delete file {}", entry.path())));
-        } else if entry.rows == Some(0) {
-            return Ok(None);
-        }
-        let moment = match plan.place(entry, spec) {
-            Placement::At(moment) => Some(moment),
-            Placement::ByRows => plan.timeline.as_ref().and_then(|timeline| self.place_by_bounds(entry, timeline)),
-            Placement::Undated(value) => {
-                local.reach.include_undated(entry.rows.unwrap_or(0), &value);
-                return Ok(None);
-            }
-        };
-        let deletes = self.deletes.applicable(entry, spec);
-        let start = moment.map(|moment| self.selection.period_of(moment.millis));
-        if let Some((moment, start)) = moment.zip(start) {
-            local.reach.include(moment);
-            let role = self.selection.role(start, entry.sequence_number, self.tasks[task].is_new);
-            if role != Role::Known {
-                let hash = xxh3_64_with_seed(entry.path, deletes.fingerprint ^ entry.rows.unwrap_or(0));
-                let old = if self.selection.is_old(entry.sequence_number) { hash } else { 0 };
-                local.fingerprints.entry(start).or_default().add(Fingerprint { all: hash, old });
-            }
-            if role != Role::Needed || !self.wants(start) {
-                return Ok(None);
-            }
-        } else {
-            local.reach.has_unplaced_data = true;
-            if self.window.is_empty() {
-                return Ok(None);
-            }
-        }
-
         let constants = || spec.constants(entry);
         let is_parquet = entry.has_format("parquet");
         let figures = |column: usize| {
@@ -211,36 +219,34 @@ impl<'a> Fold<'a> {
                 && plan.depth != Depth::ExactRanges
                 && !spec.has_constants_among(&plan.slots, plan.fields.len());
             for (column, (kind, metrics)) in plan.kinds.iter().zip(&entry.metrics.columns).enumerate() {
-                if !(is_plain
-                    && metrics.add_if_complete(*kind, rows, &mut period.nulls[column], &mut period.ranges[column]))
-                {
-                    match figures(column) {
-                        figures if figures.is_settled(plan.depth) => figures.add_to(period, column),
-                        figures => open.push((column, figures)),
-                    }
+                let (nulls, range) = (&mut period.nulls[column], &mut period.ranges[column]);
+                if is_plain && metrics.add_if_complete(*kind, rows, nulls, range) {
+                    continue;
+                }
+                match figures(column) {
+                    figures if figures.is_settled(plan.depth) => figures.add_to(period, column),
+                    figures => open.push((column, figures)),
                 }
             }
             if open.is_empty() {
-                local.settled += 1;
-                return Ok(None);
+                return None;
             }
         } else {
             open.extend((0..plan.fields.len()).map(|column| (column, figures(column))));
         }
         self.note_causes(entry, &open, start.is_none(), !deletes.is_empty());
-        Ok(Some(DataFile {
+        Some(DataFile {
             task,
             path: entry.path(),
             is_parquet,
             sequence_number: entry.sequence_number,
             rows: entry.rows,
             rows_are_counted: counted.is_some(),
-            period: start
-                .ok_or_else(|| plan.timeline.as_ref().map_or(i64::MIN..=i64::MAX, |t| self.possible_times(entry, t))),
+            period: start.ok_or_else(|| self.possible_times(entry)),
             constants: constants().map(|(id, value)| (id, value.map(Scalar::into_owned))).collect(),
             deletes,
             open,
-        }))
+        })
     }
 
     pub(super) fn wants(&self, start: i64) -> bool {
@@ -250,7 +256,8 @@ impl<'a> Fold<'a> {
     }
 
     /// The lowest and highest time in the file, by the bounds of its time columns.
-    fn bounds(&self, entry: &Entry, timeline: &Timeline) -> Option<[Moment; 2]> {
+    fn bounds(&self, entry: &Entry) -> Option<[Moment; 2]> {
+        let timeline = self.plan.timeline.as_ref()?;
         let ends = timeline.fields.iter().map(|field| {
             let metrics = entry.metrics.columns[self.plan.slots.get(field.id)?];
             let (lower, upper) = (bound(field.kind, metrics.lower?)?, bound(field.kind, metrics.upper?)?);
@@ -262,13 +269,8 @@ impl<'a> Fold<'a> {
         Some([timeline.place(&lower)?, timeline.place(&upper)?].map(|moment| moment.at_least(timeline.grain)))
     }
 
-    fn place_by_bounds(&self, entry: &Entry, timeline: &Timeline) -> Option<Moment> {
-        self.bounds(entry, timeline).filter(|[first, last]| first == last).map(|[first, _]| first)
-    }
-
-    fn possible_times(&self, entry: &Entry, timeline: &Timeline) -> RangeInclusive<i64> {
-        self.bounds(entry, timeline)
-            .map_or(i64::MIN..=i64::MAX, |[first, last]| first.millis..=last.grain.next(last.millis) - 1)
+    fn possible_times(&self, entry: &Entry) -> RangeInclusive<i64> {
+        self.bounds(entry).map_or(i64::MIN..=i64::MAX, |[first, last]| first.millis..=last.grain.next(last.millis) - 1)
     }
 
     fn note_causes(&self, entry: &Entry, open: &[(usize, Figures)], is_unplaced: bool, has_deletes: bool) {

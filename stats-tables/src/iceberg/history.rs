@@ -1,13 +1,14 @@
 //! Which table this is, and when it had which schema.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Mutex;
 
 use kvstore_api::Result;
 use serde::Deserialize;
 use stats_core::{SchemaVersion, TableDescription};
 
 use super::IcebergTable;
-use super::metadata::read_json;
+use super::metadata::{LogEntry, read_json};
 use crate::field::Field;
 use crate::work::{for_each, lock};
 
@@ -36,7 +37,7 @@ impl IcebergTable {
         let wanted = recorded.map_or(i32::MIN, |recorded| recorded.min(current))..=current;
         let mut schemas: Vec<_> = self.metadata.schemas.iter().filter(|s| wanted.contains(&s.schema_id)).collect();
         schemas.sort_by_key(|schema| schema.schema_id);
-        let sightings = if schemas.len() > 1 { self.sightings() } else { Vec::new() };
+        let sightings = if schemas.len() > 1 { self.sightings()? } else { Vec::new() };
 
         let (mut versions, mut since) = (Vec::new(), self.metadata.last_updated_ms);
         for schema in schemas.into_iter().rev() {
@@ -54,25 +55,21 @@ impl IcebergTable {
 
     /// Schema ids, each with a time at which it was current. Iceberg does not date schemas, so these come from
     /// snapshots, and from the metadata files of the other commits as far as they still exist.
-    fn sightings(&self) -> Vec<(i32, i64)> {
+    fn sightings(&self) -> Result<Vec<(i32, i64)>> {
         let snapshots = self.metadata.snapshots().iter();
         let sightings: Vec<_> = snapshots.filter_map(|s| Some((s.schema_id?, s.timestamp_ms))).collect();
         let known: HashSet<_> = sightings.iter().map(|(_, ts)| *ts).collect();
         let log =
             self.metadata.metadata_log.iter().flatten().rev().filter(|entry| !known.contains(&entry.timestamp_ms));
-        let sightings = std::sync::Mutex::new(sightings);
-        let _never_fails = for_each(
-            log.take(MAX_LOG_READS),
-            LOG_THREADS,
-            || (),
-            |(), entry| {
-                let earlier = self.read("metadata", &entry.metadata_file, |object| read_json(&object));
-                if let Ok(EarlierMetadata { current_schema_id: Some(id) }) = earlier {
-                    lock(&sightings).push((id, entry.timestamp_ms));
-                }
-                Ok(())
-            },
-        );
-        std::mem::take(&mut lock(&sightings))
+        let sightings = Mutex::new(sightings);
+        let read = |(): &mut (), entry: &LogEntry| {
+            let earlier = self.read("metadata", &entry.metadata_file, |object| read_json(&object));
+            if let Ok(EarlierMetadata { current_schema_id: Some(id) }) = earlier {
+                lock(&sightings).push((id, entry.timestamp_ms));
+            }
+            Ok(())
+        };
+        for_each(log.take(MAX_LOG_READS), LOG_THREADS, || (), read)?;
+        Ok(std::mem::take(&mut lock(&sightings)))
     }
 }

@@ -5,7 +5,7 @@ use kvstore_api::{Error, Result};
 use super::IcebergTable;
 use super::manifest_list::ManifestFile;
 use super::metrics::{Metrics, Slots};
-use crate::avro::{AvroReader, Damaged, Decoder, Shape};
+use crate::avro::{AvroReader, Damaged, Decoder, Shape, Share};
 use crate::field::Raw;
 
 const STATUS: i32 = 0;
@@ -97,17 +97,6 @@ impl Entry<'_> {
     }
 }
 
-/// Every `of`-th block of a manifest, from block `first` on, so that several threads can share a large one.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Share {
-    pub(super) first: usize,
-    pub(super) of: usize,
-}
-
-impl Share {
-    pub(super) const ALL: Self = Self { first: 0, of: 1 };
-}
-
 /// One thread's buffers for reading manifests.
 pub(super) struct ManifestReader<'t> {
     table: &'t IcebergTable,
@@ -132,21 +121,17 @@ impl<'t> ManifestReader<'t> {
     ) -> Result<u64> {
         let (mut live, mut refusal) = (0, None);
         let read = self.table.read("manifest", &manifest.path, |file| {
-            self.avro.read(
-                file.stream()?,
-                |block| block % share.of == share.first,
-                |shape, count, records| {
-                    let mut entry = Entry { metrics: std::mem::take(&mut self.metrics), ..Entry::default() };
-                    for _ in 0..count {
-                        if decode(records, shape, manifest, self.slots, &mut entry)? {
-                            live += 1;
-                            visit(&entry).inspect_err(|error| refusal = Some(error.clone()))?;
-                        }
+            self.avro.read(file.stream()?, share, |shape, count, records| {
+                let mut entry = Entry { metrics: std::mem::take(&mut self.metrics), ..Entry::default() };
+                for _ in 0..count {
+                    if decode(records, shape, manifest, self.slots, &mut entry)? {
+                        live += 1;
+                        visit(&entry).inspect_err(|error| refusal = Some(error.clone()))?;
                     }
-                    self.metrics = entry.metrics.recycle();
-                    Ok(())
-                },
-            )
+                }
+                self.metrics = entry.metrics.recycle();
+                Ok(())
+            })
         });
         // What `visit` refuses is not the manifest's fault.
         refusal.map_or(read.map(|_| live), Err)

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::IcebergTable;
 use super::manifest::name_members;
 use super::metadata::Snapshot;
-use crate::avro::{AvroReader, Damaged, Decoder, Shape};
+use crate::avro::{AvroReader, Damaged, Decoder, Shape, Share};
 
 const PATH: i32 = 500;
 const LENGTH: i32 = 501;
@@ -68,7 +68,7 @@ impl IcebergTable {
             let paths = snapshot.manifests.as_ref().ok_or_else(|| Error::invalid("the snapshot lists no manifests"))?;
             let manifest = |path: &String| {
                 let header =
-                    self.read("manifest", path, |file| reader.read(file.stream()?, |_| false, |_, _, _| Ok(())))?;
+                    self.read("manifest", path, |file| reader.read(file.stream()?, Share::NONE, |_, _, _| Ok(())))?;
                 Ok(ManifestFile {
                     path: path.clone(),
                     spec_id: header.partition_spec_id.unwrap_or(0),
@@ -79,19 +79,15 @@ impl IcebergTable {
         };
         self.read("manifest list", list, |file| {
             let (mut manifests, mut sampled) = (Vec::<ManifestFile>::new(), (None, 0));
-            reader.read(
-                file.stream()?,
-                |_| true,
-                |shape, count, records| {
-                    for _ in 0..count {
-                        let manifest = decode(records, shape, &mut sampled)?;
-                        if manifest.live_files != Some(0) {
-                            manifests.push(manifest);
-                        }
+            reader.read(file.stream()?, Share::ALL, |shape, count, records| {
+                for _ in 0..count {
+                    let manifest = decode(records, shape, &mut sampled)?;
+                    if manifest.live_files != Some(0) {
+                        manifests.push(manifest);
                     }
-                    Ok(())
-                },
-            )?;
+                }
+                Ok(())
+            })?;
             self.check_complete(snapshot, &manifests, notes)?;
             Ok(manifests)
         })

@@ -172,11 +172,8 @@ impl ColumnMetrics<'_> {
     /// All that can be trusted. `exact` says whether the file's format keeps bounds to the full precision.
     pub(super) fn figures(&self, field: &Field, rows: u64, exact: bool) -> Figures {
         let mut figures = Figures::UNKNOWN;
-        if field.never_null {
-            figures.nulls = Some(0);
-        } else if field.kind != Kind::Opaque && !self.is_distrusted(rows) {
-            figures.nulls = self.nulls.try_into().ok();
-        }
+        let stated = self.nulls.try_into().ok().filter(|_| field.kind != Kind::Opaque && !self.is_distrusted(rows));
+        figures.nulls = stated.or(field.never_null.then_some(0));
         figures.range.nans = self.nan_count(rows);
         let mut extent = Extent::Empty;
         if self.include_in(&mut extent, field.kind, exact) {
@@ -187,7 +184,8 @@ impl ColumnMetrics<'_> {
 
     /// Some writers count a struct's field only in the rows where the struct is not null.
     pub(super) fn is_distrusted(&self, rows: u64) -> bool {
-        [self.values >= 0 && self.values as u64 != rows, self.nulls >= 0 && self.nulls as u64 > rows].contains(&true)
+        u64::try_from(self.values).is_ok_and(|values| values != rows)
+            || u64::try_from(self.nulls).is_ok_and(|nulls| nulls > rows)
     }
 
     #[inline(always)]

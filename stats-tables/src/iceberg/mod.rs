@@ -5,6 +5,7 @@
 
 mod advice;
 mod checkpoint;
+mod conclusion;
 mod data_file;
 mod delete_content;
 mod delete_index;
@@ -16,6 +17,7 @@ mod manifest_list;
 mod metadata;
 mod metrics;
 mod partition;
+mod plan;
 mod scan;
 mod schema;
 mod time_column;
@@ -23,8 +25,9 @@ mod totals;
 
 use kvstore_api::Result;
 
+pub(crate) use self::conclusion::Scan;
 pub(crate) use self::metadata::Metadata;
-pub(crate) use self::scan::{Scan, ScanRequest};
+pub(crate) use self::scan::ScanRequest;
 use crate::storage::{Object, Storage, path};
 
 /// A table at one version of its metadata.

@@ -40,6 +40,11 @@ enum Type {
 }
 
 impl Schema {
+    /// The number of primitive fields, those within lists and maps included, which is what writers' limits count.
+    pub(super) fn leaves(&self) -> usize {
+        self.fields.iter().map(|field| field.data_type.leaves()).sum()
+    }
+
     /// The primitive fields, lists and maps, with those in structs under dotted names.
     pub(super) fn fields(&self) -> Result<Vec<Field>> {
         let mut fields = Vec::with_capacity(self.fields.len());
@@ -85,6 +90,15 @@ fn flatten(
 }
 
 impl Type {
+    fn leaves(&self) -> usize {
+        match self {
+            Self::Primitive(_) => 1,
+            Self::List { element } => element.leaves(),
+            Self::Map { key, value } => key.leaves() + value.leaves(),
+            Self::Struct { fields } => fields.iter().map(|field| field.data_type.leaves()).sum(),
+        }
+    }
+
     fn name(&self) -> String {
         match self {
             // Writers differ in the space after a decimal's comma, which must not look like a change of type.

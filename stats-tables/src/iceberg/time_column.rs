@@ -4,11 +4,12 @@ use kvstore_api::{Error, Result};
 use stats_core::{Grain, Notation, Scalar, Unit};
 
 use super::IcebergTable;
-use super::manifest::{ManifestReader, Share};
+use super::manifest::ManifestReader;
 use super::manifest_list::ManifestFile;
 use super::metadata::{PartitionField, Transform};
 use super::metrics::{Slots, bound};
 use super::partition::transform_grain;
+use crate::avro::Share;
 use crate::field::{Field, Kind};
 use crate::timeline::{Timeline, moment};
 

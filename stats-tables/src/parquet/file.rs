@@ -11,9 +11,12 @@ use super::layout::Layout;
 use super::{MappedField, Source, damaged};
 use crate::field::Field;
 use crate::storage::Object;
+use crate::work::{Budget, Reservation};
 
 /// The column chunks fetched together: enough to hide a request's latency, few enough for many workers at once.
 const FETCH_BYTES: u64 = 8 << 20;
+/// The column chunks that all workers hold together.
+static CHUNKS: Budget = Budget::new(512 << 20);
 
 /// A Parquet file whose footer has been read.
 pub(crate) struct ParquetFile {
@@ -85,7 +88,7 @@ impl ParquetFile {
         sources: &[Source],
         mut visit: impl FnMut(u64, &[Option<Scalar>]) -> Result<()>,
     ) -> Result<()> {
-        let mut cursors = self.cursors(group, sources)?;
+        let (mut cursors, _held) = self.cursors(group, sources)?;
         let mut batch = vec![None; BATCH_ROWS.min(rows(group) as usize) * sources.len()];
         for first in positions.clone().step_by(BATCH_ROWS) {
             let count = BATCH_ROWS.min((positions.end - first) as usize);
@@ -111,7 +114,7 @@ impl ParquetFile {
         for (last, source) in sources.iter().enumerate() {
             bytes += source.leaf().map_or(0, |leaf| group.column(leaf).byte_range().1);
             if bytes >= FETCH_BYTES || last + 1 == sources.len() {
-                let cursors = self.cursors(group, &sources[first..=last])?;
+                let (cursors, _held) = self.cursors(group, &sources[first..=last])?;
                 (first..).zip(cursors).try_for_each(|(index, cursor)| visit(index, cursor))?;
                 (first, bytes) = (last + 1, 0);
             }
@@ -119,7 +122,11 @@ impl ParquetFile {
         Ok(())
     }
 
-    fn cursors<'a>(&self, group: &RowGroupMetaData, sources: &'a [Source]) -> Result<Vec<Cursor<'a>>> {
+    fn cursors<'a>(
+        &self,
+        group: &RowGroupMetaData,
+        sources: &'a [Source],
+    ) -> Result<(Vec<Cursor<'a>>, Reservation<'static>)> {
         let range = |source: &Source| {
             let (start, length) = group.column(source.leaf()?).byte_range();
             Some(start..start.saturating_add(length))
@@ -129,6 +136,7 @@ impl ParquetFile {
             return Err(Error::invalid("its footer points past its end"));
         }
         let missing: Vec<_> = sources.iter().filter_map(range).filter(|range| range.start < self.tail_start).collect();
+        let held = CHUNKS.reserve(missing.iter().map(|range| range.end - range.start).sum());
         let mut fetched = if missing.is_empty() { Vec::new() } else { self.object.ranges(&missing)? }.into_iter();
         let cursor = |source| {
             let chunk = match range(source) {
@@ -140,7 +148,7 @@ impl ParquetFile {
             };
             Cursor::new(source, group, chunk)
         };
-        sources.iter().map(cursor).collect()
+        Ok((sources.iter().map(cursor).collect::<Result<_>>()?, held))
     }
 }
 

@@ -6,15 +6,11 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures::StreamExt;
-use futures::stream::BoxStream;
 use kvstore_api::{Bytes, Error, ErrorKind, Result, async_trait};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::path::Path;
-use object_store::{
-    ClientConfigKey, CredentialProvider, GetOptions, GetRange, ObjectStore, ObjectStoreExt, RetryConfig,
-};
+use object_store::{ClientConfigKey, CredentialProvider, GetOptions, GetRange, ObjectStore, RetryConfig};
 use tokio::runtime::Handle;
 
 use super::path::Address;
@@ -30,6 +26,9 @@ const S3_PROPERTIES: [(&str, AmazonS3ConfigKey); 6] = [
     ("s3.secret-access-key", AmazonS3ConfigKey::SecretAccessKey),
     ("s3.session-token", AmazonS3ConfigKey::Token),
 ];
+
+/// A stream is fetched in pieces of this size, so that no response waits for a slow reader until it times out.
+const PIECE_BYTES: u64 = 4 << 20;
 
 /// One client per bucket, made on first use.
 pub(super) struct Buckets {
@@ -53,7 +52,7 @@ impl Buckets {
         Ok(clients.entry(key).or_insert(Arc::new(Bucket { runtime: self.runtime.clone(), store })).clone())
     }
 
-    fn s3(&self, bucket: &str) -> object_store::Result<Box<dyn ObjectStore>> {
+    fn s3(&self, bucket: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
         // Plain HTTP is used only when an endpoint that was configured asks for it.
         let mut builder =
             AmazonS3Builder::from_env().with_bucket_name(bucket).with_allow_http(true).with_retry(retry());
@@ -73,16 +72,16 @@ impl Buckets {
                 builder = builder.with_config(key, value);
             }
         }
-        Ok(Box::new(builder.build()?))
+        Ok(Arc::new(builder.build()?))
     }
 
-    fn gcs(&self, bucket: &str) -> object_store::Result<Box<dyn ObjectStore>> {
+    fn gcs(&self, bucket: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
         let mut builder = GoogleCloudStorageBuilder::from_env().with_bucket_name(bucket).with_retry(retry());
         builder = builder.with_config(GoogleConfigKey::Client(ClientConfigKey::AllowHttp), "true");
         if let Some(token) = self.properties.get("gcs.oauth2.token") {
             builder = builder.with_bearer_token(token);
         }
-        Ok(Box::new(builder.build()?))
+        Ok(Arc::new(builder.build()?))
     }
 }
 
@@ -106,9 +105,10 @@ impl CredentialProvider for Aws {
     }
 }
 
+#[derive(Clone)]
 struct Bucket {
     runtime: Handle,
-    store: Box<dyn ObjectStore>,
+    store: Arc<dyn ObjectStore>,
 }
 
 impl Bucket {
@@ -116,20 +116,25 @@ impl Bucket {
         let path = Path::parse(path).map_err(Error::invalid)?;
         self.runtime.block_on(send(&path)).map_err(classify)
     }
+
+    /// The object's size, and as much of `range` as it has.
+    fn get(&self, path: &str, range: GetRange) -> Result<(u64, Bytes)> {
+        self.request(path, async |path| {
+            let response =
+                self.store.get_opts(path, GetOptions { range: Some(range), ..GetOptions::default() }).await?;
+            Ok((response.meta.size, response.bytes().await?))
+        })
+    }
 }
 
 impl Volume for Bucket {
     fn stream(&self, path: &str) -> Result<Box<dyn Read + Send>> {
-        let body = self.request(path, async |path| self.store.get(path).await)?.into_stream().fuse().boxed();
-        Ok(Box::new(Download { runtime: self.runtime.clone(), body, chunk: Bytes::new() }))
+        let (size, piece) = self.get(path, (0..PIECE_BYTES).into())?;
+        Ok(Box::new(Download { bucket: self.clone(), path: path.to_owned(), rest: piece.len() as u64..size, piece }))
     }
 
     fn tail(&self, path: &str, length: u64) -> Result<(u64, Bytes)> {
-        self.request(path, async |path| {
-            let options = GetOptions { range: Some(GetRange::Suffix(length)), ..GetOptions::default() };
-            let response = self.store.get_opts(path, options).await?;
-            Ok((response.meta.size, response.bytes().await?))
-        })
+        self.get(path, GetRange::Suffix(length))
     }
 
     fn ranges(&self, path: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
@@ -147,18 +152,20 @@ impl Volume for Bucket {
 }
 
 struct Download {
-    runtime: Handle,
-    body: BoxStream<'static, object_store::Result<Bytes>>,
-    chunk: Bytes,
+    bucket: Bucket,
+    path: String,
+    piece: Bytes,
+    rest: Range<u64>,
 }
 
 impl Read for Download {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.chunk.is_empty() {
-            let Some(chunk) = self.runtime.block_on(self.body.next()) else { return Ok(0) };
-            self.chunk = chunk.map_err(|error| io::Error::other(classify(error)))?;
+        if self.piece.is_empty() && !self.rest.is_empty() {
+            let next = self.rest.start..self.rest.start + PIECE_BYTES;
+            (_, self.piece) = self.bucket.get(&self.path, next.into()).map_err(io::Error::other)?;
+            self.rest.start += self.piece.len() as u64;
         }
-        let part = self.chunk.split_to(buffer.len().min(self.chunk.len()));
+        let part = self.piece.split_to(buffer.len().min(self.piece.len()));
         buffer[..part.len()].copy_from_slice(&part);
         Ok(part.len())
     }

@@ -15,7 +15,7 @@ async fn inspect(case: &str, depth: Depth) -> Inspection {
 #[tokio::test]
 #[ignore = "needs PyIceberg: cargo xtask test"]
 async fn every_case_is_exact_and_none_shows_a_wrong_number_from_manifests_alone() {
-    assert_eq!(check_all(&cases().unwrap()).await, 40);
+    assert_eq!(check_all(&cases().unwrap()).await, 43);
 }
 
 #[tokio::test]
@@ -32,6 +32,7 @@ async fn each_step_is_taken_only_where_the_last_was_not_enough() {
         ("column_added", [true, true, false], "predate the column"),
         ("metrics_none", [false, true, false], "write.metadata.metrics.default=truncate(16)"),
         ("nested", [false, true, false], "list or map"),
+        ("imported_without_statistics", [false, false, true], "lack metrics"),
         ("partitioned_later", [true, false, true], "1 file not partitioned by ts"),
     ] {
         let scan = inspect(case, Depth::Counts).await.scan;
@@ -82,12 +83,12 @@ mod long {
     #[ignore = "needs Spark: cargo xtask test --long"]
     async fn spark_tables_agree_with_sparks_own_figures() {
         let tables = spark_tables().unwrap();
-        assert_eq!(check_all(&tables).await, 43);
+        assert_eq!(check_all(&tables).await, 45);
 
         let wide = versions(&tables.join("wide_copy_on_write")).remove(0);
         let Inspection { stats, scan } = wide.check_at(&wide.metadata, Depth::Counts).await;
         assert!(
-            stats.columns.len() >= 299 && scan.notes.concat().contains("max-inferred-column-defaults=300"),
+            stats.columns.len() >= 299 && scan.notes.concat().contains("max-inferred-column-defaults=301"),
             "{scan:?}"
         );
         let orc = versions(&tables.join("orc")).remove(0);

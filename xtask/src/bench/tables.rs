@@ -11,11 +11,12 @@ use test_servers::tools::{self, cached, cargo, run as execute};
 const PARTS: [&str; 2] = ["peers", "remote"];
 const PACKAGES: [&str; 4] = ["pyiceberg[pyarrow]==0.12.0", "duckdb==1.5.5", "duckdb-extension-avro==1.5.5", "boto3"];
 /// Each shape's name, and the options of `make_table.py` for it.
-const SHAPES: [(&str, &[&str]); 4] = [
+const SHAPES: [(&str, &[&str]); 5] = [
     ("default", &[]),
     ("wide", &["--columns=3000", "--files=900", "--manifests=90", "--copies=4"]),
     ("tiny-manifests", &["--files=2000", "--manifests=1000", "--copies=20"]),
     ("million-files", &["--columns=20", "--files=50000", "--manifests=25", "--copies=20"]),
+    ("footers", &["--files=3000", "--manifests=10", "--footers"]),
 ];
 const LATENCY: Duration = Duration::from_millis(30);
 
@@ -38,6 +39,8 @@ pub(super) fn run(args: &[&str]) -> Result<()> {
             println!("{part}: {name} {}", options.join(" "));
             match *part {
                 "own" => execute(compare.arg(&inflate))?,
+                // The peers read manifests only, and would have no answer.
+                "peers" if *name == "footers" => {}
                 "peers" => execute(compare.arg(&inflate).arg(crate_peer()?).arg(java_peer()?))?,
                 "remote" => {
                     let s3 = s3()?;

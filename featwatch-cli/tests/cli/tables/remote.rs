@@ -145,7 +145,7 @@ fn a_namespace_of_local_tables_is_collected_past_the_one_that_needs_an_option() 
     let (sandbox, cases) = (Sandbox::new(), cases().unwrap());
     let outcome = sandbox.run(&["collect", "db", "--catalog", &format!("sqlite:///{}/catalog.db", cases.display())]);
     assert!(
-        outcome.stdout.contains("Collected 39 of 40 tables") && outcome.stderr.contains("db.two_date_keys"),
+        outcome.stdout.contains("Collected 42 of 43 tables") && outcome.stderr.contains("db.two_date_keys"),
         "{outcome:#?}"
     );
     assert_eq!(counts(&sandbox.json(&["show", "db.rolled_back"])), expected_counts(&cases.join("rolled_back")));

@@ -272,6 +272,36 @@ def initial_defaults(c: Case) -> None:
     c.expect(filled + new.to_pylist(), str(path))
 
 
+def imported_without_statistics(c: Case) -> None:
+    """Only the columns themselves can tell, and their timestamps are in milliseconds."""
+    vars(c).update(grain="snapshot")
+    c.create(columns={**NESTED, "ts": t.TimestampType()})
+    path, options = c.root / "imported.parquet", {"coerce_timestamps": "ms", "data_page_version": "2.0"}
+    rows = c.rows()
+    pq.write_table(rows, path, write_statistics=False, row_group_size=50, store_schema=False, **options)
+    c.table.add_files([f"file://{path}"])
+    # PyIceberg's scan would turn a null list of structs into an empty one.
+    c.expect(rows.to_pylist())
+
+
+def manifests_without_a_list(c: Case) -> None:
+    """The earliest tables name their manifests in the snapshot itself."""
+    plain("ds", properties={"format-version": "1"})(c)
+    metadata = json.loads(c.table.metadata.model_dump_json())
+    del metadata["snapshots"][-1]["manifest-list"]
+    metadata["snapshots"][-1]["manifests"] = [m.manifest_path for m in c.table.snapshots()[-1].manifests(c.table.io)]
+    path = c.root / "metadata" / "v9.metadata.json"
+    path.write_text(json.dumps(metadata))
+    c.expect(metadata=str(path))
+
+
+def large_manifest(c: Case) -> None:
+    """A long comment in its header makes it worth sharing between threads."""
+    c.create("ds")
+    c.table.update_schema().update_column("label", doc="." * 3_000_000).commit()
+    c.append()
+
+
 def other_writers_manifests(c: Case) -> None:
     """One manifest in each Avro codec, with its fields renamed and in reverse order."""
 
@@ -297,8 +327,8 @@ def other_writers_manifests(c: Case) -> None:
             reader = fastavro.reader(file)
             schema, entries = json.loads(reader.metadata["avro.schema"]), [renamed(entry) for entry in reader]
         disguise(schema)
-        with path.open("wb") as file:
-            fastavro.writer(file, schema, entries, codec, sync_interval=600)
+        with path.open("wb") as output:
+            fastavro.writer(output, schema, entries, codec, sync_interval=600)
 
 
 EVERY_TYPE: Columns = {
@@ -322,6 +352,7 @@ NESTED: Columns = {
 }
 SCRIPTED = [many_appends, overwrite_partition, cow_delete, spec_day_to_hour, wide_150_columns, rolled_back]
 SCRIPTED += [add_files_name_mapping, partitioned_later, void_partition_field, initial_defaults, other_writers_manifests]
+SCRIPTED += [imported_without_statistics, manifests_without_a_list, large_manifest]
 CASES: dict[str, Builder] = {
     "ds_string": plain("ds"),
     "ds_compact_int": plain("ds", columns={"ds": INT}, ds_format="%Y%m%d"),

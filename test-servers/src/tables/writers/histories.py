@@ -17,7 +17,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 from cases import DOUBLE, IDS, INT, LONG, METRICS, STRING, Case
-from expectation import expect, floor, summarise
+from expectation import Row, expect, floor, summarise
 from pyiceberg import manifest as m
 from pyiceberg import types as t
 from pyiceberg.io.pyarrow import _dataframe_to_data_files
@@ -224,7 +224,8 @@ class History(Case):
         snapshot = self.table.current_snapshot()
         assert snapshot
         hour = floor(datetime.fromtimestamp(snapshot.timestamp_ms / 1000, UTC), "hour")
-        rows = [{name: row.get(i) for name, i in columns.items()} for file in data for row in self.live_rows(file)]
+        live = [row for file in data for row in self.live_rows(file)]
+        rows: list[Row] = [{name: row.get(i) for name, i in columns.items()} for row in live]
         partitions = summarise((floor(row["ts"], coarsest) if current else hour, row) for row in rows)
         if not current and not rows:
             ranges = {name: {"min": None, "max": None, "nans": 0} for name in columns}

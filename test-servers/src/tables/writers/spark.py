@@ -35,7 +35,7 @@ MERGE_ON_READ = {f"write.{kind}.mode": "merge-on-read" for kind in ("delete", "u
 
 
 def leaves(struct: Any, prefix: str = "") -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for field in struct.fields:
         is_struct = isinstance(field.dataType, types.StructType)
         name = prefix + field.name
@@ -171,6 +171,8 @@ def main() -> None:
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.codegen.wholeStage": "false",
+        # Its cached equality deletes stop matching once their column has been widened.
+        "spark.sql.iceberg.executor-cache.enabled": "false",
         "spark.sql.iceberg.vectorization.enabled": "false",
     }
     spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
