@@ -4,21 +4,21 @@ use std::fmt;
 use std::sync::Arc;
 
 use futures::StreamExt;
-use kvstore_api::{Error, KVStore, PutRequest, Result};
+use kvstore_api::{Error, KVStore, Result};
 use stats_core::{Query, Reader, TableStats};
 use stats_coverage::Stream;
 
 use crate::alerts::{AlertState, Notifier, Observation};
+use crate::bookmark::{Bookmark, Moves};
 use crate::coverage::{Catalog, read_experiments, store_error};
 use crate::http::{Poster, Variables};
-use crate::judge::{Judgement, Progress, judge_experiment, judge_table};
-use crate::state::{Shared, State};
+use crate::judge::{Judgement, judge_experiment, judge_table};
+use crate::state::{self, Shared};
 use crate::{Config, Kind, Report, Silences, Subject, SubjectReport};
 
 /// Tables per read, and reads in flight: enough to hide a remote store's latency, and few enough to bound memory.
 const BATCH: usize = 8;
 const BATCHES_IN_FLIGHT: usize = 4;
-const PROGRESS_BATCH: usize = 512;
 
 /// Checks the tables and coverage streams of a store.
 #[derive(Clone, Copy)]
@@ -69,23 +69,23 @@ impl<'a> Checker<'a> {
         let batches = subjects.chunk_by(|a, b| a.kind == b.kind).flat_map(|same_kind| same_kind.chunks(BATCH));
         let batches: Vec<_> = batches.map(|batch| run.check_batch(batch)).collect();
         let mut batches = futures::stream::iter(batches).buffered(BATCHES_IN_FLIGHT);
-        let mut progress = Vec::new();
+        let mut moves = Moves::default();
         while let Some(batch) = batches.next().await {
             for outcome in batch {
                 match outcome {
                     Ok(checked) => {
                         report.subjects.push(checked.report);
                         report.errors.extend(checked.errors);
-                        progress.extend(checked.progress);
+                        moves.add(checked.moves);
                     }
                     Err(error) => report.errors.push(error),
                 }
             }
-            if progress.len() >= PROGRESS_BATCH {
-                report.errors.extend(save(store, std::mem::take(&mut progress)).await);
+            if moves.is_full() {
+                report.errors.extend(std::mem::take(&mut moves).save(store).await.err());
             }
         }
-        report.errors.extend(save(store, progress).await);
+        report.errors.extend(moves.save(store).await.err());
         if let Some(poster) = lineage {
             let failure = report.post_openlineage(self.config, &poster).await.err();
             report.errors.extend(failure);
@@ -121,13 +121,6 @@ pub async fn subjects(store: &Arc<dyn KVStore>) -> Result<Vec<Subject>> {
     Ok(tables.chain(streams.iter().map(|name| Subject::new(Kind::Stream, name))).collect())
 }
 
-/// Progress needs no swap, each of which costs a commit: whichever run writes last, what it wrote was judged, and the
-/// worst that can follow is that a period is judged twice.
-async fn save(store: &dyn KVStore, progress: Vec<PutRequest>) -> Option<Error> {
-    let failure = store.multi_put(progress).await.into_iter().find_map(Result::err);
-    failure.map(|error| error.context("cannot record which periods were checked"))
-}
-
 fn unknown(kind: impl fmt::Display, name: &str, all: &[Subject]) -> Error {
     let likeness = all
         .iter()
@@ -148,7 +141,7 @@ struct Checked {
     report: SubjectReport,
     errors: Vec<Error>,
     /// To be written only now that the incident is stored, so that after a crash the same periods are judged again.
-    progress: Option<PutRequest>,
+    moves: Moves,
 }
 
 impl Run<'_> {
@@ -156,9 +149,9 @@ impl Run<'_> {
     async fn check_batch(&self, subjects: &[Subject]) -> Vec<Result<Checked>> {
         let (store, config) = (&**self.checker.store, self.checker.config);
         // The state is read before the statistics, so that it is never ahead of them.
-        let (progress, alerts) = futures::join!(
-            Shared::read_many(store, subjects.iter().map(Progress::key).collect()),
-            Shared::read_many(store, subjects.iter().map(AlertState::key).collect()),
+        let (bookmarks, alerts) = futures::join!(
+            Bookmark::read_many(store, subjects),
+            Shared::read_many(store, subjects.iter().map(|subject| state::key(AlertState::NAME, subject)).collect()),
         );
         let now = store.now_millis();
         let tables: Vec<_> = subjects
@@ -170,9 +163,9 @@ impl Run<'_> {
         let mut tables = Reader::new(store).read_many(&tables, Query { ranges, ..Query::default() }).await.into_iter();
 
         let mut checks = Vec::new();
-        for ((subject, progress), alerts) in subjects.iter().zip(progress).zip(alerts) {
+        for ((subject, bookmark), alerts) in subjects.iter().zip(bookmarks).zip(alerts) {
             let table = tables.next().transpose();
-            checks.push(async move { self.check(subject, table?.flatten(), progress?, alerts?, now).await });
+            checks.push(async move { self.check(subject, table?.flatten(), bookmark?, alerts?, now).await });
         }
         futures::future::join_all(checks).await
     }
@@ -181,7 +174,7 @@ impl Run<'_> {
         &self,
         subject: &Subject,
         table: Option<TableStats>,
-        progress: Shared<Progress>,
+        bookmark: Bookmark,
         mut alerts: Shared<AlertState>,
         now: i64,
     ) -> Result<Checked> {
@@ -191,7 +184,7 @@ impl Run<'_> {
                 let settings = config.stream(&subject.name);
                 let mut judgement = Judgement::default();
                 let judge = |experiment| {
-                    judge_experiment(&subject.name, &experiment, &settings, &progress.value, now, &mut judgement)
+                    judge_experiment(&subject.name, &experiment, &settings, &bookmark.progress, now, &mut judgement)
                 };
                 let read = read_experiments(self.checker.store, &subject.name, &settings.rules, judge).await;
                 read.map_err(|error| {
@@ -203,14 +196,19 @@ impl Run<'_> {
             (Kind::Table, None) => return Err(unknown(Kind::Table, &subject.name, &[])),
             (Kind::Table, Some(stats)) => {
                 let settings = config.table(&subject.name);
-                let judgement =
-                    judge_table(&stats, &settings, &progress.value, &|column| self.catalog.naming(column, config), now);
+                let judgement = judge_table(
+                    &stats,
+                    &settings,
+                    &bookmark.progress,
+                    &|column| self.catalog.naming(column, config),
+                    now,
+                );
                 let newest = stats.periods.into_iter().find(|period| Some(period.start) == judgement.newest);
                 (judgement, settings.owner, newest.map(|period| (stats.columns, period)))
             }
         };
 
-        let (mut event, mut errors, mut write) = (None, Vec::new(), None);
+        let (mut event, mut errors, mut moves) = (None, Vec::new(), Moves::default());
         if let Some(notifier) = &self.notifier {
             let observation =
                 Observation { subject, owner, results: &judgement.results, knows_rules: config.is_loaded, at: now };
@@ -222,7 +220,7 @@ impl Run<'_> {
                 };
                 event = alerts.update(store, observe).await?;
                 if !alerts.value.is_ahead_of(&observation) {
-                    write = progress.overwrite(&judgement.progress)?;
+                    moves = bookmark.move_to(&judgement.progress, now)?;
                 }
                 notifier.deliver(store, &mut alerts).await
             };
@@ -234,7 +232,7 @@ impl Run<'_> {
         Ok(Checked {
             report: SubjectReport { subject, owner, results: judgement.results, event, newest },
             errors,
-            progress: write,
+            moves,
         })
     }
 }

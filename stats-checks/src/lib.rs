@@ -16,6 +16,7 @@
 //! ```
 
 mod alerts;
+mod bookmark;
 mod checker;
 mod config;
 mod coverage;

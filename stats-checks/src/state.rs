@@ -1,6 +1,6 @@
-//! Versioned values in the store that several processes share.
+//! Values that several processes change, and therefore only by compare-and-swap.
 
-use kvstore_api::{Bytes, Error, GetRequest, KVStore, KVStoreExt, PutRequest, Result, SwapRequest, TimedValue};
+use kvstore_api::{Bytes, Error, GetRequest, KVStore, KVStoreExt, Result, SwapRequest, TimedValue};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use stats_core::{decode_versioned, encode_versioned};
@@ -12,15 +12,20 @@ const SWAP_ATTEMPTS: usize = 100;
 
 pub(crate) trait State: Clone + Default + PartialEq + Serialize + DeserializeOwned {
     const FORMAT: u8;
-    /// The start of its keys.
-    const NAME: &str;
-
-    fn key(subject: &Subject) -> String {
-        format!("{}/{}/{}#state", Self::NAME, subject.kind, subject.name)
-    }
 }
 
-/// A value as last read or written. An absent one is the default.
+/// The key of a subject's state of the kind `name`.
+pub(crate) fn key(name: &str, subject: &Subject) -> String {
+    format!("{name}/{}/{}#state", subject.kind, subject.name)
+}
+
+/// An absent value is the default.
+pub(crate) fn decode<T: State>(key: &[u8], bytes: Option<&Bytes>) -> Result<T> {
+    let value = bytes.map_or_else(|| Ok(T::default()), |bytes| decode_versioned(T::FORMAT, bytes));
+    value.map_err(|error| error.context(format_args!("{DATASET} {}", String::from_utf8_lossy(key))))
+}
+
+/// A value as last read or written.
 #[derive(Debug)]
 pub(crate) struct Shared<T> {
     key: Bytes,
@@ -42,17 +47,7 @@ impl<T: State> Shared<T> {
 
     fn decode(key: Bytes, values: Result<Vec<TimedValue>>) -> Result<Self> {
         let bytes = values?.pop().map(|value| value.bytes);
-        let value = bytes.as_ref().map_or_else(|| Ok(T::default()), |bytes| decode_versioned(T::FORMAT, bytes));
-        let value =
-            value.map_err(|error| error.context(format_args!("{DATASET} {}", String::from_utf8_lossy(&key))))?;
-        Ok(Self { key, bytes, value })
-    }
-
-    /// A write of `value` whatever is stored by then, unless it would change nothing.
-    pub(crate) fn overwrite(self, value: &T) -> Result<Option<PutRequest>> {
-        (*value != self.value)
-            .then(|| Ok(PutRequest::new(DATASET, self.key, encode_versioned(T::FORMAT, value)?)))
-            .transpose()
+        Ok(Self { value: decode(&key, bytes.as_ref())?, key, bytes })
     }
 
     /// Stores `value` unless someone else has written since, and says whether the store now holds it.

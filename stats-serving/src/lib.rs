@@ -25,7 +25,6 @@ mod error;
 mod export;
 mod list;
 mod metrics;
-mod name;
 mod registry;
 mod series;
 mod tally;

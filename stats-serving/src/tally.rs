@@ -5,14 +5,10 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::context::{Context, Tags};
-use crate::name::{Name, same};
 use crate::registry::{Counts, Registry};
 use crate::series::SeriesId;
 
 type Map<K, V> = IndexMap<K, V, foldhash::fast::RandomState>;
-
-/// After this many, a response is taken to be in no known order.
-const MISSES_IN_A_ROW: usize = 8;
 
 /// Chronon reports a failed lookup as an extra key in the response.
 #[inline]
@@ -76,7 +72,7 @@ impl Tally {
 #[derive(Debug)]
 struct ContextTally {
     tags: Arc<Tags>,
-    features: Map<Name<Box<str>>, FeatureTally>,
+    features: Map<Box<str>, FeatureTally>,
     touched: bool,
     dropped: u64,
 }
@@ -94,34 +90,23 @@ impl ContextTally {
 
     #[inline]
     fn record<N: AsRef<str>>(&mut self, registry: &Registry, features: impl Iterator<Item = (N, Counts)>) {
-        // Responses mostly repeat one order, so trying the next name first saves hashing, until that has failed too often.
-        let (mut features, mut next, mut misses) = (features, 0, 0);
-        for (name, counts) in features.by_ref() {
+        // Responses mostly repeat one order, so trying the next name first saves hashing.
+        let mut next = 0;
+        for (name, counts) in features {
             let name = name.as_ref();
             match self.features.get_index_mut(next) {
-                Some((expected, feature)) if same(&expected.0, name) => {
+                Some((expected, feature)) if same(expected, name) => {
                     feature.counts += counts;
-                    (next, misses) = (next + 1, 0);
+                    next += 1;
                 }
-                _ => {
-                    next = self.record_out_of_order(registry, name, counts).map_or(next, |index| index + 1);
-                    misses += 1;
-                    if misses == MISSES_IN_A_ROW {
-                        break;
-                    }
-                }
-            }
-        }
-        if misses == MISSES_IN_A_ROW {
-            for (name, counts) in features {
-                self.record_out_of_order(registry, name.as_ref(), counts);
+                _ => next = self.record_out_of_order(registry, name, counts).map_or(next, |index| index + 1),
             }
         }
     }
 
     #[inline]
     fn record_out_of_order(&mut self, registry: &Registry, name: &str, counts: Counts) -> Option<usize> {
-        if let Some((index, _, feature)) = self.features.get_full_mut(&Name(name)) {
+        if let Some((index, _, feature)) = self.features.get_full_mut(name) {
             feature.counts += counts;
             return Some(index);
         }
@@ -134,7 +119,7 @@ impl ContextTally {
             self.dropped += counts.served;
             return None;
         };
-        Some(self.features.insert_full(Name(name.into()), FeatureTally { series, counts }).0)
+        Some(self.features.insert_full(name.into(), FeatureTally { series, counts }).0)
     }
 
     fn drain(&mut self, registry: &Registry) {
@@ -142,5 +127,40 @@ impl ContextTally {
         registry.drop_values(std::mem::take(&mut self.dropped));
         registry
             .add(self.features.values_mut().map(|feature| (Some(feature.series), std::mem::take(&mut feature.counts))));
+    }
+}
+
+/// String equality that covers the usual lengths of a name with two overlapping loads instead of a call to `memcmp`.
+#[inline]
+fn same(a: &str, b: &str) -> bool {
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk::<N>() && a.last_chunk::<N>() == b.last_chunk::<N>()
+    }
+    let (a, b) = (a.as_bytes(), b.as_bytes());
+    a.len() == b.len()
+        && match a.len() {
+            8..16 => same_ends::<8>(a, b),
+            16..=32 => same_ends::<16>(a, b),
+            33..=64 => same_ends::<32>(a, b),
+            _ => a == b,
+        }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::same;
+
+    #[test]
+    fn same_sees_a_difference_at_every_position_of_every_length() {
+        for len in 0..80 {
+            let name = "a".repeat(len);
+            assert!(same(&name, &name.clone()));
+            assert!(!same(&name, &"a".repeat(len + 1)));
+            for position in 0..len {
+                let mut other = name.clone();
+                other.replace_range(position..=position, "b");
+                assert!(!same(&name, &other), "{other}");
+            }
+        }
     }
 }

@@ -100,7 +100,6 @@ pub(crate) struct AlertState {
 
 impl State for AlertState {
     const FORMAT: u8 = 1;
-    const NAME: &str = "alerts";
 }
 
 /// One run's results for one subject.
@@ -156,6 +155,8 @@ impl Observation<'_> {
 }
 
 impl AlertState {
+    pub(crate) const NAME: &str = "alerts";
+
     /// Whether a run that read the statistics later has already been taken in.
     pub(crate) fn is_ahead_of(&self, observation: &Observation<'_>) -> bool {
         self.judged_at > observation.at

@@ -32,7 +32,6 @@ pub struct Silences(pub Vec<Silence>);
 
 impl State for Silences {
     const FORMAT: u8 = 1;
-    const NAME: &str = "silences";
 }
 
 impl Silence {

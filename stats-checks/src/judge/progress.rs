@@ -25,7 +25,6 @@ pub(crate) struct Progress {
 
 impl State for Progress {
     const FORMAT: u8 = 1;
-    const NAME: &str = "progress";
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

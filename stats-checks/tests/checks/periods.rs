@@ -1,6 +1,6 @@
 //! Which periods are judged, and against which.
 
-use kvstore_api::{DAY_MILLIS, HOUR_MILLIS, KVStoreExt, PutRequest};
+use kvstore_api::{DAY_MILLIS, GetRequest, HOUR_MILLIS, KVStoreExt, PutRequest};
 use stats_checks::{Checker, Status};
 use stats_core::{Grain, Period, TableStats};
 
@@ -135,4 +135,19 @@ async fn a_backtest_agrees_with_checks_made_day_by_day() {
             result.ts >= day(30)
         });
     assert_eq!((replayed.iter().filter(|result| result.is_problem()).count(), replayed), (2, live));
+}
+
+#[tokio::test]
+async fn what_was_seen_is_remembered_for_months_in_one_cell() {
+    let mut world = World::new().await;
+    world.check().await;
+    for _ in 0..3 {
+        (0..35).for_each(|_| _ = world.next_day());
+        let spoilt = world.table.periods.len() - 5;
+        world.table.periods[spoilt].nulls[0] = Some(ROWS);
+        assert_eq!(problems(&world.check().await), [format!("fail null_rate id @{spoilt}")]);
+        assert_eq!(problems(&world.check().await), NONE);
+        let cells = world.store.get(GetRequest::new("FEATWATCH_CHECKS", "progress/table/users#state")).await.unwrap();
+        assert_eq!(cells.len(), 1);
+    }
 }
