@@ -29,7 +29,7 @@ pub(crate) struct Timeline {
     pub(crate) in_parts: bool,
     /// Whether it is one timestamp column that the table is partitioned by as it is.
     pub(crate) is_timestamp: bool,
-    /// The finest grain that is wanted.
+    /// The finest grain for rows that no partition places.
     pub(crate) grain: Grain,
 }
 

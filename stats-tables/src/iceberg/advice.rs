@@ -46,8 +46,8 @@ impl Causes {
                      as happens to a field of a struct that is null. No table property changes that."
                 ),
                 Cause::Collections => format!(
-                    "Manifests never count the nulls of a list or map, such as {column} in {files}. No table property \
-                     changes that; a required column needs no count."
+                    "Manifests never count the nulls of a list, map or variant, such as {column} in {files}. No table \
+                     property changes that; a required column needs no count."
                 ),
                 Cause::Deletes => format!(
                     "Delete files apply to {files}. Compacting removes them; write.delete.mode, write.update.mode and \

@@ -155,7 +155,7 @@ impl Spec {
         let spelled =
             |position: &usize| self.scalar(entry, *position).map_or("null".into(), |value| format!("'{value}'"));
         match moment {
-            Some(moment) => Placement::At(moment.at_least(timeline.grain)),
+            Some(moment) => Placement::At(moment.at_least(Grain::Hour)),
             None => Placement::Undated(positions.iter().map(spelled).collect::<Vec<_>>().join(" and ")),
         }
     }

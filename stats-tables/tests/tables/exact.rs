@@ -31,7 +31,7 @@ async fn each_step_is_taken_only_where_the_last_was_not_enough() {
         ("ds_string", [true, false, false], ""),
         ("column_added", [true, true, false], "predate the column"),
         ("metrics_none", [false, true, false], "write.metadata.metrics.default=truncate(16)"),
-        ("nested", [false, true, false], "list or map"),
+        ("nested", [false, true, false], "list, map or variant"),
         ("imported_without_statistics", [false, false, true], "lack metrics"),
         ("partitioned_later", [true, false, true], "1 file not partitioned by ts"),
     ] {
