@@ -16,21 +16,25 @@ from common import Answer, Cell, cells, features_of
 from make_samples import HOUR_MS
 
 Ask = Callable[[Sequence[str]], Answer]
-CLASSES = ("", " AND label = 1", " AND label = 0")
 
 
 def as_answer(rows: Iterable[Sequence[Any]], expressions: Sequence[str]) -> Answer:
-    """Each row has an experiment, an hour, and three counts per expression."""
-    return {
-        (row[0], row[1], expression): tuple(row[2 + 3 * index : 5 + 3 * index])
-        for row in rows
-        for index, expression in enumerate(expressions)
-    }
+    """Each row has an experiment, an hour, a label, and a count per expression."""
+    answer: Answer = {}
+    for experiment, hour, label, *counts in rows:
+        for expression, count in zip(expressions, counts, strict=True):
+            covered, positive, negative = answer.get((experiment, hour, expression), (0, 0, 0))
+            sums = (covered + count, positive + count * (label == 1), negative + count * (label == 0))
+            answer[experiment, hour, expression] = sums
+    return answer
 
 
-def counts_sql(function: str, expressions: Sequence[str]) -> str:
-    tests = (expression.replace("&", " AND ") + in_class for expression in expressions for in_class in CLASSES)
-    return f"SELECT experiment, hour, {', '.join(f'{function}({test})' for test in tests)} FROM flags GROUP BY 1, 2"
+def counts_sql(expressions: Sequence[str]) -> str:
+    """A single expression is a filter, which spares the grouping most rows."""
+    tests = [expression.replace("&", " AND ") for expression in expressions]
+    sums = ", ".join(f"sum(({test})::TINYINT)" for test in tests)
+    counts = f"count(*) FROM flags WHERE {tests[0]}" if len(tests) == 1 else f"{sums} FROM flags"
+    return f"SELECT experiment, hour, label, {counts} GROUP BY 1, 2, 3"
 
 
 def value_type(name: str, types: Sequence[Any]) -> Any:
@@ -55,7 +59,7 @@ def duckdb_ingest(source: Path, names: Sequence[str], out: Path) -> None:
 
 def duckdb_ask(db: duckdb.DuckDBPyConnection) -> Ask:
     db.execute("SET enable_progress_bar = false")
-    return lambda expressions: as_answer(db.execute(counts_sql("count_if", expressions)).fetchall(), expressions)
+    return lambda expressions: as_answer(db.execute(counts_sql(expressions)).fetchall(), expressions)
 
 
 def clickhouse_table(db: Session, names: Sequence[str]) -> None:
@@ -78,7 +82,7 @@ def clickhouse_ingest(source: Path, names: Sequence[str], out: Path) -> None:
 def clickhouse_ask(db: Session) -> Ask:
     def ask(expressions: Sequence[str]) -> Answer:
         settings = "SETTINGS use_query_cache = 0, use_query_condition_cache = 0"
-        table = db.query(f"{counts_sql('countIf', expressions)} {settings}", "ArrowTable")
+        table = db.query(f"{counts_sql(expressions)} {settings}", "ArrowTable")
         return as_answer(zip(*(column.to_pylist() for column in table.columns), strict=True), expressions)
 
     return ask
@@ -95,9 +99,9 @@ def polars_ingest(source: Path, names: Sequence[str], out: Path) -> None:
 def polars_ask(frame: pl.DataFrame) -> Ask:
     def ask(expressions: Sequence[str]) -> Answer:
         hits = [pl.all_horizontal(expression.split("&")) for expression in expressions]
-        tests = [test for hit in hits for test in (hit, hit & (pl.col("label") == 1), hit & (pl.col("label") == 0))]
-        sums = [test.sum().alias(str(index)) for index, test in enumerate(tests)]
-        return as_answer(frame.lazy().group_by("experiment", "hour").agg(sums).collect().rows(), expressions)
+        rows = frame.lazy().filter(hits[0]) if len(hits) == 1 else frame.lazy()
+        sums = [pl.len()] if len(hits) == 1 else [hit.sum().alias(str(index)) for index, hit in enumerate(hits)]
+        return as_answer(rows.group_by("experiment", "hour", "label").agg(sums).collect().rows(), expressions)
 
     return ask
 
@@ -124,7 +128,6 @@ def clickhouse_load(flags: Path, out: Path) -> None:
     with Session(str(out)) as db:
         clickhouse_table(db, pq.read_schema(flags).names[3:])
         db.query(f"INSERT INTO flags SELECT * FROM file('{flags}', Parquet)")
-        db.query("OPTIMIZE TABLE flags FINAL")
 
 
 def polars_load(flags: Path) -> pl.DataFrame:

@@ -60,7 +60,8 @@ def answer_of(rows: Iterable[dict[str, Any]]) -> Answer:
 
 
 def check(engine: str, answer: Answer, truth: Answer) -> None:
-    if answer != truth:
+    # A peer that filters has no row where nothing matches.
+    if any(answer.get(key, (0, 0, 0)) != truth.get(key) for key in answer | truth):
         raise SystemExit(f"{engine} gave a wrong answer")
 
 
@@ -126,16 +127,14 @@ class Bench:
         sampler = Sampler(Spec(records, feature_count(shape), EXPERIMENTS, 24, shape, 1, END_MS))
         return self.made(f"{shape}-{records}{suffix}", lambda path: make_samples.WRITERS[suffix](sampler, path))
 
-    def cell(self, shape: str, records: int) -> Cell:
-        features = feature_count(shape)
-
+    def cell(self, shape: str, records: int, features: int) -> Cell:
         def write(path: Path) -> None:
             with path.open("wb") as out:
                 for batch in Sampler(Spec(records, features, 1, 1, shape, 1, END_MS)).batches():
                     bits = np.packbits(batch.present, axis=0, bitorder="little").T
                     out.write(np.column_stack([batch.label.astype(np.uint8), bits]).tobytes())
 
-        path = self.made(f"{shape}-{records}.bits", write)
+        path = self.made(f"{shape}-{records}x{features}.bits", write)
         rows = np.fromfile(path, dtype=np.uint8).reshape(records, -1)
         return Cell(rows[:, 0], rows[:, 1:], path)
 
@@ -167,10 +166,10 @@ class Bench:
     def drive(self, *args: object) -> Any:
         return json.loads(subprocess.run([self.driver, *map(str, args)], stdout=subprocess.PIPE, check=True).stdout)
 
-    def copies(self, shape: str, cell: Cell, hours: int) -> Path:
+    def copies(self, cell: Cell, hours: int) -> Path:
         """A store in which every experiment-hour holds its own copy of the records of `cell`."""
 
         def load(path: Path) -> None:
-            self.drive("load", self.new_store(path), cell.path, feature_count(shape), END_MS, hours, EXPERIMENTS)
+            self.drive("load", self.new_store(path), cell.path, 8 * cell.bits.shape[1], END_MS, hours, EXPERIMENTS)
 
         return self.made(f"{cell.path.stem}-{hours}h.store", load)

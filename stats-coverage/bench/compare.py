@@ -36,6 +36,9 @@ from coverage_oracle import coverage
 SHAPES = ["grouped", "independent", "sparse"]
 MILLION = 1_000_000
 OPENSEARCH_RECORDS = 100_000
+# Two features of each group. A query reads only its own features, so more would cost disk space but not time.
+FULL_RATE_FEATURES = 40
+FULL_RATE_TRIPLES = ["f027&f034&f039", "f028&f031&f036"]
 QUESTIONS = [SINGLES, *([triple] for triple in TRIPLES)]
 
 
@@ -77,17 +80,19 @@ def ingest(bench: Bench, shape: str) -> None:
 
 
 def query(bench: Bench, shape: str) -> None:
-    hours, cell = 24, bench.cell(shape, MILLION)
+    hours, cell = 24, bench.cell(shape, MILLION, feature_count(shape))
     truths = [cell.truth(question, hours) for question in QUESTIONS]
-    store = bench.copies(shape, cell, hours)
+    store = bench.copies(cell, hours)
     flags = bench.made(f"{shape}-flags.parquet", partial(columnar.write_copies, cell, SINGLES + TRIPLES, hours))
     duck = bench.made(f"{shape}-flags.duckdb", partial(columnar.duckdb_load, flags))
     click = bench.made(f"{shape}-flags.clickhouse", partial(columnar.clickhouse_load, flags))
 
-    def measure(engine: str, ask: columnar.Ask, runs: int = 3) -> None:
+    def measure(engine: str, ask: columnar.Ask, runs: int = 2) -> None:
+        best = []
         for question, truth in zip(QUESTIONS, truths, strict=True):
             check(engine, ask(question), truth)
-        print_row(engine, *(1000 * min(seconds(partial(ask, q)) for _ in range(runs)) for q in QUESTIONS))
+            best.append(1000 * min(seconds(partial(ask, question)) for _ in range(runs)))
+        print_row(engine, *best)
 
     title = f"Milliseconds at {hours * EXPERIMENTS}M records, {shape}, caches off"
     print_header(f"{title} (featwatch: median; peers: best run)", "Engine", "Ten features", *TRIPLES)
@@ -158,14 +163,14 @@ def kafka(bench: Bench, shape: str, broker: str) -> None:
 
 def full_rate(bench: Bench, hours: int, url: str | None = None) -> None:
     """100M records an hour. With `url`, they are copied to that store and queried there."""
-    cell = bench.cell("grouped", 100 * MILLION // EXPERIMENTS)
-    store = bench.copies("grouped", cell, hours)
+    cell = bench.cell("grouped", 100 * MILLION // EXPERIMENTS, FULL_RATE_FEATURES)
+    store = bench.copies(cell, hours)
     where = url.split(":")[0] if url else "embedded"
     if url:
         bench.run(store, "store", "copy", url)
     title = f"Milliseconds at {hours / 10:g} billion records ({size_of(store) / 1e9:.1f} GB), {where}"
     print_header(title, "Expression", "New", "Repeated", *([] if url else ["New, library", "Repeated, library"]))
-    for expression in [SINGLES[0], *TRIPLES]:
+    for expression in [SINGLES[0], TRIPLES[0], *FULL_RATE_TRIPLES]:
         ask, truth = partial(bench.query, url or store, [expression]), cell.truth([expression], hours)
         for options in (["--no-cache"], [], []):
             check("featwatch", answer_of(json.loads(ask(*options))), truth)
@@ -185,7 +190,7 @@ def main() -> None:
     args.folder.mkdir(parents=True, exist_ok=True)
     bench = Bench(args.featwatch, args.driver, args.folder)
     if args.part in ("week", "remote"):
-        return full_rate(bench, 7 * 24 if args.part == "week" else 12, args.server)
+        return full_rate(bench, 7 * 24 if args.part == "week" else 24, args.server)
     parts: dict[str, Callable[[Bench, str], None]] = {"ingest": ingest, "query": query, "small": small}
     parts["kafka"] = partial(kafka, broker=args.server)
     for shape in [args.shape] if args.shape else SHAPES:
