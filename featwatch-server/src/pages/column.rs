@@ -7,24 +7,23 @@ use axum::extract::State;
 use axum::response::Response;
 use featwatch::checks::{self, Check, Incident};
 use featwatch::coverage::{self, Coverage, Expression, Rollup, Stream, TimeRange};
-use featwatch::kvstore::DAY_MILLIS;
 use featwatch::stats::{Bound, Extent, Period, Query, TableStats, ValueRange};
+use futures::StreamExt;
 use maud::{Markup, html};
 
-use super::coverage::Experiments;
+use super::coverage::{DEFAULT_SPAN, Experiments};
 use super::parts::{Here, badge, change_event, empty, no_periods, or_unknown, within};
 use super::{download, incidents, layout};
 use crate::api::{find_column, read_coverage, read_table};
-use crate::app::App;
+use crate::app::{App, off_thread};
 use crate::charts::{Chart, Event, Series, Timeline, Unit};
 use crate::format;
 use crate::http::{Outcome, Params};
 
 /// The store keeps all columns' ranges together, so those of a wide table are read a few periods at a time.
-const RANGES_PER_READ: usize = 100_000;
+const RANGES_PER_READ: usize = 70_000;
+const READS_AT_ONCE: usize = 2;
 const STREAMS_SHOWN: usize = 3;
-/// Coverage is stored by the hour, so its cost grows with the range.
-const COVERAGE_DAYS: i64 = 14;
 const PERIODS_LISTED: usize = 10;
 
 pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
@@ -81,16 +80,24 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
 }
 
 /// Gives each period of a one-column `stats` its range. `width` is the table's number of columns.
-async fn read_ranges(app: &App, stats: &mut TableStats, width: usize) -> Outcome<()> {
-    for periods in stats.periods.chunks_mut((RANGES_PER_READ / width).max(1)) {
+async fn read_ranges(app: &Arc<App>, stats: &mut TableStats, width: usize) -> Outcome<()> {
+    let read = |periods: &[Period]| {
+        let (app, table, id) = (app.clone(), stats.name.clone(), stats.columns[0].id);
         let (from, to) = (periods.first().map(|first| first.start), periods.last().map(|last| last.start));
-        let part = read_table(app, &stats.name, Query { from, to, ranges: true, replaced: None }).await?;
-        let index = part.columns.iter().position(|column| column.id == stats.columns[0].id);
-        let own = |period: &Period| Some((period.start, period.ranges.get(index?)?.clone()));
-        let mut ranges: HashMap<_, _> = part.periods.iter().filter_map(own).collect();
-        for period in periods {
-            period.ranges = vec![ranges.remove(&period.start).unwrap_or(ValueRange::UNKNOWN)];
-        }
+        off_thread(async move || -> Outcome<Vec<_>> {
+            let part = read_table(&app, &table, Query { from, to, ranges: true, replaced: None }).await?;
+            let index = part.columns.iter().position(|column| column.id == id);
+            let own = |period: &Period| Some((period.start, period.ranges.get(index?)?.clone()));
+            Ok(part.periods.iter().filter_map(own).collect())
+        })
+    };
+    let reads: Vec<_> = stats.periods.chunks((RANGES_PER_READ / width).max(1)).map(read).collect();
+    let (mut parts, mut ranges) = (futures::stream::iter(reads).buffer_unordered(READS_AT_ONCE), HashMap::new());
+    while let Some(part) = parts.next().await {
+        ranges.extend(part??);
+    }
+    for period in &mut stats.periods {
+        period.ranges = vec![ranges.remove(&period.start).unwrap_or(ValueRange::UNKNOWN)];
     }
     Ok(())
 }
@@ -108,7 +115,7 @@ async fn coverage_charts(app: &App, feature: &str, range: TimeRange) -> Outcome<
         if charts.len() == STREAMS_SHOWN || !stream.features().await?.iter().any(|known| known == feature) {
             continue;
         }
-        let range = super::coverage::latest(app, &stream, range, COVERAGE_DAYS * DAY_MILLIS).await?;
+        let range = super::coverage::latest(app, &stream, range, DEFAULT_SPAN).await?;
         let expression = Expression::feature(feature);
         let url = Params::of(&[("stream", &name), ("feature", expression.as_str())]).url("/coverage");
         let rows = read_coverage(&stream, &coverage::Query { range, ..coverage::Query::new(vec![expression]) }).await?;

@@ -20,7 +20,7 @@ use crate::charts::{Chart, MAX_SERIES, Series, Timeline, Unit};
 use crate::format;
 use crate::http::{Outcome, Params};
 
-const DEFAULT_SPAN: i64 = 7 * DAY_MILLIS;
+pub(super) const DEFAULT_SPAN: i64 = 7 * DAY_MILLIS;
 
 pub(crate) async fn coverage(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
     let streams = Stream::list(&app.store).await?;
