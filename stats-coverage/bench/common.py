@@ -171,5 +171,7 @@ class Bench:
 
         def load(path: Path) -> None:
             self.drive("load", self.new_store(path), cell.path, 8 * cell.bits.shape[1], END_MS, hours, EXPERIMENTS)
+            # An ingest would have merged the counters by itself.
+            self.run(path, "coverage", "compact")
 
         return self.made(f"{cell.path.stem}-{hours}h.store", load)
