@@ -164,5 +164,6 @@ impl fmt::Debug for Hook {
     }
 }
 
-#[cfg(all(test, feature = "embedded"))]
+#[cfg(test)]
+#[cfg(feature = "embedded")]
 mod tests;

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 # A command is repeated up to this often, as long as that takes less than this many seconds.
-RUNS, PATIENCE = 7, 8.0
+RUNS, PATIENCE = 7, 4.0
 
 
 @dataclass
@@ -97,11 +97,11 @@ def peers(table: Path, featwatch: str, inflate: str, crate: str, classpath: str)
     java = ["java", "-XX:+UseParallelGC", "-cp", classpath, "JavaPeer", metadata]
     commands = {
         "DuckDB": [*python, "duckdb", metadata],
+        "Java, parallel and projected, warm": [*java, "tuned", "4"],
         "PyIceberg, a process per core": [*python, "pyiceberg", metadata],
         "iceberg crate": [crate, metadata],
         "Java as Chronon uses it": [*java, "plain", "1"],
-        "Java as Chronon uses it, warm": [*java, "plain", "3"],
-        "Java, parallel and projected, warm": [*java, "tuned", "4"],
+        "Java as Chronon uses it, warm": [*java, "plain", "2"],
     }
     for name, command in commands.items():
         timing = median(command)

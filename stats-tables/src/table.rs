@@ -105,16 +105,13 @@ impl Collection {
     pub fn notes(&self) -> Vec<String> {
         let WriteReport { too_old, too_far_ahead, replaced, .. } = &self.periods;
         let (before_1970, too_old): (Vec<i64>, Vec<i64>) = too_old.iter().partition(|start| **start < 0);
+        let lengthen = "older than the store's retention. To keep them, lengthen it with `featwatch store set \
+                        --retention` and collect again";
+        let wait = "more than 31 days ahead. Check the table's dates; a later collection stores those that are due";
         let unstored = [
-            (
-                &too_old,
-                "older than the store's retention. To keep them, lengthen it with `featwatch store set --retention` and collect again",
-            ),
+            (&too_old, lengthen),
             (&before_1970, "dated before 1970, which no store can keep. `featwatch inspect` shows them"),
-            (
-                too_far_ahead,
-                "more than 31 days ahead. Check the table's dates; a later collection stores those that have come near",
-            ),
+            (too_far_ahead, wait),
         ];
         let label = |start: &i64| self.scan.grain.label(*start);
         let unstored = unstored.into_iter().filter_map(|(starts, why)| match &starts[..] {

@@ -48,7 +48,10 @@ fn write(folder: &Path, now: i64) -> io::Result<()> {
         total_rows += rows as i64;
     }
 
-    let field = |(id, (name, values, _)): (i32, (&str, Values, f64))| json!({"id": id, "name": name, "required": false, "type": values.iceberg_type()});
+    let field = |(id, (name, values, _)): (i32, (&str, Values, f64))| {
+        let data_type = values.iceberg_type();
+        json!({"id": id, "name": name, "required": false, "type": data_type})
+    };
     let schema = json!({"type": "struct", "schema-id": 0, "fields": (1..).zip(COLUMNS).map(field).collect::<Vec<_>>()});
     let spec = json!([{"name": "ds", "transform": "identity", "source-id": 1, "field-id": 1000}]);
     let (manifest, list) = (format!("{location}/metadata/m0.avro"), format!("{location}/metadata/snap-1.avro"));
