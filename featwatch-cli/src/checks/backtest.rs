@@ -2,8 +2,9 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
-use featwatch::checks::{self, Check, CheckResult, Config, Detector, Expected, Measure, Status, usual_step};
+use featwatch::checks::{Config, Detector, Expected, Measure, Status, usual_step};
 use featwatch::stats::{Query, Reader};
+use featwatch_server::answers;
 use serde::Serialize;
 
 use super::{ConfigOption, results_table, series_file};
@@ -29,14 +30,6 @@ struct FilePoint {
     anomaly: bool,
     status: Status,
     expected: Expected,
-}
-
-#[derive(Serialize)]
-struct TablePoint<'a> {
-    value: Option<f64>,
-    anomaly: bool,
-    #[serde(flatten)]
-    result: &'a CheckResult,
 }
 
 pub(super) async fn run(options: Options, context: &Context) -> Result<()> {
@@ -80,19 +73,9 @@ async fn table(name: &str, column: Option<&str>, config: &Config, context: &Cont
     let stats =
         Reader::new(&*store).read(name, Query { ranges: config.needs_ranges(name), ..Query::default() }).await?;
     let stats = stats.with_context(|| format!("{name:?} is neither a file nor a table in the store"))?;
-    // Every period shows through its row count; of the other checks, only what fired.
-    let is_row_count = |result: &CheckResult| result.test.check == Check::RowCount && result.test.rule.is_none();
-    let keep = |result: &CheckResult| column.is_some() || result.is_problem() || is_row_count(result);
-    let results = checks::backtest(&stats, config, column, store.now_millis(), keep);
-    if let Some(column) = column.filter(|_| !stats.periods.is_empty()) {
-        ensure!(!results.is_empty(), "no column or metric of {name} named {column:?} is checked");
-    }
-    let points: Vec<_> = results
-        .iter()
-        .map(|result| TablePoint { value: result.observed, anomaly: result.is_problem(), result })
-        .collect();
+    let points = answers::backtest(&stats, config, column, store.now_millis())?;
     context.output(&points, || {
-        let problems: Vec<_> = results.iter().filter(|result| result.is_problem()).collect();
+        let problems: Vec<_> = points.iter().filter(|point| point.anomaly).map(|point| &point.result).collect();
         let periods = problems.chunk_by(|a, b| a.ts == b.ts).count();
         format!("{}Checks would have fired in {periods} of {} periods.", results_table(problems), stats.periods.len())
     })

@@ -1,9 +1,8 @@
 //! What the store and its streams hold.
 
 use anyhow::Result;
-use featwatch::coverage::Stream;
+use featwatch_server::answers;
 use indicatif::{HumanBytes, HumanCount};
-use serde::Serialize;
 
 use super::Selection;
 use super::query::{percent, with_numbers_from};
@@ -11,11 +10,7 @@ use crate::context::{Context, printable, table};
 use crate::time::{format_duration, format_time};
 
 pub(super) async fn streams(context: &Context) -> Result<()> {
-    let store = context.store().await?;
-    let mut streams = Vec::new();
-    for name in Stream::list(&store).await? {
-        streams.push(Stream::new(store.clone(), &name)?.info().await?);
-    }
+    let streams = answers::streams(&context.store().await?).await?;
     context.output(&streams, || {
         if streams.is_empty() {
             return "There are no streams yet. `featwatch coverage ingest` makes one.".into();
@@ -44,23 +39,9 @@ pub(super) async fn experiments(selection: &Selection, context: &Context) -> Res
     context.output(&names, || names.iter().map(|name| printable(name)).collect::<Vec<_>>().join("\n"))
 }
 
-#[derive(Serialize)]
-struct Feature {
-    feature: String,
-    total: u64,
-    covered: u64,
-    coverage: Option<f64>,
-}
-
 pub(super) async fn features(selection: &Selection, context: &Context) -> Result<()> {
     let (stream, range) = selection.open(context).await?;
-    let (records, features) = stream.feature_totals(range).await?;
-    let total = records.all();
-    let row = |(feature, covered): (String, featwatch::coverage::Counts)| {
-        let coverage = (total > 0).then(|| covered.all() as f64 / total as f64);
-        Feature { feature, total, covered: covered.all(), coverage }
-    };
-    let features: Vec<_> = features.into_iter().map(row).collect();
+    let features = answers::features(&stream, range, &[]).await?;
     context.output(&features, || {
         let mut table = table(["Feature", "Covered", "Coverage"]);
         for row in &features {

@@ -40,9 +40,6 @@ pub(crate) struct Serve {
     /// Show results by the configuration's rules, but leave collecting and alerting to other processes
     #[arg(long, conflicts_with = "every")]
     no_schedule: bool,
-    /// Serve made-up pipelines from a temporary store instead
-    #[arg(long, conflicts_with_all = ["every", "no_schedule"])]
-    demo: bool,
 }
 
 #[derive(Args, Debug)]
@@ -59,11 +56,6 @@ pub(crate) struct Listen {
 }
 
 pub(crate) async fn run(Command::Serve(serve): Command, context: &Context) -> Result<ExitCode> {
-    if serve.demo {
-        let folder = tempfile::TempDir::with_prefix("featwatch-demo-").context("cannot make a temporary folder")?;
-        demo(folder.path().to_str().context("the temporary folder is not UTF-8")?, serve.listen, context).await?;
-        return Ok(ExitCode::SUCCESS);
-    }
     let file = serve.config.as_deref().or(Some(Path::new(Config::FILE_NAME)).filter(|path| path.exists()));
     let config = file.map(Config::load).transpose()?;
     let every = serve.every.or((config.is_some() && !serve.no_schedule).then_some(DEFAULT_EVERY));

@@ -17,6 +17,7 @@ use serde_json::json;
 
 use super::render::{View, align_right, percent};
 use crate::context::{Context, table};
+use crate::serve::{self, Listen};
 
 const TABLE: &str = "user_features";
 const STREAM: &str = "ranking";
@@ -30,6 +31,11 @@ pub(crate) struct Demo {
     /// Where to put the table, the samples and the store [default: a new temporary folder]
     #[arg(long, value_name = "FOLDER")]
     dir: Option<PathBuf>,
+    /// Open the dashboard on made-up pipelines with incidents instead
+    #[arg(long, conflicts_with = "dir")]
+    serve: bool,
+    #[command(flatten, next_help_heading = "With --serve")]
+    listen: Listen,
 }
 
 #[derive(Serialize)]
@@ -43,9 +49,15 @@ struct Made<'a> {
 
 impl Demo {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
+        let temporary = || tempfile::TempDir::with_prefix("featwatch-demo-").context("cannot make a temporary folder");
+        if self.serve {
+            let folder = temporary()?;
+            let url = folder.path().to_str().context("the temporary folder is not UTF-8")?;
+            return serve::demo(url, self.listen, context).await;
+        }
         let dir = match self.dir {
             Some(dir) => std::path::absolute(dir)?,
-            None => tempfile::TempDir::with_prefix("featwatch-demo-").context("cannot make a temporary folder")?.keep(),
+            None => temporary()?.keep(),
         };
         let dir = dir.to_str().context("the folder's path is not UTF-8")?;
         let [table, samples, url] = [TABLE, "samples.jsonl", "store"].map(|name| format!("{dir}/{name}"));

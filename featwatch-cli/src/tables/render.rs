@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 use clap::Args;
 use comfy_table::{CellAlignment, Table};
-use featwatch::stats::{Bound, Extent, Period, TableStats, ValueRange};
+use featwatch::stats::{Bound, Extent, Grain, Period, TableStats, ValueRange};
 use indicatif::HumanCount;
 
 use super::did_you_mean;
@@ -136,8 +136,12 @@ fn bound(bound: &Bound, sign: &str) -> String {
     if bound.exact { text } else { format!("{sign} {text}") }
 }
 
-pub(super) fn period_label(period: &Period) -> String {
-    format!("{}{}", period.grain.label(period.start), if period.dropped { " (dropped)" } else { "" })
+fn period_label(period: &Period) -> String {
+    label(period.grain, period.start, period.dropped)
+}
+
+pub(super) fn label(grain: Grain, start: i64, dropped: bool) -> String {
+    format!("{}{}", grain.label(start), if dropped { " (dropped)" } else { "" })
 }
 
 pub(super) fn count(count: Option<u64>) -> String {

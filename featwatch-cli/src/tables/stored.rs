@@ -2,16 +2,13 @@
 
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
-use featwatch::stats::{Column, Grain, Query, Reader, SchemaChange, TableStats};
-use serde::Serialize;
+use featwatch::stats::{Column, Query, Reader, SchemaChange, TableStats};
+use featwatch_server::answers::{ListedTable, Schema, TableList};
 
 use super::did_you_mean;
-use super::render::{View, align_right, count, period_label};
+use super::render::{View, align_right, count, label};
 use crate::context::{Context, printable, table};
 use crate::time::{TimeRange, format_time};
-
-/// How many tables' statistics are in memory while they are listed.
-const LIST_BATCH: usize = 50;
 
 #[derive(Args, Debug)]
 pub(crate) struct Show {
@@ -47,92 +44,31 @@ async fn read(name: &str, query: Query, context: &Context) -> Result<TableStats>
     bail!("the store has no table {name}{}; `featwatch tables` lists them", did_you_mean(name, &reader.tables().await?))
 }
 
-#[derive(Default, Serialize)]
-struct Listed {
-    name: String,
-    columns: usize,
-    periods: usize,
-    grain: Option<Grain>,
-    /// The start and the row count of the newest period.
-    ts: Option<i64>,
-    rows: Option<u64>,
-    source: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<String>,
-    #[serde(skip)]
-    newest: String,
-}
-
-impl Listed {
-    fn new(stats: TableStats) -> Self {
-        let newest = stats.periods.last();
-        Self {
-            columns: stats.columns.len(),
-            periods: stats.periods.len(),
-            grain: newest.map(|period| period.grain),
-            ts: newest.map(|period| period.start),
-            rows: newest.and_then(|period| period.rows),
-            newest: newest.map(period_label).unwrap_or_default(),
-            source: stats.record.map(|record| record.origin),
-            name: stats.name,
-            error: None,
-        }
-    }
-
-    fn row(&self) -> Vec<String> {
-        let source = printable(self.error.as_ref().or(self.source.as_ref()).map_or("another writer", String::as_str));
-        let rows = if self.ts.is_some() { count(self.rows) } else { String::new() };
-        let figures = [self.columns.to_string(), self.periods.to_string(), self.newest.clone(), rows];
-        let figures = figures.map(|figure| if self.error.is_some() { String::new() } else { figure });
-        [printable(&self.name)].into_iter().chain(figures).chain([source]).collect()
-    }
+fn row(listed: &ListedTable) -> Vec<String> {
+    let source = printable(listed.error.as_ref().or(listed.source.as_ref()).map_or("another writer", String::as_str));
+    let newest = listed.grain.zip(listed.ts).map(|(grain, start)| label(grain, start, listed.dropped));
+    let rows = if newest.is_some() { count(listed.rows) } else { String::new() };
+    let figures = [listed.columns.to_string(), listed.periods.to_string(), newest.unwrap_or_default(), rows];
+    let figures = figures.map(|figure| if listed.error.is_some() { String::new() } else { figure });
+    [printable(&listed.name)].into_iter().chain(figures).chain([source]).collect()
 }
 
 pub(super) async fn tables(context: &Context) -> Result<()> {
-    #[derive(Serialize)]
-    struct Listing {
-        tables: Vec<Listed>,
-    }
-    let store = context.store().await?;
-    let (reader, mut tables, mut failure) = (Reader::new(&*store), Vec::new(), None);
-    for names in reader.tables().await?.chunks(LIST_BATCH) {
-        for (name, stats) in names.iter().zip(reader.read_many(names, Query::default()).await) {
-            match stats {
-                Ok(stats) => tables.extend(stats.map(Listed::new)),
-                Err(error) => {
-                    tables.push(Listed { name: name.clone(), error: Some(error.to_string()), ..Listed::default() });
-                    failure = Some(error);
-                }
-            }
-        }
-    }
-    let listing = Listing { tables };
+    let listing = TableList::read(&*context.store().await?).await?;
     context.output(&listing, || {
         let mut text = table(["Table", "Columns", "Periods", "Newest", "Rows", "Source"]);
-        text.add_rows(listing.tables.iter().map(Listed::row));
+        text.add_rows(listing.tables.iter().map(row));
         if text.is_empty() {
             "No tables yet: `featwatch collect TABLE` adds one.".into()
         } else {
             align_right(text, &[1, 2, 4])
         }
     })?;
-    failure.map_or(Ok(()), Err).context("not every table could be read")
+    listing.failure.map_or(Ok(()), Err).context("not every table could be read")
 }
 
 pub(super) async fn schema(name: &str, context: &Context) -> Result<()> {
-    #[derive(Serialize)]
-    struct Schema<'a> {
-        name: &'a str,
-        columns: Vec<Column>,
-        changes: Vec<SchemaChange>,
-        /// When each earlier table of this name was replaced.
-        replaced: Vec<i64>,
-    }
-    let stats = read(name, Query { to: Some(0), ..Query::default() }, context).await?;
-    let schema = match stats.record {
-        Some(record) => Schema { name, columns: record.schema, changes: record.history, replaced: record.replaced },
-        None => Schema { name, columns: stats.columns, changes: Vec::new(), replaced: Vec::new() },
-    };
+    let schema = Schema::from(read(name, Query { to: Some(0), ..Query::default() }, context).await?);
     context.output(&schema, || {
         let (mut columns, mut changes) = (table(["Id", "Column", "Type"]), table(["Time", "Column", "Change"]));
         for Column { id, name, data_type } in &schema.columns {

@@ -56,7 +56,13 @@ fn relocate(program: &Path) -> Result<()> {
 
 fn unpack(package: &str, adjust: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     cached("debian", package, |dir| {
-        output(Command::new("apt-get").args(["download", package]).current_dir(dir))?;
+        // Package lists of its own, as a fresh machine has none and updating the system's takes root.
+        let lists = tempfile::tempdir()?;
+        std::fs::create_dir(lists.path().join("partial"))?;
+        let option = format!("Dir::State::Lists={}", lists.path().display());
+        for args in [&["update"][..], &["download", package]] {
+            output(Command::new("apt-get").args(["-o", &option]).args(args).current_dir(dir))?;
+        }
         output(Command::new("sh").args(["-c", "dpkg-deb --extract *.deb . && rm *.deb"]).current_dir(dir))?;
         adjust(dir)
     })

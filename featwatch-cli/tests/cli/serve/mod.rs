@@ -32,7 +32,11 @@ impl Serving {
     }
 
     fn with_env(sandbox: &Sandbox, args: &[&str], env: &[(&str, &str)]) -> Self {
-        let mut command = sandbox.command(&[&["serve", "--json", "--listen", "127.0.0.1:0"], args].concat());
+        Self::run(sandbox, &[&["serve"], args].concat(), env)
+    }
+
+    fn run(sandbox: &Sandbox, args: &[&str], env: &[(&str, &str)]) -> Self {
+        let mut command = sandbox.command(&[args, &["--json", "--listen", "127.0.0.1:0"]].concat());
         command.envs(env.iter().copied()).env("TMPDIR", sandbox.path(""));
         let mut process = Server::start(|_| Ok(command)).unwrap();
         let url = |server: &Server| {
@@ -45,7 +49,7 @@ impl Serving {
 
     /// The demo, and the folder of its store.
     fn demo(sandbox: &Sandbox) -> (Self, String) {
-        let serving = Self::start(sandbox, &["--demo"]);
+        let serving = Self::run(sandbox, &["demo", "--serve"], &[]);
         let mut folders = std::fs::read_dir(sandbox.path("")).unwrap().map(|entry| entry.unwrap().path());
         let store = folders.find(|path| path.file_name().unwrap().to_str().unwrap().starts_with("featwatch-demo-"));
         (serving, store.unwrap().to_str().unwrap().to_owned())
