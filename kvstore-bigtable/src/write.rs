@@ -113,11 +113,11 @@ pub(crate) async fn swap(client: &Client, Swap { row, expected, new }: &Swap) ->
 fn set(family: &str, dataset: &str, millis: i64, value: &[u8]) -> Mutation {
     let (family_name, column_qualifier) = (family.to_owned(), qualifier(dataset));
     let cell = SetCell { family_name, column_qualifier, timestamp_micros: millis * 1000, value: value.to_vec() };
-    Mutation { mutation: Some(mutation::Mutation::SetCell(cell)), ..Mutation::default() }
+    Mutation { mutation: Some(mutation::Mutation::SetCell(cell)) }
 }
 
 fn delete(family: &str, dataset: &str, span: Span) -> Mutation {
     let (family_name, column_qualifier) = (family.to_owned(), qualifier(dataset));
     let cells = DeleteFromColumn { family_name, column_qualifier, time_range: Some(time_range(span)) };
-    Mutation { mutation: Some(mutation::Mutation::DeleteFromColumn(cells)), ..Mutation::default() }
+    Mutation { mutation: Some(mutation::Mutation::DeleteFromColumn(cells)) }
 }
