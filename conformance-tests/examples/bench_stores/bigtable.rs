@@ -28,10 +28,7 @@ impl Direct {
         let send = async |rows: &[Cells]| {
             let entry = |(row, cells): &Cells| proto::mutate_rows_request::Entry {
                 row_key: row.clone(),
-                mutations: cells
-                    .iter()
-                    .map(|c| proto::Mutation { mutation: Some(change(c)), ..Default::default() })
-                    .collect(),
+                mutations: cells.iter().map(|c| proto::Mutation { mutation: Some(change(c)) }).collect(),
                 idempotency: None,
             };
             let entries = rows.iter().map(entry).collect();

@@ -17,7 +17,7 @@ pub(crate) async fn an_acknowledged_write_is_visible_to_other_clients(h: Harness
     let other = h.client().await;
     for round in (0..10).map(|round| round.to_string()) {
         h.store_all([cell(round.clone(), h.now, "x"), plain(KEY, round.clone())]).await;
-        assert_eq!(other.values(whole(KEY)).await, [round.clone()]);
+        assert_eq!(other.values(whole(KEY)).await, [round.as_bytes()]);
         assert_eq!(other.keys(round.clone()).await, [round]);
     }
 }
