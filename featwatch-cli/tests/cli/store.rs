@@ -63,10 +63,10 @@ fn a_bad_store_url_names_its_fault_and_never_its_password() {
         ("redis://u:s3cret/@127.0.0.1", 2, "percent-encode"),
         ("cassandra://u:s3cret@127.0.0.1", 2, "keyspace"),
         ("bigtable://project", 2, "bigtable://project/instance"),
-        (&format!("redis://u:s3cret@127.0.0.1:{closed}?timeout=0.3"), 3, "refused"),
-        (&format!("redis+cluster://u:s3cret@127.0.0.1:{closed}?timeout=0.3"), 3, "cannot open"),
-        (&format!("cassandra://u:s3cret@127.0.0.1:{closed}/k?timeout=1"), 3, "refused"),
-        (&format!("bigtable://p/i?emulator=127.0.0.1:{closed}&timeout=0.3"), 3, "refused"),
+        (&format!("redis://u:s3cret@127.0.0.1:{closed}?timeout=2"), 3, "refused"),
+        (&format!("redis+cluster://u:s3cret@127.0.0.1:{closed}?timeout=2"), 3, "cannot open"),
+        (&format!("cassandra://u:s3cret@127.0.0.1:{closed}/k?timeout=2"), 3, "refused"),
+        (&format!("bigtable://p/i?emulator=127.0.0.1:{closed}&timeout=2"), 3, "refused"),
         (&format!("dynamodb://?endpoint=http://127.0.0.1:{closed}&timeout=2"), 3, "refused"),
     ] {
         assert!(!cli.fails(&["store", "info", "--store", url], code, cause).contains("s3cret"), "{url}");

@@ -27,9 +27,17 @@ pub(super) struct Driver {
 pub(super) struct Patience {
     deadline: Instant,
     pauses: ExponentialBackoff,
+    /// The first failure, which says more than the timeout of a last attempt that the deadline cuts short.
+    cause: OnceLock<Error>,
 }
 
 impl Patience {
+    fn note(&self, error: &Error) {
+        if error.is_transient() {
+            self.cause.get_or_init(|| error.clone());
+        }
+    }
+
     pub(super) fn extended(self, by: Duration) -> Self {
         Self { deadline: self.deadline + by, ..self }
     }
@@ -56,7 +64,7 @@ impl Driver {
             .with_max_delay(self.timeout / 20)
             .with_jitter()
             .without_max_times();
-        Patience { deadline: Instant::now() + self.timeout, pauses: pauses.build() }
+        Patience { deadline: Instant::now() + self.timeout, pauses: pauses.build(), cause: OnceLock::new() }
     }
 
     /// One call to the backend. It gets half the timeout, so that a stalled connection leaves time for a second.
@@ -66,7 +74,11 @@ impl Driver {
             timeout(self.timeout / 2, call).await
         };
         let answer = timeout_at(patience.deadline, permitted).await.flatten();
-        answer.unwrap_or_else(|_| Err(Error::unavailable(format!("no answer within {:?}", self.timeout))))
+        let Ok(answer) = answer else {
+            let silence = Error::unavailable(format!("no answer within {:?}", self.timeout));
+            return Err(patience.cause.get().map_or_else(|| silence.clone(), |cause| cause.context(&silence)));
+        };
+        answer.inspect_err(|error| patience.note(error))
     }
 
     /// Repeats a single call to the backend while it fails transiently.
@@ -203,7 +215,10 @@ impl Driver {
         context: &I::Context,
     ) -> Vec<Result<I::Output>> {
         let error = match self.attempt(patience, I::send(&*self.backend, batch, context)).await {
-            Ok(results) if results.len() == batch.len() => return results,
+            Ok(results) if results.len() == batch.len() => {
+                results.iter().filter_map(|result| result.as_ref().err()).for_each(|error| patience.note(error));
+                return results;
+            }
             Ok(_) => Error::new(ErrorKind::Failed, "the backend did not answer for every item of a batch"),
             Err(error) => error,
         };
@@ -276,5 +291,24 @@ impl Item for Write {
 
     fn send<'a>(to: &'a dyn Backend, batch: &'a [Self], terms: &'a Terms) -> BoxFuture<'a, Batch<()>> {
         to.write(batch, terms)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use super::*;
+    use crate::backend::MemoryBackend;
+
+    #[tokio::test]
+    async fn a_timeout_keeps_the_cause_of_the_failures_before_it() {
+        let driver = Driver::new(Arc::new(MemoryBackend::default()), Duration::from_millis(500));
+        let has_failed = AtomicBool::new(false);
+        let call = async || match has_failed.swap(true, Ordering::SeqCst) {
+            false => Err::<(), _>(Error::unavailable("connection refused")),
+            true => std::future::pending().await,
+        };
+        assert_eq!(driver.call(call).await, Err(Error::unavailable("no answer within 500ms: connection refused")));
     }
 }
