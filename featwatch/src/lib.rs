@@ -15,5 +15,6 @@ pub use stats_core as stats;
 pub use stats_coverage as coverage;
 #[cfg(feature = "serving")]
 pub use stats_serving as serving;
+pub use stats_sketches as sketches;
 #[cfg(feature = "tables")]
 pub use stats_tables as tables;

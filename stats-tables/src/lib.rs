@@ -27,6 +27,7 @@ mod figures;
 mod iceberg;
 mod options;
 mod parquet;
+pub mod profile;
 mod sample;
 mod storage;
 mod table;

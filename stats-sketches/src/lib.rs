@@ -1,0 +1,1 @@
+//! Mergeable profiles of values.

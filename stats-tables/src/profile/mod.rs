@@ -1,0 +1,1 @@
+//! Column profiles of a table of any format.
