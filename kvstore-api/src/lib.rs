@@ -19,6 +19,7 @@
 pub mod backend;
 mod clock;
 mod error;
+mod hint;
 mod kv_store;
 mod limits;
 mod request;
@@ -31,6 +32,7 @@ pub use async_trait::async_trait;
 pub use bytes::Bytes;
 pub use clock::{Clock, DAY_MILLIS, HOUR_MILLIS, ManualClock, SystemClock};
 pub use error::{Error, ErrorKind, Result};
+pub use hint::did_you_mean;
 pub use kv_store::{KVStore, KVStoreExt};
 pub use limits::{MAX_AHEAD_MILLIS, MAX_DATASET_BYTES, MAX_KEY_BYTES, MAX_PAGE_KEYS, MAX_VALUE_BYTES};
 pub use request::{

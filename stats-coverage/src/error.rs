@@ -9,14 +9,14 @@ pub enum Error {
     #[error("{0}")]
     Invalid(String),
     /// The store has no such stream, or the stream no such feature or experiment.
-    #[error("there is no {kind} named {name:?}{}", did_you_mean(.near))]
+    #[error("there is no {kind} named {name:?}{hint}")]
     Unknown {
         /// `stream`, `feature` or `experiment`.
         kind: &'static str,
         /// The name that was asked for.
         name: String,
-        /// Known names that resemble it, the nearest first.
-        near: Vec<String>,
+        /// The end of the message, which suggests known names that resemble it.
+        hint: String,
     },
     /// A source of records could not be reached or read.
     #[error("{0}")]
@@ -42,9 +42,4 @@ impl Error {
     pub(crate) fn corrupt(what: impl std::fmt::Display) -> Self {
         kvstore_api::Error::corrupt(format_args!("stored coverage data is damaged: {what}")).into()
     }
-}
-
-fn did_you_mean(near: &[String]) -> String {
-    let quoted: Vec<_> = near.iter().map(|name| format!("{name:?}")).collect();
-    if quoted.is_empty() { String::new() } else { format!("; did you mean {}?", quoted.join(" or ")) }
 }

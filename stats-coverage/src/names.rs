@@ -41,14 +41,5 @@ pub(crate) fn only_match_ignoring_case<'a>(name: &str, known: impl Iterator<Item
 
 /// The error for a name that is not among `known`.
 pub(crate) fn unknown<'a>(kind: &'static str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {
-    let name = shortened(name);
-    let wanted = name.to_lowercase();
-    let likeness = |other: &str| {
-        let other = other.to_lowercase();
-        let contained = if other.contains(&wanted) { 0.5 } else { 0.0 };
-        strsim::normalized_damerau_levenshtein(&wanted, &other).max(contained)
-    };
-    let mut near: Vec<_> = known.map(|other| (likeness(other), other)).filter(|(score, _)| *score >= 0.5).collect();
-    near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
-    Error::Unknown { kind, name, near: near.into_iter().take(3).map(|(_, other)| other.to_owned()).collect() }
+    Error::Unknown { kind, name: shortened(name), hint: kvstore_api::did_you_mean(name, known) }
 }

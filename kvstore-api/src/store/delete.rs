@@ -43,7 +43,7 @@ impl Operation<'_> {
     }
 
     async fn delete_plain(&self, place: &Place) -> Result<()> {
-        self.driver.repeat(|| self.replace_plain(place, &Expect::Anything, None)).await.map(drop)
+        self.driver.patience().retry(|| self.replace_plain(place, &Expect::Anything, None)).await.map(drop)
     }
 
     async fn delete_cells(&self, candidates: Vec<Erasure>, results: &mut [Result<()>]) {

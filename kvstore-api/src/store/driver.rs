@@ -3,12 +3,12 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::future::{BoxFuture, OptionFuture};
 use futures::{StreamExt, stream};
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{timeout, timeout_at};
 
+use super::patience::Patience;
 use crate::backend::{Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, Terms, Write};
 use crate::{Error, ErrorKind, Result, TimedValue};
 
@@ -23,35 +23,6 @@ pub(super) struct Driver {
     calls: Semaphore,
 }
 
-/// Paces repeats until a deadline.
-pub(super) struct Patience {
-    deadline: Instant,
-    pauses: ExponentialBackoff,
-    /// The first failure, which says more than the timeout of a last attempt that the deadline cuts short.
-    cause: OnceLock<Error>,
-}
-
-impl Patience {
-    fn note(&self, error: &Error) {
-        if error.is_transient() {
-            self.cause.get_or_init(|| error.clone());
-        }
-    }
-
-    pub(super) fn extended(self, by: Duration) -> Self {
-        Self { deadline: self.deadline + by, ..self }
-    }
-    /// Pauses before another attempt, and says whether there is time for one.
-    pub(super) async fn wait(&mut self) -> bool {
-        let pause = self.pauses.next().unwrap_or_default();
-        let worthwhile = Instant::now() + pause < self.deadline;
-        if worthwhile {
-            sleep(pause).await;
-        }
-        worthwhile
-    }
-}
-
 impl Driver {
     pub(super) fn new(backend: Arc<dyn Backend>, timeout: Duration) -> Self {
         let limits = backend.limits();
@@ -59,12 +30,7 @@ impl Driver {
     }
 
     pub(super) fn patience(&self) -> Patience {
-        let pauses = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(5))
-            .with_max_delay(self.timeout / 20)
-            .with_jitter()
-            .without_max_times();
-        Patience { deadline: Instant::now() + self.timeout, pauses: pauses.build(), cause: OnceLock::new() }
+        Patience::new(self.timeout)
     }
 
     /// One call to the backend. It gets half the timeout, so that a stalled connection leaves time for a second.
@@ -86,27 +52,11 @@ impl Driver {
         self.call_with(self.patience(), call).await
     }
 
-    pub(super) async fn call_with<T, F>(&self, mut patience: Patience, call: impl Fn() -> F) -> Result<T>
+    pub(super) async fn call_with<T, F>(&self, patience: Patience, call: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        loop {
-            match self.attempt(&patience, call()).await {
-                Err(error) if error.is_transient() && patience.wait().await => {}
-                result => return result,
-            }
-        }
-    }
-
-    /// Repeats an operation of several calls, from its start, while it fails transiently.
-    pub(super) async fn repeat<T, F: Future<Output = Result<T>>>(&self, operation: impl Fn() -> F) -> Result<T> {
-        let mut patience = self.patience();
-        loop {
-            match operation().await {
-                Err(error) if error.is_transient() && patience.wait().await => {}
-                result => return result,
-            }
-        }
+        patience.retry(|| self.attempt(&patience, call())).await
     }
 
     /// Runs independent operations, a bounded number at a time.
@@ -191,21 +141,9 @@ impl Driver {
         self.fan_out(batches.into_iter().map(|batch| (batch.len(), self.send_batch(batch, context))).collect()).await
     }
 
-    /// Sends a batch, then again those of its items that failed transiently.
     async fn send_batch<I: Item>(&self, batch: &[I], context: &I::Context) -> Vec<Result<I::Output>> {
-        let mut patience = self.patience();
-        let mut results = self.attempt_batch(&patience, batch, context).await;
-        loop {
-            let failed: Vec<_> =
-                (0..batch.len()).filter(|at| results[*at].as_ref().is_err_and(Error::is_transient)).collect();
-            if failed.is_empty() || !patience.wait().await {
-                return results;
-            }
-            let again: Vec<_> = failed.iter().map(|at| batch[*at].clone()).collect();
-            for (at, result) in failed.into_iter().zip(self.attempt_batch(&patience, &again, context).await) {
-                results[at] = result;
-            }
-        }
+        let patience = &self.patience();
+        patience.retry_each(batch, |items| async move { self.attempt_batch(patience, &items, context).await }).await
     }
 
     async fn attempt_batch<I: Item>(

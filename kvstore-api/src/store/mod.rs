@@ -7,6 +7,7 @@ mod get;
 mod index;
 mod layout;
 mod list;
+mod patience;
 mod plain;
 mod put;
 mod retain;

@@ -38,13 +38,14 @@ impl Operation<'_> {
 
     /// Sets the plain value at an indexed place. A failed attempt starts over with fresh chunks, as a large cell's does.
     pub(super) async fn put_plain(&self, place: &Place, value: TimedValue) -> Result<()> {
-        self.driver.repeat(|| Box::pin(self.replace_plain(place, &Expect::Anything, Some(&value)))).await.map(drop)
+        let attempt = || Box::pin(self.replace_plain(place, &Expect::Anything, Some(&value)));
+        self.driver.patience().retry(attempt).await.map(drop)
     }
 
     /// Sets or removes the plain value at an indexed place if it is as expected, and says whether it did.
     pub(super) async fn replace_plain(&self, place: &Place, expect: &Expect, new: Option<&TimedValue>) -> Result<bool> {
         let row = place.row();
-        let mut patience = self.driver.patience();
+        let patience = self.driver.patience();
         let mut staged = None;
         let outcome = loop {
             let old = self.driver.plain(&row).await?;

@@ -1,12 +1,12 @@
+use std::borrow::Cow;
+
 use futures::future::{join, join3};
 
 use super::layout::{Month, Place, Placer};
-
 use super::{Operation, spill};
 use crate::backend::{RowRead, Span, Write};
-
 use crate::limits::{check_key, check_not_ahead, check_value};
-use crate::{Error, PutOutcome, PutRequest, Result, TimedValue};
+use crate::{PutOutcome, PutRequest, Result, TimedValue};
 
 /// The values bound for one place, each with the position of its request.
 struct Group {
@@ -95,24 +95,12 @@ impl Operation<'_> {
 
     /// A cell that fails starts over with fresh chunks: its pointer may have been stored after all, and then replaced
     /// by a writer that removed the chunks.
-    async fn put_large(&self, cells: &[(&Place, TimedValue)]) -> Vec<Result<()>> {
+    async fn put_large<'c>(&self, cells: &'c [(&Place, TimedValue)]) -> Vec<Result<()>> {
         if cells.is_empty() {
             return Vec::new();
         }
-        let mut patience = self.driver.patience();
-        let mut results = Box::pin(self.try_large(cells)).await;
-        loop {
-            let failed: Vec<_> =
-                (0..cells.len()).filter(|at| results[*at].as_ref().is_err_and(Error::is_transient)).collect();
-            if failed.is_empty() || !patience.wait().await {
-                return results;
-            }
-            let again: Vec<_> = failed.iter().map(|at| cells[*at].clone()).collect();
-            failed
-                .into_iter()
-                .zip(Box::pin(self.try_large(&again)).await)
-                .for_each(|(at, result)| results[at] = result);
-        }
+        let attempt = |cells: Cow<'c, [_]>| Box::pin(async move { self.try_large(&cells).await });
+        self.driver.patience().retry_each(cells, attempt).await
     }
 
     async fn try_large(&self, cells: &[(&Place, TimedValue)]) -> Vec<Result<()>> {

@@ -129,7 +129,7 @@ impl Operation<'_> {
 
     /// The value that `stored` stands for; or what has replaced it meanwhile, which may be nothing.
     pub(super) async fn resolve(&self, place: &Place, mut stored: TimedValue) -> Result<Option<TimedValue>> {
-        let mut patience = self.driver.patience();
+        let patience = self.driver.patience();
         while let Some(pointer) = Pointer::decode(&stored.bytes)? {
             if let Some(bytes) = self.assemble(place, &pointer).await?.filter(|bytes| pointer.matches(bytes)) {
                 return Ok(Some(TimedValue { bytes, millis: stored.millis }));

@@ -28,7 +28,7 @@ impl Driver {
             return Ok(true);
         }
         let swap = Swap { row: row.clone(), expected, new };
-        let mut patience = self.patience();
+        let patience = self.patience();
         let mut doubt = None;
         loop {
             let error = match (self.attempt(&patience, self.backend.swap(&swap)).await, doubt) {
