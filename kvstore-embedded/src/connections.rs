@@ -7,6 +7,10 @@ use kvstore_api::{Error, ErrorKind, Result};
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use tokio::sync::Mutex;
 
+/// Enough for the inner pages of a lookup. The operating system caches the rest, and fresh memory costs a page fault.
+const READER_CACHE_KIB: i64 = 512;
+const WRITER_CACHE_KIB: i64 = 8192;
+
 #[derive(Debug)]
 pub(crate) struct Connections {
     file: Arc<Path>,
@@ -28,7 +32,7 @@ impl Connections {
     pub(crate) async fn read<T: Send + 'static>(&self, job: impl Job<T>) -> Result<T> {
         let (idle, file) = (self.idle_readers.lock().await.pop(), self.file.clone());
         let (db, value) = blocking(move || {
-            let mut db = idle.map_or_else(|| open(&file), Ok)?;
+            let mut db = idle.map_or_else(|| open(&file, READER_CACHE_KIB), Ok)?;
             let value = job(&*db.transaction()?)?;
             Ok((db, value))
         })
@@ -52,16 +56,17 @@ impl Connections {
     pub(crate) async fn exclusive<T: Send + 'static>(&self, job: impl Job<T>) -> Result<T> {
         let (mut writer, file) = (self.writer.clone().lock_owned().await, self.file.clone());
         blocking(move || {
-            let db = writer.take().map_or_else(|| open(&file), Ok)?;
+            let db = writer.take().map_or_else(|| open(&file, WRITER_CACHE_KIB), Ok)?;
             job(writer.insert(db))
         })
         .await
     }
 }
 
-fn open(file: &Path) -> rusqlite::Result<Connection> {
+fn open(file: &Path, cache_kib: i64) -> rusqlite::Result<Connection> {
     let db = Connection::open(file)?;
-    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 33554432; PRAGMA cache_size = -8192")?;
+    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 33554432")?;
+    db.pragma_update(None, "cache_size", -cache_kib)?;
     Ok(db)
 }
 

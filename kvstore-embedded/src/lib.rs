@@ -41,7 +41,7 @@ impl Backend for EmbeddedBackend {
             writes: 20_000,
             write_cells: 50_000,
             chunk_bytes: MAX_VALUE_BYTES,
-            concurrency: 8,
+            concurrency: std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 8),
             caps_rows: true,
         }
     }
