@@ -1,1 +1,35 @@
-//! Mergeable profiles of values.
+//! Mergeable profiles of a column's values, and the drift between two of them.
+//!
+//! A [`Profile`] gives a distinct count, quantiles, a histogram and, if asked to keep them, frequent values. It is made
+//! of Apache DataSketches' HLL, KLL and frequent-items sketches, so profiles of days merge into that of a month.
+//!
+//! ```
+//! use stats_sketches::{Batch, Drift, Kind, Profile};
+//!
+//! let (mut monday, mut tuesday) = (Profile::new(Kind::Number), Profile::new(Kind::Number));
+//! monday.add_batch(Batch::Floats(&[1.0, 2.0, 2.0, 3.0]));
+//! tuesday.add_batch(Batch::Decimals(&[3, 4, 5], 0));
+//! assert!(Drift::between(&monday, &tuesday).is_some_and(|drift| drift.hellinger > 0.5));
+//!
+//! monday.merge(&tuesday);
+//! assert_eq!((monday.distinct(), monday.quantile(0.5)), (5, Some(3.0)));
+//! ```
+
+mod codec;
+mod condense;
+mod distinct;
+mod drift;
+mod frequent;
+mod histogram;
+mod profile;
+mod ranks;
+mod value;
+
+pub use codec::DecodeError;
+pub use distinct::DISTINCT_ERROR;
+pub use drift::{Drift, DriftBin};
+pub use frequent::Frequent;
+pub use histogram::Bin;
+pub use profile::Profile;
+pub use ranks::RANK_ERROR;
+pub use value::{Batch, Kind, Number, Value};

@@ -1,0 +1,122 @@
+//! Puts a large batch of numbers in order without sorting it, which would cost more than all else that a profile does.
+//!
+//! The numbers are counted in buckets that keep their order. One member stands for a light bucket, and the members of a
+//! heavy one are dealt with again, so a poor choice of buckets costs time but never accuracy.
+
+/// Up to this many numbers are simply sorted.
+pub(crate) const SORTED_WHOLE: usize = 1024;
+/// A bucket is light up to this fraction of the batch, which bounds the error in any rank.
+const LIGHT: u64 = 512;
+/// Each doubling of the distance from the centre has 2^8 buckets.
+const STEP_BITS: u32 = 8;
+const BUCKETS: usize = 4096;
+const SAMPLE: usize = 64;
+
+/// A number and how many it stands for.
+pub(crate) type Point = (f64, u64);
+
+/// Numbers other than NaN, and how often each occurs unless that is once.
+#[derive(Clone, Copy)]
+pub(crate) struct Counted<'a> {
+    pub(crate) numbers: &'a [f64],
+    pub(crate) counts: Option<&'a [u64]>,
+}
+
+impl Counted<'_> {
+    #[inline(always)]
+    fn count(self, index: usize) -> u64 {
+        self.counts.map_or(1, |counts| counts[index])
+    }
+
+    /// Distinct points in rising order. They are exact for up to [`SORTED_WHOLE`] numbers.
+    pub(crate) fn condense(self) -> Vec<Point> {
+        let total = self.counts.map_or(self.numbers.len() as u64, |counts| counts.iter().sum());
+        self.points(total / LIGHT)
+    }
+
+    fn sorted(self) -> Vec<Point> {
+        let mut points: Vec<_> =
+            self.numbers.iter().enumerate().map(|(index, number)| (number + 0.0, self.count(index))).collect();
+        points.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        joined(points)
+    }
+
+    fn points(self, light: u64) -> Vec<Point> {
+        if self.numbers.len() <= SORTED_WHOLE {
+            return self.sorted();
+        }
+        let scale = Scale::fit(self.numbers);
+        let places: Vec<_> = self.numbers.iter().map(|number| scale.bucket(*number)).collect();
+        let members = || places.iter().map(|place| usize::from(*place) % BUCKETS).zip(self.numbers).enumerate();
+        let mut buckets = vec![(0.0, 0); BUCKETS];
+        for (index, (place, number)) in members() {
+            buckets[place] = (number + 0.0, buckets[place].1 + self.count(index));
+        }
+
+        let (mut numbers, mut counts) = (Vec::new(), Vec::new());
+        let heavy: Vec<_> = buckets.iter().map(|(_, weight)| *weight > light).collect();
+        if heavy.contains(&true) {
+            // A bucket is most often heavy with copies of one number, and those stay where they are.
+            for (index, (place, number)) in members() {
+                if heavy[place] & (buckets[place].0 != *number) {
+                    buckets[place].1 -= self.count(index);
+                    numbers.push(*number);
+                    counts.push(self.count(index));
+                }
+            }
+        }
+        buckets.retain(|(_, weight)| *weight > 0);
+        let rest = Counted { numbers: &numbers, counts: Some(&counts) };
+        let shrunk = numbers.len() <= self.numbers.len() / 4 * 3;
+        merged(buckets, &if shrunk { rest.points(light) } else { rest.sorted() })
+    }
+}
+
+/// Two lists of distinct points in rising order, as one.
+pub(crate) fn merged(mut points: Vec<Point>, more: &[Point]) -> Vec<Point> {
+    if more.is_empty() {
+        return points;
+    }
+    points.extend_from_slice(more);
+    points.sort_by(|a, b| a.0.total_cmp(&b.0));
+    joined(points)
+}
+
+/// Makes one point of each run of equal ones.
+pub(crate) fn joined(mut points: Vec<Point>) -> Vec<Point> {
+    points.dedup_by(|next, kept| {
+        let equal = next.0 == kept.0;
+        kept.1 += if equal { next.1 } else { 0 };
+        equal
+    });
+    points
+}
+
+/// Buckets that are narrow around the median and widen with the distance from it.
+struct Scale {
+    centre: f64,
+    unit: f64,
+}
+
+impl Scale {
+    fn fit(numbers: &[f64]) -> Self {
+        let sample = numbers.iter().step_by((numbers.len() / SAMPLE) | 1).copied();
+        let mut sample: Vec<_> = sample.filter(|number| number.is_finite()).collect();
+        sample.sort_unstable_by(f64::total_cmp);
+        let centre = sample.get(sample.len() / 2).copied().unwrap_or(0.0);
+        let mut distances: Vec<_> = sample.iter().map(|number| (number - centre).abs()).collect();
+        distances.retain(|distance| distance.is_normal());
+        distances.sort_unstable_by(f64::total_cmp);
+        Self { centre, unit: distances.get(distances.len() / 4).copied().unwrap_or(1.0) }
+    }
+
+    /// Never lower for a greater number. A float's bits are close to its logarithm.
+    #[inline(always)]
+    fn bucket(&self, number: f64) -> u16 {
+        const HALF: u32 = BUCKETS as u32 / 2;
+        let offset = number - self.centre;
+        let bits = (offset.abs() + self.unit).to_bits() - self.unit.to_bits();
+        let steps = ((bits >> (f64::MANTISSA_DIGITS - 1 - STEP_BITS)) as u32).min(HALF - 1);
+        (if offset < 0.0 { HALF - 1 - steps } else { HALF + steps }) as u16
+    }
+}

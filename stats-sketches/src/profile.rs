@@ -1,0 +1,286 @@
+use std::hash::Hash;
+
+use datasketches::common::NonNanFloat;
+use foldhash::HashMap;
+
+use crate::condense::{Counted, Point};
+use crate::distinct::{Distinct, FITS_FLOAT, MAX_EXACT_SCALE};
+use crate::frequent::FrequentValues;
+use crate::ranks::{MAX_EXACT, Ranks};
+use crate::value::power_of_ten;
+use crate::{Batch, Frequent, Kind, Number, Value};
+
+/// A summary of the values of one column, nulls aside. Its size does not follow their number.
+///
+/// It holds a sample of the numbers, but nothing of a string beyond part of its hash, unless it was made
+/// [`with_frequent_values`](Self::with_frequent_values).
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub(crate) kind: Kind,
+    pub(crate) count: u64,
+    pub(crate) nans: u64,
+    /// The least and the greatest number.
+    pub(crate) ends: Option<[Number; 2]>,
+    pub(crate) distinct: Distinct,
+    pub(crate) ranks: Ranks,
+    pub(crate) frequent: Option<FrequentValues>,
+}
+
+impl Profile {
+    /// The profile of no values.
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, count: 0, nans: 0, ends: None, distinct: Distinct::new(), ranks: Ranks::EMPTY, frequent: None }
+    }
+
+    /// Keeps the commonest values too. A profile that already has values stays as it is.
+    #[must_use]
+    pub fn with_frequent_values(self) -> Self {
+        if self.count == 0 { Self { frequent: Some(FrequentValues::new()), ..self } } else { self }
+    }
+
+    /// Gives up the commonest values.
+    #[must_use]
+    pub fn without_frequent_values(self) -> Self {
+        Self { frequent: None, ..self }
+    }
+
+    /// Adds one value.
+    pub fn add<'a>(&mut self, value: impl Into<Value<'a>>) {
+        let value = value.into();
+        self.count += 1;
+        self.distinct.add_values([value].into_iter());
+        if let Some(frequent) = &mut self.frequent {
+            frequent.add(self.kind, value, 1);
+        }
+        if let Value::Number(number) = value {
+            match NonNanFloat::<f64>::new(number.as_f64()) {
+                Ok(item) => {
+                    self.ranks.add(item);
+                    self.include([number; 2]);
+                }
+                Err(_) => self.nans += 1,
+            }
+        }
+    }
+
+    /// Adds each value once.
+    pub fn add_batch(&mut self, batch: Batch) {
+        // Counting first keeps a column of few values exact, and leaves little for the sketches to do.
+        if let Batch::Floats(numbers) = batch
+            && let Some((few, counts)) = count_few(numbers, f64::to_bits)
+        {
+            self.add_all(Batch::Floats(&few), Some(&counts));
+        } else if let Batch::Decimals(numbers, scale) = batch
+            && let Some((few, counts)) = count_few(numbers, |number| number)
+        {
+            self.add_all(Batch::Decimals(&few, scale), Some(&counts));
+        } else {
+            self.add_all(batch, None);
+        }
+    }
+
+    /// Adds each value as often as `counts` says.
+    ///
+    /// # Panics
+    /// Unless there is one count for each value, and none is 0.
+    pub fn add_counted(&mut self, batch: Batch, counts: &[u64]) {
+        assert!(counts.len() == batch.len() && !counts.contains(&0), "each value needs a count above 0");
+        self.add_all(batch, Some(counts));
+    }
+
+    fn add_all(&mut self, batch: Batch, counts: Option<&[u64]>) {
+        let counted = || batch.values().enumerate().map(|(at, value)| (value, counts.map_or(1, |counts| counts[at])));
+        self.count += counts.map_or(batch.len() as u64, |counts| counts.iter().sum());
+        if let Some(frequent) = &mut self.frequent {
+            counted().for_each(|(value, count)| frequent.add(self.kind, value, count));
+        }
+        match batch {
+            _ if batch.len() == 0 => {}
+            Batch::Floats(numbers) if !numbers.iter().fold(false, |any, number| any | number.is_nan()) => {
+                self.include(ends(numbers).map(|end| Number::Float(end + 0.0)));
+                self.distinct.add_floats(numbers);
+                self.ranks.add_batch(Counted { numbers, counts });
+            }
+            Batch::Decimals(unscaled, scale) => {
+                let (ends, unit) = (ends(unscaled), power_of_ten(scale));
+                self.include(ends.map(|end| Number::Decimal(end.into(), scale)));
+                let numbers: Vec<_> = unscaled.iter().map(|unscaled| *unscaled as f64 / unit).collect();
+                if ends.iter().all(|end| end.unsigned_abs() < FITS_FLOAT) && scale <= MAX_EXACT_SCALE {
+                    self.distinct.add_floats(&numbers);
+                } else {
+                    self.distinct.add_values(batch.values());
+                }
+                self.ranks.add_batch(Counted { numbers: &numbers, counts });
+            }
+            _ => {
+                self.distinct.add_values(batch.values());
+                let (mut numbers, mut counts) = (Vec::new(), Vec::new());
+                for (value, count) in counted() {
+                    match value {
+                        Value::Number(Number::Float(number)) if number.is_nan() => self.nans += count,
+                        Value::Number(number) => {
+                            self.include([number; 2]);
+                            numbers.push(number.as_f64());
+                            counts.push(count);
+                        }
+                        Value::Bytes(_) => {}
+                    }
+                }
+                self.ranks.add_batch(Counted { numbers: &numbers, counts: Some(&counts) });
+            }
+        }
+    }
+
+    #[inline]
+    fn include(&mut self, [min, max]: [Number; 2]) {
+        let ends = self.ends.get_or_insert([min, max]);
+        *ends = [std::cmp::min_by(ends[0], min, Number::order), std::cmp::max_by(max, ends[1], Number::order)];
+    }
+
+    /// Adds the values of another profile. Frequent values stay only if every side that has values keeps them.
+    pub fn merge(&mut self, other: &Self) {
+        if other.count == 0 {
+            return;
+        } else if self.count == 0 {
+            return self.clone_from(other);
+        }
+        self.kind = self.kind.with(other.kind);
+        self.count += other.count;
+        self.nans += other.nans;
+        other.ends.into_iter().for_each(|ends| self.include(ends));
+        self.distinct.merge(&other.distinct);
+        self.ranks.merge(&other.ranks);
+        match (&mut self.frequent, &other.frequent) {
+            (Some(ours), Some(theirs)) => ours.merge(theirs),
+            _ => self.frequent = None,
+        }
+    }
+
+    /// What the values mean.
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// The number of values, NaNs included.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// The number of NaNs.
+    pub fn nans(&self) -> u64 {
+        self.nans
+    }
+
+    /// The number of distinct values, within [`DISTINCT_ERROR`](crate::DISTINCT_ERROR). All NaNs are one value, and so
+    /// are both zeros.
+    pub fn distinct(&self) -> u64 {
+        self.distinct.estimate().min(self.count)
+    }
+
+    /// The least number, exactly.
+    pub fn min(&self) -> Option<Number> {
+        self.ordered_ends().map(|[min, _]| min)
+    }
+
+    /// The greatest number, exactly.
+    pub fn max(&self) -> Option<Number> {
+        self.ordered_ends().map(|[_, max]| max)
+    }
+
+    fn ordered_ends(&self) -> Option<[Number; 2]> {
+        self.ends.filter(|_| self.kind != Kind::Mixed)
+    }
+
+    /// The least number that at least the share `rank` of the numbers do not exceed, with `rank` taken to within
+    /// [`RANK_ERROR`](crate::RANK_ERROR). `None` without numbers, and for a rank outside 0 to 1.
+    pub fn quantile(&self, rank: f64) -> Option<f64> {
+        self.quantiles(&[rank])?.pop()
+    }
+
+    /// As [`Self::quantile`] for each rank, at little more than the cost of one.
+    pub fn quantiles(&self, ranks: &[f64]) -> Option<Vec<f64>> {
+        let ([min, max], distribution) = (self.ordered_ends()?, self.distribution());
+        let quantile = |rank: &f64| match *rank {
+            0.0 => Some(min.as_f64()),
+            1.0 => Some(max.as_f64()),
+            0.0..1.0 => distribution.quantile(*rank),
+            _ => None,
+        };
+        ranks.iter().map(quantile).collect()
+    }
+
+    /// The share of the numbers that do not exceed `number`, within [`RANK_ERROR`](crate::RANK_ERROR).
+    pub fn rank(&self, number: f64) -> Option<f64> {
+        let distribution = self.distribution();
+        let total = distribution.total();
+        (total > 0 && !number.is_nan()).then(|| distribution.up_to(number) as f64 / total as f64)
+    }
+
+    /// The commonest values, commonest first, if they are kept.
+    pub fn frequent_values(&self) -> Option<Vec<Frequent>> {
+        self.frequent.as_ref().map(FrequentValues::list)
+    }
+
+    /// Whether the commonest values are kept.
+    pub fn keeps_frequent_values(&self) -> bool {
+        self.frequent.is_some()
+    }
+
+    pub(crate) fn distribution(&self) -> Distribution {
+        let mut points = if self.kind == Kind::Mixed { Vec::new() } else { self.ranks.points() };
+        (1..points.len()).for_each(|index| points[index].1 += points[index - 1].1);
+        Distribution(points)
+    }
+}
+
+/// Distinct numbers in rising order, each with how many do not exceed it.
+pub(crate) struct Distribution(pub(crate) Vec<Point>);
+
+impl Distribution {
+    pub(crate) fn total(&self) -> u64 {
+        self.0.last().map_or(0, |point| point.1)
+    }
+
+    pub(crate) fn quantile(&self, rank: f64) -> Option<f64> {
+        let total = self.total() as f64;
+        self.0.get(self.0.partition_point(|point| (point.1 as f64 / total) < rank)).map(|point| point.0)
+    }
+
+    pub(crate) fn up_to(&self, number: f64) -> u64 {
+        self.0[..self.0.partition_point(|point| point.0 <= number)].last().map_or(0, |point| point.1)
+    }
+
+    pub(crate) fn below(&self, number: f64) -> u64 {
+        self.0[..self.0.partition_point(|point| point.0 < number)].last().map_or(0, |point| point.1)
+    }
+}
+
+/// The distinct numbers and their counts, if there are few.
+fn count_few<T: Copy, K: Eq + Hash>(numbers: &[T], key: impl Fn(T) -> K) -> Option<(Vec<T>, Vec<u64>)> {
+    let (mut places, mut few, mut counts) = (HashMap::default(), Vec::new(), Vec::new());
+    places.reserve(numbers.len().min(MAX_EXACT + 1));
+    for number in numbers {
+        let place = *places.entry(key(*number)).or_insert(few.len());
+        if place == MAX_EXACT {
+            return None;
+        } else if place == few.len() {
+            few.push(*number);
+            counts.push(0);
+        }
+        counts[place] += 1;
+    }
+    Some((few, counts))
+}
+
+/// The least and the greatest of at least one number, none NaN. Several of each are tracked so that none waits.
+fn ends<T: Copy + PartialOrd>(numbers: &[T]) -> [T; 2] {
+    const LANES: usize = 8;
+    let (lower, higher) = (|a: T, b: T| if a < b { a } else { b }, |a: T, b: T| if a > b { a } else { b });
+    let (mut mins, mut maxes) = ([numbers[0]; LANES], [numbers[0]; LANES]);
+    let (chunks, rest) = numbers.as_chunks::<LANES>();
+    for chunk in chunks {
+        mins = std::array::from_fn(|lane| lower(mins[lane], chunk[lane]));
+        maxes = std::array::from_fn(|lane| higher(maxes[lane], chunk[lane]));
+    }
+    [mins.iter().chain(rest).copied().fold(mins[0], lower), maxes.iter().chain(rest).copied().fold(maxes[0], higher)]
+}

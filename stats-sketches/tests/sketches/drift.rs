@@ -1,0 +1,104 @@
+use std::process::Command;
+
+use serde_json::json;
+use stats_sketches::{Batch, Drift, Kind, Profile};
+use tempfile::NamedTempFile;
+use test_servers::tools;
+
+use crate::samples::{SHAPES, draw, merged, profile, words};
+
+fn bins(baseline: &Profile, current: &Profile) -> Vec<(String, f64, f64)> {
+    let bins = Drift::between(baseline, current).unwrap().bins;
+    bins.into_iter().map(|bin| (bin.label, bin.baseline, bin.current)).collect()
+}
+
+#[test]
+#[ignore = "needs SciPy: cargo xtask test"]
+fn drift_agrees_with_scipy_on_the_values_themselves() {
+    let changes: [fn(usize, f64) -> f64; 5] = [
+        |_, number| number,
+        |_, number| number * 1.3,
+        |_, number| number + 0.2,
+        |index, number| if index % 5 == 0 { f64::NAN } else { number },
+        |index, number| if index % 3 == 0 { 0.0 } else { number },
+    ];
+    let (mut cases, mut found) = (Vec::new(), Vec::new());
+    for (name, shape) in &SHAPES[..6] {
+        let baseline = draw(*shape, 6, 40_000);
+        for (number, change) in changes.iter().enumerate() {
+            let current: Vec<_> = draw(*shape, 7, 10_000).iter().enumerate().map(|(at, it)| change(at, *it)).collect();
+            let drift = Drift::between(&merged(&baseline, 7), &merged(&current, 1));
+            found.push((format!("{name}, change {number}"), drift, *name == "few"));
+            cases.push(json!([baseline, current]));
+        }
+    }
+    for spread in [1.0, 1.5, 4.0] {
+        let text = |seed, spread: f64| -> Vec<_> {
+            draw(SHAPES[1].1, seed, 5000).iter().map(|number| format!("v{:.0}", number * 5.0 * spread)).collect()
+        };
+        let sides = [text(8, 1.0), text(9, spread)];
+        let [baseline, current] =
+            sides.each_ref().map(|side| words(&side.iter().map(|word| (word.as_str(), 1)).collect::<Vec<_>>()));
+        found.push((format!("words, spread {spread}"), Drift::between(&baseline, &current), true));
+        cases.push(json!(sides));
+    }
+
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, json!(cases).to_string()).unwrap();
+    let mut oracle = Command::new(tools::python(&["scipy"]).unwrap());
+    oracle.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sketches/drift.py")).arg(file.path());
+    let expected: Vec<[f64; 3]> = serde_json::from_str(&tools::output(&mut oracle).unwrap()).unwrap();
+    assert_eq!(expected.len(), 33);
+    for ((case, drift, exact), [psi, jensen_shannon, hellinger]) in found.into_iter().zip(expected) {
+        let drift = drift.unwrap();
+        let (on_psi, on_distances) = if exact { (1e-9, 1e-9) } else { (0.01 + 0.05 * psi, 0.01) };
+        let agrees = (drift.psi - psi).abs() <= on_psi
+            && (drift.jensen_shannon - jensen_shannon).abs() <= on_distances
+            && (drift.hellinger - hellinger).abs() <= on_distances;
+        assert!(agrees, "{case}: {drift:?}, where SciPy has {psi}, {jensen_shannon} and {hellinger}");
+    }
+}
+
+#[test]
+fn a_profile_has_not_drifted_from_itself() {
+    for (name, shape) in SHAPES {
+        let profile = profile(&draw(shape, 8, 5000));
+        let drift = Drift::between(&profile, &profile).unwrap();
+        assert_eq!([drift.psi, drift.jensen_shannon, drift.hellinger], [0.0; 3], "{name}");
+    }
+}
+
+#[test]
+fn a_constant_that_moves_either_way_or_turns_to_nan_is_seen() {
+    let zeros = profile(&[0.0; 4]);
+    let expected = [("< 0", 0.0, 0.25), ("0", 1.0, 0.25), ("> 0", 0.0, 0.25), ("NaN", 0.0, 0.25)];
+    assert_eq!(bins(&zeros, &profile(&[-1.0, 0.0, 1.0, f64::NAN])), expected.map(|(it, p, q)| (it.into(), p, q)));
+    let drift = Drift::between(&profile(&[f64::NAN]), &zeros).unwrap();
+    assert!((drift.jensen_shannon, drift.hellinger) == (1.0, 1.0) && drift.psi.is_finite());
+}
+
+#[test]
+fn booleans_have_two_named_bins() {
+    let [no, yes] = [0, 1].map(|flag| {
+        let mut profile = Profile::new(Kind::Boolean);
+        profile.add_batch(Batch::Decimals(&[flag], 0));
+        profile
+    });
+    assert_eq!(bins(&no, &yes), [("false".into(), 1.0, 0.0), ("true".into(), 0.0, 1.0)]);
+    assert_eq!(bins(&yes, &no), [("false".into(), 0.0, 1.0), ("true".into(), 1.0, 0.0)]);
+}
+
+#[test]
+fn drift_is_unknown_rather_than_zero() {
+    let ids = |prefix: &str| {
+        let mut profile = Profile::new(Kind::Text).with_frequent_values();
+        (0..5000).for_each(|id| profile.add(format!("{prefix}{id}").as_str()));
+        profile
+    };
+    let (numbers, text) = (profile(&[1.0]), words(&[("a", 1)]));
+    assert_eq!(Drift::between(&numbers, &profile(&[])), None);
+    assert_eq!(Drift::between(&numbers, &text), None);
+    assert_eq!(Drift::between(&text, &text.clone().without_frequent_values()), None);
+    assert_eq!(Drift::between(&ids("a"), &ids("b")), None);
+    assert_eq!(Drift::between(&ids("a"), &words(&[("unknown", 5000)])).unwrap().hellinger, 1.0);
+}
