@@ -1,4 +1,6 @@
-use kvstore_api::{Bytes, DeleteRequest, GetRequest, PutRequest, SwapRequest};
+use std::fmt::{self, Display};
+
+use kvstore_api::{Bytes, DeleteRequest, GetRequest, ListRequest, PutRequest, SwapRequest};
 
 pub(crate) const DATASET_SUFFIX: &str = "_BATCH";
 
@@ -11,6 +13,19 @@ pub(crate) enum Metric {
     Ranges,
     Record,
     Progress,
+}
+
+impl Display for Metric {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NullCounts => "NULL_COUNTS",
+            Self::Schema => "schema",
+            Self::Note => "FW_PERIOD",
+            Self::Ranges => "FW_RANGES",
+            Self::Record => "FW_TABLE",
+            Self::Progress => "FW_PROGRESS",
+        })
+    }
 }
 
 /// The keys of one table.
@@ -26,38 +41,35 @@ impl<'a> Keys<'a> {
         Self { table, replaced: None }
     }
 
-    pub(crate) fn name(self, metric: Metric) -> String {
-        let metric = match metric {
-            Metric::NullCounts => "NULL_COUNTS",
-            Metric::Schema => "schema",
-            Metric::Note => "FW_PERIOD",
-            Metric::Ranges => "FW_RANGES",
-            Metric::Record => "FW_TABLE",
-            Metric::Progress => "FW_PROGRESS",
-        };
+    pub(crate) fn name(self, metric: impl Display) -> String {
         match self.replaced {
             Some(number) => format!("{}#FW_REPLACED_{number}_{metric}", self.table),
             None => format!("{}#{metric}", self.table),
         }
     }
 
-    fn dataset(self) -> String {
+    pub(crate) fn dataset(self) -> String {
         format!("{}{DATASET_SUFFIX}", self.table)
     }
 
-    pub(crate) fn get(self, metric: Metric) -> GetRequest {
+    pub(crate) fn get(self, metric: impl Display) -> GetRequest {
         GetRequest::new(self.dataset(), self.name(metric))
     }
 
-    pub(crate) fn put(self, metric: Metric, value: impl Into<Bytes>) -> PutRequest {
+    pub(crate) fn put(self, metric: impl Display, value: impl Into<Bytes>) -> PutRequest {
         PutRequest::new(self.dataset(), self.name(metric), value)
     }
 
-    pub(crate) fn delete(self, metric: Metric) -> DeleteRequest {
+    pub(crate) fn delete(self, metric: impl Display) -> DeleteRequest {
         DeleteRequest::new(self.dataset(), self.name(metric))
     }
 
-    pub(crate) fn swap(self, metric: Metric, expected: Option<Bytes>, new: Bytes) -> SwapRequest {
+    /// The keys of the metrics whose names start with `prefix`.
+    pub(crate) fn list(self, prefix: &str) -> ListRequest {
+        ListRequest::new(self.dataset(), self.name(prefix))
+    }
+
+    pub(crate) fn swap(self, metric: impl Display, expected: Option<Bytes>, new: Bytes) -> SwapRequest {
         SwapRequest::new(self.dataset(), self.name(metric), expected, Some(new))
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! [`Reader`] gives [`TableStats`]: one [`Period`] per hour, day, month or year. It needs only what Chronon writes,
 //! the null counts and the schema mapping, and adds featwatch's own metrics where they exist. [`Writer`] stores them.
+//! Column profiles are kept beside them: see [`Reader::profiles`] and [`ProfileWriter`].
 //!
 //! [`KVStore`]: kvstore_api::KVStore
 
@@ -10,6 +11,7 @@ mod grain;
 mod json;
 mod keys;
 mod model;
+mod profiles;
 mod range;
 mod reader;
 mod record;
@@ -21,10 +23,12 @@ mod writer;
 pub use cells::{decode_versioned, encode_versioned};
 pub use grain::Grain;
 pub use model::{Period, TableStats};
+pub use profiles::{ColumnProfiles, EncodedProfile, PeriodProfiles, ProfileWriter};
 pub use range::{Bound, Extent, ValueRange};
 pub use reader::{Query, Reader};
 pub use record::{TableDescription, TableRecord};
 pub use scalar::{Notation, Scalar, Unit};
 pub use schema::{Change, Column, SchemaChange, SchemaVersion, decode_schema, encode_schema};
+pub use stats_sketches as sketches;
 pub use tile_stats::{NullCounts, TileStats};
 pub use writer::{Update, WriteReport, Writer};

@@ -23,7 +23,7 @@ pub struct Query {
 /// Reads tables' statistics from a store, whether featwatch or Chronon wrote them.
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
-    store: &'a dyn KVStore,
+    pub(crate) store: &'a dyn KVStore,
 }
 
 impl<'a> Reader<'a> {

@@ -11,7 +11,7 @@ use crate::cells::{Cells, Note, Positions, Stored};
 use crate::keys::{Keys, Metric};
 use crate::{
     Column, Grain, Period, SchemaVersion, TableDescription, TableRecord, decode_schema, decode_versioned,
-    encode_schema, encode_versioned,
+    encode_schema, encode_versioned, profiles,
 };
 
 const PROGRESS_FORMAT: u8 = 1;
@@ -184,7 +184,7 @@ impl<'a> Writer<'a> {
         Ok(wanted)
     }
 
-    /// Moves another table's statistics to metrics of their own, before its field ids get new names.
+    /// Moves another table's statistics to metrics of their own, before its field ids get new names. Its profiles go.
     async fn set_aside(&mut self) -> Result<usize> {
         let number = self.record.as_ref().map_or(0, |record| record.replaced.len()) + 1;
         let archive = Keys { replaced: Some(number), ..self.keys };
@@ -196,6 +196,7 @@ impl<'a> Writer<'a> {
             puts.extend(cells.filter_map(|(metric, cell)| Some(archive.put(metric, cell?.clone()).at(start))));
         }
         self.put_all(puts).await?;
+        profiles::delete_all(self.store, self.keys).await?;
         let moved = [Metric::Progress, Metric::NullCounts, Metric::Note, Metric::Ranges];
         self.delete_all(moved.map(|metric| self.keys.delete(metric)).into()).await?;
         self.stored.progress = None;

@@ -3,4 +3,5 @@
 
 mod encodings;
 mod model;
+mod profiles;
 mod store;

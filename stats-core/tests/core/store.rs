@@ -12,20 +12,20 @@ use stats_core::{
 
 const TODAY: i64 = 20_000 * DAY_MILLIS;
 
-async fn store() -> Store {
+pub(crate) async fn store() -> Store {
     Store::in_memory(Arc::new(ManualClock::at(TODAY + HOUR_MILLIS))).await.unwrap()
 }
 
-fn day(age: i64) -> i64 {
+pub(crate) fn day(age: i64) -> i64 {
     TODAY - age * DAY_MILLIS
 }
 
-fn table(uuid: &str, origin: &str) -> TableDescription {
+pub(crate) fn table(uuid: &str, origin: &str) -> TableDescription {
     TableDescription { uuid: Some(uuid.into()), origin: origin.into(), ..TableDescription::default() }
 }
 
 /// A table of one column, with field id 1, and periods of the given starts and row counts.
-fn update(column: &str, grain: Grain, periods: &[(i64, u64)]) -> Update {
+pub(crate) fn update(column: &str, grain: Grain, periods: &[(i64, u64)]) -> Update {
     let columns = vec![Column { id: 1, name: column.into(), data_type: Some("double".into()) }];
     let period = |(start, rows): &(i64, u64)| {
         let mut period = Period { rows: Some(*rows), nulls: vec![Some(1)], ..Period::empty(*start, grain, 1) };
@@ -48,7 +48,7 @@ async fn writer(store: &Store) -> Writer<'_> {
     Writer::open(store, "db.t", table("a", "/t"), false).await.unwrap()
 }
 
-async fn write(store: &Store, update: Update) -> WriteReport {
+pub(crate) async fn write(store: &Store, update: Update) -> WriteReport {
     writer(store).await.commit(update).await.unwrap()
 }
 
@@ -56,7 +56,7 @@ async fn read(store: &Store, query: Query) -> TableStats {
     Reader::new(store).read("db.t", query).await.unwrap().unwrap()
 }
 
-async fn raw(store: &Store, metric: &str) -> Vec<(i64, Vec<u8>)> {
+pub(crate) async fn raw(store: &Store, metric: &str) -> Vec<(i64, Vec<u8>)> {
     let values = store.get(GetRequest::new("db.t_BATCH", format!("db.t#{metric}"))).await.unwrap();
     values.into_iter().map(|value| (value.millis, value.bytes.into())).collect()
 }

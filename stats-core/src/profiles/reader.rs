@@ -1,0 +1,127 @@
+use std::collections::BTreeMap;
+use std::ops::RangeBounds;
+
+use kvstore_api::{Bytes, Error, KVStoreExt, Result};
+use stats_sketches::Profile;
+
+use super::{ColumnMetric, ENTRIES, Entry, seals, unstamped};
+use crate::Reader;
+use crate::keys::Keys;
+
+/// The current profiles of one column, by period. They are decoded when asked for.
+#[derive(Clone, Debug)]
+pub struct ColumnProfiles {
+    /// The column's field id.
+    pub id: i32,
+    /// The periods that are in the table but have no current profile, oldest first.
+    pub missing: Vec<i64>,
+    encoded: BTreeMap<i64, Bytes>,
+}
+
+impl ColumnProfiles {
+    /// The periods that have a profile, oldest first.
+    pub fn starts(&self) -> impl DoubleEndedIterator<Item = i64> {
+        self.encoded.keys().copied()
+    }
+
+    /// The profile of one period.
+    pub fn period(&self, start: i64) -> Result<Option<Profile>> {
+        self.merged(start..=start)
+    }
+
+    /// The profile of all the periods in a range that have one. `None` if none has.
+    pub fn merged(&self, starts: impl RangeBounds<i64>) -> Result<Option<Profile>> {
+        let mut merged = None::<Profile>;
+        for (_, bytes) in self.encoded.iter().filter(|(start, _)| starts.contains(start)) {
+            let profile =
+                Profile::decode(bytes).map_err(|error| Error::corrupt(format!("field {}: {error}", self.id)))?;
+            match &mut merged {
+                Some(merged) => merged.merge(&profile),
+                None => merged = Some(profile),
+            }
+        }
+        Ok(merged)
+    }
+}
+
+impl Reader<'_> {
+    /// For each table, whether any period from `from` on was ever profiled. It takes one batch.
+    pub async fn have_profiles(&self, tables: &[impl AsRef<str>], from: Option<i64>) -> Vec<Result<bool>> {
+        let requests =
+            tables.iter().map(|table| Keys::of(table.as_ref()).get(ENTRIES).between(from.unwrap_or(0), None));
+        let responses = self.store.multi_get(requests.collect()).await;
+        responses.into_iter().map(|response| Ok(!response.values?.is_empty())).collect()
+    }
+
+    /// The starts of the periods that have current profiles, oldest first. Both bounds are inclusive.
+    pub async fn profiled_periods(&self, table: &str, from: Option<i64>, to: Option<i64>) -> Result<Vec<i64>> {
+        let periods = self.entries(Keys::of(table), from, to).await.map_err(|error| unreadable(table, &error))?;
+        Ok(periods.into_iter().filter_map(|(start, entry)| entry.map(|_| start)).collect())
+    }
+
+    /// The profiles of these field ids, in order, for the periods that start from `from` to `to`. Only their own cells
+    /// are read, in one batch, and held at up to 16 KB for each column and period.
+    pub async fn profiles(
+        &self,
+        table: &str,
+        columns: &[i32],
+        from: Option<i64>,
+        to: Option<i64>,
+    ) -> Result<Vec<ColumnProfiles>> {
+        self.read_profiles(Keys::of(table), columns, from, to).await.map_err(|error| unreadable(table, &error))
+    }
+
+    async fn read_profiles(
+        &self,
+        keys: Keys<'_>,
+        columns: &[i32],
+        from: Option<i64>,
+        to: Option<i64>,
+    ) -> Result<Vec<ColumnProfiles>> {
+        let periods = self.entries(keys, from, to).await?;
+        let (mut owners, mut requests) = (Vec::new(), Vec::new());
+        for (index, id) in columns.iter().copied().enumerate() {
+            // A cell with frequent values comes second, and takes the place of the one without.
+            for frequent_values in [false, true] {
+                let metric = ColumnMetric { id, frequent_values };
+                let mut starts = periods.iter().filter(|(_, entry)| entry.as_ref().is_some_and(|it| it.has(metric)));
+                if let Some((first, _)) = starts.next() {
+                    let last = starts.next_back().map_or(first, |(last, _)| last);
+                    requests.push(keys.get(metric).between(*first, *last));
+                    owners.push(index);
+                }
+            }
+        }
+        let mut found = vec![BTreeMap::new(); columns.len()];
+        for (owner, response) in owners.into_iter().zip(self.store.multi_get(requests).await) {
+            for cell in response.values? {
+                let (stamp, profile) = unstamped(&cell.bytes)?;
+                if periods.get(&cell.millis).and_then(Option::as_ref).is_some_and(|entry| entry.stamp == stamp) {
+                    found[owner].insert(cell.millis, profile);
+                }
+            }
+        }
+        let column = |(id, encoded): (&i32, BTreeMap<_, _>)| {
+            let missing = periods.keys().copied().filter(|start| !encoded.contains_key(start)).collect();
+            ColumnProfiles { id: *id, missing, encoded }
+        };
+        Ok(columns.iter().zip(found).map(column).collect())
+    }
+
+    /// Each period that is in the table, with its entry if that is current.
+    async fn entries(
+        &self,
+        keys: Keys<'_>,
+        from: Option<i64>,
+        to: Option<i64>,
+    ) -> Result<BTreeMap<i64, Option<Entry>>> {
+        let cells = self.store.get(keys.get(ENTRIES).between(from.unwrap_or(0), to)).await?;
+        let mut entries = cells.iter().map(Entry::decode).collect::<Result<BTreeMap<_, _>>>()?;
+        let current = |(start, seal)| (start, entries.remove(&start).filter(|entry| entry.seal == seal));
+        Ok(seals(self.store, keys, from, to).await?.into_iter().map(current).collect())
+    }
+}
+
+fn unreadable(table: &str, error: &Error) -> Error {
+    error.context(format_args!("cannot read the profiles of {table}"))
+}
