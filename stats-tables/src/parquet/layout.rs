@@ -136,7 +136,7 @@ impl Conversion {
         const MILLIS: i64 = 1_000_000;
         // The nanoseconds in one unit of the file, and in one of the table.
         let stored = match (leaf.logical_type_ref(), leaf.converted_type()) {
-            (Some(LogicalType::Timestamp { unit, .. } | LogicalType::Time { unit, .. }), _) => Some(match unit {
+            (Some(LogicalType::Timestamp(time) | LogicalType::Time(time)), _) => Some(match time.unit {
                 TimeUnit::MILLIS => MILLIS,
                 TimeUnit::MICROS => MICROS,
                 TimeUnit::NANOS => 1,
