@@ -14,7 +14,7 @@ mod writer;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use kvstore_api::{Bytes, DeleteRequest, Error, KVStore, KVStoreExt, Result, TimedValue};
+use kvstore_api::{Bytes, DeleteRequest, Error, GetRequest, GetResponse, KVStore, KVStoreExt, Result, TimedValue};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -27,6 +27,7 @@ use crate::{decode_versioned, encode_versioned};
 const ENTRIES: &str = "FW_PROFILES";
 const COLUMN_PREFIX: &str = "FW_PROFILE_COLUMN_";
 const VALUES_PREFIX: &str = "FW_PROFILE_VALUES_";
+const SEALED: [Metric; 2] = [Metric::NullCounts, Metric::Note];
 const ENTRY_FORMAT: u8 = 1;
 const CELL_FORMAT: u8 = 1;
 
@@ -65,8 +66,8 @@ impl Entry {
         encode_versioned(ENTRY_FORMAT, self)
     }
 
-    fn decode(cell: &TimedValue) -> Result<(i64, Self)> {
-        Ok((cell.millis, decode_versioned(ENTRY_FORMAT, &cell.bytes)?))
+    fn decode(cell: &TimedValue) -> Result<Self> {
+        decode_versioned(ENTRY_FORMAT, &cell.bytes)
     }
 }
 
@@ -83,12 +84,14 @@ fn unstamped(cell: &Bytes) -> Result<(u64, Bytes)> {
     }
 }
 
-/// The seal of each stored period that is still in the table.
-async fn seals(store: &dyn KVStore, keys: Keys<'_>, from: Option<i64>, to: Option<i64>) -> Result<BTreeMap<i64, u64>> {
-    let metrics = [Metric::NullCounts, Metric::Note];
-    let responses = store.multi_get(metrics.map(|metric| Stored::request(keys, metric, from, to)).into()).await;
+fn seal_requests(keys: Keys, from: Option<i64>, to: Option<i64>) -> [GetRequest; 2] {
+    SEALED.map(|metric| Stored::request(keys, metric, from, to))
+}
+
+/// The seal of each stored period that is still in the table, from the answers to one table's [`seal_requests`].
+fn seals(responses: impl Iterator<Item = GetResponse>) -> Result<BTreeMap<i64, u64>> {
     let mut seals = BTreeMap::new();
-    for (start, cells) in Stored::gather(&metrics, responses.into_iter())?.periods {
+    for (start, cells) in Stored::gather(&SEALED, responses)?.periods {
         let dropped = cells.decode_note()?.is_some_and(|note| note.dropped);
         if let Some(counts) = cells.counts.filter(|_| !dropped) {
             seals.insert(start, xxh3_64_with_seed(&counts, xxh3_64(&cells.note.unwrap_or_default())));

@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
 use std::ops::RangeBounds;
 
-use kvstore_api::{Bytes, Error, KVStoreExt, Result};
+use kvstore_api::{Bytes, Error, GetResponse, Result, TimedValue};
 use stats_sketches::Profile;
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::{ColumnMetric, ENTRIES, Entry, seals, unstamped};
+use super::{ColumnMetric, ENTRIES, Entry, seal_requests, seals, unstamped};
 use crate::Reader;
 use crate::keys::Keys;
 
@@ -45,18 +46,28 @@ impl ColumnProfiles {
 }
 
 impl Reader<'_> {
-    /// For each table, whether any period from `from` on was ever profiled. It takes one batch.
-    pub async fn have_profiles(&self, tables: &[impl AsRef<str>], from: Option<i64>) -> Vec<Result<bool>> {
-        let requests =
-            tables.iter().map(|table| Keys::of(table.as_ref()).get(ENTRIES).between(from.unwrap_or(0), None));
-        let responses = self.store.multi_get(requests.collect()).await;
-        responses.into_iter().map(|response| Ok(!response.values?.is_empty())).collect()
-    }
-
-    /// The starts of the periods that have current profiles, oldest first. Both bounds are inclusive.
-    pub async fn profiled_periods(&self, table: &str, from: Option<i64>, to: Option<i64>) -> Result<Vec<i64>> {
-        let periods = self.entries(Keys::of(table), from, to).await.map_err(|error| unreadable(table, &error))?;
-        Ok(periods.into_iter().filter_map(|(start, entry)| entry.map(|_| start)).collect())
+    /// For each table, the periods that have current profiles, oldest first, each with a number that changes whenever
+    /// they do. A table that was never profiled costs one empty read in a batch.
+    pub async fn profile_stamps(&self, tables: &[impl AsRef<str>]) -> Vec<Result<Vec<(i64, u64)>>> {
+        let keys: Vec<_> = tables.iter().map(|table| Keys::of(table.as_ref())).collect();
+        let entries = self.store.multi_get(keys.iter().map(|keys| keys.get(ENTRIES).between(0, None)).collect()).await;
+        let profiled = keys.iter().zip(&entries).filter(|(_, it)| it.values.as_ref().is_ok_and(|it| !it.is_empty()));
+        let requests = profiled.flat_map(|(keys, _)| seal_requests(*keys, None, None)).collect();
+        let mut responses = self.store.multi_get(requests).await.into_iter();
+        let mut stamps = |cells: Vec<TimedValue>| {
+            let seals = if cells.is_empty() { BTreeMap::new() } else { seals(&mut responses)? };
+            let mut stamps = Vec::new();
+            for cell in cells {
+                if seals.get(&cell.millis) == Some(&Entry::decode(&cell)?.seal) {
+                    stamps.push((cell.millis, xxh3_64(&cell.bytes)));
+                }
+            }
+            Ok(stamps)
+        };
+        let table = |(keys, entries): (Keys, GetResponse)| {
+            entries.values.and_then(&mut stamps).map_err(|error| unreadable(keys.table, &error))
+        };
+        keys.into_iter().zip(entries).map(table).collect()
     }
 
     /// The profiles of these field ids, in order, for the periods that start from `from` to `to`. Only their own cells
@@ -115,10 +126,18 @@ impl Reader<'_> {
         from: Option<i64>,
         to: Option<i64>,
     ) -> Result<BTreeMap<i64, Option<Entry>>> {
-        let cells = self.store.get(keys.get(ENTRIES).between(from.unwrap_or(0), to)).await?;
-        let mut entries = cells.iter().map(Entry::decode).collect::<Result<BTreeMap<_, _>>>()?;
-        let current = |(start, seal)| (start, entries.remove(&start).filter(|entry| entry.seal == seal));
-        Ok(seals(self.store, keys, from, to).await?.into_iter().map(current).collect())
+        let mut requests = Vec::from(seal_requests(keys, from, to));
+        requests.push(keys.get(ENTRIES).between(from.unwrap_or(0), to));
+        let mut responses = self.store.multi_get(requests).await.into_iter();
+        let seals = seals(&mut responses)?;
+        let mut periods: BTreeMap<_, _> = seals.keys().map(|start| (*start, None)).collect();
+        for cell in responses.next().map_or(Ok(Vec::new()), |response| response.values)? {
+            let entry = Entry::decode(&cell)?;
+            if seals.get(&cell.millis) == Some(&entry.seal) {
+                periods.insert(cell.millis, Some(entry));
+            }
+        }
+        Ok(periods)
     }
 }
 

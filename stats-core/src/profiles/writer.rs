@@ -4,7 +4,7 @@ use std::fmt;
 use kvstore_api::{Bytes, Error, KVStore, KVStoreExt, PutRequest, Result};
 use stats_sketches::Profile;
 
-use super::{ColumnMetric, ENTRIES, Entry, VALUES_PREFIX, delete_keys, seals, stamped};
+use super::{ColumnMetric, ENTRIES, Entry, VALUES_PREFIX, delete_keys, seal_requests, seals, stamped};
 use crate::Grain;
 use crate::keys::Keys;
 
@@ -45,13 +45,19 @@ pub struct ProfileWriter<'a> {
 }
 
 impl<'a> ProfileWriter<'a> {
+    /// Whether any period of the table has profiles, current or not. It costs less than [`Self::open`].
+    pub async fn is_in_use(store: &dyn KVStore, name: &str) -> Result<bool> {
+        Ok(!store.get(Keys::of(name).get(ENTRIES)).await?.is_empty())
+    }
+
     /// Reads what is stored under `name`.
     pub async fn open(store: &'a dyn KVStore, name: &'a str) -> Result<Self> {
         let keys = Keys::of(name);
-        let cells = store.get(keys.get(ENTRIES).between(0, None)).await?;
+        let cells = store.get(keys.get(ENTRIES)).await?;
         // An entry that cannot be read vouches for nothing, and is written anew.
-        let entries = cells.iter().map(|cell| Entry::decode(cell).unwrap_or((cell.millis, Entry::default()))).collect();
-        Ok(Self { store, keys, seals: seals(store, keys, None, None).await?, entries })
+        let entries = cells.iter().map(|cell| (cell.millis, Entry::decode(cell).unwrap_or_default())).collect();
+        let seals = seals(store.multi_get(seal_requests(keys, None, None).into()).await.into_iter())?;
+        Ok(Self { store, keys, seals, entries })
     }
 
     /// Takes the stamps that periods now have. Profiles with another stamp are withdrawn, and their periods returned.

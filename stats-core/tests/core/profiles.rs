@@ -34,9 +34,15 @@ async fn column(store: &Store, id: i32) -> ColumnProfiles {
     Reader::new(store).profiles("db.t", &[id], None, None).await.unwrap().remove(0)
 }
 
+async fn stamps(store: &Store) -> Vec<(i64, u64)> {
+    let [other, stamps] = Reader::new(store).profile_stamps(&["db.other", "db.t"]).await.try_into().unwrap();
+    assert_eq!(other, Ok(Vec::new()));
+    stamps.unwrap()
+}
+
 async fn current(store: &Store) -> Vec<i64> {
     let starts: Vec<_> = column(store, 1).await.starts().collect();
-    assert_eq!(Reader::new(store).profiled_periods("db.t", None, None).await.unwrap(), starts);
+    assert_eq!(stamps(store).await.iter().map(|(start, _)| *start).collect::<Vec<_>>(), starts);
     starts
 }
 
@@ -51,7 +57,6 @@ async fn any_range_of_any_columns_merges() {
     assert!(numbers.merged(..day(2)).unwrap().is_none() && numbers.missing.is_empty());
     assert_eq!(words.merged(..).unwrap().unwrap().frequent_values().unwrap()[0].count, 2);
     assert_eq!((absent.starts().count(), absent.missing), (0, vec![day(2), day(1)]));
-    assert_eq!(reader.have_profiles(&["db.t", "db.other"], None).await, [Ok(true), Ok(false)]);
 }
 
 #[tokio::test]
@@ -86,9 +91,11 @@ async fn frequent_values_leave_every_period_with_their_name() {
     write(&store, update("score", Grain::Day, &[(day(1), 9)])).await;
     assert_eq!(profiler(&store).await.keep_frequent_values_of(&BTreeSet::from([2])).await, Ok(0));
     assert_eq!(raw(&store, "FW_PROFILE_VALUES_2").await.len(), 3);
+    let before = stamps(&store).await;
 
     assert_eq!(profiler(&store).await.keep_frequent_values_of(&BTreeSet::from([1])).await, Ok(1));
     assert_eq!(raw(&store, "FW_PROFILE_VALUES_2").await, []);
+    assert_ne!(stamps(&store).await, before);
     let words = column(&store, 2).await.merged(..).unwrap().unwrap();
     assert_eq!((words.distinct(), words.frequent_values()), (1, None));
     assert!(!profiler(&store).await.has_profile(day(1), 2, true));
