@@ -1,1 +1,67 @@
-//! The JNI library inside the jar.
+//! The JNI library inside the jar: the native methods of `featwatch.Native`.
+//!
+//! Java submits a call and later takes its reply, both as bytes. No Rust thread ever enters the JVM or holds a
+//! reference into it, so none can keep it from exiting, be held up by a callback, or look in the wrong class loader.
+
+mod calls;
+mod operations;
+mod wire;
+
+use jni::errors::{Error, ThrowRuntimeExAndDefault as Throw};
+use jni::objects::{JByteArray, JClass, JLongArray, JObjectArray, JString};
+use jni::sys::jlong;
+use jni::{EnvUnowned, jni_mangle};
+
+use crate::wire::Message;
+
+type JavaMessage<'local> = JObjectArray<'local, JByteArray<'local>>;
+
+/// Registers a store, without connecting to it, and returns its number.
+#[jni_mangle("featwatch.Native")]
+pub fn open<'local>(mut env: EnvUnowned<'local>, _: JClass, url: JString, stats_dataset: JString) -> jlong {
+    env.with_env(|env| Ok::<_, Error>(calls::open(url.try_to_string(env)?, stats_dataset.try_to_string(env)?)))
+        .resolve::<Throw>()
+}
+
+/// Forgets a store. Its connections end with the last call that is under way.
+#[jni_mangle("featwatch.Native")]
+pub fn close<'local>(mut env: EnvUnowned<'local>, _: JClass, store: jlong) {
+    env.with_env(|_| {
+        calls::close(store);
+        Ok::<_, Error>(())
+    })
+    .resolve::<Throw>()
+}
+
+/// Starts a call, and says whether it did, which it does unless the store is closed.
+#[jni_mangle("featwatch.Native")]
+pub fn submit<'local>(mut env: EnvUnowned<'local>, _: JClass, store: jlong, call: jlong, request: JavaMessage) -> bool {
+    env.with_env(|env| {
+        let mut parts = Message::new();
+        for index in 0..request.len(env)? {
+            let part = request.get_element(env, index)?;
+            parts.push(env.convert_byte_array(&part)?.into());
+            env.delete_local_ref(part);
+        }
+        Ok::<_, Error>(calls::submit(store, call, parts))
+    })
+    .resolve::<Throw>()
+}
+
+/// Waits for the next reply. The number of its call goes into `call` first, so that Java knows which one to fail if
+/// the reply does not fit its heap.
+#[jni_mangle("featwatch.Native")]
+pub fn take<'local>(mut env: EnvUnowned<'local>, _: JClass, call: JLongArray) -> JavaMessage<'local> {
+    env.with_env(|env| {
+        let (number, parts) = calls::take();
+        call.set_region(env, 0, &[number])?;
+        let reply = JObjectArray::<JByteArray>::new(env, parts.len(), JByteArray::null())?;
+        for (index, part) in parts.into_iter().enumerate() {
+            let part = env.byte_array_from_slice(&part)?;
+            reply.set_element(env, index, &part)?;
+            env.delete_local_ref(part);
+        }
+        Ok::<_, Error>(reply)
+    })
+    .resolve::<Throw>()
+}

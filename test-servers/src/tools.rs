@@ -107,7 +107,16 @@ pub fn conda(packages: &[&str]) -> Result<PathBuf> {
 /// A folder with the jars of these `group:artifact:version` Maven artifacts and their runtime dependencies.
 /// `<folder>/*` is their class path.
 pub fn maven(artifacts: &[&str]) -> Result<PathBuf> {
-    let dir = cached("maven", artifacts, |dir| {
+    maven_jars("maven", artifacts, "")
+}
+
+/// As [`maven`], without their dependencies. That is often enough to compile against, and far less to fetch.
+pub fn maven_alone(artifacts: &[&str]) -> Result<PathBuf> {
+    maven_jars("maven-alone", artifacts, "<exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>")
+}
+
+fn maven_jars(cache_name: &str, artifacts: &[&str], exclusions: &str) -> Result<PathBuf> {
+    let dir = cached(cache_name, artifacts, |dir| {
         let mut dependencies = String::new();
         for artifact in artifacts {
             let [group, name, version] = artifact.split(':').collect::<Vec<_>>()[..] else {
@@ -115,7 +124,7 @@ pub fn maven(artifacts: &[&str]) -> Result<PathBuf> {
             };
             dependencies += &format!(
                 "<dependency><groupId>{group}</groupId><artifactId>{name}</artifactId>\
-                 <version>{version}</version></dependency>"
+                 <version>{version}</version><exclusions>{exclusions}</exclusions></dependency>"
             );
         }
         let pom = format!(

@@ -3,12 +3,16 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use test_servers::tools::{self, cargo, output, workspace_root};
 
+use crate::{bench, jar};
+
 pub(crate) fn run() -> Result<()> {
     tools::run(cargo().args(["fmt", "--all", "--check"]))?;
     tools::run(cargo().args(["clippy", "--workspace", "--all-targets", "--all-features", "--", "-D", "warnings"]))?;
     feature_combinations()?;
     one_crypto_provider()?;
-    python()
+    python()?;
+    java()?;
+    scala()
 }
 
 /// No backend, and each alone. Clippy has seen them all together.
@@ -31,7 +35,39 @@ fn python() -> Result<()> {
     let tool = |args: &[&str]| tools::run(Command::new(&python).arg("-m").args(args).current_dir(workspace_root()));
     tool(&["ruff", "check"])?;
     tool(&["ruff", "format", "--check"])?;
-    let files = output(Command::new("git").args(["ls-files", "*.py", ":!*/tests/*"]).current_dir(workspace_root()))?;
+    let files = tracked(&["*.py", ":!*/tests/*"])?;
     // One at a time, as scripts in different folders share names.
     files.lines().try_for_each(|file| tool(&["mypy", "--strict", "--ignore-missing-imports", file]))
+}
+
+fn java() -> Result<()> {
+    let build = tempfile::tempdir()?;
+    output(jar::maven(build.path()).args(["test-compile", "-Dmaven.compiler.failOnWarning"]))?;
+    let programs = [&jar::SPARK_SOURCES[..], &[bench::jvm::SOURCE]].concat();
+    jar::javac(&programs, &[&build.path().join("classes"), &jar::spark_jars()?], build.path())?;
+
+    let mut checkstyle = java_with("com.puppycrawl.tools:checkstyle:12.3.1")?;
+    checkstyle.arg("-Dorg.checkstyle.google.severity=error");
+    checkstyle.arg("-Dorg.checkstyle.google.suppressionfilter.config=jvm/checkstyle-suppressions.xml");
+    checkstyle.args(["com.puppycrawl.tools.checkstyle.Main", "-c", "/google_checks.xml"]);
+    tools::run(checkstyle.args(tracked(&["*.java"])?.lines()))
+}
+
+/// Only the formatter: the compiler would need Chronon's classes, which no registry has.
+fn scala() -> Result<()> {
+    let mut scalafmt = java_with("org.scalameta:scalafmt-cli_2.13:3.7.17")?;
+    scalafmt.args(["org.scalafmt.cli.Cli", "--config", "jvm/.scalafmt.conf", "--check", "--non-interactive"]);
+    tools::run(scalafmt.args(tracked(&["*.scala"])?.lines()))
+}
+
+/// `java` with a Maven artifact on its class path.
+fn java_with(artifact: &str) -> Result<Command> {
+    let mut command = Command::new("java");
+    command.arg("-cp").arg(tools::maven(&[artifact])?.join("*")).current_dir(workspace_root());
+    Ok(command)
+}
+
+/// The files in Git that match, one per line.
+fn tracked(patterns: &[&str]) -> Result<String> {
+    output(Command::new("git").arg("ls-files").args(patterns).current_dir(workspace_root()))
 }

@@ -1,6 +1,7 @@
 //! The project's chores, run as `cargo xtask <task>`.
 
 mod bench;
+mod jar;
 mod lint;
 mod test;
 
@@ -12,8 +13,10 @@ usage: cargo xtask <task>
   test [FILTER]           every test, starting the servers that they need
   test --long [FILTER]    the Spark, soak, kill and full-scale runs
   conformance BACKEND     the store suite on embedded, bigtable, dynamo, cassandra or redis
-  lint                    formatting, clippy, feature combinations, and the Python linters
-  bench [AREA [ARGS]]     side by side with the peers: stores, tables, coverage, serving, checks or server";
+  jar [--skip-tests]      the optimised jar, tested on the embedded store, Redis and Cassandra
+  jar --debug             the same tests on a debug jar, as `test` runs them
+  lint                    formatting, clippy, feature combinations, and the Python, Java and Scala linters
+  bench [AREA [ARGS]]     side by side with the peers: stores, tables, coverage, serving, checks, server or jvm";
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -21,6 +24,7 @@ fn main() -> Result<()> {
         ["test", "--long", ref filters @ ..] => test::long(filters),
         ["test", ref filters @ ..] => test::all(filters),
         ["conformance", backend] => test::conformance(backend),
+        ["jar", ref options @ ..] => jar::run(options),
         ["lint"] => lint::run(),
         ["bench", ref args @ ..] => bench::run(args),
         _ => bail!("{USAGE}"),

@@ -3,6 +3,8 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use test_servers::tools::{cargo, output, run};
 
+use crate::jar::{self, Build};
+
 /// Tests in a module of this name take too long for every run.
 const LONG: &str = "long::";
 const BACKENDS: [&str; 5] = ["embedded", "bigtable", "dynamo", "cassandra", "redis"];
@@ -18,7 +20,9 @@ fn cargo_test(options: &[&str]) -> Command {
 pub(crate) fn all(filters: &[&str]) -> Result<()> {
     // A backend that is compiled out can only be tested in a build without it.
     run(cargo().args(["test", "--package", "featwatch", "--no-default-features", "--lib"]).args(["--"]).args(filters))?;
-    run(cargo_test(&[]).args(["--skip", LONG]).args(filters))
+    let rust = run(cargo_test(&[]).args(["--skip", LONG]).args(filters));
+    let java = if selects(filters, jar::TESTS) { Build::debug().and_then(|build| build.test()) } else { Ok(()) };
+    rust.and(java)
 }
 
 pub(crate) fn long(filters: &[&str]) -> Result<()> {
@@ -26,8 +30,19 @@ pub(crate) fn long(filters: &[&str]) -> Result<()> {
     let listing = output(cargo_test(&["--tests"]).arg("--list").args(filters))?;
     let names: Vec<_> =
         listing.lines().filter_map(|line| line.strip_suffix(": test")).filter(|name| name.contains(LONG)).collect();
-    ensure!(!names.is_empty(), "no long test matches");
-    run(cargo_test(&["--tests"]).args(["--exact", "--test-threads=1", "--nocapture"]).args(names))
+    let of_jar: Vec<_> = jar::LONG_TESTS.into_iter().filter(|name| selects(filters, name)).collect();
+    ensure!(names.len() + of_jar.len() > 0, "no long test matches");
+    let mut outcomes = Vec::new();
+    if !names.is_empty() {
+        outcomes.push(run(cargo_test(&["--tests"]).args(["--exact", "--test-threads=1", "--nocapture"]).args(names)));
+    }
+    outcomes.extend(of_jar.into_iter().map(|name| Build::release()?.test_long(name)));
+    outcomes.into_iter().collect()
+}
+
+/// As Cargo's filters do.
+fn selects(filters: &[&str], name: &str) -> bool {
+    filters.is_empty() || filters.iter().any(|filter| name.contains(filter))
 }
 
 pub(crate) fn conformance(backend: &str) -> Result<()> {

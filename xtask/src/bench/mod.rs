@@ -1,5 +1,6 @@
 mod checks;
 mod coverage;
+pub(crate) mod jvm;
 mod server;
 mod serving;
 mod stores;
@@ -9,20 +10,21 @@ use anyhow::{Context, Result};
 
 type Benchmark = fn(&[&str]) -> Result<()>;
 
-const AREAS: [(&str, Benchmark); 6] = [
+const AREAS: &[(&str, Benchmark)] = &[
     ("stores", stores::run),
     ("tables", tables::run),
     ("coverage", coverage::run),
     ("serving", serving::run),
     ("checks", checks::run),
     ("server", server::run),
+    ("jvm", jvm::run),
 ];
 
 pub(crate) fn run(args: &[&str]) -> Result<()> {
     let [area, args @ ..] = args else {
         return AREAS.iter().try_for_each(|(_, benchmark)| benchmark(&[]));
     };
-    let names = AREAS.map(|(name, _)| name).join(", ");
+    let names = AREAS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
     let (_, benchmark) =
         AREAS.iter().find(|(name, _)| name == area).with_context(|| format!("no area {area}; choose from {names}"))?;
     benchmark(args)

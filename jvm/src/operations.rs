@@ -1,0 +1,162 @@
+//! Each call: read its arguments, hand them to the `featwatch` crate, write its result.
+//!
+//! Fields are read and written in the order in which the Java class of the same name writes and reads them.
+
+use std::mem::take;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use featwatch::coverage::{self, Fields, IngestOptions, IngestReport, Stream};
+use featwatch::kvstore::{Error, ErrorKind, GetRequest, ListRequest, PutOutcome, PutRequest, Result};
+use featwatch::tables::{Catalog, CollectOptions, Depth, ScanOptions, Table};
+use featwatch::{Api, KVStore, StoreApi};
+use parking_lot::Mutex;
+
+use crate::wire::{Message, Reader, Writer};
+
+/// A store that connects on first use, and tries again at the next call if that fails.
+pub(crate) struct Connection {
+    pub(crate) api: StoreApi,
+    pub(crate) stats_dataset: String,
+}
+
+impl Connection {
+    async fn store(&self) -> Result<Arc<dyn KVStore>> {
+        self.api.gen_metrics_kv_store(&self.stats_dataset).await
+    }
+}
+
+pub(crate) async fn run(connection: &Connection, request: Message) -> Result<Writer> {
+    let (mut request, mut reply) = (Reader::new(request), Writer::success());
+    match &*request.text() {
+        "connect" => drop(connection.store().await?),
+        "get" => get(connection, request, &mut reply).await,
+        "put" => put(connection, request, &mut reply).await,
+        "list" => list(connection, request, &mut reply).await?,
+        // Boxed, so that the frequent calls do not carry the state of these two.
+        "collect" => Box::pin(collect(connection, request, &mut reply)).await?,
+        "ingest" => Box::pin(ingest(connection, request, &mut reply)).await.map_err(coverage_error)?,
+        other => unreachable!("no operation {other}"),
+    }
+    Ok(reply)
+}
+
+async fn get(connection: &Connection, mut request: Reader, reply: &mut Writer) {
+    let gets = request.list(|get| GetRequest {
+        key_bytes: get.bytes(),
+        dataset: get.text(),
+        start_ts_millis: get.optional(Reader::number),
+        end_ts_millis: get.optional(Reader::number),
+    });
+    let answers = match connection.store().await {
+        Ok(store) => store.multi_get(gets).await.into_iter().map(|response| response.values).collect(),
+        Err(error) => vec![Err(error); gets.len()],
+    };
+    for answer in answers {
+        reply.result(answer, |reply, values| {
+            reply.list(values, |reply, value| {
+                reply.bytes(value.bytes);
+                reply.number(value.millis);
+            });
+        });
+    }
+}
+
+async fn put(connection: &Connection, mut request: Reader, reply: &mut Writer) {
+    let puts = request.list(|put| PutRequest {
+        key_bytes: put.bytes(),
+        value_bytes: put.bytes(),
+        dataset: put.text(),
+        ts_millis: put.optional(Reader::number),
+    });
+    let outcomes = match connection.store().await {
+        Ok(store) => store.multi_put(puts).await,
+        Err(error) => vec![Err(error); puts.len()],
+    };
+    let stored = |outcome| match outcome {
+        PutOutcome::Stored => Ok(()),
+        PutOutcome::Expired => Err(Error::invalid(
+            "the timestamp is before 1970 or older than the store's retention, which `featwatch store set \
+             --retention` lengthens",
+        )),
+    };
+    outcomes.into_iter().for_each(|outcome| reply.result(outcome.and_then(stored), |_, ()| {}));
+}
+
+async fn list(connection: &Connection, mut request: Reader, reply: &mut Writer) -> Result<()> {
+    let request = ListRequest {
+        dataset: request.text(),
+        prefix: request.bytes(),
+        start_after: request.optional(Reader::bytes),
+        limit: request.size(),
+    };
+    let page = connection.store().await?.list(request).await?;
+    reply.list(page.keys, Writer::bytes);
+    reply.flag(page.next.is_some());
+    page.next.into_iter().for_each(|next| reply.bytes(next));
+    Ok(())
+}
+
+async fn collect(connection: &Connection, mut request: Reader, reply: &mut Writer) -> Result<()> {
+    let (table, catalog) = (request.text(), request.optional(Reader::text));
+    let options = CollectOptions {
+        name: request.optional(Reader::text),
+        replace: request.flag(),
+        scan: ScanOptions {
+            time_column: request.optional(Reader::text),
+            depth: if request.flag() { Depth::Manifests } else { Depth::Counts },
+            ..ScanOptions::default()
+        },
+    };
+    let table = match catalog {
+        Some(url) => Catalog::connect(&url).await?.table(&table).await?,
+        None => Table::open(&table).await?,
+    };
+    let collection = table.collect(&*connection.store().await?, &options).await?;
+    let periods = &collection.periods;
+    reply.text(&collection.name);
+    for count in [periods.written.len(), periods.unchanged, periods.too_old.len() + periods.too_far_ahead.len()] {
+        reply.number(count as i64);
+    }
+    reply.list(collection.notes(), Writer::text);
+    reply.text(collection);
+    Ok(())
+}
+
+async fn ingest(connection: &Connection, mut request: Reader, reply: &mut Writer) -> coverage::Result<()> {
+    let (path, stream) = (PathBuf::from(request.text()), request.text());
+    let notes = Arc::new(Mutex::new(Vec::new()));
+    let (usual, noted) = (Fields::default(), notes.clone());
+    let mut field = |usual| request.optional(Reader::text).unwrap_or(usual);
+    let options = IngestOptions {
+        fields: Fields {
+            time: field(usual.time),
+            experiment: field(usual.experiment),
+            label: field(usual.label),
+            feature_list: field(usual.feature_list),
+        },
+        skip_bad: request.flag(),
+        as_new: request.flag(),
+        rejects: request.optional(Reader::text).map(PathBuf::from),
+        notify: Arc::new(move |note| noted.lock().push(note.to_owned())),
+        ..IngestOptions::default()
+    };
+    let mut ingest = Stream::new(connection.store().await?, &stream)?.ingest(options)?;
+    for file in ingest.files_at(&path)? {
+        ingest.file(&file).await?;
+    }
+    let IngestReport { records, malformed, outside_retention, files, files_unchanged, lines_waiting } =
+        ingest.finish().await?;
+    for count in [records, malformed, outside_retention, files, files_unchanged, lines_waiting] {
+        reply.number(count as i64);
+    }
+    reply.list(take(&mut *notes.lock()), Writer::text);
+    Ok(())
+}
+
+fn coverage_error(error: coverage::Error) -> Error {
+    match error {
+        coverage::Error::Store(error) => error,
+        other => Error::new(if other.is_outage() { ErrorKind::Unavailable } else { ErrorKind::InvalidInput }, other),
+    }
+}

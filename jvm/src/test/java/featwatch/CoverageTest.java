@@ -1,0 +1,62 @@
+package featwatch;
+
+import static featwatch.Fixtures.TODAY;
+import static featwatch.Fixtures.assertFails;
+import static featwatch.Fixtures.await;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** Ingesting files, with the command line's queries to say what was stored. */
+class CoverageTest {
+  @TempDir Path folder;
+
+  @ParameterizedTest
+  @EnumSource
+  void filesCountOnceHoweverOftenTheyAreIngested(Sandbox.Backend backend) throws Exception {
+    Samples samples = new Samples(folder, 3, 1000);
+    try (Sandbox sandbox = new Sandbox(backend, folder)) {
+      CompletableFuture<IngestReport> one = sandbox.store.ingest(samples.file(0), "clicks");
+      CompletableFuture<IngestReport> twin = sandbox.store.ingest(samples.file(0), "clicks");
+      assertEquals(1000, await(one).records() + await(twin).records());
+      IngestReport all = await(sandbox.store.ingest(samples.file(0).getParent(), "clicks"));
+      assertEquals(List.of(2000L, 2L, 1L), List.of(all.records(), all.files(), all.filesUnchanged()));
+      samples.assertStored(sandbox, "clicks");
+    }
+  }
+
+  @Test
+  void ingestTakesItsOptionsAndSaysWhatItLeftOut() throws Exception {
+    String good = "{\"at\": " + TODAY + ", \"arm\": \"b\", \"hit\": 1, \"has\": [\"age\"]}\n";
+    String bad = "{oops\n{\"at\": 5}\n{\"at\": 6}\n";
+    Path file = Files.writeString(folder.resolve("a.jsonl"), good + bad + good + "{\"unfinished");
+    Path rejects = folder.resolve("rejects");
+    IngestOptions options = new IngestOptions().timeField("at").experimentField("arm").labelField("hit");
+    options.featuresField("has");
+    try (Sandbox sandbox = new Sandbox(Sandbox.Backend.EMBEDDED, folder)) {
+      FeatwatchException.Kind invalid = FeatwatchException.Kind.INVALID_INPUT;
+      assertFails(sandbox.store.ingest(folder.resolve("absent"), "s"), invalid, "cannot read");
+      assertFails(sandbox.store.ingest(file, "s", options), invalid, "line 2");
+      IngestReport report = await(sandbox.store.ingest(file, "s", options.skipBad().rejects(rejects)));
+      assertEquals(
+          "records added: 2, malformed: 1, outside the retention: 2; files with nothing new: 0; lines waiting: 1",
+          report.toString());
+      assertTrue(report.notes().get(0).contains("line 2"), report.notes().toString());
+      assertTrue(Files.readString(rejects).contains("{oops"));
+      String row = sandbox.cli("coverage", "query", "--stream", "s", "--feature", "age").get(0).toString();
+      assertTrue(row.contains("\"experiment\":\"b\"") && row.contains("\"positive_covered\":2"), row);
+
+      Files.writeString(file, good);
+      assertFails(sandbox.store.ingest(file, "s", options), invalid, "count twice");
+      assertEquals(1, await(sandbox.store.ingest(file, "s", options.asNew())).records());
+    }
+  }
+}
