@@ -1,6 +1,7 @@
 //! What a program embeds: a store by URL, the statistics crates, and a hook for batch jobs.
 
 mod api;
+pub mod chronon;
 #[cfg(feature = "tables")]
 pub mod hook;
 mod open;

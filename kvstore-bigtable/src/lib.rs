@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod admin;
+mod chronon;
 mod client;
 mod layout;
 mod merge;
@@ -8,6 +9,7 @@ mod read;
 mod write;
 
 use async_trait::async_trait;
+pub use chronon::{ChrononRow, ChrononTable};
 use client::Client;
 use kvstore_api::backend::{
     Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, StoreUrl, Swap, Terms, Write,

@@ -99,7 +99,13 @@ async fn read_keys(
 }
 
 /// `rows` must not be empty, which would mean the whole table. A `limit` of 0 is none.
-async fn read_rows(client: &Client, rows: RowSet, filter: RowFilter, limit: usize, merger: &mut Merger) -> Result<()> {
+pub(crate) async fn read_rows(
+    client: &Client,
+    rows: RowSet,
+    filter: RowFilter,
+    limit: usize,
+    merger: &mut Merger,
+) -> Result<()> {
     let message = ReadRowsRequest {
         table_name: client.table.clone(),
         app_profile_id: client.app_profile.clone(),

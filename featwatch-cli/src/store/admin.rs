@@ -1,11 +1,11 @@
-use std::fmt;
-
 use anyhow::{Context as _, Result, ensure};
 use clap::{ArgGroup, Subcommand};
 use featwatch::kvstore::Retention;
 use featwatch::{KVStore, Store};
 use serde_json::json;
 
+use super::Url;
+use super::import::ImportChronon;
 use crate::context::{Context, printable, progress};
 use crate::time::{format_duration, parse_duration};
 
@@ -30,24 +30,10 @@ pub(crate) enum Command {
     Copy {
         /// The store to copy to
         #[arg(value_name = "URL")]
-        target: Target,
+        target: Url,
     },
-}
-
-/// A store URL, which may hold a password.
-#[derive(Clone)]
-pub(crate) struct Target(String);
-
-impl From<String> for Target {
-    fn from(url: String) -> Self {
-        Self(url)
-    }
-}
-
-impl fmt::Debug for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Target")
-    }
+    /// Copy the history from Chronon's own Bigtable table, leaving that alone
+    ImportChronon(ImportChronon),
 }
 
 pub(crate) async fn run(command: Command, context: &Context) -> Result<()> {
@@ -86,6 +72,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<()> {
                 )
             })
         }
+        Command::ImportChronon(import) => import.run(&store, context).await,
     }
 }
 

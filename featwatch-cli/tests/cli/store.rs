@@ -3,8 +3,9 @@
 use std::fs;
 
 use featwatch::kvstore::{Clock, DAY_MILLIS, SystemClock};
+use featwatch::stats::{NullCounts, TileStats};
 use serde_json::json;
-use test_servers::stores::{DATABASES, shared_url};
+use test_servers::stores::{DATABASES, bigtable, put_as_chronon, shared_url};
 
 use crate::sandbox::Sandbox;
 
@@ -113,4 +114,66 @@ fn a_store_survives_being_copied_through_every_backend() {
         assert_eq!(cli.json(&["store", "info", "--store", target])["retention_millis"], 400 * DAY_MILLIS);
         source = target;
     }
+}
+
+/// A put of Chronon's for a day of 1,000 rows, `nulls` of which are null in field 1.
+fn counts_put(table: &str, ts: i64, nulls: i64) -> String {
+    let counts = TileStats::NullCounts(NullCounts { null_counts: Some(vec![(1, nulls)]), row_count: Some(1000) });
+    format!("{table}#NULL_COUNTS\t{}\t{ts}", counts.encode().unwrap())
+}
+
+#[test]
+#[ignore = "needs a server: cargo xtask test"]
+fn chronons_history_is_imported_whole_or_not_at_all() {
+    let (cli, emulator) = (Sandbox::new(), bigtable().unwrap());
+    let (url, source) = (emulator.url(), "data_quality_metrics_BATCH");
+    let day = |age| SystemClock.now_millis() / DAY_MILLIS * DAY_MILLIS - age * DAY_MILLIS;
+    // More rows than a page, and a name that looks like a key.
+    let tables = ["db.users", "db.users#schema", "db.é#2025-08", "db.x"];
+    let mut puts = vec!["db.users#schema\t{\"1\":\"old_name\"}".to_owned(), "notes\tnot Chronon's".to_owned()];
+    for table in tables {
+        puts.extend((1..=400).map(|age| counts_put(table, day(age), age)));
+        puts.push(format!("{table}#schema\t{{\"1\":\"age\"}}"));
+    }
+    let before = put_as_chronon(&emulator, source, &puts).unwrap();
+    let import = |more: &[&str]| {
+        let summary = cli.json(&[&["store", "import-chronon", &url], more].concat());
+        assert_eq!((&summary["tables"], &summary["other_rows"]), (&json!(4), &json!(1)));
+        ["copied", "unchanged", "kept", "not_stored"].map(|count| summary[count].as_i64().unwrap())
+    };
+
+    let refusal = cli.fails(&["store", "import-chronon", &url], 2, "older than its retention: 1244, the oldest of");
+    assert!(refusal.contains("at least 402d"), "{refusal}");
+    assert_eq!(cli.json(&["kv", "list"]), json!([]));
+    assert_eq!(import(&["--partial"]), [4 * 89 + 4, 0, 0, 1244]);
+    cli.ok(&["store", "set", "--retention", "402d"]);
+    assert_eq!(import(&[]), [1244, 4 * 89 + 4, 0, 0]);
+    for table in tables {
+        let shown = cli.json(&["show", table]);
+        let period = |shown: &serde_json::Value| json!([shown["ts"], shown["rows"], shown["nulls"]]);
+        let periods: Vec<_> = shown["partitions"].as_array().unwrap().iter().map(period).collect();
+        let expected: Vec<_> = (1..=400).rev().map(|age| json!([day(age), 1000, { "age": age }])).collect();
+        assert_eq!(periods, expected, "{table}");
+    }
+
+    // What was written since the switch is newer than the source.
+    cli.ok(&["kv", "put", "db.x_BATCH", "db.x#schema", "{\"1\":\"renamed\"}"]);
+    cli.ok(&["kv", "put", "db.x_BATCH", "db.x#NULL_COUNTS", "HCYGAAA=", "--ts", &day(3).to_string()]);
+    assert_eq!(import(&[]), [0, 1602, 2, 0]);
+    assert!(cli.ok(&["show", "db.x"]).contains("renamed"));
+    assert_eq!(import(&["--overwrite"]), [2, 1602, 0, 0]);
+    assert_eq!(put_as_chronon(&emulator, source, &[]).unwrap(), before);
+
+    put_as_chronon(&emulator, "other_BATCH", &[counts_put("t", 253_402_214_400_000, 0)]).unwrap();
+    let other = ["store", "import-chronon", &url, "--table", "other_BATCH"];
+    cli.fails(&other, 2, "31 days ahead: 1, the latest of 9999-12-31 in t");
+    cli.fails(&["store", "import-chronon", &url, "--stats-dataset", "absent"], 2, "tables/absent_BATCH");
+}
+
+#[test]
+fn an_import_from_nowhere_names_its_cause() {
+    let cli = Sandbox::new();
+    let closed = format!("bigtable://p/i?emulator=127.0.0.1:{}&timeout=1", test_servers::free_port().unwrap());
+    cli.fails(&["store", "import-chronon", "history"], 2, "bigtable://project/instance");
+    cli.fails(&["store", "import-chronon", &closed], 3, "refused");
 }

@@ -5,7 +5,7 @@ use std::{env, fs};
 use anyhow::Result;
 
 use super::Database;
-use crate::tools::{cached, output};
+use crate::tools::{cached, output, python, workspace_root};
 use crate::{Server, free_port};
 
 const GO_PACKAGE: &str = "cloud.google.com/go/bigtable/cmd/emulator@v1.60.1";
@@ -24,6 +24,16 @@ pub fn bigtable() -> Result<Database> {
     })?;
     server.wait_for_port(port)?;
     Ok(Database::single(server, port, url))
+}
+
+/// Makes `puts` in a table of `emulator` as Chronon's own metrics store would, and returns a dump of that table.
+/// `chronon.py` describes a put.
+pub fn put_as_chronon(emulator: &Database, table: &str, puts: &[String]) -> Result<String> {
+    let file = tempfile::NamedTempFile::new()?;
+    fs::write(&file, puts.join("\n"))?;
+    let mut command = Command::new(python(&["google-cloud-bigtable==2.50.2"])?);
+    command.arg(workspace_root().join("test-servers/src/stores/chronon.py")).arg(table).arg(file.path());
+    output(command.env("BIGTABLE_EMULATOR_HOST", format!("127.0.0.1:{}", emulator.ports[0])))
 }
 
 /// The gcloud SDK's copy, else one built from the Go module.

@@ -11,7 +11,7 @@ use std::env;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow};
-pub use bigtable::bigtable;
+pub use bigtable::{bigtable, put_as_chronon};
 pub use cassandra::{CassandraOptions, cassandra};
 pub use dynamo::dynamo;
 pub use redis::{redis, redis_cluster, valkey};
