@@ -116,10 +116,10 @@ pub(crate) fn maven(folder: &Path) -> Command {
 
 /// The class path to compile [`SPARK_SOURCES`] against.
 pub(crate) fn spark_jars() -> Result<PathBuf> {
-    let [core, utils] =
-        ["core", "common-utils"].map(|name| format!("org.apache.spark:spark-{name}_2.13:{SPARK_VERSION}"));
+    let spark = |name| format!("org.apache.spark:spark-{name}_2.13:{SPARK_VERSION}");
     let (scala, hadoop) = ("org.scala-lang:scala-library:2.13.17", "org.apache.hadoop:hadoop-client-api:3.4.2");
-    Ok(tools::maven_alone(&[&core, &utils, scala, hadoop])?.join("*"))
+    let artifacts = [&spark("core"), &spark("common-utils"), &spark("common-utils-java"), scala, hadoop];
+    Ok(tools::maven_alone(&artifacts)?.join("*"))
 }
 
 /// Compiles programs that stand beside the jar. Any warning is an error, except those about other people's jars.
