@@ -13,7 +13,7 @@ use opentelemetry::KeyValue;
 use opentelemetry::metrics::MeterProvider;
 use opentelemetry_otlp::MetricExporter;
 use opentelemetry_sdk::metrics::{Instrument, ManualReader, SdkMeterProvider, Stream};
-use stats_serving::{Context, Metrics};
+use stats_serving::{Context, Metrics, Value};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -23,6 +23,7 @@ const CONTEXT: Context<'static> = Context::join("ranking_v1").group_by("user_pro
 struct Response {
     names: Vec<String>,
     nulls: Vec<bool>,
+    values: Vec<Value<'static>>,
 }
 
 impl Response {
@@ -38,7 +39,7 @@ fn names() -> Vec<String> {
     (0..FEATURES).map(|n| format!("{}{n:04}", stems[random.usize(..stems.len())])).collect()
 }
 
-/// Responses that own their names, as if just decoded, with a tenth of the values null.
+/// Responses that own their names, as if just decoded, with a tenth of the values null and a fifth text.
 fn responses(shuffled: bool) -> Vec<Response> {
     let mut random = fastrand::Rng::with_seed(2);
     let response = |_| {
@@ -46,7 +47,14 @@ fn responses(shuffled: bool) -> Vec<Response> {
         if shuffled {
             random.shuffle(&mut names);
         }
-        Response { names, nulls: (0..FEATURES).map(|_| random.u8(..10) == 0).collect() }
+        let value = |feature: usize| match feature % 5 {
+            _ if random.u8(..10) == 0 => Value::Null,
+            0 => Value::from(&*format!("category_{}", random.u16(..)).leak()),
+            1 => Value::Integer(random.i64(..1000)),
+            _ => Value::Float(random.f64()),
+        };
+        let values: Vec<_> = (0..FEATURES).map(value).collect();
+        Response { names, nulls: values.iter().map(|value| *value == Value::Null).collect(), values }
     };
     (0..32).map(response).collect()
 }
@@ -133,6 +141,63 @@ fn recording(threads: usize) -> Result<()> {
     Ok(())
 }
 
+/// What sampling adds to a response on the thread that serves it. Responses come at a rate that the worker can follow,
+/// since a dropped sample would cost less.
+fn sampling() -> Result<()> {
+    const RESPONSES: usize = 20_000;
+    const INTERVAL: Duration = Duration::from_micros(50);
+    let responses = responses(false);
+    let paced = |record: &dyn Fn(&Response)| {
+        let start = Instant::now();
+        let timed = |(number, response)| {
+            while start.elapsed() < INTERVAL * number {}
+            let before = Instant::now();
+            record(black_box(response));
+            before.elapsed().as_nanos() as f64
+        };
+        let mut nanos: Vec<_> = (0..).zip(responses.iter().cycle()).take(RESPONSES).map(timed).collect();
+        nanos.sort_by(f64::total_cmp);
+        format!("{:>8.0}{:>8.0}", nanos.iter().sum::<f64>() / RESPONSES as f64, nanos[RESPONSES * 999 / 1000])
+    };
+    println!("\nns per response of {FEATURES} values, 20,000 a second     mean   p99.9  dropped");
+    for rate in [0.0, 0.01, 0.1, 1.0] {
+        for is_list in [false, true] {
+            let metrics = Metrics::builder().enabled(true).no_exporter().sample_rate(rate).start()?;
+            let list = metrics.register(&CONTEXT, names());
+            let times = paced(&|Response { names, values, .. }| match is_list {
+                true => list.record_values(values).expect("one value each"),
+                false => metrics.record_values(&CONTEXT, names.iter().zip(values.iter().copied())),
+            });
+            let text = metrics.prometheus_text();
+            let dropped = text.lines().find_map(|line| line.strip_prefix("featwatch_serving_dropped_sample_count "));
+            let name = format!("{}, sampling {rate}", if is_list { "registered list" } else { "record_values" });
+            println!("{name:<48}{times}{:>9}", dropped.unwrap_or("-"));
+        }
+    }
+    let provider = SdkMeterProvider::builder().with_reader(ManualReader::builder().build()).build();
+    let histogram = provider.meter("peer").f64_histogram("value").build();
+    let bound: Vec<_> = names().iter().map(|name| histogram.bind(&attributes(name, "ranking_v1"))).collect();
+    let times = paced(&|response| {
+        for (histogram, value) in bound.iter().zip(&response.values) {
+            match *value {
+                Value::Float(number) => histogram.record(number),
+                Value::Integer(number) => histogram.record(number as f64),
+                _ => {}
+            }
+        }
+    });
+    println!("{:<48}{times}", "SDK bound histograms, every number");
+
+    let metrics = Metrics::builder().enabled(true).no_exporter().sample_rate(1.0).start()?;
+    let (list, mut random) = (metrics.register(&CONTEXT, names()), fastrand::Rng::with_seed(3));
+    let values: Vec<_> = (0..4000 * FEATURES).map(|_| Value::Float(random.f64())).collect();
+    let start = Instant::now();
+    values.chunks(FEATURES).try_for_each(|response| list.record_values(response))?;
+    metrics.shutdown()?;
+    println!("The worker takes {:.0} ns per distinct number.", start.elapsed().as_nanos() as f64 / values.len() as f64);
+    Ok(())
+}
+
 fn joins() -> impl Iterator<Item = String> {
     (0..50_000 / FEATURES).map(|n| format!("join_{n}"))
 }
@@ -185,6 +250,7 @@ fn main() -> Result<()> {
     }
     recording(1)?;
     recording(2)?;
+    sampling()?;
     // The exporters read their address from the environment, so they run in a child.
     let receiver = receiver::Receiver::discarding();
     let mut child = Command::new(std::env::current_exe()?);

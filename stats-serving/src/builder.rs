@@ -2,12 +2,16 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use opentelemetry::metrics::MeterProvider;
 
 use crate::export::{self, Exporter};
 use crate::registry::Registry;
+use crate::sampling::{Sampler, Worker};
 use crate::{DEFAULT_MAX_SERIES, Error, Metrics};
+
+const DEFAULT_SAMPLE_WINDOW: Duration = Duration::from_secs(60);
 
 /// Sets up [`Metrics`]. Unless a destination is chosen here, `OTEL_METRICS_EXPORTER` chooses it.
 #[derive(Debug, Default)]
@@ -15,6 +19,8 @@ use crate::{DEFAULT_MAX_SERIES, Error, Metrics};
 pub struct Builder {
     enabled: Option<bool>,
     max_series: Option<usize>,
+    sample_rate: Option<f64>,
+    sample_window: Option<Duration>,
     destination: Option<Destination>,
 }
 
@@ -48,6 +54,18 @@ impl Builder {
         Self { max_series: Some(max_series), ..self }
     }
 
+    /// The share of responses, from 0 to 1, whose values give each feature's minimum, maximum, percentiles and distinct
+    /// count, in place of `FEATWATCH_METRICS_SAMPLE_RATE`. The default is none.
+    pub fn sample_rate(self, rate: f64) -> Self {
+        Self { sample_rate: Some(rate), ..self }
+    }
+
+    /// The stretch of time that those figures describe, in place of `FEATWATCH_METRICS_SAMPLE_WINDOW`. The default is
+    /// a minute.
+    pub fn sample_window(self, window: Duration) -> Self {
+        Self { sample_window: Some(window), ..self }
+    }
+
     /// Reports through the application's own provider, which needs no view or other set-up.
     pub fn provider(self, provider: impl MeterProvider + Send + Sync + 'static) -> Self {
         self.to(Destination::Provider(Box::new(provider)))
@@ -75,7 +93,7 @@ impl Builder {
     /// Starts the exporter, if metrics are enabled. It may be called inside or outside an async runtime.
     ///
     /// # Errors
-    /// If a variable is malformed or the exporter cannot start. A collector that is down is no error.
+    /// If a setting is malformed or the exporter cannot start. A collector that is down is no error.
     pub fn start(self) -> Result<Metrics, Error> {
         let enabled = match self.enabled {
             Some(enabled) => enabled,
@@ -88,9 +106,27 @@ impl Builder {
             Some(max_series) => Some(max_series),
             None => parsed("FEATWATCH_METRICS_MAX_SERIES", "a number of series", |text| text.parse().ok())?,
         };
-        let registry = Arc::new(Registry::new(max_series.unwrap_or(DEFAULT_MAX_SERIES)));
+        let (sampler, worker) = self.start_sampling()?.unzip();
+        let registry = Arc::new(Registry::new(max_series.unwrap_or(DEFAULT_MAX_SERIES), sampler));
         let exporter = self.destination.map_or_else(Destination::from_env, Ok)?.start(Arc::clone(&registry))?;
-        Ok(Metrics::enabled(registry, exporter))
+        Ok(Metrics::enabled(registry, worker, exporter))
+    }
+
+    fn start_sampling(&self) -> Result<Option<(Arc<Sampler>, Worker)>, Error> {
+        let share = |rate: f64| (0.0..=1.0).contains(&rate).then_some(rate);
+        let rate = match self.sample_rate {
+            Some(rate) => Some(share(rate).ok_or(Error::Setting("the sample rate must be from 0 to 1"))?),
+            None => parsed("FEATWATCH_METRICS_SAMPLE_RATE", "a share from 0 to 1", |text| share(text.parse().ok()?))?,
+        };
+        let Some(rate) = rate.filter(|rate| *rate > 0.0) else { return Ok(None) };
+        let window = match self.sample_window {
+            Some(Duration::ZERO) => return Err(Error::Setting("the sample window must be above 0")),
+            Some(window) => window,
+            None => millis("FEATWATCH_METRICS_SAMPLE_WINDOW")?.unwrap_or(DEFAULT_SAMPLE_WINDOW),
+        };
+        let (sampler, queue) = Sampler::new(rate);
+        let sampler = Arc::new(sampler);
+        Ok(Some((Arc::clone(&sampler), Worker::start(sampler, queue, window)?)))
     }
 }
 
@@ -127,22 +163,28 @@ impl Destination {
 }
 
 /// A variable's value; as in the OpenTelemetry specification, empty is unset.
-pub(crate) fn variable(name: &str) -> Option<String> {
+fn variable(name: &str) -> Option<String> {
     Some(std::env::var_os(name)?.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// A variable's value, lower-cased and parsed.
 pub(crate) fn parsed<T>(
-    name: &'static str,
+    name: &str,
     expected: &'static str,
     parse: impl FnOnce(&str) -> Option<T>,
 ) -> Result<Option<T>, Error> {
     variable(name)
-        .map(|value| parse(&value.to_lowercase()).ok_or(Error::Variable { name, value, expected }))
+        .map(|value| parse(&value.to_lowercase()).ok_or(Error::Variable { name: name.into(), value, expected }))
         .transpose()
 }
 
-fn flag(name: &'static str) -> Result<bool, Error> {
+pub(crate) fn millis(name: &str) -> Result<Option<Duration>, Error> {
+    parsed(name, "milliseconds above 0", |text| {
+        text.parse().ok().filter(|&millis| millis > 0).map(Duration::from_millis)
+    })
+}
+
+fn flag(name: &str) -> Result<bool, Error> {
     let value = parsed(name, "true or false", |text| match text {
         "true" | "1" => Some(true),
         "false" | "0" => Some(false),

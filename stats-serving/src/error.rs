@@ -8,12 +8,15 @@ pub enum Error {
     #[error("{name} is {value:?}; expected {expected}")]
     Variable {
         /// The variable's name.
-        name: &'static str,
+        name: String,
         /// What it holds.
         value: String,
         /// What it may hold.
         expected: &'static str,
     },
+    /// A setting made in code is out of range.
+    #[error("{0}")]
+    Setting(&'static str),
     /// The exporter needs a Cargo feature that this build left out.
     #[error("this build has no {0} exporter; enable the `{0}` feature of stats-serving")]
     NotCompiled(&'static str),
@@ -28,18 +31,17 @@ pub enum Error {
     /// The exporter could not start, or its last export failed.
     #[error("cannot export metrics: {0}")]
     Export(String),
-    /// A response does not have one flag per registered feature. Nothing of it was counted.
+    /// A response does not have one flag or value per registered feature. Nothing of it was counted.
     #[error("the response has {found} values but {registered} features were registered")]
     Length {
         /// Features in the list.
         registered: usize,
-        /// Flags in the response.
+        /// Flags or values in the response.
         found: usize,
     },
 }
 
 impl Error {
-    #[cfg(any(feature = "otlp", feature = "prometheus"))]
     pub(crate) fn export(cause: impl ToString) -> Self {
         Self::Export(cause.to_string())
     }

@@ -1,4 +1,4 @@
-//! Serving-time null rates over OpenTelemetry, under Chronon's metric names.
+//! Serving-time null rates over OpenTelemetry, under Chronon's metric names, and the distributions of sampled values.
 //!
 //! A feature server calls [`Metrics::record`] once per response. Each thread counts on its own, and the counts are
 //! added up only when they are exported.
@@ -15,10 +15,14 @@
 //! let features = metrics.register(&context, ["user_age", "last_click"]); // faster, for a fixed list
 //! features.record(&[false, true])?;
 //!
+//! metrics.record_values(&context, [("user_age", Some(31)), ("clicks", None)]); // also sampled, if that is on
+//!
 //! metrics.shutdown()
 //! # }
 //! ```
 
+#[cfg(feature = "arrow")]
+mod arrow;
 mod builder;
 mod context;
 mod error;
@@ -26,8 +30,10 @@ mod export;
 mod list;
 mod metrics;
 mod registry;
+mod sampling;
 mod series;
 mod tally;
+mod value;
 
 pub use builder::Builder;
 pub use context::Context;
@@ -35,3 +41,4 @@ pub use error::Error;
 pub use list::FeatureList;
 pub use metrics::Metrics;
 pub use series::{DEFAULT_MAX_SERIES, MAX_ENVIRONMENTS, MAX_NAME_BYTES};
+pub use value::Value;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use thread_local::ThreadLocal;
 
-use crate::Error;
 use crate::context::{Context, Tags};
 use crate::registry::{Counts, PerThread, Registry};
 use crate::series::SeriesId;
 use crate::tally::is_feature;
+use crate::{Error, Value};
 
 /// A fixed list of features from [`Metrics::register`](crate::Metrics::register), to be shared between threads.
 #[derive(Debug)]
@@ -37,15 +37,23 @@ impl FeatureList {
     /// [`Error::Length`] if there is not one flag per name.
     #[inline]
     pub fn record(&self, nulls: &[bool]) -> Result<(), Error> {
-        let Some((list, _)) = &self.0 else { return Ok(()) };
-        if nulls.len() != list.len {
-            return Err(Error::Length { registered: list.len, found: nulls.len() });
-        }
-        let mut tally = list.threads.get_or_default().0.lock();
-        tally.responses += 1;
-        tally.nulls.resize(list.len, 0);
-        for (count, &null) in tally.nulls.iter_mut().zip(nulls) {
-            *count += u64::from(null);
+        self.0.as_ref().map_or(Ok(()), |(list, _)| list.count(nulls.iter().copied()))
+    }
+
+    /// As [`Self::record`], given the values themselves, which are [sampled](crate::Builder::sample_rate).
+    ///
+    /// # Errors
+    /// [`Error::Length`] if there is not one value per name.
+    #[inline]
+    pub fn record_values(&self, values: &[Value<'_>]) -> Result<(), Error> {
+        let Some((list, registry)) = &self.0 else { return Ok(()) };
+        list.count(values.iter().map(Value::is_null))?;
+        if let Some(sampler) = registry.draw()
+            && let Some(mut sample) = sampler.begin(1, list.features.len())
+        {
+            let features = list.features.iter().filter_map(|&(at, series)| Some((series?, values[at])));
+            features.for_each(|(series, value)| sample.push(series, value));
+            sampler.send(sample);
         }
         Ok(())
     }
@@ -76,6 +84,20 @@ struct ListTally {
 }
 
 impl ListTallies {
+    #[inline]
+    fn count(&self, nulls: impl ExactSizeIterator<Item = bool>) -> Result<(), Error> {
+        if nulls.len() != self.len {
+            return Err(Error::Length { registered: self.len, found: nulls.len() });
+        }
+        let mut tally = self.threads.get_or_default().0.lock();
+        tally.responses += 1;
+        tally.nulls.resize(self.len, 0);
+        for (count, null) in tally.nulls.iter_mut().zip(nulls) {
+            *count += u64::from(null);
+        }
+        Ok(())
+    }
+
     pub(crate) fn drain(&self, registry: &Registry) {
         for tally in &self.threads {
             let mut tally = tally.0.lock();

@@ -3,11 +3,11 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
-
 use crate::export::Exporter;
 use crate::registry::{Counts, Registry};
-use crate::{Builder, Context, Error, FeatureList};
+use crate::sampling::Worker;
+use crate::series::SeriesId;
+use crate::{Builder, Context, Error, FeatureList, Value};
 
 /// Counts served features. Clones share their counts; the default value is disabled.
 ///
@@ -18,13 +18,35 @@ pub struct Metrics(Option<Arc<Enabled>>);
 #[derive(Debug)]
 struct Enabled {
     registry: Arc<Registry>,
+    worker: Option<Worker>,
     exporter: Box<dyn Exporter>,
+}
+
+impl Enabled {
+    #[inline]
+    fn count<N: AsRef<str>, V>(
+        &self,
+        context: &Context<'_>,
+        features: impl Iterator<Item = (N, Counts, V)>,
+        each: impl FnMut(SeriesId, V),
+    ) {
+        let added = self.registry.tallies.get_or_default().0.lock().record(&self.registry, context, features, each);
+        // Only once the tally is unlocked: a running collection holds the SDK's lock and waits for the tally.
+        if added {
+            self.exporter.series_added();
+        }
+    }
+
+    fn shutdown(&self) -> Result<(), Error> {
+        self.worker.iter().for_each(Worker::finish);
+        self.exporter.shutdown()
+    }
 }
 
 impl Drop for Enabled {
     fn drop(&mut self) {
         // Nobody is left to tell of a failure; `Metrics::shutdown` is for those who want to know.
-        let _ = self.exporter.shutdown();
+        let _ = self.shutdown();
     }
 }
 
@@ -34,8 +56,8 @@ impl Metrics {
         Builder::default()
     }
 
-    pub(crate) fn enabled(registry: Arc<Registry>, exporter: Box<dyn Exporter>) -> Self {
-        Self(Some(Arc::new(Enabled { registry, exporter })))
+    pub(crate) fn enabled(registry: Arc<Registry>, worker: Option<Worker>, exporter: Box<dyn Exporter>) -> Self {
+        Self(Some(Arc::new(Enabled { registry, worker, exporter })))
     }
 
     /// Whether anything is counted.
@@ -47,38 +69,54 @@ impl Metrics {
     /// are left out. The iterator must not itself record.
     #[inline]
     pub fn record<N: AsRef<str>>(&self, context: &Context<'_>, features: impl IntoIterator<Item = (N, bool)>) {
-        self.count(context, || features.into_iter().map(|(name, null)| (name, Counts::one(null))));
+        let Some(enabled) = &self.0 else { return };
+        enabled.count(context, features.into_iter().map(|(name, null)| (name, Counts::one(null), ())), |_, ()| ());
     }
 
-    /// Counts one response in which each key is a feature. Only JSON `null` is null.
+    /// As [`Self::record`], given the values themselves, which are [sampled](Builder::sample_rate).
     #[inline]
-    pub fn record_json(&self, context: &Context<'_>, response: &Map<String, Value>) {
-        self.record(context, response.iter().map(|(name, value)| (name, value.is_null())));
-    }
-
-    /// Counts one response per row, with each column as a feature.
-    #[cfg(feature = "arrow")]
-    pub fn record_batch(&self, context: &Context<'_>, batch: &arrow_array::RecordBatch) {
-        self.count(context, || {
-            batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, column)| {
-                (field.name(), Counts { served: column.len() as u64, nulls: column.logical_null_count() as u64 })
-            })
-        });
-    }
-
-    #[inline]
-    fn count<N: AsRef<str>, I: Iterator<Item = (N, Counts)>>(
+    pub fn record_values<'v, N: AsRef<str>, V: Into<Value<'v>>>(
         &self,
         context: &Context<'_>,
-        features: impl FnOnce() -> I,
+        features: impl IntoIterator<Item = (N, V)>,
     ) {
         let Some(enabled) = &self.0 else { return };
-        let registry = &enabled.registry;
-        let added = registry.tallies.get_or_default().0.lock().record(registry, context, features());
-        // Only once the tally is unlocked: a running collection holds the SDK's lock and waits for the tally.
-        if added {
-            enabled.exporter.series_added();
+        let features = features.into_iter().map(|(name, value)| {
+            let value: Value<'_> = value.into();
+            (name, Counts::one(value.is_null()), value)
+        });
+        match enabled.registry.draw().and_then(|sampler| Some((sampler, sampler.begin(1, features.size_hint().0)?))) {
+            None => enabled.count(context, features, |_, _| ()),
+            Some((sampler, mut sample)) => {
+                enabled.count(context, features, |series, value| sample.push(series, value));
+                sampler.send(sample);
+            }
         }
+    }
+
+    /// As [`Self::record_values`], for a response in which each key is a feature. Only JSON `null` is null.
+    #[inline]
+    pub fn record_json(&self, context: &Context<'_>, response: &serde_json::Map<String, serde_json::Value>) {
+        self.record_values(context, response);
+    }
+
+    /// As [`Self::record_values`] for each row, with each column as a feature.
+    #[cfg(feature = "arrow")]
+    pub fn record_batch(&self, context: &Context<'_>, batch: &arrow_array::RecordBatch) {
+        let Some(enabled) = &self.0 else { return };
+        let features = batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, column)| {
+            (field.name(), Counts { served: column.len() as u64, nulls: column.logical_null_count() as u64 }, column)
+        });
+        let sampling = enabled.registry.sampler.as_deref().and_then(|sampler| {
+            let rows: Vec<_> = (0..batch.num_rows()).filter(|_| sampler.draw()).collect();
+            let values = Some(rows.len() * batch.num_columns()).filter(|values| *values > 0)?;
+            Some((sampler, sampler.begin(rows.len(), values)?, rows))
+        });
+        let Some((sampler, mut sample, rows)) = sampling else { return enabled.count(context, features, |_, _| ()) };
+        enabled.count(context, features, |series, column| {
+            rows.iter().for_each(|&row| sample.push(series, crate::arrow::value_at(column, row)));
+        });
+        sampler.send(sample);
     }
 
     /// Fixes the names of a context's responses, so that recording needs only their null flags. The series are
@@ -100,12 +138,13 @@ impl Metrics {
         self.0.as_ref()?.exporter.local_addr()
     }
 
-    /// Sends the final counts over OTLP, waiting at most 10 seconds, or closes the Prometheus endpoint. Dropping the
-    /// last clone does the same. An application's own provider is flushed by its own `shutdown`.
+    /// Ends the sampling window, then sends the final figures over OTLP, waiting at most 10 seconds, or closes the
+    /// Prometheus endpoint. Dropping the last clone does the same. An application's own provider is flushed by its own
+    /// `shutdown`.
     ///
     /// # Errors
     /// [`Error::Export`] if the final counts did not reach the collector.
     pub fn shutdown(&self) -> Result<(), Error> {
-        self.0.as_ref().map_or(Ok(()), |enabled| enabled.exporter.shutdown())
+        self.0.as_ref().map_or(Ok(()), |enabled| enabled.shutdown())
     }
 }

@@ -10,6 +10,7 @@ use thread_local::ThreadLocal;
 
 use crate::context::Tags;
 use crate::list::ListTallies;
+use crate::sampling::{Sampler, Summary};
 use crate::series::{Page, SeriesId, SeriesTable};
 use crate::tally::Tally;
 
@@ -46,17 +47,19 @@ pub(crate) struct Registry {
     /// A thread that ends leaves its tally here, and the next new thread carries on with it.
     pub(crate) tallies: ThreadLocal<PerThread<Tally>>,
     pub(crate) lists: Mutex<Vec<Arc<ListTallies>>>,
+    pub(crate) sampler: Option<Arc<Sampler>>,
     series: RwLock<SeriesTable>,
     totals: Mutex<Vec<Counts>>,
     dropped: AtomicU64,
 }
 
 impl Registry {
-    pub(crate) fn new(max_series: usize) -> Self {
+    pub(crate) fn new(max_series: usize, sampler: Option<Arc<Sampler>>) -> Self {
         Self {
             max_series,
             tallies: ThreadLocal::new(),
             lists: Mutex::default(),
+            sampler,
             series: RwLock::new(SeriesTable::new(max_series)),
             totals: Mutex::default(),
             dropped: AtomicU64::new(0),
@@ -106,6 +109,17 @@ impl Registry {
     /// Feature values that a limit kept from being counted, as of the last collection.
     pub(crate) fn dropped(&self) -> u64 {
         self.dropped.load(Relaxed)
+    }
+
+    /// The sampler, if this response is to be sampled.
+    #[inline]
+    pub(crate) fn draw(&self) -> Option<&Sampler> {
+        self.sampler.as_deref().filter(|sampler| sampler.draw())
+    }
+
+    /// The figures of each series' sampled values; empty without sampling.
+    pub(crate) fn summaries(&self) -> Arc<[Option<Summary>]> {
+        self.sampler.as_ref().map(|sampler| sampler.summaries()).unwrap_or_default()
     }
 
     pub(crate) fn page_count(&self) -> usize {

@@ -24,34 +24,37 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    /// Counts one response. Returns whether it may have added a series.
+    /// Counts one response, and hands `each` the value of every feature that has a series. Returns whether it may
+    /// have added a series.
     #[inline]
-    pub(crate) fn record<N: AsRef<str>>(
+    pub(crate) fn record<N: AsRef<str>, V>(
         &mut self,
         registry: &Registry,
         context: &Context<'_>,
-        features: impl Iterator<Item = (N, Counts)>,
+        features: impl Iterator<Item = (N, Counts, V)>,
+        each: impl FnMut(SeriesId, V),
     ) -> bool {
         let Some((index, _, tally)) = self.contexts.get_full_mut(context) else {
-            return self.record_first(registry, context, features);
+            return self.record_first(registry, context, features, each);
         };
         if !std::mem::replace(&mut tally.touched, true) {
             self.touched.push(index);
         }
         let known = tally.features.len();
-        tally.record(registry, features);
+        tally.record(registry, features, each);
         tally.features.len() > known
     }
 
     #[cold]
-    fn record_first<N: AsRef<str>>(
+    fn record_first<N: AsRef<str>, V>(
         &mut self,
         registry: &Registry,
         context: &Context<'_>,
-        features: impl Iterator<Item = (N, Counts)>,
+        features: impl Iterator<Item = (N, Counts, V)>,
+        each: impl FnMut(SeriesId, V),
     ) -> bool {
         let mut tally = ContextTally::new(context);
-        tally.record(registry, features);
+        tally.record(registry, features, each);
         tally.drain(registry);
         let has_series = !tally.features.is_empty();
         // Contexts that were refused, or that only differ before sanitising, must not grow this cache for ever.
@@ -89,37 +92,48 @@ impl ContextTally {
     }
 
     #[inline]
-    fn record<N: AsRef<str>>(&mut self, registry: &Registry, features: impl Iterator<Item = (N, Counts)>) {
+    fn record<N: AsRef<str>, V>(
+        &mut self,
+        registry: &Registry,
+        features: impl Iterator<Item = (N, Counts, V)>,
+        mut each: impl FnMut(SeriesId, V),
+    ) {
         // Responses mostly repeat one order, so trying the next name first saves hashing.
         let mut next = 0;
-        for (name, counts) in features {
+        for (name, counts, value) in features {
             let name = name.as_ref();
             match self.features.get_index_mut(next) {
                 Some((expected, feature)) if same(expected, name) => {
                     feature.counts += counts;
+                    each(feature.series, value);
                     next += 1;
                 }
-                _ => next = self.record_out_of_order(registry, name, counts).map_or(next, |index| index + 1),
+                _ => {
+                    if let Some((index, series)) = self.record_out_of_order(registry, name, counts) {
+                        each(series, value);
+                        next = index + 1;
+                    }
+                }
             }
         }
     }
 
     #[inline]
-    fn record_out_of_order(&mut self, registry: &Registry, name: &str, counts: Counts) -> Option<usize> {
+    fn record_out_of_order(&mut self, registry: &Registry, name: &str, counts: Counts) -> Option<(usize, SeriesId)> {
         if let Some((index, _, feature)) = self.features.get_full_mut(name) {
             feature.counts += counts;
-            return Some(index);
+            return Some((index, feature.series));
         }
         if is_feature(name) { self.record_new(registry, name, counts) } else { None }
     }
 
     #[cold]
-    fn record_new(&mut self, registry: &Registry, name: &str, counts: Counts) -> Option<usize> {
+    fn record_new(&mut self, registry: &Registry, name: &str, counts: Counts) -> Option<(usize, SeriesId)> {
         let Some(series) = registry.admit(&self.tags, name) else {
             self.dropped += counts.served;
             return None;
         };
-        Some(self.features.insert_full(name.into(), FeatureTally { series, counts }).0)
+        Some((self.features.insert_full(name.into(), FeatureTally { series, counts }).0, series))
     }
 
     fn drain(&mut self, registry: &Registry) {

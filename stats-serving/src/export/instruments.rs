@@ -3,28 +3,52 @@
 use std::sync::Arc;
 
 use opentelemetry::KeyValue;
-use opentelemetry::metrics::Meter;
+use opentelemetry::metrics::{AsyncInstrument, Meter};
 
-use super::{DROPPED_HELP, DROPPED_NAME, NULLS, SERVED};
+use super::{GAUGES, Gauge, NULLS, SERVED, losses};
 use crate::registry::Registry;
+use crate::series::Series;
 
 pub(super) const SCOPE: &str = "featwatch";
 
-/// Reports the count of dropped values.
-pub(super) fn register_dropped(meter: &Meter, registry: &Arc<Registry>) {
-    let registry = Arc::clone(registry);
-    meter
-        .u64_observable_counter(DROPPED_NAME)
-        .with_description(DROPPED_HELP)
-        .with_callback(move |observer| {
-            registry.collect();
-            observer.observe(registry.dropped(), &[]);
-        })
-        .build();
+/// Instruments of a page that are small enough to travel together.
+#[derive(Clone, Copy)]
+pub(super) enum Part {
+    Counters,
+    Gauge(&'static Gauge),
 }
 
-/// Reports both counters of each series on a page, now and as the page fills.
-pub(super) fn register_page(meter: &Meter, registry: &Arc<Registry>, index: usize) {
+impl Part {
+    pub(super) fn all(registry: &Registry) -> impl Iterator<Item = Self> {
+        let gauges = GAUGES.iter().filter(|_| registry.sampler.is_some());
+        [Self::Counters].into_iter().chain(gauges.map(Self::Gauge))
+    }
+
+    /// Reports each series on a page, now and as the page fills.
+    pub(super) fn register(self, meter: &Meter, registry: &Arc<Registry>, page: usize) {
+        match self {
+            Self::Counters => register_counters(meter, registry, page),
+            Self::Gauge(gauge) => register_gauge(meter, registry, page, gauge),
+        }
+    }
+}
+
+/// Reports what was dropped.
+pub(super) fn register_losses(meter: &Meter, registry: &Arc<Registry>) {
+    for loss in losses(registry) {
+        let registry = Arc::clone(registry);
+        meter
+            .u64_observable_counter(loss.name)
+            .with_description(loss.help)
+            .with_callback(move |observer| {
+                registry.collect();
+                observer.observe((loss.value)(&registry), &[]);
+            })
+            .build();
+    }
+}
+
+fn register_counters(meter: &Meter, registry: &Arc<Registry>, index: usize) {
     let prefix = registry.page(index).0.prefix;
     // The SDK runs callbacks in order. Only the first collects, so that both counters show the same moment.
     for (counter, collect) in [(SERVED, true), (NULLS, false)] {
@@ -37,13 +61,29 @@ pub(super) fn register_page(meter: &Meter, registry: &Arc<Registry>, index: usiz
                     registry.collect();
                 }
                 let (page, totals) = registry.page(index);
-                let mut attributes = Vec::new();
-                for (series, counts) in page.series.iter().zip(&totals) {
-                    attributes.clear();
-                    attributes.extend(series.tags.with_feature(&series.feature).map(|(k, v)| KeyValue::new(k, v)));
-                    observer.observe((counter.value)(counts), &attributes);
-                }
+                observe(observer, page.series.iter().zip(totals.iter().map(counter.value)));
             })
             .build();
+    }
+}
+
+fn register_gauge(meter: &Meter, registry: &Arc<Registry>, index: usize, gauge: &'static Gauge) {
+    let (prefix, registry) = (registry.page(index).0.prefix, Arc::clone(registry));
+    meter
+        .f64_observable_gauge(format!("{prefix}.{}", gauge.suffix))
+        .with_description(gauge.help)
+        .with_callback(move |observer| {
+            let ((page, _), summaries) = (registry.page(index), registry.summaries());
+            observe(observer, page.series.iter().filter_map(|series| Some((series, gauge.of(series, &summaries)?))));
+        })
+        .build();
+}
+
+fn observe<'a, T>(observer: &dyn AsyncInstrument<T>, values: impl Iterator<Item = (&'a Series, T)>) {
+    let mut attributes = Vec::new();
+    for (series, value) in values {
+        attributes.clear();
+        attributes.extend(series.tags.with_feature(&series.feature).map(|(name, tag)| KeyValue::new(name, tag)));
+        observer.observe(value, &attributes);
     }
 }

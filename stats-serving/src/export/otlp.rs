@@ -1,7 +1,7 @@
 //! Pushing over OTLP from a thread of its own.
 //!
-//! Each page has its own provider and so travels in its own request: 50,000 series in one would be several times the
-//! 4 MiB that gRPC receivers accept. Nothing is queued, so a dead collector costs no memory.
+//! Each part of a page has its own provider and so travels in its own request: 50,000 series in one would be several
+//! times the 4 MiB that gRPC receivers accept. Totals stay in the registry, so nothing piles up for a dead collector.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Weak};
@@ -17,9 +17,10 @@ use opentelemetry_sdk::metrics::reader::MetricReader;
 use opentelemetry_sdk::metrics::{InstrumentKind, ManualReader, Pipeline, SdkMeterProvider, Temporality};
 use parking_lot::Mutex;
 
-use super::{Exporter, instruments};
+use super::Exporter;
+use super::instruments::{self, Part};
 use crate::Error;
-use crate::builder::{parsed, variable};
+use crate::builder::{millis, parsed};
 use crate::registry::Registry;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
@@ -33,10 +34,7 @@ pub(crate) struct Otlp(Mutex<Option<(Sender<()>, Outcomes)>>);
 
 impl Otlp {
     pub(crate) fn start(registry: Arc<Registry>) -> Result<Self, Error> {
-        let millis = parsed("OTEL_METRIC_EXPORT_INTERVAL", "milliseconds above 0", |text| {
-            text.parse().ok().filter(|&millis| millis > 0)
-        })?;
-        let interval = millis.map_or(DEFAULT_INTERVAL, Duration::from_millis);
+        let interval = millis("OTEL_METRIC_EXPORT_INTERVAL")?.unwrap_or(DEFAULT_INTERVAL);
         let (stop, stopped) = mpsc::channel();
         let (report, outcomes) = mpsc::channel();
         std::thread::Builder::new()
@@ -74,15 +72,18 @@ fn run(registry: Arc<Registry>, interval: Duration, stopped: &Receiver<()>, read
     pusher.push().map_err(Error::export)
 }
 
+/// The exporter falls back to its default when it cannot read a setting. A mistake is refused here instead.
 fn exporter() -> Result<MetricExporter, Error> {
-    let setting = |name: &str| {
-        variable(&format!("OTEL_EXPORTER_OTLP_METRICS_{name}"))
-            .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
-            .unwrap_or_default()
-            .to_lowercase()
-    };
+    // Without the exporter's feature for JSON, `http/json` is sent as protobuf, which goes to the same address.
+    let protocol = setting("PROTOCOL", "http/protobuf or grpc", one_of(&["http/protobuf", "http/json", "grpc"]))?;
+    setting("TIMEOUT", "milliseconds", |text| text.parse::<u64>().ok())?;
+    setting("TEMPORALITY_PREFERENCE", "cumulative, delta or lowmemory", one_of(&["cumulative", "delta", "lowmemory"]))?;
+    let is_insecure = setting("INSECURE", "true or false", |text| text.parse().ok())?;
+    let is_tls = setting("ENDPOINT", "a URL", |endpoint| {
+        Some(if endpoint.contains("://") { endpoint.starts_with("https:") } else { is_insecure != Some(true) })
+    })?;
     // Left to itself, the gRPC exporter speaks TLS but trusts no certificate.
-    if setting("PROTOCOL") == "grpc" && setting("ENDPOINT").starts_with("https:") {
+    if protocol == Some("grpc") && is_tls == Some(true) {
         MetricExporter::builder().with_tonic().with_tls_config(ClientTlsConfig::new().with_native_roots()).build()
     } else {
         MetricExporter::builder().build()
@@ -90,37 +91,60 @@ fn exporter() -> Result<MetricExporter, Error> {
     .map_err(Error::export)
 }
 
+/// The setting for metrics, or else the one for all signals.
+fn setting<T>(name: &str, expected: &'static str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Error> {
+    match parsed(&format!("OTEL_EXPORTER_OTLP_METRICS_{name}"), expected, &parse)? {
+        None => parsed(&format!("OTEL_EXPORTER_OTLP_{name}"), expected, parse),
+        own => Ok(own),
+    }
+}
+
+fn one_of(words: &[&'static str]) -> impl Fn(&str) -> Option<&'static str> {
+    |text| words.iter().copied().find(|word| *word == text)
+}
+
 struct Pusher {
     exporter: MetricExporter,
     registry: Arc<Registry>,
-    dropped: Batch,
-    pages: Vec<Batch>,
+    batches: Vec<Batch>,
+    pages: usize,
 }
 
 impl Pusher {
     fn new(exporter: MetricExporter, registry: Arc<Registry>) -> Self {
-        let dropped = Batch::new(exporter.temporality(), |meter| instruments::register_dropped(meter, &registry));
-        Self { exporter, registry, dropped, pages: Vec::new() }
+        let losses = Batch::new(exporter.temporality(), |meter| instruments::register_losses(meter, &registry));
+        Self { exporter, registry, batches: vec![losses], pages: 0 }
     }
 
     fn push(&mut self) -> OTelSdkResult {
-        // The small request goes first, so that a dead collector costs one timeout and not one per page.
-        self.dropped.send(&self.exporter)?;
-        for page in self.pages.len()..self.registry.page_count() {
-            let register = |meter: &Meter| instruments::register_page(meter, &self.registry, page);
-            self.pages.push(Batch::new(self.exporter.temporality(), register));
+        let Self { exporter, registry, batches, pages } = self;
+        while *pages < registry.page_count() {
+            let batch = |part: Part| Batch::new(exporter.temporality(), |meter| part.register(meter, registry, *pages));
+            batches.extend(Part::all(registry).map(batch));
+            *pages += 1;
         }
         let mut outcome = Ok(());
-        for page in &self.pages {
-            outcome = outcome.and(page.send(&self.exporter));
+        for batch in batches {
+            // After a failure, an empty request asks whether the collector is there. A dead one then does not cost a
+            // timeout for each page, and no more deltas are taken that it cannot receive.
+            if outcome.is_err() || batch.unsent.is_some() {
+                export(exporter, &ResourceMetrics::default())?;
+            }
+            outcome = outcome.and(batch.send(exporter));
         }
         outcome
     }
 }
 
+fn export(exporter: &MetricExporter, metrics: &ResourceMetrics) -> OTelSdkResult {
+    futures::executor::block_on(exporter.export(metrics))
+}
+
 /// The instruments that travel in one request.
 struct Batch {
     reader: SharedReader,
+    /// Deltas that did not arrive. They get one more try, so that a refusal cannot block the page for good.
+    unsent: Option<ResourceMetrics>,
     _provider: SdkMeterProvider,
 }
 
@@ -129,13 +153,19 @@ impl Batch {
         let reader = SharedReader(Arc::new(ManualReader::builder().with_temporality(temporality).build()));
         let provider = SdkMeterProvider::builder().with_reader(reader.clone()).build();
         register(&provider.meter(instruments::SCOPE));
-        Self { reader, _provider: provider }
+        Self { reader, unsent: None, _provider: provider }
     }
 
-    fn send(&self, exporter: &MetricExporter) -> OTelSdkResult {
+    fn send(&mut self, exporter: &MetricExporter) -> OTelSdkResult {
+        self.unsent.take().iter().try_for_each(|unsent| export(exporter, unsent))?;
         let mut metrics = ResourceMetrics::default();
         self.reader.collect(&mut metrics)?;
-        futures::executor::block_on(exporter.export(&metrics))
+        if metrics.scope_metrics().next().is_none() {
+            return Ok(());
+        }
+        let outcome = export(exporter, &metrics);
+        self.unsent = (outcome.is_err() && exporter.temporality() == Temporality::Delta).then_some(metrics);
+        outcome
     }
 }
 

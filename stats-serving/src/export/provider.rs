@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use opentelemetry::metrics::MeterProvider;
 use opentelemetry::{InstrumentationScope, KeyValue};
 
-use super::{Exporter, instruments};
+use super::Exporter;
+use super::instruments::{self, Part};
 use crate::registry::Registry;
 
 /// Gives each page an instrumentation scope of its own. The SDK's cardinality limit applies per scope, and only a
@@ -20,7 +21,7 @@ pub(crate) struct OwnProvider {
 
 impl OwnProvider {
     pub(crate) fn new(provider: Box<dyn MeterProvider + Send + Sync>, registry: Arc<Registry>) -> Self {
-        instruments::register_dropped(&provider.meter(instruments::SCOPE), &registry);
+        instruments::register_losses(&provider.meter(instruments::SCOPE), &registry);
         Self { provider, registry, published: AtomicUsize::new(0) }
     }
 }
@@ -32,7 +33,8 @@ impl Exporter for OwnProvider {
             let scope = InstrumentationScope::builder(instruments::SCOPE)
                 .with_attributes([KeyValue::new("page", page.to_string())])
                 .build();
-            instruments::register_page(&self.provider.meter_with_scope(scope), &self.registry, page);
+            let meter = self.provider.meter_with_scope(scope);
+            Part::all(&self.registry).for_each(|part| part.register(&meter, &self.registry, page));
         }
     }
 }

@@ -46,6 +46,10 @@ fn a_malformed_variable_is_named() {
         ("FEATWATCH_METRICS_MAX_SERIES", "many"),
         ("OTEL_METRICS_EXPORTER", "statsd"),
         ("OTEL_METRIC_EXPORT_INTERVAL", "5s"),
+        ("FEATWATCH_METRICS_SAMPLE_RATE", "1%"),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "gprc"),
+        ("OTEL_EXPORTER_OTLP_METRICS_TIMEOUT", "5s"),
+        ("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "deltas"),
     ] {
         let output = run(1, &[ON, ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:0"), (name, value)]);
         assert_eq!(output.status.code(), Some(2));

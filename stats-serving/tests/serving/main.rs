@@ -6,6 +6,7 @@ mod otlp;
 mod prometheus;
 mod provider;
 mod receiver;
+mod sampling;
 
 use stats_serving::{Builder, Context, Metrics};
 

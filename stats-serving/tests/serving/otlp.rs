@@ -5,7 +5,8 @@ use std::net::TcpListener;
 use std::time::{Duration, Instant};
 
 use opentelemetry_proto::tonic::common::v1::any_value::Value::StringValue;
-use opentelemetry_proto::tonic::metrics::v1::{AggregationTemporality, metric::Data, number_data_point::Value::AsInt};
+use opentelemetry_proto::tonic::metrics::v1::number_data_point::Value::{AsDouble, AsInt};
+use opentelemetry_proto::tonic::metrics::v1::{AggregationTemporality, metric::Data};
 use stats_serving::Metrics;
 
 use crate::receiver::Receiver;
@@ -64,6 +65,46 @@ fn totals_are_exact_over_each_protocol_and_temporality() {
             assert!(output.status.success(), "{output:?}");
             assert_eq!(totals(&receiver), expected, "{protocol}, {temporality}, every {interval} ms");
         }
+    }
+}
+
+#[test]
+fn no_delta_is_lost_while_the_collector_is_down() {
+    for outage in [0..3, 1..5, 3..4] {
+        let receiver = Receiver::with_outage(outage);
+        let variables = [
+            ("FEATWATCH_METRICS_ENABLED", "true"),
+            ("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.url()),
+            ("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "delta"),
+            ("OTEL_METRIC_EXPORT_INTERVAL", "10"),
+        ];
+        assert!(fetcher::run(5000, &variables).status.success());
+        let is_served = |key: &str| key.starts_with("join.fetch.feature.count") && key.contains("user_age");
+        assert_eq!(totals(&receiver).into_iter().find(|(key, _)| is_served(key)).unwrap().1, 5000);
+    }
+}
+
+#[test]
+fn sampled_figures_arrive_as_gauges_over_each_protocol() {
+    for (protocol, scheme) in [("http/protobuf", "http://"), ("grpc", "")] {
+        let receiver = Receiver::start();
+        let variables = [
+            ("FEATWATCH_METRICS_ENABLED", "true"),
+            ("FEATWATCH_METRICS_SAMPLE_RATE", "1"),
+            ("OTEL_EXPORTER_OTLP_ENDPOINT", &receiver.url().replace("http://", scheme)),
+            ("OTEL_EXPORTER_OTLP_INSECURE", "true"),
+            ("OTEL_EXPORTER_OTLP_PROTOCOL", protocol),
+            ("OTEL_EXPORTER_OTLP_COMPRESSION", "none"),
+        ];
+        assert!(fetcher::run(120, &variables).status.success());
+        let (resources, mut ages) = (receiver.requests().into_iter().flat_map(|it| it.resource_metrics), Vec::new());
+        for metric in resources.flat_map(|resource| resource.scope_metrics).flat_map(|scope| scope.metrics) {
+            let Some(Data::Gauge(gauge)) = metric.data else { continue };
+            let age = gauge.data_points.iter().find(|point| format!("{:?}", point.attributes).contains("user_age"));
+            let Some(AsDouble(value)) = age.unwrap().value else { panic!("{} is no double", metric.name) };
+            ages.push(format!("{} {value}", metric.name.strip_prefix("join.fetch.feature.").unwrap()));
+        }
+        assert_eq!(ages, ["samples 120", "distinct 60", "min 18", "p05 20", "p50 47", "p95 74", "p99 77", "max 77"]);
     }
 }
 

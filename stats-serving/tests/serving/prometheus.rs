@@ -32,7 +32,9 @@ fn chronons_ratio_and_the_dashboard_show_the_examples_null_rates() {
     let address = format!("127.0.0.1:{}", free_port().unwrap());
     let _fetcher = Server::start(|_| {
         let mut command = fetcher::command();
-        command.arg(&address);
+        command
+            .arg(&address)
+            .envs([("FEATWATCH_METRICS_SAMPLE_RATE", "1"), ("FEATWATCH_METRICS_SAMPLE_WINDOW", "500")]);
         Ok(command)
     })
     .unwrap();
@@ -55,6 +57,9 @@ fn chronons_ratio_and_the_dashboard_show_the_examples_null_rates() {
     assert_null_rates(
         r#"rate(join_fetch_feature_null_count{production="true"}[5m]) / rate(join_fetch_feature_count{production="true"}[5m])"#,
     );
+
+    assert_eq!(query(&prometheus.url, "join_fetch_feature_max")["user_age"], 77.0);
+    assert_eq!(query(&prometheus.url, "join_fetch_feature_distinct")["home_city"], 1.0);
 
     let mut dashboard = include_str!("../../monitoring/dashboard.json").replace("$__rate_interval", "5m");
     for variable in ["$production", "$join", "$feature"] {

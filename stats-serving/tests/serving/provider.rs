@@ -12,7 +12,7 @@ use stats_serving::Context;
 
 use crate::{enabled, record_50_000_series};
 
-/// The series and values of the latest export.
+/// The series and values of the latest export; of a gauge, the sum of a page.
 #[derive(Clone, Default)]
 struct Latest(Arc<Mutex<Vec<(String, u64)>>>);
 
@@ -20,6 +20,10 @@ impl PushMetricExporter for Latest {
     async fn export(&self, metrics: &ResourceMetrics) -> OTelSdkResult {
         let mut points = Vec::new();
         for metric in metrics.scope_metrics().flat_map(|scope| scope.metrics()) {
+            if let AggregatedMetrics::F64(MetricData::Gauge(gauge)) = metric.data() {
+                points.push((metric.name().to_owned(), gauge.data_points().map(|point| point.value() as u64).sum()));
+                continue;
+            }
             let AggregatedMetrics::U64(MetricData::Sum(sum)) = metric.data() else { panic!("no sum") };
             points.extend(sum.data_points().map(|point| {
                 let tags: Vec<_> = point.attributes().map(|tag| tag.value.as_str()).collect();
@@ -56,6 +60,18 @@ fn fifty_thousand_series_stay_distinct() {
     let points = latest.0.lock().clone();
     assert_eq!(points.iter().map(|(series, _)| series).collect::<HashSet<_>>().len(), 100_001);
     assert_eq!(points.iter().map(|(_, value)| value).sum::<u64>(), 50_000 + 250);
+}
+
+#[test]
+fn sampled_figures_of_more_series_than_the_sdks_limit_stay_distinct() {
+    let (provider, latest) = provider();
+    let metrics = enabled().sample_rate(1.0).provider(provider.clone()).start().unwrap();
+    metrics.record_values(&crate::RANKING, (0..4500).map(|number| (format!("feature_{number}"), 2)));
+    metrics.shutdown().unwrap();
+    provider.shutdown().unwrap();
+    let points = latest.0.lock();
+    let maxima = points.iter().filter(|(name, _)| name == "join.fetch.feature.max");
+    assert_eq!(maxima.map(|(_, sum)| sum).sum::<u64>(), 2 * 4500);
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! An OTLP receiver on loopback that speaks HTTP and gRPC on one port, both with a 4 MiB limit.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use axum::body::Bytes;
 use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
 use axum::routing::post;
 use opentelemetry_proto::tonic::collector::metrics::v1::metrics_service_server::{
     MetricsService, MetricsServiceServer,
@@ -42,6 +44,20 @@ impl Receiver {
         let http = post(async move |body: Bytes| http_inbox.0.lock().push(Message::decode(body).expect("valid OTLP")));
         let routes = Routes::new(MetricsServiceServer::new(inbox.clone())).into_axum_router();
         Self::serve(routes.route("/v1/metrics", http.layer(DefaultBodyLimit::max(4 << 20))), inbox)
+    }
+
+    /// Answers over HTTP only, and as if it were down to the requests whose number, from 0, is in `outage`.
+    pub(crate) fn with_outage(outage: std::ops::Range<usize>) -> Self {
+        let (inbox, requests) = (Inbox::default(), Arc::new(AtomicUsize::new(0)));
+        let http_inbox = inbox.clone();
+        let http = post(async move |body: Bytes| {
+            if outage.contains(&requests.fetch_add(1, Ordering::Relaxed)) {
+                return StatusCode::INTERNAL_SERVER_ERROR;
+            }
+            http_inbox.0.lock().push(Message::decode(body).expect("valid OTLP"));
+            StatusCode::OK
+        });
+        Self::serve(axum::Router::new().route("/v1/metrics", http), inbox)
     }
 
     /// Takes HTTP requests of any size without decoding them, so that a timing shows the sender's work.

@@ -1,0 +1,108 @@
+//! The serving threads' side of sampling. Nothing here waits for the worker.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use parking_lot::Mutex;
+
+use super::Summary;
+use crate::Value;
+use crate::series::SeriesId;
+use crate::value::Kept;
+
+/// How many values may wait, at 24 bytes each.
+const CAPACITY: usize = 1 << 20;
+/// What a sample takes besides its values, in the same unit.
+const OVERHEAD: usize = 4;
+
+#[derive(Debug)]
+pub(crate) struct Sampler {
+    rate: f64,
+    sender: Sender<Sample>,
+    waiting: AtomicUsize,
+    dropped: AtomicU64,
+    /// By series, of the last window that ended.
+    summaries: Mutex<Arc<[Option<Summary>]>>,
+}
+
+/// The values of one sampled response, or of a batch's sampled rows.
+#[derive(Debug)]
+pub(crate) struct Sample {
+    pub(super) values: Vec<(SeriesId, Kept)>,
+}
+
+impl Sample {
+    #[inline]
+    pub(crate) fn push(&mut self, series: SeriesId, value: Value<'_>) {
+        self.values.extend(value.keep().map(|kept| (series, kept)));
+    }
+
+    fn size(&self) -> usize {
+        self.values.capacity() + OVERHEAD
+    }
+}
+
+impl Sampler {
+    pub(crate) fn new(rate: f64) -> (Self, Receiver<Sample>) {
+        let (sender, receiver) = mpsc::channel();
+        let (waiting, dropped, summaries) = Default::default();
+        (Self { rate, sender, waiting, dropped, summaries }, receiver)
+    }
+
+    /// Whether to sample a response. Every nth would miss whatever has a period.
+    #[inline]
+    pub(crate) fn draw(&self) -> bool {
+        fastrand::f64() < self.rate
+    }
+
+    /// A sample to fill with about this many values of `responses`, or `None` if they are dropped for lack of room.
+    pub(crate) fn begin(&self, responses: usize, values: usize) -> Option<Sample> {
+        if self.waiting.load(Relaxed).saturating_add(values) > CAPACITY {
+            self.dropped.fetch_add(responses as u64, Relaxed);
+            return None;
+        }
+        Some(Sample { values: Vec::with_capacity(values) })
+    }
+
+    pub(crate) fn send(&self, sample: Sample) {
+        self.waiting.fetch_add(sample.size(), Relaxed);
+        // It fails only after a shutdown, and the room that stays taken then soon ends the copying.
+        let _ = self.sender.send(sample);
+    }
+
+    pub(super) fn release(&self, sample: Sample) {
+        self.waiting.fetch_sub(sample.size(), Relaxed);
+    }
+
+    /// Sampled responses that found the queue full.
+    pub(crate) fn dropped(&self) -> u64 {
+        self.dropped.load(Relaxed)
+    }
+
+    pub(super) fn publish(&self, summaries: Arc<[Option<Summary>]>) {
+        *self.summaries.lock() = summaries;
+    }
+
+    pub(crate) fn summaries(&self) -> Arc<[Option<Summary>]> {
+        Arc::clone(&self.summaries.lock())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_queue_drops_and_counts_samples_until_there_is_room() {
+        let (sampler, queue) = Sampler::new(1.0);
+        for _ in 0..5000 {
+            sampler.begin(1, 1020).into_iter().for_each(|sample| sampler.send(sample));
+        }
+        assert_eq!(sampler.dropped(), 5000 - 1024);
+        sampler.release(queue.recv().unwrap());
+        assert!(sampler.begin(1, 1020).is_some() && sampler.begin(7, 2000).is_none());
+        assert_eq!(sampler.dropped(), 5000 - 1024 + 7);
+    }
+}
