@@ -45,7 +45,7 @@ struct Header {
 }
 
 impl Profile {
-    /// At most about 16 KB, and up to 100 KB more with frequent values.
+    /// At most about 18 KB, and up to 100 KB more with frequent values.
     pub fn encode(&self) -> Vec<u8> {
         let (Self { kind, count, nans, ends, .. }, (exact, ranks)) = (self, self.ranks.encode());
         let header = Header { kind: *kind, count: *count, nans: *nans, ends: *ends, exact };
@@ -73,6 +73,9 @@ impl Profile {
 fn compressor() -> std::io::Result<Compressor<'static>> {
     let mut compressor = Compressor::new(1)?;
     compressor.set_parameter(CParameter::ChecksumFlag(true))?;
+    // Registers are noise in which a search for repeats finds only what is cheaper to code byte by byte.
+    compressor.set_parameter(CParameter::MinMatch(7))?;
+    compressor.set_parameter(CParameter::HashLog(6))?;
     Ok(compressor)
 }
 

@@ -3,13 +3,17 @@
 //! The numbers are counted in buckets that keep their order. One member stands for a light bucket, and the members of a
 //! heavy one are dealt with again, so a poor choice of buckets costs time but never accuracy.
 
+use crate::vectorized;
+
 /// Up to this many numbers are simply sorted.
 pub(crate) const SORTED_WHOLE: usize = 1024;
 /// A bucket is light up to this fraction of the batch, which bounds the error in any rank.
-const LIGHT: u64 = 512;
+const LIGHT: u64 = 300;
 /// Each doubling of the distance from the centre has 2^8 buckets.
 const STEP_BITS: u32 = 8;
 const BUCKETS: usize = 4096;
+/// The bucket of the numbers that equal the centre.
+const CENTRE: usize = BUCKETS / 2;
 const SAMPLE: usize = 64;
 
 /// A number and how many it stands for.
@@ -46,29 +50,35 @@ impl Counted<'_> {
             return self.sorted();
         }
         let scale = Scale::fit(self.numbers);
-        let places: Vec<_> = self.numbers.iter().map(|number| scale.bucket(*number)).collect();
+        let mut places = vec![0; self.numbers.len()];
+        vectorized!(for (place, number) in places.iter_mut().zip(self.numbers) {
+            *place = scale.bucket(*number);
+        });
         let members = || places.iter().map(|place| usize::from(*place) % BUCKETS).zip(self.numbers).enumerate();
-        let mut buckets = vec![(0.0, 0); BUCKETS];
+        let mut buckets = [(0.0, 0); BUCKETS];
         for (index, (place, number)) in members() {
-            buckets[place] = (number + 0.0, buckets[place].1 + self.count(index));
+            buckets[place] = (*number, buckets[place].1 + self.count(index));
         }
 
-        let (mut numbers, mut counts) = (Vec::new(), Vec::new());
-        let heavy: Vec<_> = buckets.iter().map(|(_, weight)| *weight > light).collect();
+        // A bucket is most often heavy with copies of one number, and those stay where they are.
+        let mut heavy = buckets.map(|(_, weight)| weight > light);
+        heavy[CENTRE] = false;
+        let mut leaving = Vec::new();
         if heavy.contains(&true) {
-            // A bucket is most often heavy with copies of one number, and those stay where they are.
+            leaving.resize(places.len(), 0);
+            let mut count = 0;
             for (index, (place, number)) in members() {
-                if heavy[place] & (buckets[place].0 != *number) {
-                    buckets[place].1 -= self.count(index);
-                    numbers.push(*number);
-                    counts.push(self.count(index));
-                }
+                leaving[count] = index;
+                count += usize::from(heavy[place] & (buckets[place].0.to_bits() != number.to_bits()));
             }
+            leaving.truncate(count);
         }
-        buckets.retain(|(_, weight)| *weight > 0);
+        let (numbers, counts): (Vec<_>, Vec<_>) = leaving.iter().map(|at| (self.numbers[*at], self.count(*at))).unzip();
+        leaving.iter().zip(&counts).for_each(|(at, count)| buckets[usize::from(places[*at])].1 -= count);
+        let points = buckets.iter().filter(|(_, weight)| *weight > 0).map(|(number, weight)| (number + 0.0, *weight));
         let rest = Counted { numbers: &numbers, counts: Some(&counts) };
         let shrunk = numbers.len() <= self.numbers.len() / 4 * 3;
-        merged(buckets, &if shrunk { rest.points(light) } else { rest.sorted() })
+        merged(points.collect(), &if shrunk { rest.points(light) } else { rest.sorted() })
     }
 }
 
@@ -113,10 +123,10 @@ impl Scale {
     /// Never lower for a greater number. A float's bits are close to its logarithm.
     #[inline(always)]
     fn bucket(&self, number: f64) -> u16 {
-        const HALF: u32 = BUCKETS as u32 / 2;
         let offset = number - self.centre;
         let bits = (offset.abs() + self.unit).to_bits() - self.unit.to_bits();
-        let steps = ((bits >> (f64::MANTISSA_DIGITS - 1 - STEP_BITS)) as u32).min(HALF - 1);
-        (if offset < 0.0 { HALF - 1 - steps } else { HALF + steps }) as u16
+        let steps = (bits >> (f64::MANTISSA_DIGITS - 1 - STEP_BITS)) as u32 + u32::from(offset != 0.0);
+        let (steps, centre) = (steps.min(CENTRE as u32 - 1), CENTRE as u32);
+        (if offset < 0.0 { centre - steps } else { centre + steps }) as u16
     }
 }

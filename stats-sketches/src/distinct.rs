@@ -4,7 +4,7 @@ use datasketches::error::Error;
 use datasketches::hash::value::raw_bytes;
 use datasketches::hll::{Coupon, HllSketch, HllType, HllUnion};
 
-use crate::{Number, Value};
+use crate::{Number, Value, vectorized};
 
 /// The relative error of a distinct count, however many profiles were merged: 3.5 standard errors, which about one
 /// count in 2,000 exceeds.
@@ -12,50 +12,103 @@ pub const DISTINCT_ERROR: f64 = 0.02;
 
 /// 2^15 registers have a standard error of 0.57%.
 const LG_REGISTERS: u8 = 15;
+const REGISTERS: usize = 1 << LG_REGISTERS;
 /// Decimals of one scale that are smaller than this all have different `f64`s.
 pub(crate) const FITS_FLOAT: u64 = 1 << 52;
 /// 10^22 is the last power of ten that an `f64` holds exactly.
 pub(crate) const MAX_EXACT_SCALE: u8 = 22;
+/// The sketch keeps a set of hashes up to about this many, and registers from then on.
+const MANY: usize = 3072;
+/// The values that are hashed together, ahead of their updates.
+const HASHED_AT_ONCE: usize = 256;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Distinct(HllSketch);
+pub(crate) struct Distinct {
+    sketch: HllSketch,
+    /// Whether the sketch has stopped keeping its estimate up to date.
+    is_lazy: bool,
+}
 
 impl Distinct {
     pub(crate) fn new() -> Self {
-        Self(HllSketch::new(LG_REGISTERS, HllType::Hll8).expect("the size is within the sketch's limits"))
+        Self::of(HllSketch::new(LG_REGISTERS, HllType::Hll8).expect("the size is within the sketch's limits"))
     }
 
-    /// None may be NaN.
+    fn of(sketch: HllSketch) -> Self {
+        Self { sketch, is_lazy: false }
+    }
+
+    /// None may be NaN, and a long batch must have more than a few distinct ones.
     pub(crate) fn add_floats(&mut self, numbers: &[f64]) {
-        self.0.update_with_coupons(numbers.iter().map(|number| float_coupon(*number)));
+        let Some(first) = numbers.first().map(|first| float_coupon(*first)) else { return };
+        if numbers.len() > MANY && !self.is_lazy {
+            // Growing a set only to give it up would cost as much as ten thousand updates.
+            let mut registers = empty_registers();
+            registers.update_with_coupon(first);
+            self.sketch = union(&registers, &self.sketch);
+            self.go_lazy();
+        }
+        let mut coupons = [first; HASHED_AT_ONCE];
+        for numbers in numbers.chunks(HASHED_AT_ONCE) {
+            vectorized!(for (coupon, number) in coupons.iter_mut().zip(numbers) {
+                *coupon = float_coupon(*number);
+            });
+            self.sketch.update_with_coupons(coupons[..numbers.len()].iter().copied());
+        }
     }
 
-    pub(crate) fn add_values<'a>(&mut self, values: impl Iterator<Item = Value<'a>>) {
-        self.0.update_with_coupons(values.map(coupon));
+    pub(crate) fn add_values<'a>(&mut self, mut values: impl ExactSizeIterator<Item = Value<'a>>) {
+        while values.len() > 0 {
+            self.sketch.update_with_coupons(values.by_ref().take(MANY).map(coupon));
+            if !self.is_lazy && self.sketch.estimated_size() >= REGISTERS {
+                self.go_lazy();
+            }
+        }
+    }
+
+    /// The union of two sets of registers works out its estimate only when asked, and so is updated without a branch.
+    fn go_lazy(&mut self) {
+        *self = Self { sketch: union(&self.sketch, &self.sketch), is_lazy: true };
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
-        self.0 = union(&[&self.0, &other.0]).to_sketch(HllType::Hll8);
+        self.sketch = union(&self.sketch, &other.sketch);
     }
 
     pub(crate) fn estimate(&self) -> u64 {
-        self.0.estimate().round() as u64
+        self.sketch.estimate().round() as u64
     }
 
+    /// A byte for each register compresses as well as the packed forms, and merges many times faster.
     pub(crate) fn encode(&self) -> Vec<u8> {
-        union(&[&self.0]).serialize(HllType::Hll4)
+        self.sketch.serialize()
     }
 
     /// Also gives the bytes that follow.
     pub(crate) fn decode(bytes: &[u8]) -> Result<(Self, &[u8]), Error> {
-        HllSketch::deserialize_frame(bytes).map(|(sketch, rest)| (Self(sketch), rest))
+        HllSketch::deserialize_frame(bytes).map(|(sketch, rest)| (Self::of(sketch), rest))
     }
 }
 
-fn union(sketches: &[&HllSketch]) -> HllUnion {
+/// An empty sketch that has its registers already, by way of the format that all DataSketches libraries share.
+fn empty_registers() -> HllSketch {
+    const PREAMBLE_WORDS: u8 = 10;
+    const VERSION: u8 = 1;
+    const FAMILY: u8 = 7;
+    const BYTE_REGISTERS: u8 = 0b1010;
+    let mut image = vec![PREAMBLE_WORDS, VERSION, FAMILY, LG_REGISTERS, 0, 0, 0, BYTE_REGISTERS];
+    // The estimate so far, the two parts of the sum of 2^-register, and how many registers are 0.
+    image.extend([0.0, REGISTERS as f64, 0.0].into_iter().flat_map(f64::to_le_bytes));
+    image.extend((REGISTERS as u32).to_le_bytes());
+    image.resize(4 * usize::from(PREAMBLE_WORDS) + REGISTERS, 0);
+    HllSketch::deserialize(&image).expect("the image is that of an empty sketch")
+}
+
+fn union(a: &HllSketch, b: &HllSketch) -> HllSketch {
     let mut union = HllUnion::new(LG_REGISTERS).expect("the size is within the sketch's limits");
-    sketches.iter().for_each(|sketch| union.update(sketch));
-    union
+    union.update(a);
+    union.update(b);
+    union.to_sketch(HllType::Hll8)
 }
 
 #[inline(always)]

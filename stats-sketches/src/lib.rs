@@ -33,3 +33,11 @@ pub use histogram::Bin;
 pub use profile::Profile;
 pub use ranks::RANK_ERROR;
 pub use value::{Batch, Kind, Number, Value};
+
+/// Compiles a loop for each set of vector instructions, and runs the best that the processor has.
+macro_rules! vectorized {
+    ($body:expr) => {
+        fearless_simd::dispatch!(fearless_simd::Level::new(), _ => $body)
+    };
+}
+use vectorized;

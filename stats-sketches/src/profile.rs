@@ -8,7 +8,7 @@ use crate::distinct::{Distinct, FITS_FLOAT, MAX_EXACT_SCALE};
 use crate::frequent::FrequentValues;
 use crate::ranks::{MAX_EXACT, Ranks};
 use crate::value::power_of_ten;
-use crate::{Batch, Frequent, Kind, Number, Value};
+use crate::{Batch, Frequent, Kind, Number, Value, vectorized};
 
 /// A summary of the values of one column, nulls aside. Its size does not follow their number.
 ///
@@ -96,15 +96,18 @@ impl Profile {
         }
         match batch {
             _ if batch.len() == 0 => {}
-            Batch::Floats(numbers) if !numbers.iter().fold(false, |any, number| any | number.is_nan()) => {
-                self.include(ends(numbers).map(|end| Number::Float(end + 0.0)));
+            Batch::Floats(numbers) if !vectorized!(numbers.iter().fold(false, |any, it| any | it.is_nan())) => {
+                self.include(vectorized!(ends(numbers)).map(|end| Number::Float(end + 0.0)));
                 self.distinct.add_floats(numbers);
                 self.ranks.add_batch(Counted { numbers, counts });
             }
             Batch::Decimals(unscaled, scale) => {
-                let (ends, unit) = (ends(unscaled), power_of_ten(scale));
+                let (ends, unit) = (vectorized!(ends(unscaled)), power_of_ten(scale));
                 self.include(ends.map(|end| Number::Decimal(end.into(), scale)));
-                let numbers: Vec<_> = unscaled.iter().map(|unscaled| *unscaled as f64 / unit).collect();
+                let mut numbers = vec![0.0; unscaled.len()];
+                vectorized!(for (number, unscaled) in numbers.iter_mut().zip(unscaled) {
+                    *number = *unscaled as f64 / unit;
+                });
                 if ends.iter().all(|end| end.unsigned_abs() < FITS_FLOAT) && scale <= MAX_EXACT_SCALE {
                     self.distinct.add_floats(&numbers);
                 } else {
@@ -273,6 +276,7 @@ fn count_few<T: Copy, K: Eq + Hash>(numbers: &[T], key: impl Fn(T) -> K) -> Opti
 }
 
 /// The least and the greatest of at least one number, none NaN. Several of each are tracked so that none waits.
+#[inline(always)]
 fn ends<T: Copy + PartialOrd>(numbers: &[T]) -> [T; 2] {
     const LANES: usize = 8;
     let (lower, higher) = (|a: T, b: T| if a < b { a } else { b }, |a: T, b: T| if a > b { a } else { b });

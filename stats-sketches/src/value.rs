@@ -141,7 +141,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    pub(crate) fn values(self) -> impl Iterator<Item = Value<'a>> {
+    pub(crate) fn values(self) -> impl ExactSizeIterator<Item = Value<'a>> {
         (0..self.len()).map(move |index| match self {
             Self::Floats(values) => values[index].into(),
             Self::Decimals(values, scale) => Number::Decimal(values[index].into(), scale).into(),

@@ -26,7 +26,7 @@ fn profiles_are_small_and_the_same_values_give_the_same_bytes() {
     for (name, shape) in SHAPES {
         let numbers = draw(shape, 4, 100_000);
         let bytes = merged(&numbers, 5).encode();
-        assert!(bytes.len() <= if name == "few" { 500 } else { 17_000 }, "{name}: {} bytes", bytes.len());
+        assert!(bytes.len() <= if name == "few" { 500 } else { 18_500 }, "{name}: {} bytes", bytes.len());
         assert_eq!(bytes, merged(&numbers, 5).encode(), "{name}");
     }
 }
