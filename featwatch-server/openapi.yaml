@@ -150,7 +150,7 @@ paths:
       operationId: metrics
       summary: The newest statistics and check states, for Prometheus
       parameters:
-        - {name: columns, in: query, description: Include each column's null rate, schema: {type: boolean, default: true}}
+        - {name: columns, in: query, description: Include each column's figures, schema: {type: boolean, default: true}}
       responses:
         '200':
           description: Prometheus's text format
@@ -194,7 +194,8 @@ components:
     Grain: {enum: [snapshot, hour, day, month, year]}
     Status: {enum: [pass, unknown, warn, fail]}
     Check:
-      enum: [freshness, missing_partition, schema, row_count, null_rate, minimum, maximum, metric, coverage]
+      enum: [freshness, missing_partition, schema, row_count, null_rate, minimum, maximum, metric, coverage, drift,
+        distinct, quantile]
     TableList:
       type: object
       required: [tables]
@@ -226,6 +227,7 @@ components:
         name: {type: string}
         columns: {type: array, items: {$ref: '#/components/schemas/Column'}}
         partitions: {type: array, items: {$ref: '#/components/schemas/Partition'}}
+        profile: {$ref: '#/components/schemas/Profile'}
     Partition:
       type: object
       required: [ts, grain, dropped, rows, nulls]
@@ -244,6 +246,81 @@ components:
         min_is_bound: {type: boolean}
         max_is_bound: {type: boolean}
         nans: {type: integer}
+    Profile:
+      description: >-
+        With `column`, if it is profiled: its values over the whole range, nulls aside. Dates and timestamps are epoch
+        milliseconds, and an infinite number is null.
+      allOf: [{$ref: '#/components/schemas/Span'}]
+      required:
+        [kind, unprofiled, values, nans, distinct, quantiles, histogram, frequent_values, drift, range_drift, partitions]
+      properties:
+        kind: {enum: [number, boolean, date, timestamp, time, text, binary, mixed]}
+        unprofiled: {type: integer, description: How many periods of the range have no current profile}
+        values: {type: integer}
+        nans: {type: integer}
+        distinct: {type: integer, description: An estimate}
+        quantiles:
+          type: array
+          items: {type: object, required: [rank, value], properties: {rank: {type: number}, value: {type: [number, 'null']}}}
+        histogram:
+          type: array
+          items:
+            type: object
+            required: [lower, upper, count]
+            properties: {lower: {type: number}, upper: {type: number}, count: {type: integer}}
+        frequent_values:
+          description: The 20 commonest, if the configuration names the column. A count may be `error` too high.
+          type: [array, 'null']
+          items:
+            type: object
+            required: [value, count, error]
+            properties: {value: {type: string}, count: {type: integer}, error: {type: integer}}
+        drift:
+          description: The range's last period against the 7 before it
+          anyOf: [{$ref: '#/components/schemas/Comparison'}, {type: 'null'}]
+        range_drift:
+          description: A range of several periods against up to as many before it
+          anyOf: [{$ref: '#/components/schemas/Comparison'}, {type: 'null'}]
+        partitions:
+          description: The range's last 200 periods
+          type: array
+          items:
+            type: object
+            required: [ts, distinct, p05, p50, p95, drift]
+            properties:
+              ts: {type: integer}
+              distinct: {type: integer}
+              p05: {type: [number, 'null']}
+              p50: {type: [number, 'null']}
+              p95: {type: [number, 'null']}
+              drift: {anyOf: [{$ref: '#/components/schemas/Distances'}, {type: 'null'}]}
+    Span:
+      type: object
+      required: [from, to, periods, grain]
+      properties:
+        from: {type: integer, description: The start of the first period}
+        to: {type: integer, description: The start of the last period}
+        periods: {type: integer}
+        grain: {$ref: '#/components/schemas/Grain'}
+    Distances:
+      type: object
+      required: [psi, jensen_shannon, hellinger]
+      properties:
+        psi: {type: number}
+        jensen_shannon: {type: number, description: The distance in base 2}
+        hellinger: {type: number}
+    Comparison:
+      allOf: [{$ref: '#/components/schemas/Distances'}]
+      required: [current, baseline, bins]
+      properties:
+        current: {$ref: '#/components/schemas/Span'}
+        baseline: {$ref: '#/components/schemas/Span'}
+        bins:
+          type: array
+          items:
+            type: object
+            required: [label, baseline, current]
+            properties: {label: {type: string}, baseline: {type: number}, current: {type: number}}
     Schema:
       type: object
       required: [name, columns, changes, replaced]

@@ -7,11 +7,16 @@ tables:
   - name: user_features
     source: s3://lake/warehouse/user_features
     owner: growth
+    profile: true
+    frequent_values: [country, "device.*"]
     rules:
       - null_rate: {columns: [user_id, "profile.*"], max: 0.01}
       - row_count: {min: 1000000, severity: warn}
       - minimum: {columns: age, min: 0}
       - maximum: {columns: age, max: 120}
+      - distinct: {columns: country, min: 50}
+      - quantile: {columns: age, rank: 0.5, min: 25, max: 45}
+      - drift: {columns: "*_score", measure: psi, max: 0.1, severity: warn}
       - freshness: {max_age: 30h}
       - schema: {columns: {user_id: long, age: any}}
       - metric:

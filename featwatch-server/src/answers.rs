@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use featwatch::KVStore;
-use featwatch::checks::{self, Check, CheckResult, Config};
+use featwatch::checks::{self, Check, CheckResult, Config, Distribution, Profiles};
 use featwatch::coverage::{self, Counts, FeatureTable, Stream, StreamInfo, TimeRange};
 use featwatch::kvstore::{Error, Result};
 use featwatch::stats::{Column, Grain, Query, Reader, SchemaChange, TableStats};
 use serde::Serialize;
+
+use crate::format;
 
 /// How many tables' statistics are in memory while they are listed.
 const LIST_BATCH: usize = 50;
@@ -84,6 +86,44 @@ impl ListedTable {
     }
 }
 
+/// The answer of `show`.
+#[derive(Debug, Serialize)]
+pub struct Shown {
+    /// The figures of each period.
+    #[serde(flatten)]
+    pub stats: TableStats,
+    /// Of a single column that has profiles.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Distribution>,
+}
+
+impl Shown {
+    /// Narrows what `query` read to the column at `column`, if one is given, and adds its distribution.
+    pub async fn of(store: &dyn KVStore, mut stats: TableStats, query: Query, column: Option<usize>) -> Result<Self> {
+        let Some(index) = column else { return Ok(Self { stats, profile: None }) };
+        stats.keep_column(index);
+        // A table loses its profiles when it is replaced.
+        let profile = match query.replaced {
+            Some(_) => None,
+            None => Profiles::open(store, &stats.name).await?.distribution(stats.columns[0].id, &stats.periods).await?,
+        };
+        Ok(Self { stats, profile })
+    }
+}
+
+/// What a distribution covers, in a sentence or two.
+pub fn describe(all: &Distribution) -> String {
+    let (values, distinct) = (format::count(all.values), format::count(all.distinct));
+    let mut text = format!("{values} values, about {distinct} distinct, in {}.", all.span);
+    if all.unprofiled > 0 {
+        text += &format!(" No current profile for {}.", format::counted(all.unprofiled, "other period"));
+    }
+    if all.quantiles.is_empty() && all.frequent_values.is_none() && all.values > all.nans {
+        text += " For its values and their drift, name the column under frequent_values in featwatch.yaml.";
+    }
+    text
+}
+
 /// The answer of `schema`.
 #[derive(Debug, Serialize)]
 pub struct Schema {
@@ -119,10 +159,19 @@ pub struct BacktestPoint {
 }
 
 /// Every result of `column`; without one, each period's row count and whatever else would have fired.
-pub fn backtest(stats: &TableStats, config: &Config, column: Option<&str>, now: i64) -> Result<Vec<BacktestPoint>> {
+pub async fn backtest(
+    store: &dyn KVStore,
+    stats: &TableStats,
+    config: &Config,
+    column: Option<&str>,
+) -> Result<Vec<BacktestPoint>> {
+    let now = store.now_millis();
     let is_row_count = |result: &CheckResult| result.test.check == Check::RowCount && result.test.rule.is_none();
     let keep = |result: &CheckResult| column.is_some() || result.is_problem() || is_row_count(result);
-    let results = checks::backtest(stats, config, column, now, keep);
+    let mut results = checks::backtest(stats, config, column, now, keep);
+    let profiled = Profiles::open(store, &stats.name).await?.backtest(stats, config, column, now, |_| true).await?;
+    results.extend(profiled.into_iter().filter(keep));
+    results.sort_by_key(|result| result.ts);
     if let Some(column) = column.filter(|_| results.is_empty() && !stats.periods.is_empty()) {
         return Err(Error::invalid(format!("no column or metric of {} named {column:?} is checked", stats.name)));
     }

@@ -8,11 +8,11 @@ use axum::extract::State;
 use featwatch::KVStoreExt;
 use featwatch::checks::{self, Checker, Incident, Report, Silences};
 use featwatch::coverage::{self, Coverage, Rollup, Stream, StreamInfo};
-use featwatch::kvstore::GetRequest;
+use featwatch::kvstore::{GetRequest, did_you_mean};
 use featwatch::stats::{Query, Reader, TableStats};
 use serde_json::{Value, json};
 
-use crate::answers::{self, BacktestPoint, FeatureTotal, Schema, TableList};
+use crate::answers::{self, BacktestPoint, FeatureTotal, Schema, Shown, TableList};
 use crate::app::App;
 use crate::http::{Failure, Name, Outcome, Params};
 
@@ -32,14 +32,12 @@ pub(crate) async fn tables(State(app): Shared, params: Params) -> Answer<TableLi
     }
 }
 
-pub(crate) async fn stats(State(app): Shared, Name(name): Name, params: Params) -> Answer<TableStats> {
+pub(crate) async fn stats(State(app): Shared, Name(name): Name, params: Params) -> Answer<Shown> {
     let range = params.only(&["from", "to", "column", "replaced"])?.range()?;
     let query = Query { from: range.from, to: range.to, ranges: true, replaced: params.number("replaced")? };
-    let mut stats = read_table(&app, &name, query).await?;
-    if let Some(column) = params.get("column") {
-        stats.keep_column(find_column(&stats, column)?);
-    }
-    Ok(Json(stats))
+    let stats = read_table(&app, &name, query).await?;
+    let column = params.get("column").map(|column| find_column(&stats, column)).transpose()?;
+    Ok(Json(Shown::of(&*app.store, stats, query, column).await?))
 }
 
 pub(crate) async fn schema(State(app): Shared, Name(name): Name, params: Params) -> Answer<Schema> {
@@ -50,7 +48,7 @@ pub(crate) async fn schema(State(app): Shared, Name(name): Name, params: Params)
 pub(crate) async fn backtest(State(app): Shared, Name(name): Name, params: Params) -> Answer<Vec<BacktestPoint>> {
     let column = params.only(&["column"])?.get("column");
     let stats = read_table(&app, &name, Query { ranges: app.config.needs_ranges(&name), ..Query::default() }).await?;
-    Ok(Json(answers::backtest(&stats, &app.config, column, app.store.now_millis())?))
+    Ok(Json(answers::backtest(&*app.store, &stats, &app.config, column).await?))
 }
 
 pub(crate) async fn check(State(app): Shared, params: Params) -> Answer<Report> {
@@ -117,7 +115,10 @@ pub(crate) async fn read_table(app: &App, name: &str, query: Query) -> Outcome<T
 }
 
 pub(crate) fn find_column(stats: &TableStats, name: &str) -> Outcome<usize> {
-    stats.column_index(name).ok_or_else(|| Failure::not_found(format!("{} has no column named {name:?}", stats.name)))
+    stats.column_index(name).ok_or_else(|| {
+        let hint = did_you_mean(name, stats.columns.iter().map(|column| &column.name));
+        Failure::not_found(format!("{} has no column named {name:?}{hint}", stats.name))
+    })
 }
 
 pub(crate) async fn read_coverage(stream: &Stream, query: &coverage::Query) -> Outcome<Vec<Coverage>> {

@@ -11,7 +11,7 @@ use featwatch::checks::Status;
 
 use crate::app::App;
 use crate::http::{Outcome, Params};
-use crate::survey::{self, Pipeline, Survey};
+use crate::survey::{self, Need, Pipeline, Survey};
 
 /// Well within Prometheus's default timeout of ten seconds.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -19,7 +19,7 @@ const STATUSES: [Status; 4] = [Status::Pass, Status::Unknown, Status::Warn, Stat
 
 pub(crate) async fn metrics(State(app): State<Arc<App>>, params: Params) -> Outcome<impl IntoResponse> {
     let with_columns = params.only(&["columns"])?.flag("columns", true)?;
-    let (survey, _) = survey::latest(&app, PATIENCE).await?;
+    let (survey, _) = survey::latest(&app, PATIENCE, Need::Survey).await?;
     let mut out = Exposition::default();
     out.family("survey_timestamp_seconds", "When the store was read for these metrics.");
     out.sample("", survey.taken_at / 1000);
@@ -77,6 +77,12 @@ impl Exposition {
                 if let Some(rate) = period.null_rate(index) {
                     self.sample(format_args!("{labels},column=\"{}\"", escaped(&column.name)), rate);
                 }
+            }
+        }
+        self.family("drift", "The Jensen-Shannon distance of the column's newest period from those before it.");
+        for (labels, pipeline) in all.iter().filter(|_| with_columns) {
+            for (column, distance) in &pipeline.drifts {
+                self.sample(format_args!("{labels},column=\"{}\"", escaped(column)), distance);
             }
         }
     }

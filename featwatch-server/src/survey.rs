@@ -1,7 +1,7 @@
 //! The state of every table and stream, for the overview and the metrics.
 //!
 //! Reading a large store takes seconds, so the last survey is kept. It is renewed only when someone asks for it, which
-//! leaves the store of an idle server alone.
+//! leaves the store of an idle server alone. Until the first is done, an outline stands in for it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -10,9 +10,9 @@ use std::time::Duration;
 use featwatch::checks::{
     self, Check, CheckResult, Checker, Counts, Finding, Incident, Kind, Status, Subject, SubjectReport,
 };
-use featwatch::coverage::{Expression, Query as CoverageQuery, Stream, TimeRange};
+use featwatch::coverage::{Expression, Query, Stream, TimeRange};
 use featwatch::kvstore::{DAY_MILLIS, Error, HOUR_MILLIS, Result};
-use featwatch::stats::{Column, Grain, Period, Query, Reader};
+use featwatch::stats::{Column, Grain, Period};
 use futures::StreamExt;
 use tokio::time::{Instant, timeout_at};
 
@@ -32,6 +32,8 @@ pub(crate) struct Survey {
     pub(crate) pipelines: Vec<Pipeline>,
     /// What could not be read or judged.
     pub(crate) errors: Vec<String>,
+    /// Whether it has only the names and the recorded incidents, and no table has been read.
+    pub(crate) is_outline: bool,
     /// Whether trying again may leave fewer errors.
     met_outage: bool,
 }
@@ -50,6 +52,8 @@ pub(crate) struct Pipeline {
     pub(crate) findings: Vec<Finding>,
     /// A stream's newest hour has rows and no columns.
     pub(crate) newest: Option<(Vec<Column>, Period)>,
+    /// How far each column is in that period from the periods before it.
+    pub(crate) drifts: Vec<(Arc<str>, f64)>,
     /// The row counts of the last periods.
     pub(crate) trend: Vec<Option<f64>>,
 }
@@ -63,13 +67,22 @@ pub(crate) struct State {
     is_overtaken: bool,
 }
 
+/// The least that a caller can use.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Need {
+    Outline,
+    Survey,
+}
+
 /// The last survey, and whether a newer one is under way. That one is waited for until it has run for `patience`.
-pub(crate) async fn latest(app: &Arc<App>, patience: Duration) -> Result<(Arc<Survey>, bool)> {
+pub(crate) async fn latest(app: &Arc<App>, patience: Duration, need: Need) -> Result<(Arc<Survey>, bool)> {
     refresh_if_due(app);
     let mut state = app.survey.subscribe();
     let deadline = state.borrow().running_since.unwrap_or_else(Instant::now) + patience;
     let _ = timeout_at(deadline, state.wait_for(|state| state.running_since.is_none())).await;
-    let _ = state.wait_for(|state| state.latest.is_some()).await;
+    let will_do =
+        |latest: &Result<Arc<Survey>>| need == Need::Outline || !latest.as_ref().is_ok_and(|one| one.is_outline);
+    let _ = state.wait_for(|state| state.latest.as_ref().is_some_and(will_do)).await;
     let state = state.borrow();
     let survey = state.latest.clone().unwrap_or_else(|| Err(Error::unavailable("the server is stopping")))?;
     Ok((survey, state.running_since.is_some()))
@@ -112,30 +125,44 @@ impl Survey {
     async fn take(app: &App) -> Result<Self> {
         let (taken_at, subjects) = (app.store.now_millis(), checks::subjects(&app.store).await?);
         if subjects.is_empty() {
-            return Ok(Self { taken_at, pipelines: Vec::new(), errors: Vec::new(), met_outage: false });
+            return Ok(Self::of(taken_at, Vec::new(), &[]));
         }
-        let report = Checker::new(&app.store, &app.config).dry_run(true).run(&[]).await?;
         let open = checks::incidents(&*app.store).await?.into_iter().filter(|incident| incident.resolved_at.is_none());
-        let mut open: HashMap<_, _> = open.map(|incident| (incident.subject.clone(), incident)).collect();
-        let mut reports: HashMap<_, _> = report.subjects.into_iter().map(|one| (one.subject.clone(), one)).collect();
-        let pipeline = |subject| {
-            let (report, incident) = (reports.remove(&subject), open.remove(&subject));
-            Pipeline::new(subject, report, incident)
-        };
-        let mut pipelines: Vec<_> = subjects.into_iter().map(pipeline).collect();
+        let open: HashMap<_, _> = open.map(|incident| (incident.subject.clone(), incident)).collect();
+        let pipeline = |subject: &Subject, report| Pipeline::new(subject.clone(), report, open.get(subject).cloned());
+        if app.survey.borrow().latest.is_none() {
+            let unread = subjects.iter().map(|subject| pipeline(subject, None).unread()).collect();
+            let outline = Self { is_outline: true, ..Self::of(taken_at, unread, &[]) };
+            app.survey.send_modify(|state| state.latest = Some(Ok(Arc::new(outline))));
+        }
 
-        let trends = futures::stream::iter(&mut pipelines).map(|pipeline| pipeline.read_trend(app));
-        let outcomes: Vec<_> = trends.buffered(READS_IN_FLIGHT).collect().await;
-        let errors: Vec<_> = report.errors.into_iter().chain(outcomes.into_iter().filter_map(Result::err)).collect();
+        let mut judged = HashMap::new();
+        let keep = |report: SubjectReport| {
+            let subject = report.subject.clone();
+            judged.insert(subject.clone(), pipeline(&subject, Some(report)));
+        };
+        let mut errors = Checker::new(&app.store, &app.config).dry_run(true).run_each(&[], keep).await?.errors;
+        let judged = subjects.iter().map(|subject| judged.remove(subject).unwrap_or_else(|| pipeline(subject, None)));
+        let mut pipelines: Vec<_> = judged.collect();
+
+        let streams = pipelines.iter_mut().filter(|pipeline| pipeline.subject.kind == Kind::Stream);
+        let hours = futures::stream::iter(streams).map(|stream| stream.read_hours(app));
+        let outcomes: Vec<_> = hours.buffered(READS_IN_FLIGHT).collect().await;
+        errors.extend(outcomes.into_iter().filter_map(Result::err));
+        Ok(Self::of(taken_at, pipelines, &errors))
+    }
+
+    fn of(taken_at: i64, mut pipelines: Vec<Pipeline>, errors: &[Error]) -> Self {
         pipelines.sort_by_key(|pipeline| std::cmp::Reverse((pipeline.status, pipeline.problems())));
-        let met_outage = errors.iter().any(Error::is_transient);
-        Ok(Self { taken_at, pipelines, errors: errors.iter().map(Error::to_string).collect(), met_outage })
+        let (met_outage, errors) = (errors.iter().any(Error::is_transient), errors.iter().map(Error::to_string));
+        Self { taken_at, pipelines, errors: errors.collect(), is_outline: false, met_outage }
     }
 }
 
 impl Pipeline {
     fn new(subject: Subject, report: Option<SubjectReport>, incident: Option<Incident>) -> Self {
-        let (owner, results, newest) = report.map(|one| (one.owner, one.results, one.newest)).unwrap_or_default();
+        let parts = report.map(|one| (one.owner, one.results, one.newest, trend(&one.recent)));
+        let (owner, results, newest, trend) = parts.unwrap_or_default();
         let mut by_check = BTreeMap::<_, Vec<_>>::new();
         results.iter().for_each(|result| by_check.entry(result.test.check).or_default().push(result));
         let checks = by_check.into_iter().map(|(check, results)| (check, Counts::of(results))).collect();
@@ -157,7 +184,18 @@ impl Pipeline {
         };
         let mut findings: Vec<_> = results.iter().filter(|result| result.is_problem()).map(as_finding).collect();
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.status));
-        Self { subject, owner, status, reason, checks, incident, findings, newest, trend: Vec::new() }
+        let is_drift = |result: &&CheckResult| {
+            let is_newest = newest.as_ref().is_some_and(|(_, period)| period.start == result.ts);
+            is_newest && result.test.check == Check::Drift && result.test.rule.is_none()
+        };
+        let drifts = results.iter().filter(is_drift).filter_map(|drift| drift.test.column.clone().zip(drift.observed));
+        let drifts = drifts.collect();
+        Self { subject, owner, status, reason, checks, incident, findings, newest, drifts, trend }
+    }
+
+    /// Only an incident says anything about a pipeline whose turn has not come.
+    fn unread(self) -> Self {
+        if self.incident.is_some() { self } else { Self { reason: Some("Not read yet.".to_owned()), ..self } }
     }
 
     /// How many checks warn or fail.
@@ -169,28 +207,22 @@ impl Pipeline {
         self.checks.get(&Check::Freshness).is_some_and(|counts| counts.warn + counts.fail > 0)
     }
 
-    async fn read_trend(&mut self, app: &App) -> Result<()> {
-        let periods = match (self.subject.kind, &self.newest) {
-            (Kind::Table, None) => return Ok(()),
-            (Kind::Table, Some((_, newest))) => {
-                let step = if newest.grain == Grain::Snapshot { DAY_MILLIS } else { newest.end() - newest.start };
-                let from = Some((newest.start - (TREND_PERIODS - 1) * step).max(0));
-                let query = Query { from, to: Some(newest.start), ..Query::default() };
-                Reader::new(&*app.store).read(&self.subject.name, query).await?.map(|stats| stats.periods)
-            }
-            (Kind::Stream, _) => {
-                let hours = last_hours(app, &self.subject.name).await.map_err(|error| match error {
-                    featwatch::coverage::Error::Store(error) => error,
-                    other => Error::invalid(other),
-                })?;
-                self.newest = hours.last().map(|hour| (Vec::new(), hour.clone()));
-                Some(hours)
-            }
-        };
-        let periods = periods.unwrap_or_default();
-        self.trend = Timeline::of(&periods, None).values(|index| Some(periods[index].rows? as f64));
+    async fn read_hours(&mut self, app: &App) -> Result<()> {
+        let hours = last_hours(app, &self.subject.name).await.map_err(|error| match error {
+            featwatch::coverage::Error::Store(error) => error,
+            other => Error::invalid(other),
+        })?;
+        (self.newest, self.trend) = (hours.last().map(|hour| (Vec::new(), hour.clone())), trend(&hours));
         Ok(())
     }
+}
+
+/// The row counts of a stretch of time that ends with the last of `periods`.
+fn trend(periods: &[Period]) -> Vec<Option<f64>> {
+    let Some(newest) = periods.last() else { return Vec::new() };
+    let step = if newest.grain == Grain::Snapshot { DAY_MILLIS } else { newest.end() - newest.start };
+    let periods = &periods[periods.partition_point(|period| newest.start - period.start >= TREND_PERIODS * step)..];
+    Timeline::of(periods, None).values(|index| Some(periods[index].rows? as f64))
 }
 
 fn as_finding(result: &CheckResult) -> Finding {
@@ -206,8 +238,7 @@ async fn last_hours(app: &App, name: &str) -> featwatch::coverage::Result<Vec<Pe
     let (Some(last), Some(feature)) = (last, stream.features().await?.pop()) else { return Ok(Vec::new()) };
     let range = TimeRange { from: Some(last - (TREND_PERIODS - 1) * HOUR_MILLIS), to: Some(last) };
     let mut hours = BTreeMap::new();
-    for row in stream.query(&CoverageQuery { range, ..CoverageQuery::new(vec![Expression::feature(&feature)]) }).await?
-    {
+    for row in stream.query(&Query { range, ..Query::new(vec![Expression::feature(&feature)]) }).await? {
         *hours.entry(row.hour).or_default() += row.total.all();
     }
     Ok(hours

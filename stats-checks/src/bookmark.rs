@@ -1,4 +1,4 @@
-//! Where a subject's [`Progress`] is kept.
+//! Where a run leaves what the next should know of a subject, such as the periods that it has judged.
 //!
 //! It is a timed cell, because those are written in batches, while a swap per table would take several times as long
 //! as the check. It needs no swap: whichever run writes last, what it wrote was judged, so at worst a period is judged
@@ -8,7 +8,6 @@ use kvstore_api::{Bytes, DeleteRequest, GetRequest, GetResponse, KVStore, PutReq
 use stats_core::encode_versioned;
 
 use crate::Subject;
-use crate::judge::Progress;
 use crate::state::{self, DATASET, State};
 use crate::time::WEEK;
 
@@ -16,30 +15,30 @@ use crate::time::WEEK;
 /// outlives the statistics it describes under any retention.
 const SPAN: i64 = 4 * WEEK;
 
-pub(crate) struct Bookmark {
+pub(crate) struct Bookmark<T> {
     key: Bytes,
     /// The date of a cell that a newer one has replaced.
     superseded: Option<i64>,
-    pub(crate) progress: Progress,
+    pub(crate) value: T,
 }
 
-impl Bookmark {
-    pub(crate) async fn read_many(store: &dyn KVStore, subjects: &[Subject]) -> Vec<Result<Self>> {
-        let request = |subject| GetRequest::new(DATASET, state::key("progress", subject)).between(0, None);
+impl<T: State> Bookmark<T> {
+    pub(crate) async fn read_many(store: &dyn KVStore, name: &str, subjects: &[Subject]) -> Vec<Result<Self>> {
+        let request = |subject| GetRequest::new(DATASET, state::key(name, subject)).between(0, None);
         let responses = store.multi_get(subjects.iter().map(request).collect()).await;
         responses.into_iter().map(Self::decode).collect()
     }
 
     fn decode(response: GetResponse) -> Result<Self> {
         let (key, mut cells) = (response.request.key_bytes, response.values?);
-        let progress = state::decode(&key, cells.pop().map(|cell| cell.bytes).as_ref())?;
-        Ok(Self { key, superseded: cells.last().map(|cell| cell.millis), progress })
+        let value = state::decode(&key, cells.pop().map(|cell| cell.bytes).as_ref())?;
+        Ok(Self { key, superseded: cells.last().map(|cell| cell.millis), value })
     }
 
-    pub(crate) fn move_to(self, progress: &Progress, now: i64) -> Result<Moves> {
+    pub(crate) fn move_to(self, value: &T, now: i64) -> Result<Moves> {
         let mut moves = Moves::default();
-        if *progress != self.progress {
-            let value = encode_versioned(Progress::FORMAT, progress)?;
+        if *value != self.value {
+            let value = encode_versioned(T::FORMAT, value)?;
             moves.puts.push(PutRequest::new(DATASET, self.key.clone(), value).at((now / SPAN + 1) * SPAN));
         }
         moves.deletes.extend(self.superseded.map(|last| DeleteRequest::new(DATASET, self.key).between(0, last)));

@@ -3,22 +3,28 @@
 use std::fmt;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use futures::StreamExt;
-use kvstore_api::{Error, KVStore, Result};
-use stats_core::{Query, Reader, TableStats};
+use futures::lock::Mutex;
+use kvstore_api::{Error, KVStore, Result, did_you_mean};
+use stats_core::{Period, Query, Reader, TableStats};
 use stats_coverage::Stream;
 
 use crate::alerts::{AlertState, Notifier, Observation};
 use crate::bookmark::{Bookmark, Moves};
 use crate::coverage::{Catalog, read_experiments, store_error};
 use crate::http::{Poster, Variables};
-use crate::judge::{Judgement, judge_experiment, judge_table};
+use crate::judge::{Judgement, Progress, judge_experiment, judge_table};
+use crate::profiles::{Figures, Remembered};
 use crate::state::{self, Shared};
-use crate::{Config, Kind, Report, Silences, Subject, SubjectReport};
+use crate::{Config, Kind, Profiles, Report, Silences, Subject, SubjectReport};
 
 /// Tables per read, and reads in flight: enough to hide a remote store's latency, and few enough to bound memory.
 const BATCH: usize = 8;
 const BATCHES_IN_FLIGHT: usize = 4;
+const RECENT_PERIODS: usize = 30;
+/// How many of the configuration's unknown names get a hint, each of which takes a search of all names.
+const HINTS: usize = 20;
 
 /// Checks the tables and coverage streams of a store.
 #[derive(Clone, Copy)]
@@ -53,19 +59,30 @@ impl<'a> Checker<'a> {
     /// If the store is empty or cannot be listed, a name is unknown, or a channel's variable is not set. What goes
     /// wrong with one subject or one alert is in [`Report::errors`] instead, and does not stop the others.
     pub async fn run(self, names: &[String]) -> Result<Report> {
+        let lineage = self.config.lineage().filter(|_| !self.is_dry_run);
+        let lineage = lineage.map(|lineage| Poster::new(lineage.endpoint(), self.variables)).transpose()?;
+        let mut subjects = Vec::new();
+        let mut report = self.run_each(names, |subject| subjects.push(subject)).await?;
+        report.subjects = subjects;
+        if let Some(poster) = lineage {
+            let failure = report.post_openlineage(self.config, &poster).await.err();
+            report.errors.extend(failure);
+        }
+        Ok(report)
+    }
+
+    /// As [`Self::run`], but hands each subject's report to `visit` instead of keeping it, and posts no lineage.
+    pub async fn run_each(self, names: &[String], mut visit: impl FnMut(SubjectReport)) -> Result<Report> {
         let store = &**self.store;
         let mut report = Report { checked_at: store.now_millis(), ..Report::default() };
         let all = subjects(self.store).await?;
         let catalog = Catalog::read(self.store, &all).await;
         let subjects = self.select(names, all, &mut report.errors)?;
-        let (notifier, lineage) = match self.is_dry_run {
-            true => (None, None),
-            false => (
-                Some(Notifier::new(self.config, self.variables, Silences::read(store).await?)?),
-                self.config.lineage().map(|lineage| Poster::new(lineage.endpoint(), self.variables)).transpose()?,
-            ),
+        let notifier = match self.is_dry_run {
+            true => None,
+            false => Some(Notifier::new(self.config, self.variables, Silences::read(store).await?)?),
         };
-        let run = Run { checker: self, catalog, notifier };
+        let run = Run { checker: self, catalog, notifier, measuring: Mutex::new(()) };
         let batches = subjects.chunk_by(|a, b| a.kind == b.kind).flat_map(|same_kind| same_kind.chunks(BATCH));
         let batches: Vec<_> = batches.map(|batch| run.check_batch(batch)).collect();
         let mut batches = futures::stream::iter(batches).buffered(BATCHES_IN_FLIGHT);
@@ -74,7 +91,7 @@ impl<'a> Checker<'a> {
             for outcome in batch {
                 match outcome {
                     Ok(checked) => {
-                        report.subjects.push(checked.report);
+                        visit(checked.report);
                         report.errors.extend(checked.errors);
                         moves.add(checked.moves);
                     }
@@ -86,10 +103,6 @@ impl<'a> Checker<'a> {
             }
         }
         report.errors.extend(moves.save(store).await.err());
-        if let Some(poster) = lineage {
-            let failure = report.post_openlineage(self.config, &poster).await.err();
-            report.errors.extend(failure);
-        }
         Ok(report)
     }
 
@@ -97,18 +110,20 @@ impl<'a> Checker<'a> {
         if all.is_empty() {
             return Err(Error::invalid("the store has no table or stream to check: run `featwatch collect` first"));
         }
-        if let Some(name) = names.iter().find(|name| !all.iter().any(|subject| *subject.name == ***name)) {
+        let known: HashSet<&str> = all.iter().map(|subject| &*subject.name).collect();
+        if let Some(name) = names.iter().find(|name| !known.contains(name.as_str())) {
             return Err(unknown("table or stream", name, &all));
         }
         if names.is_empty() {
             // A misspelt name must not leave its rules unchecked in silence.
             let absent = self.config.named().filter(|(subject, _)| all.binary_search(subject).is_err());
-            let error = |(subject, line): (Subject, u64)| {
-                unknown(subject.kind, &subject.name, &all).context(format_args!("line {line} of the configuration"))
-            };
-            errors.extend(absent.map(error));
+            for (index, (subject, line)) in absent.enumerate() {
+                let error = unknown(subject.kind, &subject.name, if index < HINTS { &all } else { &[] });
+                errors.push(error.context(format_args!("line {line} of the configuration")));
+            }
         } else {
-            all.retain(|subject| names.iter().any(|name| *subject.name == **name));
+            let names: HashSet<&str> = names.iter().map(String::as_str).collect();
+            all.retain(|subject| names.contains(&*subject.name));
         }
         Ok(all)
     }
@@ -122,11 +137,7 @@ pub async fn subjects(store: &Arc<dyn KVStore>) -> Result<Vec<Subject>> {
 }
 
 fn unknown(kind: impl fmt::Display, name: &str, all: &[Subject]) -> Error {
-    let likeness = all
-        .iter()
-        .map(|subject| (strsim::jaro_winkler(&subject.name.to_lowercase(), &name.to_lowercase()), &subject.name));
-    let nearest = likeness.filter(|(likeness, _)| *likeness > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
-    let hint = nearest.map(|(_, near)| format!("; did you mean {near:?}?")).unwrap_or_default();
+    let hint = did_you_mean(name, all.iter().map(|subject| &*subject.name));
     Error::invalid(format!("the store has no {kind} named {name:?}{hint}"))
 }
 
@@ -135,7 +146,12 @@ struct Run<'a> {
     catalog: Catalog,
     /// `None` in a dry run.
     notifier: Option<Notifier<'a>>,
+    /// Profiles are large, so they are read for one table at a time.
+    measuring: Mutex<()>,
 }
+
+/// A table's statistics, and the stamps of its profiled periods.
+type Table = (TableStats, Vec<(i64, u64)>);
 
 struct Checked {
     report: SubjectReport,
@@ -150,7 +166,7 @@ impl Run<'_> {
         let (store, config) = (&**self.checker.store, self.checker.config);
         // The state is read before the statistics, so that it is never ahead of them.
         let (bookmarks, alerts) = futures::join!(
-            Bookmark::read_many(store, subjects),
+            Bookmark::read_many(store, "progress", subjects),
             Shared::read_many(store, subjects.iter().map(|subject| state::key(AlertState::NAME, subject)).collect()),
         );
         let now = store.now_millis();
@@ -160,11 +176,14 @@ impl Run<'_> {
             .map(|table| Arc::clone(&table.name))
             .collect();
         let ranges = tables.iter().any(|name| config.needs_ranges(name));
-        let mut tables = Reader::new(store).read_many(&tables, Query { ranges, ..Query::default() }).await.into_iter();
+        let (reader, query) = (Reader::new(store), Query { ranges, ..Query::default() });
+        let (stats, stamps) = futures::join!(reader.read_many(&tables, query), reader.profile_stamps(&tables));
+        let table = |(stats, stamps): (Result<Option<_>>, Result<_>)| Ok(stats?.zip(Some(stamps?)));
+        let mut tables = stats.into_iter().zip(stamps).map(table);
 
         let mut checks = Vec::new();
         for ((subject, bookmark), alerts) in subjects.iter().zip(bookmarks).zip(alerts) {
-            let table = tables.next().transpose();
+            let table: Result<_> = tables.next().transpose();
             checks.push(async move { self.check(subject, table?.flatten(), bookmark?, alerts?, now).await });
         }
         futures::future::join_all(checks).await
@@ -173,18 +192,19 @@ impl Run<'_> {
     async fn check(
         &self,
         subject: &Subject,
-        table: Option<TableStats>,
-        bookmark: Bookmark,
+        table: Option<Table>,
+        bookmark: Bookmark<Progress>,
         mut alerts: Shared<AlertState>,
         now: i64,
     ) -> Result<Checked> {
         let (store, config) = (&**self.checker.store, self.checker.config);
+        let (mut recent, mut figure_moves) = (Vec::new(), Moves::default());
         let (judgement, owner, newest) = match (subject.kind, table) {
             (Kind::Stream, _) => {
                 let settings = config.stream(&subject.name);
                 let mut judgement = Judgement::default();
                 let judge = |experiment| {
-                    judge_experiment(&subject.name, &experiment, &settings, &bookmark.progress, now, &mut judgement)
+                    judge_experiment(&subject.name, &experiment, &settings, &bookmark.value, now, &mut judgement)
                 };
                 let read = read_experiments(self.checker.store, &subject.name, &settings.rules, judge).await;
                 read.map_err(|error| {
@@ -194,17 +214,19 @@ impl Run<'_> {
                 (judgement, settings.owner, None)
             }
             (Kind::Table, None) => return Err(unknown(Kind::Table, &subject.name, &[])),
-            (Kind::Table, Some(stats)) => {
+            (Kind::Table, Some((stats, stamps))) => {
                 let settings = config.table(&subject.name);
-                let judgement = judge_table(
-                    &stats,
-                    &settings,
-                    &bookmark.progress,
-                    &|column| self.catalog.naming(column, config),
-                    now,
-                );
-                let newest = stats.periods.into_iter().find(|period| Some(period.start) == judgement.newest);
-                (judgement, settings.owner, newest.map(|period| (stats.columns, period)))
+                let judge = |figures: &mut Figures| {
+                    let dependents = |column: &str| self.catalog.naming(column, config);
+                    judge_table(&stats, &settings, &bookmark.value, &dependents, figures, now)
+                };
+                let judgement;
+                (judgement, figure_moves) = self.with_figures(subject, stamps, judge, now).await?;
+                let TableStats { columns, mut periods, .. } = stats;
+                periods.truncate(periods.partition_point(|period| Some(period.start) <= judgement.newest));
+                let bare = |period: &Period| Period { nulls: Vec::new(), ranges: Vec::new(), ..*period };
+                recent.extend(periods[periods.len().saturating_sub(RECENT_PERIODS)..].iter().map(bare));
+                (judgement, settings.owner, periods.pop().map(|period| (columns, period)))
             }
         };
 
@@ -221,6 +243,7 @@ impl Run<'_> {
                 event = alerts.update(store, observe).await?;
                 if !alerts.value.is_ahead_of(&observation) {
                     moves = bookmark.move_to(&judgement.progress, now)?;
+                    moves.add(figure_moves);
                 }
                 notifier.deliver(store, &mut alerts).await
             };
@@ -230,10 +253,29 @@ impl Run<'_> {
         }
         let (subject, owner) = (subject.clone(), owner.map(str::to_owned));
         Ok(Checked {
-            report: SubjectReport { subject, owner, results: judgement.results, event, newest },
+            report: SubjectReport { subject, owner, results: judgement.results, event, newest, recent },
             errors,
             moves,
         })
+    }
+
+    /// Runs `judge` on the figures of a table's profiles, and prepares to keep them for the next run.
+    async fn with_figures(
+        &self,
+        table: &Subject,
+        stamps: Vec<(i64, u64)>,
+        mut judge: impl FnMut(&mut Figures) -> Judgement,
+        now: i64,
+    ) -> Result<(Judgement, Moves)> {
+        if stamps.is_empty() {
+            return Ok((judge(&mut Figures::default()), Moves::default()));
+        }
+        let store = &**self.checker.store;
+        let last = Bookmark::<Remembered>::read_many(store, "figures", std::slice::from_ref(table)).await.remove(0)?;
+        let mut profiles = Profiles::with(store, &table.name, Figures::new(stamps, last.value.clone()));
+        let _turn = self.measuring.lock().await;
+        let judgement = profiles.settle(judge).await?;
+        Ok((judgement, last.move_to(&profiles.figures.remember(), now)?))
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! [`Checker`] does one run: it reads, judges, keeps each subject's [`Incident`] in the store and sends alerts.
 //! [`backtest`] and [`Detector`] judge without touching any state, and [`incidents`] reads what runs have recorded.
+//! [`Profiles`] gives a column's distribution and its drift.
 //!
 //! ```
 //! use stats_checks::{Checker, Config};
@@ -24,15 +25,17 @@ mod detector;
 mod export;
 mod http;
 mod judge;
+mod profiles;
 mod report;
 mod result;
 mod state;
 mod time;
 
-pub use alerts::{Event, Finding, Incident, Silence, Silences, incidents};
+pub use alerts::{Event, Finding, Incident, Silence, Silences, incidents, incidents_of};
 pub use checker::{Checker, subjects};
-pub use config::{Config, TableConfig};
+pub use config::{Config, Patterns, TableConfig};
 pub use detector::{Band, Detector, Measure, Sample, usual_step};
 pub use judge::backtest;
+pub use profiles::{Comparison, Distances, Distribution, PeriodSummary, Profiles, Quantile, Span};
 pub use report::{Counts, Report, SubjectReport};
 pub use result::{Check, CheckResult, Expected, Kind, Status, Subject, Test};

@@ -31,6 +31,8 @@ pub struct SubjectReport {
     pub event: Option<(Event, Incident)>,
     /// A table's columns and its newest period.
     pub newest: Option<(Vec<Column>, Period)>,
+    /// A table's last 30 periods up to that one, with their row counts only.
+    pub recent: Vec<Period>,
 }
 
 /// How many results have each status.

@@ -63,6 +63,12 @@ named_enum! {
         Metric = "metric",
         /// The share of a stream's samples that have a feature.
         Coverage = "coverage",
+        /// How far a column's distribution is from that of earlier periods.
+        Drift = "drift",
+        /// A column's number of distinct values.
+        Distinct = "distinct",
+        /// A quantile of a column's numbers.
+        Quantile = "quantile",
     }
 }
 
@@ -164,7 +170,7 @@ pub struct CheckResult {
     pub grain: Grain,
     /// The verdict.
     pub status: Status,
-    /// The value found: a rate from 0 to 1, a count, or for freshness an age in hours.
+    /// The value found: a rate from 0 to 1, a count, a distance, or for freshness an age in hours.
     pub observed: Option<f64>,
     /// The values that pass.
     pub expected: Expected,
@@ -195,6 +201,8 @@ impl CheckResult {
             Check::Minimum => "minimum",
             Check::Maximum => "maximum",
             Check::Coverage => "coverage",
+            Check::Distinct => "distinct count",
+            Check::Quantile => "quantile",
             _ => "value",
         };
         let place = match (self.expected.is_below(observed), self.expected.is_above(observed)) {
@@ -217,7 +225,7 @@ impl CheckResult {
 }
 
 /// A figure as people read it: rates in percent, and about five digits.
-fn show(check: Check, value: f64) -> impl fmt::Display {
+pub(crate) fn show(check: Check, value: f64) -> impl fmt::Display {
     fmt::from_fn(move |f| {
         let round = |value: f64, digits: i32| {
             let decimals = (digits - 1 - value.abs().max(1e-12).log10().floor() as i32).max(0);
@@ -227,7 +235,9 @@ fn show(check: Check, value: f64) -> impl fmt::Display {
             Check::NullRate | Check::Coverage => {
                 write!(f, "{}%", round(value * 100.0, if value < 0.1 { 3 } else { 4 }))
             }
-            Check::RowCount => write!(f, "{value:.0}"),
+            Check::Drift => write!(f, "{value:.3}"),
+            Check::RowCount | Check::Distinct => write!(f, "{value:.0}"),
+            _ if !value.is_finite() => write!(f, "{value}"),
             Check::Minimum | Check::Maximum => write!(f, "{value}"),
             _ => write!(f, "{}", round(value, 5)),
         }

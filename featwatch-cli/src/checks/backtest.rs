@@ -73,7 +73,7 @@ async fn table(name: &str, column: Option<&str>, config: &Config, context: &Cont
     let stats =
         Reader::new(&*store).read(name, Query { ranges: config.needs_ranges(name), ..Query::default() }).await?;
     let stats = stats.with_context(|| format!("{name:?} is neither a file nor a table in the store"))?;
-    let points = answers::backtest(&stats, config, column, store.now_millis())?;
+    let points = answers::backtest(&*store, &stats, config, column).await?;
     context.output(&points, || {
         let problems: Vec<_> = points.iter().filter(|point| point.anomaly).map(|point| &point.result).collect();
         let periods = problems.chunk_by(|a, b| a.ts == b.ts).count();

@@ -2,6 +2,7 @@
 
 mod collect;
 mod demo;
+mod distribution;
 mod inspect;
 mod render;
 mod source;
@@ -47,12 +48,4 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<ExitCode>
 
 fn print_notes(notes: impl IntoIterator<Item = impl AsRef<str>>) {
     notes.into_iter().for_each(|note| eprintln!("note: {}", printable(note.as_ref())));
-}
-
-/// A hint at the one of `known` that was probably meant.
-fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a String>) -> String {
-    let likeness = |name: &&String| strsim::jaro_winkler(&typed.to_lowercase(), &name.to_lowercase());
-    let closest =
-        known.into_iter().filter(|name| likeness(name) > 0.8).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    closest.map(|name| format!(" (did you mean {name}?)")).unwrap_or_default()
 }

@@ -3,10 +3,12 @@
 use anyhow::{Context as _, Result};
 use clap::Args;
 use comfy_table::{CellAlignment, Table};
+use featwatch::checks::Distribution;
+use featwatch::kvstore::did_you_mean;
 use featwatch::stats::{Bound, Extent, Grain, Period, TableStats, ValueRange};
 use indicatif::HumanCount;
 
-use super::did_you_mean;
+use super::distribution;
 use crate::context::{printable, table};
 
 const UNKNOWN: &str = "unknown";
@@ -20,7 +22,7 @@ const NOTABLE_RISE: f64 = 0.05;
 
 #[derive(Args, Debug, Default)]
 pub(super) struct View {
-    /// Show one column, with its minimum, maximum and NaN count per period
+    /// Show one column, with its minimum and maximum per period and, from stored profiles, its distribution and drift
     #[arg(long)]
     column: Option<String>,
     /// Show every period and column, not just the newest and the worst
@@ -34,17 +36,26 @@ impl View {
     }
 
     pub(super) fn narrow(&self, stats: &mut TableStats) -> Result<()> {
-        let Some(name) = &self.column else { return Ok(()) };
+        self.column_index(stats)?.into_iter().for_each(|index| stats.keep_column(index));
+        Ok(())
+    }
+
+    pub(super) fn column_index(&self, stats: &TableStats) -> Result<Option<usize>> {
+        let Some(name) = &self.column else { return Ok(None) };
         let index = stats.column_index(name).with_context(|| {
             let hint = did_you_mean(name, stats.columns.iter().map(|column| &column.name));
             format!("{} has no monitored column {name}{hint}", stats.name)
         })?;
-        stats.keep_column(index);
-        Ok(())
+        Ok(Some(index))
     }
 
     /// The text for statistics that [`Self::narrow`] has seen.
     pub(super) fn text(&self, stats: &TableStats) -> String {
+        self.text_with(stats, None)
+    }
+
+    /// The same, with the distribution of the one column.
+    pub(super) fn text_with(&self, stats: &TableStats, profile: Option<&Distribution>) -> String {
         let name = printable(&stats.name);
         let (Some(first), Some(last)) = (stats.periods.first(), stats.periods.last()) else {
             return format!("{name}: no periods to show.");
@@ -60,7 +71,7 @@ impl View {
                 format!(
                     "{name}, {}: {span}\n\n{}",
                     printable(&format!("{}{data_type}", column.name)),
-                    self.one_column(stats)
+                    self.one_column(stats, profile)
                 )
             }
             _ => format!("{name}: {span}\n\n{}\n\n{}", self.periods(stats), self.columns(stats)),
@@ -102,9 +113,11 @@ impl View {
         format!("{}{}", align_right(text, &[1, 2]), more(columns.len() - shown, "more columns"))
     }
 
-    fn one_column(&self, stats: &TableStats) -> String {
+    fn one_column(&self, stats: &TableStats, profile: Option<&Distribution>) -> String {
         let (periods, rest) = self.newest(stats, SHOWN_COLUMN_PERIODS);
-        let (mut text, mut is_inexact) = (table(["Period", "Rows", "Nulls", "Null rate", "Min", "Max", "NaNs"]), false);
+        let profiled = profile.iter().flat_map(|_| ["Distinct", "Median", "Drift"]);
+        let header = ["Period", "Rows", "Nulls", "Null rate", "Min", "Max", "NaNs"].into_iter().chain(profiled);
+        let (mut text, mut is_inexact) = (table(header), false);
         for period in periods {
             let ValueRange { nans, extent } = period.ranges.first().unwrap_or(&ValueRange::UNKNOWN);
             let [min, max] = match extent {
@@ -114,13 +127,16 @@ impl View {
             };
             is_inexact |= nans.is_none() || matches!(extent, Extent::Between(min, max) if !(min.exact && max.exact));
             let (rows, nulls, rate) = (count(period.rows), count(period.nulls[0]), percent(period.null_rate(0)));
-            text.add_row([period_label(period), rows, nulls, rate, min, max, count(*nans)]);
+            let profiled = profile.iter().flat_map(|profile| distribution::cells(profile, period.start));
+            text.add_row([period_label(period), rows, nulls, rate, min, max, count(*nans)].into_iter().chain(profiled));
         }
         let rates: Vec<_> = stats.periods.iter().map(|period| period.null_rate(0)).collect();
         let legend = "\n ≥ and ≤ mark a bound that may be truncated or outdated by deletes. With --exact-ranges, \
                       inspect and collect\n read the column for its exact minimum, maximum and NaN count.";
         let (trend, legend) = (trend(&rates, NOTABLE_RISE * 5.0), if is_inexact { legend } else { "" });
-        format!("{}{rest}\n Null rate over time: {trend}{legend}", align_right(text, &[1, 2, 3, 4, 5, 6]))
+        let profile = profile.map(|profile| format!("\n\n{}", distribution::text(profile))).unwrap_or_default();
+        let text = align_right(text, &[1, 2, 3, 4, 5, 6, 7, 8, 9]);
+        format!("{text}{rest}\n Null rate over time: {trend}{legend}{profile}")
     }
 }
 
@@ -128,11 +144,17 @@ fn more(hidden: usize, what: &str) -> String {
     if hidden > 0 { format!("\n ({hidden} {what}: --all shows them)") } else { String::new() }
 }
 
-fn bound(bound: &Bound, sign: &str) -> String {
-    let mut text = printable(&bound.value.to_string());
+/// A user's value, safe to print and short enough for a table.
+pub(super) fn shortened(value: &str) -> String {
+    let mut text = printable(value);
     if let Some((end, _)) = text.char_indices().nth(VALUE_WIDTH) {
         text.replace_range(end.., "…");
     }
+    text
+}
+
+fn bound(bound: &Bound, sign: &str) -> String {
+    let text = shortened(&bound.value.to_string());
     if bound.exact { text } else { format!("{sign} {text}") }
 }
 

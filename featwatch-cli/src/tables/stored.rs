@@ -2,10 +2,11 @@
 
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
+use featwatch::KVStore;
+use featwatch::kvstore::did_you_mean;
 use featwatch::stats::{Column, Query, Reader, SchemaChange, TableStats};
-use featwatch_server::answers::{ListedTable, Schema, TableList};
+use featwatch_server::answers::{ListedTable, Schema, Shown, TableList};
 
-use super::did_you_mean;
 use super::render::{View, align_right, count, label};
 use crate::context::{Context, printable, table};
 use crate::time::{TimeRange, format_time};
@@ -27,21 +28,23 @@ impl Show {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let (from, to) = self.range.bounds()?;
         let query = Query { from, to, ranges: context.json || self.view.is_one_column(), replaced: self.replaced };
-        let mut stats = read(&self.name, query, context).await?;
-        self.view.narrow(&mut stats)?;
-        context.output(&stats, || self.view.text(&stats))
+        let store = context.store().await?;
+        let stats = read(&*store, &self.name, query).await?;
+        let column = self.view.column_index(&stats)?;
+        let shown = Shown::of(&*store, stats, query, column).await?;
+        context.output(&shown, || self.view.text_with(&shown.stats, shown.profile.as_ref()))
     }
 }
 
-async fn read(name: &str, query: Query, context: &Context) -> Result<TableStats> {
-    let store = context.store().await?;
-    let reader = Reader::new(&*store);
+async fn read(store: &dyn KVStore, name: &str, query: Query) -> Result<TableStats> {
+    let reader = Reader::new(store);
     if let Some(stats) = reader.read(name, query).await? {
         return Ok(stats);
     } else if let Some(number) = query.replaced {
         bail!("{name} has no replaced table number {number}; `featwatch schema` lists them");
     }
-    bail!("the store has no table {name}{}; `featwatch tables` lists them", did_you_mean(name, &reader.tables().await?))
+    let hint = did_you_mean(name, &reader.tables().await?);
+    bail!("the store has no table {name}{}", if hint.is_empty() { "; `featwatch tables` lists them" } else { &hint })
 }
 
 fn row(listed: &ListedTable) -> Vec<String> {
@@ -68,7 +71,7 @@ pub(super) async fn tables(context: &Context) -> Result<()> {
 }
 
 pub(super) async fn schema(name: &str, context: &Context) -> Result<()> {
-    let schema = Schema::from(read(name, Query { to: Some(0), ..Query::default() }, context).await?);
+    let schema = Schema::from(read(&*context.store().await?, name, Query { to: Some(0), ..Query::default() }).await?);
     context.output(&schema, || {
         let (mut columns, mut changes) = (table(["Id", "Column", "Type"]), table(["Time", "Column", "Change"]));
         for Column { id, name, data_type } in &schema.columns {

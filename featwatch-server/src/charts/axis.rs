@@ -3,6 +3,7 @@
 use chrono::{DateTime, Datelike};
 use featwatch::kvstore::{DAY_MILLIS as DAY, HOUR_MILLIS as HOUR};
 use featwatch::stats::Grain;
+use maud::{Markup, html};
 
 use super::position;
 use crate::format;
@@ -19,6 +20,8 @@ pub(crate) enum Unit {
     Rate,
     /// A share, drawn over the range that it takes.
     Share,
+    /// From 0 to 1 without being a share, drawn from zero.
+    Distance,
     Number,
     /// Epoch milliseconds.
     Time,
@@ -29,6 +32,7 @@ impl Unit {
         match self {
             Self::Count => format::count(value.round() as u64),
             Self::Rate | Self::Share => format::percent(value),
+            Self::Distance => format::decimals(value, 3),
             Self::Number => value.to_string(),
             Self::Time => format::minute(value as i64),
         }
@@ -51,7 +55,7 @@ impl Scale {
         let (low, high) = ends.unwrap_or_default();
         let (low, least) = match unit {
             Unit::Count => (0.0, 4.0),
-            Unit::Rate => (0.0, 0.01),
+            Unit::Rate | Unit::Distance => (0.0, 0.01),
             Unit::Share => (low.min(0.99), 0.01),
             Unit::Number if high > low => (low, (low.abs() * 1e-12).max(1e-300)),
             Unit::Number => (low, low.abs().max(1.0)),
@@ -74,6 +78,14 @@ impl Scale {
     pub(super) fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
         let values = (0..=self.steps).map(|index| self.low + self.step * f64::from(index));
         values.map(|value| (self.y(value), self.label(value)))
+    }
+
+    pub(super) fn grid(&self) -> Markup {
+        html! {
+            @for (y, label) in self.ticks() {
+                svg y={ (y) "%" } { line.grid x2="100%" {} text.value x="-8" y="4" { (label) } }
+            }
+        }
     }
 
     fn label(&self, value: f64) -> String {

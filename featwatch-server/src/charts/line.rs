@@ -45,7 +45,7 @@ impl<'a> Chart<'a> {
         for slot in &self.timeline.slots {
             let later = &results[results.partition_point(|result| result.ts < slot.start)..];
             let own = || later.iter().take_while(|result| result.ts == slot.start);
-            let learnt = own().map(|result| result.expected).find(|expected| expected.value.is_some());
+            let learnt = own().find(|result| result.test.rule.is_none()).map(|result| result.expected);
             let top = if self.unit == Unit::Count { f64::MAX } else { 1.0 };
             self.band.push(learnt.and_then(|band| Some((band.low.unwrap_or(0.0).max(0.0), band.high?.min(top)))));
             self.problems.push(own().filter(|result| result.is_problem()).max_by_key(|result| result.status));
@@ -131,16 +131,14 @@ impl Render for Chart<'_> {
         let point = |series: &Series, index: usize| {
             Some((timeline.middle(&timeline.slots[index]), scale.y(series.values[index]?)))
         };
-        let (unknown, ticks) = (self.unknown(), scale.ticks().collect::<Vec<_>>());
+        let unknown = self.unknown();
         html! {
-            figure.chart.wide-labels[ticks.iter().any(|(_, label)| label.len() > 6)] {
+            figure.chart.wide-labels[scale.ticks().any(|(_, label)| label.len() > 6)] {
                 figcaption { h2 { (self.title) } (self.legend(!unknown.is_empty())) }
                 .plot tabindex="0" role="group" aria-label={ (self.title) ". Arrow keys read the values." }
                     data-tips=(self.tips()) {
                     svg.canvas aria-hidden="true" {
-                        @for (y, label) in &ticks {
-                            svg y={ (y) "%" } { line.grid x2="100%" {} text.value x="-8" y="4" { (label) } }
-                        }
+                        (scale.grid())
                         @for (start, end) in &unknown { (timeline.stripe("unknown", *start, *end)) }
                         @for event in &timeline.events {
                             @if let Some(end) = event.end { (timeline.stripe("during", event.start, end)) }

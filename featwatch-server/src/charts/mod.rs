@@ -1,6 +1,7 @@
 //! Charts as SVG. Positions are in percent, so a chart fits any width while its text keeps its size.
 
 mod axis;
+mod bars;
 mod heat;
 mod line;
 mod timeline;
@@ -11,6 +12,7 @@ use maud::{Markup, html};
 use serde::Serialize;
 
 pub(crate) use self::axis::Unit;
+pub(crate) use self::bars::{histogram, meter};
 pub(crate) use self::heat::{HeatRow, heat_map};
 pub(crate) use self::line::{Chart, MAX_SERIES, Series};
 pub(crate) use self::timeline::{Event, Timeline};

@@ -1,11 +1,11 @@
-//! One column: its null rate and its values, beside the coverage of the feature of the same name.
+//! One column: its null rate, its values and their drift, beside the coverage of the feature of the same name.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Response;
-use featwatch::checks::{self, Check, Incident};
+use featwatch::checks::{self, Check, Distribution, Incident, PeriodSummary, Profiles};
 use featwatch::coverage::{self, Coverage, Expression, Rollup, Stream, TimeRange};
 use featwatch::stats::{Bound, Extent, Period, Query, TableStats, ValueRange};
 use futures::StreamExt;
@@ -13,7 +13,7 @@ use maud::{Markup, html};
 
 use super::coverage::{DEFAULT_SPAN, Experiments};
 use super::parts::{Here, badge, change_event, empty, no_periods, or_unknown, within};
-use super::{download, incidents, layout};
+use super::{distribution, download, incidents, layout};
 use crate::api::{find_column, read_coverage, read_table};
 use crate::app::{App, off_thread};
 use crate::charts::{Chart, Event, Series, Timeline, Unit};
@@ -33,12 +33,16 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
     let (index, now, width) = (find_column(&stats, name)?, app.store.now_millis(), stats.columns.len());
     // Before the other columns go: their number sets the threshold.
     let results = checks::backtest(&stats, &app.config, Some(name), now, |result| result.test.check == Check::NullRate);
+    let mut profiles = Profiles::open(&*app.store, table).await?;
+    let profile = profiles.distribution(stats.columns[index].id, within(&stats.periods, range)).await?;
+    let is_charted = |start| profile.as_ref().is_some_and(|profile| profile.partition(start).is_some());
+    let drifts = profiles.backtest(&stats, &app.config, Some(name), now, is_charted).await?;
     stats.keep_column(index);
     stats.periods = within(&stats.periods, range).to_vec();
     read_ranges(&app, &mut stats, width).await?;
     let (column, periods) = (&stats.columns[0], &stats.periods);
     if download::is_wanted(&params)? {
-        return csv(&stats);
+        return csv(&stats, profile.as_ref());
     }
 
     let mut incidents = incidents::of_table(&app, table).await?;
@@ -49,7 +53,8 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
     });
     let changes = stats.record.iter().flat_map(|record| &record.history).filter(|change| change.id == column.id);
     let events = changes.map(change_event).chain(incidents.iter().map(|incident| incident_event(incident, now)));
-    let timeline = Timeline::of(periods, range.to.is_none().then_some(now)).with_events(events);
+    let events: Vec<_> = events.collect();
+    let timeline = Timeline::of(periods, range.to.is_none().then_some(now)).with_events(events.iter().cloned());
     let rates = Series::new("Null rate", timeline.values(|index| periods[index].null_rate(0)));
     let streams = coverage_charts(&app, name, range).await;
     let streams = streams.unwrap_or_else(|failure| vec![empty("Coverage cannot be read", html! { (failure.message) })]);
@@ -72,6 +77,10 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
                 @for chart in streams { .card { (chart) } }
             }
             .beside { (extremes(&timeline, periods)) (newest_periods(periods)) }
+            @match &profile {
+                Some(profile) => (distribution::section(profile, periods, &events, &drifts)),
+                None => (distribution::absent()),
+            }
         }
         @if !incidents.is_empty() { h2.section { "Incidents" } }
         @for incident in &incidents { (incidents::card(incident, now, false)) }
@@ -186,11 +195,13 @@ fn newest_periods(periods: &[Period]) -> Markup {
     }
 }
 
-fn csv(stats: &TableStats) -> Outcome<Response> {
+fn csv(stats: &TableStats, profile: Option<&Distribution>) -> Outcome<Response> {
     use download::{count, share, text, time, value};
     let rows = stats.periods.iter().map(|period| {
         let range = &period.ranges[0];
         let exact = range.min().zip(range.max()).map(|(min, max)| (min.exact && max.exact).to_string());
+        let summary = profile.and_then(|profile| profile.partition(period.start));
+        let figure = |of: fn(&PeriodSummary) -> Option<f64>| share(summary.and_then(of).filter(|it| it.is_finite()));
         [
             time(Some(period.start)),
             count(period.rows),
@@ -200,8 +211,16 @@ fn csv(stats: &TableStats) -> Outcome<Response> {
             value(range.max().map(|max| &max.value)),
             text(exact.unwrap_or_default()),
             count(range.nans),
+            count(summary.map(|summary| summary.distinct)),
+            figure(|summary| summary.p05),
+            figure(|summary| summary.p50),
+            figure(|summary| summary.p95),
+            figure(|summary| Some(summary.drift?.jensen_shannon)),
+            figure(|summary| Some(summary.drift?.psi)),
+            figure(|summary| Some(summary.drift?.hellinger)),
         ]
     });
     let header = ["period", "rows", "nulls", "null_rate", "min", "max", "range_is_exact", "nans"];
+    let header = header.into_iter().chain(["distinct", "p05", "p50", "p95", "jensen_shannon", "psi", "hellinger"]);
     download::file(&format!("{}-{}", stats.name, stats.columns[0].name), header, rows)
 }

@@ -16,7 +16,7 @@ use super::{download, layout};
 use crate::answers::{self, FeatureTotal};
 use crate::api::read_coverage;
 use crate::app::App;
-use crate::charts::{Chart, MAX_SERIES, Series, Timeline, Unit};
+use crate::charts::{self, Chart, MAX_SERIES, Series, Timeline, Unit};
 use crate::format;
 use crate::http::{Outcome, Params};
 
@@ -153,9 +153,7 @@ async fn features_view(here: &Here<'_>, stream: &Stream, range: TimeRange) -> Ou
                         }
                         td.number { (format::count(one.covered)) }
                         td.number { (or_unknown(one.coverage.map(format::percent))) }
-                        td { svg.meter aria-hidden="true" {
-                            rect width=(format!("{:.1}%", one.coverage.unwrap_or_default() * 100.0)) height="100%" {}
-                        } }
+                        td { (charts::meter(one.coverage.unwrap_or_default(), 0)) }
                     }
                 }
             }

@@ -58,10 +58,8 @@ pub(crate) async fn incidents(State(app): State<Arc<App>>, params: Params) -> Ou
 }
 
 /// The open one first, then the newest.
-pub(super) async fn of_table(app: &App, table: &str) -> Outcome<Vec<Incident>> {
-    let mut incidents = checks::incidents(&*app.store).await?;
-    incidents.retain(|incident| incident.subject.kind == Kind::Table && &*incident.subject.name == table);
-    Ok(incidents)
+pub(super) async fn of_table(app: &App, name: &str) -> Outcome<Vec<Incident>> {
+    Ok(checks::incidents_of(&*app.store, &Subject::new(Kind::Table, name)).await?)
 }
 
 pub(super) fn card(incident: &Incident, now: i64, names_subject: bool) -> Markup {
@@ -117,9 +115,10 @@ fn finding_list(subject: &Subject, findings: &[Finding], count: usize) -> Markup
 /// The page that shows the figure which a finding is about.
 fn finding_url(subject: &Subject, Finding { test, .. }: &Finding) -> String {
     match (test.check, test.column.as_deref()) {
-        (Check::NullRate | Check::Minimum | Check::Maximum, Some(column)) => {
-            Params::of(&[("table", &subject.name), ("name", column)]).url("/column")
-        }
+        (
+            Check::NullRate | Check::Minimum | Check::Maximum | Check::Drift | Check::Distinct | Check::Quantile,
+            Some(column),
+        ) => Params::of(&[("table", &subject.name), ("name", column)]).url("/column"),
         (Check::Coverage, Some(text)) => {
             // A rule holds an expression, and an automatic check a bare name.
             let expression = if test.rule.is_some() { text.to_owned() } else { Expression::feature(text).to_string() };

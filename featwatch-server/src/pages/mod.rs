@@ -2,6 +2,7 @@
 
 mod column;
 mod coverage;
+mod distribution;
 mod download;
 mod incidents;
 mod layout;

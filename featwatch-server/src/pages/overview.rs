@@ -13,7 +13,7 @@ use super::parts::{Here, badge, empty, or_unknown, status_name, subject_url};
 use super::{download, layout};
 use crate::app::App;
 use crate::http::{Outcome, Params};
-use crate::survey::{self, Pipeline, Survey};
+use crate::survey::{self, Need, Pipeline, Survey};
 use crate::time::format_duration;
 use crate::{charts, format};
 
@@ -27,7 +27,8 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
     let [fail, warn, unknown, pass] = STATUSES.map(Some);
     let choices = [("", None), ("fail", fail), ("warn", warn), ("unknown", unknown), ("pass", pass)];
     let (status, is_download) = (params.choice("status", &choices)?, download::is_wanted(&params)?);
-    let (survey, is_stale) = survey::latest(&app, if is_download { app.timeout } else { PATIENCE }).await?;
+    let (patience, need) = if is_download { (app.timeout, Need::Survey) } else { (PATIENCE, Need::Outline) };
+    let (survey, is_stale) = survey::latest(&app, patience, need).await?;
     let is_shown = |pipeline: &&Pipeline| {
         status.is_none_or(|status| status == pipeline.status)
             && here.finds(&[&pipeline.subject.name, pipeline.owner.as_deref().unwrap_or_default()])
@@ -69,7 +70,7 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
                                     th.number colspan="2" { "Rows" } th { "Incident" }
                                 }
                             }
-                            tbody { @for pipeline in shown { (row(pipeline, now)) } }
+                            tbody { @for pipeline in shown { (row(pipeline, survey.is_outline, now)) } }
                         }
                     }
                 }
@@ -85,7 +86,8 @@ fn summary(app: &App, survey: &Survey, is_stale: bool) -> Markup {
     html! {
         (format::counted(count(Kind::Table), "table")) " and " (format::counted(count(Kind::Stream), "stream"))
         " as of " (format::minute(survey.taken_at))
-        @if is_stale { " · " strong { "reading the store again…" } }
+        @if survey.is_outline { " · " strong { "reading the store; so far, only its open incidents are known…" } }
+        @else if is_stale { " · " strong { "reading the store again…" } }
         @if let Some(every) = app.every {
             " · collected and checked every " (format_duration(every.as_millis() as i64))
         }
@@ -121,7 +123,7 @@ fn tiles(here: &Here, survey: &Survey, chosen: Option<Status>) -> Markup {
     }
 }
 
-fn row(pipeline: &Pipeline, now: i64) -> Markup {
+fn row(pipeline: &Pipeline, is_unread: bool, now: i64) -> Markup {
     let Pipeline { subject, owner, reason, incident, .. } = pipeline;
     let newest = pipeline.newest.as_ref().map(|(_, period)| period);
     html! {
@@ -146,7 +148,7 @@ fn row(pipeline: &Pipeline, now: i64) -> Markup {
                         @if pipeline.is_late() { ", late" }
                     }
                     small { (period.grain.label(period.start)) }
-                } @else { span.muted { "none" } }
+                } @else { span.muted { @if is_unread { (format::UNKNOWN) } @else { "none" } } }
             }
             td.trend { @if !pipeline.trend.is_empty() { (charts::sparkline(&pipeline.trend)) } }
             td.number.rows { (or_unknown(newest.and_then(|period| period.rows).map(format::count))) }

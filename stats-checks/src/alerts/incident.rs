@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use kvstore_api::{KVStore, KVStoreExt, ListRequest, Result};
+use kvstore_api::{Bytes, KVStore, KVStoreExt, ListRequest, Result};
 use serde::{Deserialize, Serialize};
 use stats_core::Grain;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::result::named_enum;
-use crate::state::{DATASET, Shared, State};
+use crate::state::{self, DATASET, Shared, State};
 use crate::{CheckResult, Status, Subject, Test};
 
 /// How many findings a message or a past incident keeps.
@@ -247,6 +247,15 @@ impl AlertState {
 /// Every open incident and each subject's last 50 resolved ones: the open ones first, then the newest first.
 pub async fn incidents(store: &dyn KVStore) -> Result<Vec<Incident>> {
     let keys = store.list_all(ListRequest::new(DATASET, format!("{}/", AlertState::NAME))).await?;
+    read_incidents(store, keys).await
+}
+
+/// As [`incidents`], of one table or stream.
+pub async fn incidents_of(store: &dyn KVStore, subject: &Subject) -> Result<Vec<Incident>> {
+    read_incidents(store, vec![state::key(AlertState::NAME, subject).into()]).await
+}
+
+async fn read_incidents(store: &dyn KVStore, keys: Vec<Bytes>) -> Result<Vec<Incident>> {
     let mut incidents = Vec::new();
     for state in Shared::<AlertState>::read_many(store, keys).await {
         let AlertState { open, past, .. } = state?.value;

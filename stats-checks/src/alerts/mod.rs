@@ -7,5 +7,5 @@ mod silence;
 
 pub(crate) use delivery::Notifier;
 pub(crate) use incident::{AlertState, Observation};
-pub use incident::{Event, Finding, Incident, incidents};
+pub use incident::{Event, Finding, Incident, incidents, incidents_of};
 pub use silence::{Silence, Silences};

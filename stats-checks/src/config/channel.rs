@@ -4,7 +4,8 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::values::{Patterns, variable_name};
+use super::Patterns;
+use super::values::variable_name;
 
 /// A receiver of incidents.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

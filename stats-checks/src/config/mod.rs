@@ -2,6 +2,7 @@
 
 mod channel;
 mod expression;
+mod patterns;
 mod rule;
 mod values;
 
@@ -10,12 +11,14 @@ use std::path::Path;
 use channel::Lineage;
 pub(crate) use channel::{Channel, Endpoint, parse_url};
 use kvstore_api::{Error, Result};
-pub(crate) use rule::{Bounds, ColumnLimits, CoverageRule, MetricRule, Rule, SchemaRule};
+pub use patterns::Patterns;
+use patterns::is_pattern;
+pub(crate) use patterns::matches;
+pub(crate) use rule::{Bounds, CoverageRule, DriftRule, MetricRule, Rule, SchemaRule};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
-use values::Patterns;
-pub(crate) use values::{Severity, matches};
+pub(crate) use values::{DriftMeasure, Severity};
 
 use crate::{Detector, Kind, Measure, Subject};
 
@@ -38,6 +41,10 @@ pub struct Config {
     pub(crate) openlineage: Option<Spanned<Lineage>>,
     #[serde(skip)]
     pub(crate) is_loaded: bool,
+    #[serde(skip)]
+    table_names: Patterns,
+    #[serde(skip)]
+    stream_names: Patterns,
 }
 
 /// The settings of one table, or of all whose names match.
@@ -55,6 +62,12 @@ pub struct TableConfig {
     /// Collect without reading any data file.
     #[serde(default)]
     pub metadata_only: bool,
+    /// Also collect each column's distinct count and distribution, which reads the data. The default is to do so if
+    /// `frequent_values` or a rule needs it.
+    profile: Option<bool>,
+    /// The columns whose frequent values are copied into the store. Text can be checked for drift only with them.
+    #[serde(default)]
+    frequent_values: Patterns,
     /// Who answers for it. Alerts name the owner and can be routed by it.
     pub owner: Option<String>,
     /// The checks that need no rule.
@@ -102,12 +115,16 @@ pub(crate) struct Automatic {
     /// The smallest fall of a row count that matters; a rise must be twice that. The default is 0.3.
     #[schemars(range(min = 0, max = 1))]
     min_count_change: Option<f64>,
+    /// The smallest Jensen-Shannon distance from earlier periods that matters. The default is 0.2.
+    #[schemars(range(min = 0, max = 1))]
+    min_drift: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum AutomaticCheck {
     Coverage,
+    Drift,
     Freshness,
     MissingPartition,
     NullRate,
@@ -123,11 +140,13 @@ impl Automatic {
         self.deviations = later.deviations.or(self.deviations);
         self.min_rate_change = later.min_rate_change.or(self.min_rate_change);
         self.min_count_change = later.min_count_change.or(self.min_count_change);
+        self.min_drift = later.min_drift.or(self.min_drift);
     }
 
     fn validate(&self) -> Result<(), String> {
         values::within("deviations", self.deviations, 1.0, 100.0)?;
         values::within("min_rate_change", self.min_rate_change, 0.0, 1.0)?;
+        values::within("min_drift", self.min_drift, 0.0, 1.0)?;
         values::within("min_count_change", self.min_count_change, 0.0, 1.0)
     }
 
@@ -141,6 +160,10 @@ impl Automatic {
 
     pub(crate) fn watches(&self, column: &str) -> bool {
         !self.ignore.matches(column)
+    }
+
+    pub(crate) fn min_drift(&self) -> f64 {
+        self.min_drift.unwrap_or(DriftMeasure::JensenShannon.notable())
     }
 
     pub(crate) fn detector(&self, measure: Measure, period: i64) -> Detector {
@@ -159,12 +182,9 @@ pub(crate) struct Settings<'a, R> {
 }
 
 impl<'a, R> Settings<'a, R> {
-    fn combine(
-        name: &str,
-        entries: impl Iterator<Item = (&'a String, &'a Option<String>, &'a Automatic, &'a Vec<Spanned<R>>)>,
-    ) -> Self {
+    fn combine(entries: impl Iterator<Item = (&'a Option<String>, &'a Automatic, &'a Vec<Spanned<R>>)>) -> Self {
         let mut settings = Self { owner: None, automatic: Automatic::default(), rules: Vec::new() };
-        for (_, owner, automatic, rules) in entries.filter(|(pattern, ..)| values::matches(pattern, name)) {
+        for (owner, automatic, rules) in entries {
             settings.owner = owner.as_deref().or(settings.owner);
             settings.automatic.merge(automatic);
             settings.rules.extend(rules.iter().map(|rule| &rule.value));
@@ -195,7 +215,9 @@ impl Config {
         // An excerpt would print the neighbouring lines, where someone may have pasted a secret.
         let options = serde_saphyr::options! { with_snippet: false };
         let config: Option<Self> = serde_saphyr::from_str_with_options(yaml, options).map_err(Error::invalid)?;
-        let config = Self { is_loaded: true, ..config.unwrap_or_default() };
+        let mut config = Self { is_loaded: true, ..config.unwrap_or_default() };
+        config.table_names = Patterns::of(config.tables.iter().map(|table| &table.value.name));
+        config.stream_names = Patterns::of(config.streams.iter().map(|stream| &stream.value.name));
         validate_all(&config.tables, TableConfig::validate)?;
         validate_all(&config.streams, |stream| stream.automatic.validate())?;
         config.tables.iter().try_for_each(|table| validate_all(&table.value.rules, Rule::validate))?;
@@ -220,34 +242,57 @@ impl Config {
         self.table(table).rules.into_iter().any(Rule::needs_ranges)
     }
 
+    /// Whether a table is to be collected with its columns' profiles.
+    pub fn profiles(&self, table: &str) -> bool {
+        let chosen = self.table_entries(table).filter_map(|entry| entry.profile).last();
+        chosen.unwrap_or_else(|| self.table_entries(table).any(TableConfig::needs_profiles))
+    }
+
+    /// The columns of a table whose frequent values may be stored.
+    pub fn frequent_values(&self, table: &str) -> Patterns {
+        let mut columns = Patterns::default();
+        self.table_entries(table).for_each(|entry| columns.extend(&entry.frequent_values));
+        columns
+    }
+
     /// Where OpenLineage events go, if anywhere.
     pub(crate) fn lineage(&self) -> Option<&Lineage> {
         self.openlineage.as_ref().map(|lineage| &lineage.value)
     }
 
+    fn table_entries(&self, name: &str) -> impl Iterator<Item = &TableConfig> + use<'_> {
+        self.table_names.positions(name).into_iter().map(|position| &self.tables[position].value)
+    }
+
     pub(crate) fn table(&self, name: &str) -> Settings<'_, Rule> {
-        let entries = self.tables.iter().map(|table| &table.value);
-        Settings::combine(name, entries.map(|table| (&table.name, &table.owner, &table.automatic, &table.rules)))
+        Settings::combine(self.table_entries(name).map(|table| (&table.owner, &table.automatic, &table.rules)))
     }
 
     pub(crate) fn stream(&self, name: &str) -> Settings<'_, CoverageRule> {
-        let entries = self.streams.iter().map(|stream| &stream.value);
-        Settings::combine(name, entries.map(|stream| (&stream.name, &stream.owner, &stream.automatic, &stream.rules)))
+        let entries = self.stream_names.positions(name).into_iter().map(|position| &self.streams[position].value);
+        Settings::combine(entries.map(|stream| (&stream.owner, &stream.automatic, &stream.rules)))
     }
 
     /// The subjects that are named without wildcards, each with its line.
     pub(crate) fn named(&self) -> impl Iterator<Item = (Subject, u64)> {
         let tables = self.tables.iter().map(|table| (Kind::Table, &table.value.name, table.referenced));
         let streams = self.streams.iter().map(|stream| (Kind::Stream, &stream.value.name, stream.referenced));
-        let literal = tables.chain(streams).filter(|(_, name, _)| !values::is_pattern(name));
+        let literal = tables.chain(streams).filter(|(_, name, _)| !is_pattern(name));
         literal.map(|(kind, name, at)| (Subject::new(kind, name), at.line()))
     }
 }
 
 impl TableConfig {
+    fn needs_profiles(&self) -> bool {
+        !self.frequent_values.is_empty() || self.rules.iter().any(|rule| rule.value.needs_profiles())
+    }
+
     fn validate(&self) -> Result<(), String> {
-        if self.source.is_some() && values::is_pattern(&self.name) {
+        if self.source.is_some() && is_pattern(&self.name) {
             return Err("a table with a source needs a name without wildcards".into());
+        }
+        if self.metadata_only && self.profile.unwrap_or_else(|| self.needs_profiles()) {
+            return Err("profiles are computed from the data, which metadata_only does not read".into());
         }
         self.catalog_env.iter().try_for_each(|name| values::variable_name("catalog_env", name))?;
         self.automatic.validate()

@@ -6,8 +6,10 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Patterns;
 use super::expression::Expression;
-use super::values::{Age, Patterns, Severity, within};
+use super::values::{Age, DriftMeasure, Severity, within};
+use crate::profiles::WINDOW;
 use crate::time::roughly;
 
 /// A check of a table.
@@ -28,6 +30,12 @@ pub(crate) enum Rule {
     Schema(SchemaRule),
     /// A custom metric, held to limits or, without any, judged by the anomaly detector.
     Metric(MetricRule),
+    /// Limits on the estimated number of distinct values. A period that has not ended is not held to `min`.
+    Distinct(ColumnLimits),
+    /// Limits on a quantile of numeric columns.
+    Quantile(QuantileRule),
+    /// A limit on how far a period's distribution is from that of earlier ones. It replaces the automatic drift check.
+    Drift(DriftRule),
 }
 
 /// Declares a rule that has `min`, `max` and `severity` after its own fields. `#[serde(flatten)]` would lose both the
@@ -58,6 +66,12 @@ limited_rule!(Limits {});
 limited_rule!(ColumnLimits {
     /// The columns that it applies to.
     columns: Patterns,
+});
+limited_rule!(QuantileRule {
+    /// The columns that it applies to.
+    columns: Patterns,
+    /// Which quantile, from 0 to 1: 0.5 is the median.
+    rank: f64,
 });
 limited_rule!(MetricRule {
     /// What results and alerts call it.
@@ -91,6 +105,39 @@ pub(crate) struct SchemaRule {
     pub(crate) exact: bool,
     #[serde(default)]
     pub(crate) severity: Severity,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct DriftRule {
+    /// The columns that it applies to.
+    pub(crate) columns: Patterns,
+    #[serde(default)]
+    pub(crate) measure: DriftMeasure,
+    /// The highest value that passes. The default is 0.2 for `jensen_shannon`, 0.25 for `psi` and 0.17 for `hellinger`.
+    max: Option<f64>,
+    /// How many earlier periods to compare with; in an hourly table, that hour of so many days. The default is 7.
+    #[schemars(range(min = 1, max = MAX_WINDOW))]
+    window: Option<u16>,
+    #[serde(default)]
+    pub(crate) severity: Severity,
+}
+
+const MAX_WINDOW: u16 = 100;
+
+impl DriftRule {
+    pub(crate) fn max(&self) -> f64 {
+        self.max.unwrap_or(self.measure.notable())
+    }
+
+    pub(crate) fn window(&self) -> usize {
+        self.window.map_or(WINDOW, usize::from)
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        within("max", self.max, 0.0, if self.measure == DriftMeasure::Psi { ANY.1 } else { 1.0 })?;
+        within("window", self.window.map(f64::from), 1.0, MAX_WINDOW.into())
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -129,9 +176,12 @@ const ANY: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
 impl Rule {
     pub(super) fn validate(&self) -> Result<(), String> {
         match self {
-            Self::NullRate(rule) | Self::Minimum(rule) | Self::Maximum(rule) if rule.columns.is_empty() => {
-                Err("the rule names no column".into())
+            _ if self.columns().is_some_and(Patterns::is_empty) => Err("the rule names no column".into()),
+            Self::Distinct(rule) => rule.bounds().validate_closed(0.0, ANY.1),
+            Self::Quantile(rule) => {
+                within("rank", Some(rule.rank), 0.0, 1.0).and(rule.bounds().validate_closed(ANY.0, ANY.1))
             }
+            Self::Drift(rule) => rule.validate(),
             Self::NullRate(rule) => rule.bounds().validate_closed(0.0, 1.0),
             Self::RowCount(rule) => rule.bounds().validate_closed(0.0, ANY.1),
             Self::Minimum(rule) | Self::Maximum(rule) => rule.bounds().validate_closed(ANY.0, ANY.1),
@@ -140,13 +190,27 @@ impl Rule {
         }
     }
 
+    /// The columns of a rule that applies to each on its own.
+    fn columns(&self) -> Option<&Patterns> {
+        match self {
+            Self::NullRate(rule) | Self::Minimum(rule) | Self::Maximum(rule) | Self::Distinct(rule) => {
+                Some(&rule.columns)
+            }
+            Self::Quantile(QuantileRule { columns, .. }) | Self::Drift(DriftRule { columns, .. }) => Some(columns),
+            Self::RowCount(_) | Self::Freshness(_) | Self::Schema(_) | Self::Metric(_) => None,
+        }
+    }
+
     pub(crate) fn names_column(&self, column: &str) -> bool {
         match self {
-            Self::NullRate(rule) | Self::Minimum(rule) | Self::Maximum(rule) => rule.columns.matches(column),
             Self::Schema(rule) => rule.columns.contains_key(column),
             Self::Metric(rule) => rule.expression.columns().any(|name| name == column),
-            Self::RowCount(_) | Self::Freshness(_) => false,
+            _ => self.columns().is_some_and(|columns| columns.matches(column)),
         }
+    }
+
+    pub(super) fn needs_profiles(&self) -> bool {
+        matches!(self, Self::Distinct(_) | Self::Quantile(_) | Self::Drift(_))
     }
 
     /// Whether it reads minima, maxima or NaN counts, which are stored apart from the null counts.
@@ -166,6 +230,11 @@ impl fmt::Display for Rule {
             Self::NullRate(rule) => write!(f, "null_rate({}){}", rule.columns, rule.bounds()),
             Self::Minimum(rule) => write!(f, "minimum({}){}", rule.columns, rule.bounds()),
             Self::Maximum(rule) => write!(f, "maximum({}){}", rule.columns, rule.bounds()),
+            Self::Distinct(rule) => write!(f, "distinct({}){}", rule.columns, rule.bounds()),
+            Self::Quantile(rule) => write!(f, "quantile({}, {}){}", rule.columns, rule.rank, rule.bounds()),
+            Self::Drift(rule) => {
+                write!(f, "{}({}, {}) <= {}", rule.measure.key(), rule.columns, rule.window(), rule.max())
+            }
             Self::RowCount(rule) => write!(f, "rows{}", rule.bounds()),
             Self::Freshness(rule) => write!(f, "age <= {}", roughly(rule.max_age.0)),
             Self::Schema(_) => f.write_str("expected schema"),

@@ -1,14 +1,9 @@
 //! The small values that settings are made of.
 
-use std::borrow::Cow;
-use std::fmt;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{SeqAccess, Visitor, value::SeqAccessDeserializer};
-use serde::{Deserialize, Deserializer};
-use wildmatch::WildMatch;
-
-use crate::Status;
+use crate::{Distances, Status};
 
 /// What a broken check counts as. Both open an incident; only `fail` fails the command.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -29,78 +24,47 @@ impl Severity {
     }
 }
 
-pub(crate) fn is_pattern(name: &str) -> bool {
-    name.contains(['*', '?'])
+/// How the difference between two distributions is measured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum DriftMeasure {
+    /// The Jensen-Shannon distance in base 2, from 0 to 1.
+    #[default]
+    JensenShannon,
+    /// The population stability index.
+    Psi,
+    /// The Hellinger distance, from 0 to 1.
+    Hellinger,
 }
 
-pub(crate) fn matches(pattern: &str, name: &str) -> bool {
-    if is_pattern(pattern) { WildMatch::new(pattern).matches(name) } else { pattern == name }
-}
-
-/// One name or a list of names, in which `*` and `?` are wildcards.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Patterns(Vec<WildMatch>);
-
-impl Patterns {
-    pub(crate) fn matches(&self, name: &str) -> bool {
-        self.0.iter().any(|pattern| pattern.matches(name))
-    }
-
-    pub(crate) fn extend(&mut self, more: &Self) {
-        self.0.extend_from_slice(&more.0);
-    }
-
-    /// The patterns that match none of `names`.
-    pub(crate) fn unmatched<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> impl Iterator<Item = String> {
-        self.0.iter().filter(move |pattern| !names.clone().any(|name| pattern.matches(name))).map(WildMatch::to_string)
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
-impl fmt::Display for Patterns {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(WildMatch::to_string).collect::<Vec<_>>().join(","))
-    }
-}
-
-impl<'de> Deserialize<'de> for Patterns {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct OneOrMany;
-
-        impl<'de> Visitor<'de> for OneOrMany {
-            type Value = Vec<String>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a name (quoted, if it looks like a number or a boolean) or a list of names")
-            }
-
-            fn visit_str<E>(self, name: &str) -> Result<Self::Value, E> {
-                Ok(vec![name.to_owned()])
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, names: A) -> Result<Self::Value, A::Error> {
-                Vec::deserialize(SeqAccessDeserializer::new(names))
-            }
+impl DriftMeasure {
+    pub(crate) fn of(self, distances: Distances) -> f64 {
+        match self {
+            Self::JensenShannon => distances.jensen_shannon,
+            Self::Psi => distances.psi,
+            Self::Hellinger => distances.hellinger,
         }
-
-        Ok(Self(deserializer.deserialize_any(OneOrMany)?.iter().map(|pattern| WildMatch::new(pattern)).collect()))
-    }
-}
-
-impl JsonSchema for Patterns {
-    fn schema_name() -> Cow<'static, str> {
-        "Patterns".into()
     }
 
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({
-            "description": "One name or a list of names, in which * and ? are wildcards.",
-            "type": ["string", "array"],
-            "items": {"type": "string"},
-        })
+    /// About what a normal distribution gives when it moves by half its standard deviation.
+    pub(super) fn notable(self) -> f64 {
+        self.of(Distances { jensen_shannon: 0.2, psi: 0.25, hellinger: 0.17 })
+    }
+
+    pub(super) fn key(self) -> &'static str {
+        match self {
+            Self::JensenShannon => "jensen_shannon",
+            Self::Psi => "psi",
+            Self::Hellinger => "hellinger",
+        }
+    }
+
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::JensenShannon => "Jensen-Shannon distance",
+            Self::Psi => "PSI",
+            Self::Hellinger => "Hellinger distance",
+        }
     }
 }
 

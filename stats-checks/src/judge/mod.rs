@@ -1,6 +1,8 @@
 //! From statistics to results. Nothing here reads a store or a clock.
 
 mod arrival;
+mod drift;
+mod profiled;
 mod progress;
 mod rules;
 mod schedule;
@@ -18,7 +20,11 @@ pub(crate) use stream::judge_experiment;
 use timeline::{Point, Timeline};
 
 use crate::config::{Automatic, AutomaticCheck, Bounds, Rule, Settings, Severity};
+use crate::profiles::Figures;
 use crate::{Check, CheckResult, Config, Detector, Expected, Measure, Sample, Status, Test};
+
+/// A backfill, or a change to what is profiled, can renew any number of profiles. Only this many are judged.
+const PROFILED_PERIODS: usize = 31;
 
 #[derive(Default)]
 pub(crate) struct Judgement {
@@ -37,6 +43,7 @@ pub(crate) fn judge_table(
     settings: &Settings<'_, Rule>,
     last: &Progress,
     dependents: Dependents<'_>,
+    figures: &mut Figures,
     now: i64,
 ) -> Judgement {
     let mut timeline = Timeline::of(stats, now);
@@ -46,6 +53,7 @@ pub(crate) fn judge_table(
     judge.freshness(&settings.rules, &series.delays);
     let (columns, changes) = judge.schema_changes(stats, last, &settings.rules, dependents);
     judge.periods(stats, &settings.rules, None);
+    judge.profiles(stats, &settings.rules, None, figures, PROFILED_PERIODS);
     let progress = Progress { series: [(String::new(), series)].into(), columns, changes };
     Judgement { newest: judge.newest().map(|period| period.start), results: judge.results, progress }
 }
@@ -54,7 +62,8 @@ pub(crate) fn judge_table(
 ///
 /// `stats` must have been read with ranges for rules on minima and maxima. With `column`, the results are that
 /// column's or metric's alone, under the same thresholds as in a check of the whole table. Only the results for which
-/// `keep` holds are gathered, since all of a wide table's would be many.
+/// `keep` holds are gathered, since all of a wide table's would be many. What rests on column profiles is left to
+/// [`Profiles::backtest`](crate::Profiles::backtest).
 pub fn backtest(
     stats: &TableStats,
     config: &Config,
@@ -62,14 +71,38 @@ pub fn backtest(
     now: i64,
     keep: impl Fn(&CheckResult) -> bool,
 ) -> Vec<CheckResult> {
+    replay(stats, config, column, now, |_| true, keep, |judge, rules| judge.periods(stats, rules, column))
+}
+
+pub(crate) fn backtest_profiles(
+    stats: &TableStats,
+    config: &Config,
+    column: Option<&str>,
+    now: i64,
+    is_wanted: impl Fn(i64) -> bool,
+    figures: &mut Figures,
+) -> Vec<CheckResult> {
+    let judge = |judge: &mut Judge<'_>, rules: &[&Rule]| judge.profiles(stats, rules, column, figures, usize::MAX);
+    replay(stats, config, column, now, is_wanted, |_| true, judge)
+}
+
+fn replay(
+    stats: &TableStats,
+    config: &Config,
+    column: Option<&str>,
+    now: i64,
+    is_wanted: impl Fn(i64) -> bool,
+    keep: impl Fn(&CheckResult) -> bool,
+    checks: impl FnOnce(&mut Judge<'_>, &[&Rule]),
+) -> Vec<CheckResult> {
     let settings = config.table(&stats.name);
     let mut timeline = Timeline::of(stats, now);
-    timeline.points.iter_mut().for_each(|point| point.judged = true);
+    timeline.points.iter_mut().for_each(|point| point.judged = is_wanted(point.period.start));
     let mut judge = Judge::new(&stats.name, &timeline, &settings.automatic, now);
     let keep =
         |result: &CheckResult| column.is_none_or(|name| result.test.column.as_deref() == Some(name)) && keep(result);
     judge.keep = Some(&keep);
-    judge.periods(stats, &settings.rules, column);
+    checks(&mut judge, &settings.rules);
     judge.results.sort_by_key(|result| result.ts);
     judge.results
 }

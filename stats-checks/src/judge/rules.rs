@@ -3,7 +3,7 @@
 use stats_core::{Bound, Period, TableStats, ValueRange};
 
 use super::{Direction, Judge, ruled};
-use crate::config::{Bounds, ColumnLimits, MetricRule, Rule, Severity};
+use crate::config::{Bounds, MetricRule, Patterns, Rule, Severity};
 use crate::{Check, CheckResult, Expected, Measure, Status, Test};
 
 impl Judge<'_> {
@@ -14,35 +14,40 @@ impl Judge<'_> {
                 self.limits(&test, limits.bounds(), Direction::Accumulating, |period| Some(period.rows? as f64));
             }
             Rule::NullRate(limits) => {
-                for (index, test) in self.columns(stats, limits, Check::NullRate, rule) {
+                for (index, test) in
+                    self.columns(stats, &limits.columns, limits.bounds().severity, Check::NullRate, rule)
+                {
                     self.limits(&test, limits.bounds(), Direction::Both, |period| period.null_rate(index));
                 }
             }
             Rule::Minimum(limits) | Rule::Maximum(limits) => {
                 let check = if matches!(rule, Rule::Minimum(_)) { Check::Minimum } else { Check::Maximum };
-                for (index, test) in self.columns(stats, limits, check, rule) {
+                for (index, test) in self.columns(stats, &limits.columns, limits.bounds().severity, check, rule) {
                     self.extreme(&test, index, limits.bounds());
                 }
             }
             Rule::Metric(metric) => self.metric(stats, metric, rule),
             Rule::Schema(expected) => self.expected_schema(stats, expected, rule),
-            Rule::Freshness(_) => {}
+            Rule::Freshness(_) | Rule::Drift(_) | Rule::Distinct(_) | Rule::Quantile(_) => {}
         }
     }
 
     /// The columns that a rule applies to. A pattern that matches none breaks the rule: a typo must not pass for ever.
-    fn columns(&mut self, stats: &TableStats, limits: &ColumnLimits, check: Check, rule: &Rule) -> Vec<(usize, Test)> {
+    pub(super) fn columns(
+        &mut self,
+        stats: &TableStats,
+        patterns: &Patterns,
+        severity: Severity,
+        check: Check,
+        rule: &Rule,
+    ) -> Vec<(usize, Test)> {
         let names = stats.columns.iter().map(|column| column.name.as_str());
         let test = ruled(check, None, rule);
         let test = |name: &str| Test { column: Some(name.into()), ..test.clone() };
-        for pattern in limits.columns.unmatched(names.clone()) {
-            self.no_such_column(&test(&pattern), &pattern, limits.bounds().severity);
+        for pattern in patterns.unmatched(names.clone()) {
+            self.no_such_column(&test(pattern), pattern, severity);
         }
-        names
-            .enumerate()
-            .filter(|(_, name)| limits.columns.matches(name))
-            .map(|(index, name)| (index, test(name)))
-            .collect()
+        names.enumerate().filter(|(_, name)| patterns.matches(name)).map(|(index, name)| (index, test(name))).collect()
     }
 
     pub(super) fn no_such_column(&mut self, test: &Test, name: &str, severity: Severity) {

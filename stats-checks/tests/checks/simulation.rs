@@ -10,7 +10,7 @@ pub(crate) const START: i64 = 1_754_265_600_000;
 /// Days before the month that is scored.
 const TRAINING_DAYS: usize = 35;
 
-fn normal(random: &mut Rng) -> f64 {
+pub(crate) fn normal(random: &mut Rng) -> f64 {
     (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
 }
 

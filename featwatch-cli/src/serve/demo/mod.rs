@@ -1,6 +1,7 @@
 //! A made-up feature platform. Its faults are planted in the figures, and the real checks find them.
 
 mod pipelines;
+mod profiles;
 mod samples;
 mod statistics;
 
@@ -22,6 +23,7 @@ tables:
   - {name: 'search_*', owner: search}
   - {name: 'payment_*', owner: risk}
   - {name: 'ad_*', owner: ads}
+  - {name: user_activity, frequent_values: device.os}
   - name: item_catalog
     rules: [null_rate: {columns: brand, max: 0.15, severity: warn}]
 streams:

@@ -11,6 +11,8 @@ pub(super) struct Pipeline {
     /// In an ordinary period.
     pub(super) rows: f64,
     pub(super) columns: &'static [Feature],
+    /// The columns that have profiles.
+    pub(super) profiled: &'static [&'static str],
     pub(super) faults: &'static [(RangeInclusive<i64>, Fault)],
 }
 
@@ -20,6 +22,8 @@ pub(super) type Feature = (&'static str, f64, Option<(f64, f64)>);
 pub(super) enum Fault {
     Nulls(&'static str, f64),
     Rows(f64),
+    /// Every number is this many times the usual.
+    Scaled(&'static str, f64),
     Missing,
     NotYetAdded(&'static str),
 }
@@ -46,7 +50,7 @@ const fn daily(
     columns: &'static [Feature],
     faults: &'static [(RangeInclusive<i64>, Fault)],
 ) -> Pipeline {
-    Pipeline { name, grain: Grain::Day, days: 75, rows, columns, faults }
+    Pipeline { name, grain: Grain::Day, days: 75, rows, columns, profiled: &[], faults }
 }
 
 const USER: &[Feature] = &[
@@ -97,24 +101,30 @@ const AD: &[Feature] = &[
 ];
 
 pub(super) const PIPELINES: &[Pipeline] = &[
-    daily(
-        "user_activity",
-        48.2e6,
-        USER,
-        &[
-            (1..=3, Fault::Nulls("ctr_7d", 0.38)),
-            (1..=3, Fault::Nulls("clicks_7d", 0.38)),
-            (17..=17, Fault::Rows(0.42)),
-            (27..=99, Fault::NotYetAdded("churn_score")),
-            (34..=35, Fault::Nulls("geo.city", 0.71)),
-            (48..=48, Fault::Nulls("ctr_7d", 0.16)),
-        ],
-    ),
+    Pipeline {
+        profiled: &["ctr_7d", "device.os"],
+        ..daily(
+            "user_activity",
+            48.2e6,
+            USER,
+            &[
+                (1..=3, Fault::Nulls("ctr_7d", 0.38)),
+                (1..=3, Fault::Nulls("clicks_7d", 0.38)),
+                (17..=17, Fault::Rows(0.42)),
+                (27..=99, Fault::NotYetAdded("churn_score")),
+                (34..=35, Fault::Nulls("geo.city", 0.71)),
+                (48..=48, Fault::Nulls("ctr_7d", 0.16)),
+            ],
+        )
+    },
     daily("payment_risk", 3.1e6, PAYMENT, &[(1..=3, Fault::Missing)]),
     daily("item_catalog", 9.4e6, ITEM, &[(1..=5, Fault::Nulls("brand", 0.157))]),
     daily("item_engagement", 6.7e6, ITEM, &[(11..=12, Fault::Nulls("image_embedding", 1.0))]),
     daily("user_profile", 112e6, USER, &[]),
-    daily("ad_campaigns", 84e3, AD, &[(23..=23, Fault::Rows(2.05))]),
+    Pipeline {
+        profiled: &["conversion_rate", "bid_p90"],
+        ..daily("ad_campaigns", 84e3, AD, &[(1..=2, Fault::Scaled("bid_p90", 1.9)), (23..=23, Fault::Rows(2.05))])
+    },
     Pipeline { grain: Grain::Hour, days: 15, ..daily("search_sessions", 620e3, SEARCH, &[]) },
     Pipeline { days: 3, ..daily("ad_creatives", 410e3, AD, &[]) },
 ];

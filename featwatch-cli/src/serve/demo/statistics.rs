@@ -23,6 +23,7 @@ pub(super) async fn collect(store: &dyn KVStore, pipeline: &Pipeline, now: i64) 
     let starts = std::iter::successors(Some(first), |start| Some(grain.next(*start)));
     let ended = starts.take_while(|start| grain.next(*start) <= store.now_millis());
     let periods = ended.filter_map(|start| period(pipeline, start, (today - Grain::Day.floor(start)) / DAY_MILLIS));
+    let periods: Vec<_> = periods.collect();
 
     let column = |(id, (name, _, range)): (i32, &super::pipelines::Feature)| {
         let data_type = range.map_or(if name.ends_with("embedding") { "list<float>" } else { "string" }, |_| "double");
@@ -47,12 +48,12 @@ pub(super) async fn collect(store: &dyn KVStore, pipeline: &Pipeline, now: i64) 
         snapshot_id: None,
         time_column: Some("ds".to_owned()),
         grain,
-        periods: periods.collect(),
+        periods: periods.clone(),
         other_periods: Vec::new(),
         checkpoint: None,
     };
     Writer::open(store, pipeline.name, table, false).await?.commit(update).await?;
-    Ok(())
+    super::profiles::collect(store, pipeline, &periods).await
 }
 
 fn period(pipeline: &Pipeline, start: i64, age: i64) -> Option<Period> {
@@ -79,7 +80,11 @@ fn period(pipeline: &Pipeline, start: i64, age: i64) -> Option<Period> {
             rate.map(|rate| ((rate + (noise(0.005) - 1.0) * (rate * (1.0 - rate)).sqrt()) * rows as f64) as u64);
         match rate.and(*range) {
             Some((low, high)) => {
-                let high = Scalar::Float((high * noise(0.07) * 1000.0).round() / 1000.0);
+                let factor = faults().fold(1.0, |factor, fault| match fault {
+                    Fault::Scaled(column, scaled) if column == name => *scaled,
+                    _ => factor,
+                });
+                let high = Scalar::Float((high * factor * noise(0.07) * 1000.0).round() / 1000.0);
                 period.ranges[index].extent.include((&Scalar::Float(low), true), (&high, true));
             }
             None => period.ranges[index] = ValueRange::UNKNOWN,

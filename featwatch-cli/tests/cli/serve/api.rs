@@ -21,6 +21,8 @@ async fn each_answer_is_that_of_its_command() {
             "tables/user_activity/stats?from=9d&to=2d&column=ctr_7d",
             "show user_activity --from 9d --to 2d --column ctr_7d",
         ),
+        ("tables/user_activity/stats?column=device.os", "show user_activity --column device.os"),
+        ("tables/ad_campaigns/backtest?column=bid_p90", "backtest ad_campaigns --column bid_p90"),
         ("tables/user_activity/schema", "schema user_activity"),
         ("tables/user_activity/backtest", "backtest user_activity"),
         ("tables/user_activity/backtest?column=geo.city", "backtest user_activity --column geo.city"),
@@ -64,6 +66,7 @@ async fn the_checks_find_the_faults_of_the_demo_and_no_others() {
     };
     let expected = [
         "open feed_ranking coverage",
+        "open ad_campaigns drift",
         "open payment_risk freshness",
         "open user_activity null_rate",
         "open item_catalog null_rate",
@@ -178,6 +181,7 @@ async fn prometheus_scrapes_the_statistics_and_states() {
     let failing = query("featwatch_status{status='fail'} == 1").await;
     assert_eq!((failing.len(), &failing[0]["metric"]["name"]), (1, &json!(AWKWARD)));
     assert_eq!(query("featwatch_check_results{check='null_rate',status='fail'}").await[0]["value"][1], "1");
+    assert_eq!(query("featwatch_drift == 0").await[0]["metric"]["column"], AWKWARD);
     assert_eq!(query("featwatch_rows{kind='table'}").await[0]["value"][1], "1000");
 }
 

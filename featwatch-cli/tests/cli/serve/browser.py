@@ -15,6 +15,8 @@ PAGES = [
     "/table?name=search_sessions",
     "/column?table=user_activity&name=ctr_7d",
     "/column?table=user_activity&name=geo.city",
+    "/column?table=user_activity&name=device.os",
+    "/column?table=ad_campaigns&name=bid_p90&from=30d",
     "/coverage",
     "/coverage?feature=ctr_7d%26item_ctr",
     "/incidents",
@@ -63,7 +65,7 @@ class Dashboard(unittest.TestCase):
 
     def test_the_overview_is_worst_first_and_its_search_has_a_url(self):
         page = self.visit(DEMO, "/")
-        expect(page.locator("tbody .badge")).to_have_text(["Failing"] * 3 + ["Warning", "Unknown"] + ["Healthy"] * 4)
+        expect(page.locator("tbody .badge")).to_have_text(["Failing"] * 4 + ["Warning", "Unknown"] + ["Healthy"] * 3)
         expect(page.locator(".spark")).to_have_count(9)
         expect(page.get_by_role("row", name="payment_risk")).to_contain_text("late")
         page.get_by_role("searchbox").press_sequentially("GROWTH")
@@ -113,6 +115,21 @@ class Dashboard(unittest.TestCase):
         page.get_by_label("To", exact=True).fill("2001-02-01")
         page.get_by_role("button", name="Apply").click()
         expect(page.get_by_text("No periods in this range")).to_be_visible()
+
+    def test_a_drift_leads_to_the_distribution_that_moved(self):
+        page = self.visit(DEMO, "/incidents")
+        page.get_by_role("link", name="drift bid_p90").click()
+        drift = page.get_by_role("group", name="Drift")
+        expect(drift.locator(".point.fail")).to_have_count(2)
+        drift.press("End")
+        expect(page.locator(".tip")).to_contain_text("The median went from")
+        answer = page.request.get("/api/v1/tables/ad_campaigns/stats?column=bid_p90").json()["profile"]
+        shown = page.locator(".compared dd").first.inner_text()
+        self.assertAlmostEqual(float(shown), answer["drift"]["jensen_shannon"], delta=0.00051)
+        self.assertEqual(float(self.download(page)[-1]["psi"]), answer["drift"]["psi"])
+        expect(page.locator(".bin")).to_have_count(len(answer["histogram"]))
+        page.get_by_role("link", name="7 days").click()
+        expect(page.get_by_role("heading", name="This range against earlier ones")).to_be_visible()
 
     def test_unknown_is_drawn_and_read_differently_from_zero(self):
         page = self.visit(AWKWARD, "/table?" + urlencode({"name": NAME, "sort": "schema"}))
@@ -189,6 +206,9 @@ class Dashboard(unittest.TestCase):
         expect(page.locator(".tip span")).to_have_text(NAME)
         follow(page.locator(".names a").first)
         expect(page).to_have_title(f"{NAME} · {NAME} · featwatch")
+        expect(page.get_by_role("table", name="Frequent values").locator("td").first).to_have_text(NAME)
+        expect(page.locator(".compared td").first).to_have_attribute("title", NAME)
+        expect(page.locator("main img")).to_have_count(0)
         page.get_by_role("link", name="Explore this coverage").click()
         expect(page.locator(".legend").first).to_contain_text(NAME)
         page.locator("#feature").fill("img")

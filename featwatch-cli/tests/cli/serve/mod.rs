@@ -9,7 +9,10 @@ mod operation;
 use std::time::{Duration, Instant};
 
 use featwatch::kvstore::DAY_MILLIS;
-use featwatch::stats::{Column, Grain, Period, SchemaVersion, TableDescription, Update, Writer};
+use featwatch::sketches::{Kind, Profile};
+use featwatch::stats::{
+    Column, EncodedProfile, Grain, Period, ProfileWriter, SchemaVersion, TableDescription, Update, Writer,
+};
 use featwatch::{KVStore, Store};
 use reqwest::RequestBuilder;
 use serde_json::Value;
@@ -127,11 +130,17 @@ async fn write_table(store: &dyn KVStore, name: &str, columns: &[&str], nulls: i
     Writer::open(store, name, TableDescription::default(), false).await.unwrap().commit(update).await.unwrap();
 }
 
-/// A table and a stream in which every name is [`AWKWARD`]. Its column is failing, and that of `gaps` is unknown.
+/// A table and a stream in which every name and frequent value is [`AWKWARD`]. Its column is failing, and that of `gaps` is unknown.
 async fn write_awkward_names(sandbox: &Sandbox, url: &str) {
     let nulls = |column, age| [Some(if age == 1 { 900 } else { 10 }), Some(0), (age > 5).then_some(0)][column];
     write_table(&open(url).await, AWKWARD, &[AWKWARD, "full", "gaps"], nulls).await;
-    let ts = open(url).await.now_millis();
+    let store = open(url).await;
+    let (ts, mut writer) = (store.now_millis(), ProfileWriter::open(&store, AWKWARD).await.unwrap());
+    let mut profile = Profile::new(Kind::Text).with_frequent_values();
+    (0..100).for_each(|_| profile.add(AWKWARD));
+    for start in (1..=5).map(|age| Grain::Day.floor(ts) - age * DAY_MILLIS) {
+        writer.write(start, 1, vec![EncodedProfile::new(1, profile.clone())]).await.unwrap();
+    }
     let samples = serde_json::json!({"ts": ts, "experiment": AWKWARD, "label": 1, AWKWARD: 1, "plain": 1});
     std::fs::write(sandbox.path("samples.jsonl"), format!("{samples}\n")).unwrap();
     sandbox.ok(&["coverage", "ingest", "samples.jsonl", "--stream", AWKWARD, "--store", url]);

@@ -73,7 +73,7 @@ async fn a_damaged_table_is_reported_and_hides_no_other() {
     }
     sandbox.ok(&["kv", "put", "bad_BATCH", "bad#schema", "[", "--store", &store]);
     let server = Serving::start(&sandbox, &["--store", &store]);
-    assert!(server.ok("/").await.contains("cannot read the statistics of bad"));
+    server.eventually("/", 200, "cannot read the statistics of bad").await;
     let listing = server.ok("/?format=csv").await;
     assert!(
         listing.contains(r#""bad","table","unknown""#) && listing.contains(r#""good","table","pass""#),

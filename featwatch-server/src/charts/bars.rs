@@ -1,0 +1,53 @@
+//! Shares of a column's values, as bars.
+
+use featwatch::sketches::Bin;
+use maud::{Markup, html};
+
+use super::axis::Scale;
+use super::{Tips, Unit, position};
+use crate::format::percent;
+
+/// How many stretches the labels divide a histogram into.
+const LABELLED: usize = 4;
+
+/// A bar that fills this share of its width, in the colour of the series with this number.
+pub(crate) fn meter(share: f64, series: usize) -> Markup {
+    html! { svg.meter.{ "s" (series) } aria-hidden="true" { rect width={ (position(share)) "%" } height="100%" {} } }
+}
+
+/// Bins of equal width. `show` spells their edges.
+pub(crate) fn histogram(title: &str, bins: &[Bin], show: impl Fn(f64) -> String) -> Markup {
+    let total = bins.iter().map(|bin| bin.count as f64).sum::<f64>().max(1.0);
+    let shares: Vec<_> = bins.iter().map(|bin| bin.count as f64 / total).collect();
+    let (scale, x) = (Scale::fit(Unit::Rate, shares.iter().copied()), |at: f64| position(at / bins.len() as f64));
+    let labels: Vec<_> = bins.iter().map(|bin| format!("{} to {}", show(bin.lower), show(bin.upper))).collect();
+    let tips = Tips {
+        x: (0..bins.len()).map(|index| x(index as f64 + 0.5)).collect(),
+        labels: labels.iter().map(String::as_str).collect(),
+        series: vec![("Share", shares.iter().copied().map(percent).collect())],
+        remarks: vec![String::new(); bins.len()],
+    };
+    let edges = bins.iter().map(|bin| bin.lower).chain(bins.last().map(|bin| bin.upper));
+    html! {
+        figure.chart.histogram {
+            figcaption { h2 { (title) } }
+            .plot tabindex="0" role="group" aria-label={ (title) ". Arrow keys read the values." } data-tips=(tips.json()) {
+                svg.canvas aria-hidden="true" {
+                    (scale.grid())
+                    @for (index, share) in shares.iter().enumerate() {
+                        rect.bin x={ (x(index as f64 + 0.06)) "%" } width={ (x(0.88)) "%" }
+                            y={ (scale.y(*share)) "%" } height={ (position(1.0 - scale.y(*share) / 100.0)) "%" } {}
+                    }
+                    svg y="100%" {
+                        line.baseline x2="100%" {}
+                        g.times {
+                            @for (index, edge) in edges.enumerate().step_by(bins.len().div_ceil(LABELLED).max(1)) {
+                                svg x={ (x(index as f64)) "%" } { line.baseline y2="4" {} text y="19" { (show(edge)) } }
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The checks that rest on column profiles: which columns and periods they judge, and the rules with plain limits.
+
+use stats_core::TableStats;
+use stats_sketches::DISTINCT_ERROR;
+
+use super::drift::Place;
+use super::timeline::Point;
+use super::{Direction, Judge};
+use crate::config::{AutomaticCheck, Bounds, Rule};
+use crate::profiles::{Ask, Figures, WINDOW};
+use crate::{Check, CheckResult, Expected, Status, Test};
+
+pub(super) const NO_PROFILE: &str = "The period has no current profile: collect the table with --profile.";
+/// Below this, a distinct count is as good as exact.
+const ESTIMATED_FROM: f64 = 1000.0;
+
+impl<'a> Judge<'a> {
+    /// Judges the last `limit` of the periods that are marked, or that were profiled since the last run.
+    pub(super) fn profiles(
+        &mut self,
+        stats: &TableStats,
+        rules: &[&Rule],
+        only_column: Option<&str>,
+        figures: &mut Figures,
+        limit: usize,
+    ) {
+        let all = &self.timeline.points;
+        let is_due = |index: &usize| all[*index].judged || figures.is_new(all[*index].period.start);
+        let mut due: Vec<_> = (0..all.len()).filter(is_due).collect();
+        due.drain(..due.len().saturating_sub(limit));
+        let is_wanted = |name: &str| only_column.is_none_or(|only| only == name);
+
+        // Without a rule, profiles are missed only for a while after the last.
+        let expects_profile = |index: &&usize| {
+            all[index.saturating_sub(WINDOW)..=**index].iter().any(|point| figures.is_profiled(point.period.start))
+        };
+        let points: Vec<_> = due.iter().filter(expects_profile).map(|index| &all[*index]).collect();
+        if self.automatic.runs(AutomaticCheck::Drift) && !points.is_empty() {
+            let has_rule = |name| rules.iter().any(|rule| matches!(rule, Rule::Drift(_)) && rule.names_column(name));
+            for column in &stats.columns {
+                if is_wanted(&column.name) && self.automatic.watches(&column.name) && !has_rule(&column.name) {
+                    let (test, among) = (&Test::new(Check::Drift, Some(&column.name)), stats.columns.len());
+                    for point in &points {
+                        self.automatic_drift(figures, Place { test, column: column.id, point, among });
+                    }
+                }
+            }
+        }
+
+        for rule in rules {
+            let (check, columns, severity) = match rule {
+                Rule::Drift(rule) => (Check::Drift, &rule.columns, rule.severity),
+                Rule::Distinct(rule) => (Check::Distinct, &rule.columns, rule.bounds().severity),
+                Rule::Quantile(rule) => (Check::Quantile, &rule.columns, rule.bounds().severity),
+                _ => continue,
+            };
+            let tests = self.columns(stats, columns, severity, check, rule);
+            for (index, test) in tests.iter().filter(|(index, _)| is_wanted(&stats.columns[*index].name)) {
+                for point in due.iter().map(|index| &all[*index]) {
+                    let place = Place { test, column: stats.columns[*index].id, point, among: tests.len() };
+                    match rule {
+                        Rule::Drift(rule) => self.drift_rule(figures, place, rule),
+                        Rule::Quantile(rule) => self.limit(figures, place, Ask::Quantile(rule.rank), rule.bounds()),
+                        Rule::Distinct(rule) => self.limit(figures, place, Ask::Distinct, rule.bounds()),
+                        _ => {}
+                    }
+                }
+            }
+        }
+    }
+
+    fn limit(&mut self, figures: &mut Figures, Place { test, column, point, .. }: Place<'_>, ask: Ask, bounds: Bounds) {
+        let (Point { period, .. }, expected) = (point, Expected::between(bounds.min, bounds.max));
+        let Some(figure) = figures.get(column, period.start, ask) else { return };
+        let unknown = |note| self.noted(test, period.start, Status::Unknown, note);
+        let result = match (figure.number(), test.check) {
+            (None, _) if !figures.is_profiled(period.start) => unknown(NO_PROFILE),
+            (None, Check::Quantile) => unknown("The column has no numbers in this period."),
+            (None, _) => unknown("The column has no profile; lists and maps have none."),
+            (Some(count), Check::Distinct) if is_too_close(count, expected) => {
+                let note = "The distinct count is an estimate, and too close to the limit to tell.";
+                CheckResult { observed: Some(count), expected, ..unknown(note) }
+            }
+            (Some(value), check) => {
+                let direction = if check == Check::Distinct { Direction::Accumulating } else { Direction::Both };
+                return self.compare(test, point, value, expected, direction, bounds.severity);
+            }
+        };
+        self.push(result);
+    }
+}
+
+/// Whether an estimate breaks a limit that the true count may keep.
+fn is_too_close(count: f64, expected: Expected) -> bool {
+    let error = if count < ESTIMATED_FROM { 0.0 } else { count * DISTINCT_ERROR };
+    expected.is_below(count) != expected.is_below(count + error)
+        || expected.is_above(count) != expected.is_above(count - error)
+}

@@ -1,0 +1,184 @@
+//! What the checks ask of a table's profiles, and the answers.
+//!
+//! A judge asks [`Figures`] without waiting. What is not known yet is noted, measured afterwards, and the judge runs
+//! again. Answers are filed under a hash of the question and of the profiles behind it, so those of the last run can be
+//! trusted as they are, and an unchanged table costs no decoding.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use stats_core::Grain;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::state::State;
+use crate::time::DAY;
+
+/// How many earlier periods a period is compared with, unless a rule says otherwise.
+pub(crate) const WINDOW: usize = 7;
+/// Keeps the stored answers well within the size of a value. The rest are measured again.
+const MAX_REMEMBERED: usize = 80_000;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Question {
+    /// The field id.
+    pub(crate) column: i32,
+    pub(crate) period: i64,
+    pub(crate) ask: Ask,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Ask {
+    Distinct,
+    Quantile(f64),
+    /// From these periods together.
+    Drift(Vec<i64>),
+}
+
+impl Question {
+    /// The periods whose profiles answer it.
+    pub(super) fn periods(&self) -> impl Iterator<Item = i64> {
+        let window = if let Ask::Drift(window) = &self.ask { &window[..] } else { &[] };
+        window.iter().copied().chain([self.period])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Figure {
+    /// The column has no profile in the period, or for a quantile no numbers.
+    Absent,
+    Number(f64),
+    Shift(Shift),
+}
+
+/// How a period differs from earlier ones.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Shift {
+    /// How many of the earlier periods had values.
+    pub(crate) periods: usize,
+    /// The number of values, earlier and now.
+    pub(crate) values: [u64; 2],
+    /// `None` if a side has no values, or they cannot be compared.
+    pub(crate) distances: Option<Distances>,
+    pub(crate) bins: usize,
+    /// Earlier and now; only of plain numbers that have moved noticeably.
+    pub(crate) medians: Option<[f64; 2]>,
+}
+
+/// Three measures of how far two distributions are apart. Each is 0 for the same distribution.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Distances {
+    /// The population stability index, which has no upper limit.
+    pub psi: f64,
+    /// The Jensen-Shannon distance in base 2, up to 1.
+    pub jensen_shannon: f64,
+    /// The Hellinger distance, up to 1.
+    pub hellinger: f64,
+}
+
+impl Figure {
+    pub(crate) fn number(self) -> Option<f64> {
+        if let Self::Number(number) = self { Some(number) } else { None }
+    }
+
+    pub(crate) fn shift(self) -> Option<Shift> {
+        if let Self::Shift(shift) = self { Some(shift) } else { None }
+    }
+}
+
+/// What one run leaves for the next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Remembered {
+    stamps: Vec<(i64, u64)>,
+    answers: BTreeMap<u64, Figure>,
+}
+
+impl State for Remembered {
+    const FORMAT: u8 = 1;
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Figures {
+    /// Each profiled period, oldest first, and what tells its profiles from earlier ones.
+    stamps: Vec<(i64, u64)>,
+    last: Remembered,
+    answers: BTreeMap<u64, Figure>,
+    open: BTreeMap<u64, Question>,
+}
+
+impl Figures {
+    pub(crate) fn new(stamps: Vec<(i64, u64)>, last: Remembered) -> Self {
+        Self { stamps, last, ..Self::default() }
+    }
+
+    /// `None` until it has been measured.
+    pub(crate) fn get(&mut self, column: i32, period: i64, ask: Ask) -> Option<Figure> {
+        if !self.is_profiled(period) {
+            return Some(Figure::Absent);
+        }
+        let question = Question { column, period, ask };
+        let key = self.key(&question);
+        match self.answers.get(&key).or_else(|| self.last.answers.get(&key)) {
+            Some(&figure) => Some(*self.answers.entry(key).or_insert(figure)),
+            None => {
+                self.open.insert(key, question);
+                None
+            }
+        }
+    }
+
+    fn key(&self, question: &Question) -> u64 {
+        let ask = match question.ask {
+            Ask::Distinct => [0, 0],
+            Ask::Quantile(rank) => [1, rank.to_bits()],
+            Ask::Drift(_) => [2, 0],
+        };
+        let stamps = question.periods().flat_map(|start| [start as u64, stamp(&self.stamps, start).unwrap_or(0)]);
+        let mut hasher = Xxh3Default::new();
+        ask.into_iter()
+            .chain([question.column as u64])
+            .chain(stamps)
+            .for_each(|word| hasher.update(&word.to_le_bytes()));
+        hasher.digest()
+    }
+
+    pub(super) fn take_open(&mut self) -> Vec<(u64, Question)> {
+        std::mem::take(&mut self.open).into_iter().collect()
+    }
+
+    pub(super) fn answer(&mut self, key: u64, figure: Figure) {
+        self.answers.insert(key, figure);
+    }
+
+    /// The profiled periods, oldest first.
+    pub(super) fn starts(&self) -> impl DoubleEndedIterator<Item = i64> {
+        self.stamps.iter().map(|(start, _)| *start)
+    }
+
+    pub(crate) fn is_profiled(&self, period: i64) -> bool {
+        stamp(&self.stamps, period).is_some()
+    }
+
+    /// Whether a period was profiled since the last run. A first run starts from the present.
+    pub(crate) fn is_new(&self, period: i64) -> bool {
+        let now = stamp(&self.stamps, period);
+        now.is_some() && !self.last.stamps.is_empty() && now != stamp(&self.last.stamps, period)
+    }
+
+    /// Up to `count` profiled periods before `period`, oldest first. An hour is like that hour of other days.
+    pub(crate) fn before(&self, period: i64, grain: Grain, count: usize) -> Vec<i64> {
+        let earlier = self.stamps[..self.stamps.partition_point(|(start, _)| *start < period)].iter().rev();
+        let alike =
+            earlier.map(|(start, _)| *start).filter(|start| grain != Grain::Hour || (period - start) % DAY == 0);
+        let mut starts: Vec<_> = alike.take(count).collect();
+        starts.reverse();
+        starts
+    }
+
+    pub(crate) fn remember(self) -> Remembered {
+        Remembered { stamps: self.stamps, answers: self.answers.into_iter().take(MAX_REMEMBERED).collect() }
+    }
+}
+
+fn stamp(stamps: &[(i64, u64)], period: i64) -> Option<u64> {
+    stamps.binary_search_by_key(&period, |(start, _)| *start).ok().map(|index| stamps[index].1)
+}
