@@ -9,7 +9,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 pub use memory::MemoryBackend;
-pub use url::{StoreUrl, UrlOptions};
+pub use url::{StoreUrl, TlsFiles, UrlOptions};
 
 use crate::{DAY_MILLIS, MAX_AHEAD_MILLIS, Result, Retention, TimedValue};
 
@@ -27,6 +27,11 @@ pub type Batch<T> = Result<Vec<Result<T>>>;
 pub trait Backend: Debug + Send + Sync {
     /// How much the store may send at once.
     fn limits(&self) -> Limits;
+
+    /// Whether a write can lose to an earlier one from a client whose clock is ahead, as on Cassandra.
+    fn orders_writes_by_client_clock(&self) -> bool {
+        false
+    }
 
     /// Creates the table unless it exists, and waits until it is usable. Clients may race to do so.
     /// Until then, other operations may fail with [`ErrorKind::NotFound`](crate::ErrorKind::NotFound).
@@ -200,7 +205,7 @@ pub struct Swap {
     pub new: Option<Plain>,
 }
 
-/// Says that a row may exist.
+/// Says that a row, or the chunks of a large plain value, may exist.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct IndexEntry {
     /// What the index is sorted by; at most 1024 bytes.

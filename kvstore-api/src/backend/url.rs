@@ -135,6 +135,15 @@ impl UrlOptions {
         self.text(name).map(read).transpose()
     }
 
+    /// The files that the options `ca_file`, `cert_file` and `key_file` name; `None` if none of them is given.
+    pub fn tls_files(&self) -> Result<Option<TlsFiles>> {
+        match (self.file("ca_file")?, self.file("cert_file")?, self.file("key_file")?) {
+            (None, None, None) => Ok(None),
+            (_, Some(_), None) | (_, None, Some(_)) => Err(Error::invalid("cert_file and key_file go together")),
+            (authority, cert, key) => Ok(Some(TlsFiles { authority, identity: cert.zip(key) })),
+        }
+    }
+
     /// An option's parsed value.
     pub fn parse<T: FromStr<Err: fmt::Display>>(&self, name: &str) -> Result<Option<T>> {
         let parsed = self.text(name).map(|text| text.to_lowercase().parse());
@@ -145,6 +154,22 @@ impl UrlOptions {
 impl fmt::Debug for UrlOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+/// The contents of the PEM files that a [`StoreUrl`] names.
+#[derive(Default)]
+pub struct TlsFiles {
+    /// The authorities to trust in place of the system's.
+    pub authority: Option<Vec<u8>>,
+    /// The client's certificate and key.
+    pub identity: Option<(Vec<u8>, Vec<u8>)>,
+}
+
+/// Leaves out the key.
+impl fmt::Debug for TlsFiles {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TlsFiles").finish_non_exhaustive()
     }
 }
 
@@ -176,6 +201,14 @@ mod tests {
     fn a_path_keeps_the_characters_that_are_special_in_urls() {
         let url = StoreUrl::parse("/data/a b?c#d@e%20").unwrap();
         assert_eq!(url.file_path().unwrap().to_str(), Some("/data/a b?c#d@e%20"));
+    }
+
+    #[test]
+    fn half_of_a_client_certificate_is_refused() {
+        for option in ["cert_file", "key_file"] {
+            let options = StoreUrl::parse(&format!("db://host?{option}=Cargo.toml")).unwrap().options(&[option]);
+            assert!(options.unwrap().tls_files().unwrap_err().to_string().contains("go together"));
+        }
     }
 
     #[test]

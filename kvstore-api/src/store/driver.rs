@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::{BoxFuture, OptionFuture};
 use futures::{StreamExt, stream};
 use tokio::sync::Semaphore;
-use tokio::time::{timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::patience::Patience;
 use crate::backend::{Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, Terms, Write};
@@ -35,11 +35,10 @@ impl Driver {
 
     /// One call to the backend. It gets half the timeout, so that a stalled connection leaves time for a second.
     pub(super) async fn attempt<T>(&self, patience: &Patience, call: impl Future<Output = Result<T>>) -> Result<T> {
-        let permitted = async {
-            let _permit = self.calls.acquire().await;
-            timeout(self.timeout / 2, call).await
+        let answer = match timeout_at(patience.deadline, self.calls.acquire()).await {
+            Ok(_permit) => timeout_at(patience.deadline.min(Instant::now() + self.timeout / 2), call).await,
+            Err(elapsed) => Err(elapsed),
         };
-        let answer = timeout_at(patience.deadline, permitted).await.flatten();
         let Ok(answer) = answer else {
             let silence = Error::unavailable(format!("no answer within {:?}", self.timeout));
             return Err(patience.cause.get().map_or_else(|| silence.clone(), |cause| cause.context(&silence)));
@@ -87,7 +86,9 @@ impl Driver {
         let guarded: Vec<_> = guarded.collect();
         let mut done: Vec<_> = stream::iter(guarded).buffer_unordered(self.limits.concurrency).collect().await;
         done.sort_unstable_by_key(|(position, _)| *position);
-        done.into_iter().flat_map(|(_, results)| results).collect()
+        let mut all = Vec::with_capacity(done.iter().map(|(_, results)| results.len()).sum());
+        done.into_iter().for_each(|(_, mut results)| all.append(&mut results));
+        all
     }
 
     pub(super) async fn read(&self, reads: &[RowRead]) -> Vec<Result<Vec<TimedValue>>> {

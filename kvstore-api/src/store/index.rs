@@ -81,15 +81,20 @@ impl Operation<'_> {
     }
 
     /// Reads a page of `scan` and moves it on; `None` when it is used up.
-    pub(super) async fn next_page(&self, scan: &mut Option<IndexScan>) -> Result<Option<Vec<(Place, IndexEntry)>>> {
+    pub(super) async fn next_entries(&self, scan: &mut Option<IndexScan>) -> Result<Option<Vec<IndexEntry>>> {
         let Some(current) = scan.take() else { return Ok(None) };
         let entries = self.driver.scan(&current).await?;
         if let Some(last) = entries.last().filter(|_| entries.len() >= current.limit) {
-            *scan = Some(IndexScan { from: [&last.name[..], &[0]].concat().into(), ..current.clone() });
+            *scan = Some(IndexScan { from: [&last.name[..], &[0]].concat().into(), ..current });
         }
-        let placed =
-            entries.into_iter().map(|entry| Ok((Place::from_index_name(&current.dataset, &entry.name)?, entry)));
-        placed.collect::<Result<_>>().map(Some)
+        Ok(Some(entries))
+    }
+
+    /// Like [`Self::next_entries`], with the place that each entry stands for.
+    pub(super) async fn next_page(&self, scan: &mut Option<IndexScan>) -> Result<Option<Vec<(Place, IndexEntry)>>> {
+        let Some(dataset) = scan.as_ref().map(|scan| scan.dataset.clone()) else { return Ok(None) };
+        let placed = |entry: IndexEntry| Ok((Place::from_index_name(&dataset, &entry.name)?, entry));
+        self.next_entries(scan).await?.map(|entries| entries.into_iter().map(placed).collect()).transpose()
     }
 
     async fn all_places(&self, mut scan: Option<IndexScan>) -> Result<Vec<Place>> {

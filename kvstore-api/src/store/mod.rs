@@ -6,6 +6,7 @@ mod driver;
 mod get;
 mod index;
 mod layout;
+mod ledger;
 mod list;
 mod patience;
 mod plain;
@@ -75,6 +76,7 @@ struct Client {
 /// One call to the store, under one reading of the clock and the settings.
 struct Operation<'a> {
     driver: &'a Driver,
+    clock: &'a dyn Clock,
     session: Arc<Session>,
     terms: Terms,
 }
@@ -116,7 +118,7 @@ impl Store {
             *lock(shared) = snapshot.clone();
         }
         let terms = Terms { retention: snapshot.session.retention, now: clock.now_millis() };
-        Ok(Operation { driver, session: snapshot.session, terms })
+        Ok(Operation { driver, clock: &**clock, session: snapshot.session, terms })
     }
 }
 

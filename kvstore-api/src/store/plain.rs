@@ -4,6 +4,7 @@
 use bytes::Bytes;
 
 use super::layout::Place;
+use super::ledger::USABLE_MILLIS;
 use super::{Operation, spill};
 use crate::limits::{check_key, check_value};
 use crate::{Error, Result, SwapRequest, TimedValue};
@@ -53,11 +54,16 @@ impl Operation<'_> {
                 break Ok(false);
             }
             if let (Some(new), None) = (new, &staged) {
-                staged = Some(self.spill_plain(new).await?);
+                let is_large = spill::must_spill(&new.bytes);
+                staged = Some(if is_large { Box::pin(self.spill_plain(place, new)).await? } else { new.clone() });
+            }
+            if is_pointer(staged.as_ref()) && self.clock.now_millis() - self.terms.now > USABLE_MILLIS {
+                break Err(Error::unavailable("the write of a large value was held up for hours"));
             }
             if self.driver.swap(&row, old.as_ref(), staged.clone()).await? {
-                if let Some(old) = old {
-                    self.release_plain(&old.value).await;
+                let old = old.map(|old| old.value);
+                if is_pointer(old.as_ref()) || is_pointer(staged.as_ref()) {
+                    Box::pin(self.tidy(place, old)).await;
                 }
                 return Ok(true);
             }
@@ -65,9 +71,13 @@ impl Operation<'_> {
                 break Err(Error::unavailable("other clients keep changing this value"));
             }
         };
-        if let Some(unused) = staged {
-            self.release_plain(&unused).await;
+        if is_pointer(staged.as_ref()) {
+            Box::pin(self.tidy(place, staged)).await;
         }
         outcome
     }
+}
+
+fn is_pointer(stored: Option<&TimedValue>) -> bool {
+    stored.is_some_and(|stored| spill::is_pointer(&stored.bytes))
 }

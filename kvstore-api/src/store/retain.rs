@@ -3,8 +3,9 @@
 use super::delete::Erasure;
 use super::layout::Place;
 use super::settings::{Cursor, REFRESH, Settings};
+use super::spill::Chunks;
 use super::walk::Walk;
-use super::{Operation, Progress, Store, spill};
+use super::{Operation, Progress, Store};
 use crate::backend::{IndexEntry, RowRead, Span, Write};
 use crate::{Error, ErrorKind, Result, Retention};
 
@@ -103,7 +104,7 @@ impl Operation<'_> {
         for (place, cells) in timed.iter().zip(self.driver.read(&reads).await) {
             let cells = cells?;
             for cell in &cells {
-                dependencies.extend(spill::chunk_rows(&cell.bytes)?.into_iter().map(Write::Renew));
+                dependencies.extend(Chunks::of(&cell.bytes)?.into_iter().flat_map(Chunks::rows).map(Write::Renew));
             }
             rows.extend((!cells.is_empty()).then(|| Write::Renew(place.row())));
             entries.push(IndexEntry { name: place.index_name(), stamp: self.terms.now });

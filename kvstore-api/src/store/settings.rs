@@ -10,7 +10,9 @@ use uuid::Uuid;
 use super::driver::Driver;
 use super::index::RecentlyIndexed;
 use super::layout::internal_row;
+use super::ledger::RecentlySwept;
 use crate::backend::{Plain, Row};
+use crate::kv_store::only;
 use crate::{Error, ErrorKind, Result, Retention, TimedValue};
 
 /// The version of the row layout, the index, the large-value pointers and this record.
@@ -43,6 +45,7 @@ pub(super) struct Session {
     pub(super) id: String,
     pub(super) retention: Retention,
     pub(super) indexed: RecentlyIndexed,
+    pub(super) swept: RecentlySwept,
 }
 
 /// A session, and when it was last known to be current.
@@ -86,13 +89,22 @@ impl Driver {
                 Err(error) if error.kind() == ErrorKind::NotFound => false,
                 Err(error) => return Err(error),
             };
-            match self.call_with(self.patience().extended(CREATION), || self.backend.create(&initial)).await {
+            match self.call_with(self.patience().extended(CREATION), || self.create(&initial)).await {
                 // An administrator has made the table for a client that may only use it.
                 Err(error) if table_exists && error.kind() == ErrorKind::PermissionDenied => {}
                 result => result.map_err(|error| error.context("cannot create the table"))?,
             }
             let id = Uuid::new_v4().to_string();
             self.save(None, &Settings { format: FORMAT_VERSION, id, retention: initial, renewing: None }, now).await?;
+        }
+    }
+
+    /// A new table may take a moment to reach every server, also after it has been reported as ready.
+    async fn create(&self, retention: &Retention) -> Result<()> {
+        self.backend.create(retention).await?;
+        match self.backend.read_plain(&[row()]).await.and_then(only) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Err(Error::unavailable(error)),
+            result => result.map(drop),
         }
     }
 
@@ -107,9 +119,9 @@ impl Driver {
         let taken = Instant::now();
         let initial = last.as_ref().map_or_else(Retention::default, |session| session.retention);
         let (Settings { id, retention, .. }, _) = self.settings(initial, now).await?;
-        let session = last
-            .filter(|last| last.id == id && last.retention == retention)
-            .unwrap_or_else(|| Arc::new(Session { id, retention, indexed: RecentlyIndexed::default() }));
+        let session = last.filter(|last| last.id == id && last.retention == retention).unwrap_or_else(|| {
+            Arc::new(Session { id, retention, indexed: Default::default(), swept: Default::default() })
+        });
         Ok(Snapshot { session, taken })
     }
 }

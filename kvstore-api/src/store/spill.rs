@@ -37,24 +37,36 @@ pub(super) fn length(stored: &[u8]) -> Result<usize> {
     Ok(Pointer::decode(stored)?.map_or(stored.len(), |pointer| pointer.length as usize))
 }
 
-/// The rows of the chunks that `stored` points to, if any.
-pub(super) fn chunk_rows(stored: &[u8]) -> Result<Vec<Row>> {
-    Ok(Pointer::decode(stored)?.map(|pointer| pointer.rows()).unwrap_or_default())
+/// The pieces of one large value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Chunks {
+    pub(super) id: u128,
+    pub(super) count: u16,
+}
+
+impl Chunks {
+    /// Those that `stored` points to, if it is a pointer.
+    pub(super) fn of(stored: &[u8]) -> Result<Option<Self>> {
+        Ok(Pointer::decode(stored)?.map(|pointer| pointer.chunks))
+    }
+
+    pub(super) fn rows(self) -> impl Iterator<Item = Row> {
+        (0..self.count).map(move |nth| internal_row(format!("\0chunk#{:032x}#{nth}", self.id)))
+    }
 }
 
 struct Pointer {
-    id: u128,
+    chunks: Chunks,
     length: u32,
-    chunks: u16,
     checksum: u128,
 }
 
 impl Pointer {
     fn encode(&self) -> Bytes {
         let mut bytes = MAGIC.to_vec();
-        bytes.put_u128(self.id);
+        bytes.put_u128(self.chunks.id);
         bytes.put_u32(self.length);
-        bytes.put_u16(self.chunks);
+        bytes.put_u16(self.chunks.count);
         bytes.put_u128(self.checksum);
         bytes.into()
     }
@@ -62,22 +74,14 @@ impl Pointer {
     fn decode(stored: &[u8]) -> Result<Option<Self>> {
         let Some(mut rest) = stored.strip_prefix(MAGIC) else { return Ok(None) };
         let pointer = (stored.len() == POINTER_BYTES)
-            .then(|| Self {
-                id: rest.get_u128(),
-                length: rest.get_u32(),
-                chunks: rest.get_u16(),
-                checksum: rest.get_u128(),
-            })
+            .then(|| (rest.get_u128(), rest.get_u32(), rest.get_u16(), rest.get_u128()))
+            .map(|(id, length, count, checksum)| Self { chunks: Chunks { id, count }, length, checksum })
             .filter(|pointer| pointer.length as usize <= MAX_VALUE_BYTES);
         pointer.map(Some).ok_or_else(|| Error::corrupt("the pointer to a large value is damaged"))
     }
 
     fn matches(&self, value: &[u8]) -> bool {
         value.len() == self.length as usize && xxh3_128(value) == self.checksum
-    }
-
-    fn rows(&self) -> Vec<Row> {
-        (0..self.chunks).map(|chunk| internal_row(format!("\0chunk#{:032x}#{chunk}", self.id))).collect()
     }
 }
 
@@ -87,24 +91,20 @@ fn chunk_millis(cell_millis: i64) -> i64 {
 }
 
 impl Operation<'_> {
-    /// The pointer that is to take a value's place, and the chunks that it points to.
-    fn cut(&self, TimedValue { bytes, millis }: &TimedValue) -> (TimedValue, Vec<(Row, TimedValue)>) {
-        let chunks = bytes.chunks(self.driver.limits.chunk_bytes);
-        let pointer = Pointer {
-            id: Uuid::new_v4().as_u128(),
-            length: bytes.len() as u32,
-            chunks: chunks.len() as u16,
-            checksum: xxh3_128(bytes),
-        };
-        let cells = chunks.map(|chunk| TimedValue { bytes: bytes.slice_ref(chunk), millis: chunk_millis(*millis) });
-        (TimedValue { bytes: pointer.encode(), millis: *millis }, pointer.rows().into_iter().zip(cells).collect())
+    /// The pointer that is to take a value's place, the chunks that it points to, and what each is to hold.
+    pub(super) fn cut(&self, TimedValue { bytes, millis }: &TimedValue) -> (TimedValue, Chunks, Vec<TimedValue>) {
+        let pieces = bytes.chunks(self.driver.limits.chunk_bytes);
+        let chunks = Chunks { id: Uuid::new_v4().as_u128(), count: pieces.len() as u16 };
+        let pointer = Pointer { chunks, length: bytes.len() as u32, checksum: xxh3_128(bytes) };
+        let pieces = pieces.map(|piece| TimedValue { bytes: bytes.slice_ref(piece), millis: chunk_millis(*millis) });
+        (TimedValue { bytes: pointer.encode(), millis: *millis }, chunks, pieces.collect())
     }
 
     /// Writes the chunks of large cells, and gives their pointers.
     pub(super) async fn spill_cells(&self, cells: &[(&Place, TimedValue)]) -> Vec<Result<TimedValue>> {
         let (mut pointers, mut owners, mut writes) = (Vec::new(), Vec::new(), Vec::new());
-        for (pointer, chunks) in cells.iter().map(|(_, cell)| self.cut(cell)) {
-            writes.extend(chunks.into_iter().map(|(row, chunk)| Write::Put(row, vec![chunk])));
+        for (pointer, chunks, pieces) in cells.iter().map(|(_, cell)| self.cut(cell)) {
+            writes.extend(chunks.rows().zip(pieces).map(|(row, piece)| Write::Put(row, vec![piece])));
             owners.resize(writes.len(), pointers.len());
             pointers.push(Ok(pointer));
         }
@@ -116,22 +116,11 @@ impl Operation<'_> {
         pointers
     }
 
-    /// Writes the chunks of a plain value if it needs them, and gives what is to be stored.
-    pub(super) async fn spill_plain(&self, value: &TimedValue) -> Result<TimedValue> {
-        if !must_spill(&value.bytes) {
-            return Ok(value.clone());
-        }
-        let (pointer, chunks) = self.cut(value);
-        let create = |(row, chunk)| async move { self.driver.swap(&row, None, Some(chunk)).await.map(drop) };
-        self.driver.each(chunks.into_iter().map(create).collect()).await.into_iter().collect::<Result<()>>()?;
-        Ok(pointer)
-    }
-
     /// The value that `stored` stands for; or what has replaced it meanwhile, which may be nothing.
     pub(super) async fn resolve(&self, place: &Place, mut stored: TimedValue) -> Result<Option<TimedValue>> {
         let patience = self.driver.patience();
         while let Some(pointer) = Pointer::decode(&stored.bytes)? {
-            if let Some(bytes) = self.assemble(place, &pointer).await?.filter(|bytes| pointer.matches(bytes)) {
+            if let Some(bytes) = self.assemble(place, pointer.chunks).await?.filter(|bytes| pointer.matches(bytes)) {
                 return Ok(Some(TimedValue { bytes, millis: stored.millis }));
             }
             match self.stored_at(place, stored.millis).await? {
@@ -148,15 +137,15 @@ impl Operation<'_> {
         Ok(Some(stored))
     }
 
-    async fn assemble(&self, place: &Place, pointer: &Pointer) -> Result<Option<Bytes>> {
-        let chunks: Result<Option<Vec<_>>> = if place.month.is_some() {
-            let reads: Vec<_> = pointer.rows().into_iter().map(|row| RowRead::newest(row, 1).with_values()).collect();
+    async fn assemble(&self, place: &Place, chunks: Chunks) -> Result<Option<Bytes>> {
+        let pieces: Result<Option<Vec<_>>> = if place.month.is_some() {
+            let reads: Vec<_> = chunks.rows().map(|row| RowRead::newest(row, 1).with_values()).collect();
             self.driver.read(&reads).await.into_iter().map(|cells| Ok(cells?.pop().map(|cell| cell.bytes))).collect()
         } else {
-            let found = self.driver.read_plain(&pointer.rows()).await;
+            let found = self.driver.read_plain(&chunks.rows().collect::<Vec<_>>()).await;
             found.into_iter().map(|plain| Ok(plain?.map(|plain| plain.value.bytes))).collect()
         };
-        Ok(chunks?.map(|mut chunks| if chunks.len() == 1 { chunks.remove(0) } else { chunks.concat().into() }))
+        Ok(pieces?.map(|mut pieces| if pieces.len() == 1 { pieces.remove(0) } else { pieces.concat().into() }))
     }
 
     /// What is stored at `place`: the plain value, or the cell at `millis`.
@@ -169,25 +158,21 @@ impl Operation<'_> {
 
     /// Removes the chunks of those of these cells that are pointers and have been replaced or deleted.
     ///
-    /// That has succeeded, so a failure here is not the caller's: it only wastes space.
+    /// That has succeeded, so a failure here is not the caller's: the chunks then last until the cell would have expired.
     pub(super) async fn release_cells(&self, mut cells: Vec<(&Place, TimedValue)>) {
         cells.retain(|(_, cell)| is_pointer(&cell.bytes));
-        // Where clients' clocks order writes, as on Cassandra, the replacement may have lost.
-        let reads: Vec<_> =
-            cells.iter().map(|(place, cell)| RowRead::within(place.row(), Span::at(cell.millis))).collect();
+        if self.driver.backend.orders_writes_by_client_clock() {
+            // The replacement may have lost.
+            let reads: Vec<_> =
+                cells.iter().map(|(place, cell)| RowRead::within(place.row(), Span::at(cell.millis))).collect();
+            let mut found = self.driver.read(&reads).await.into_iter();
+            cells.retain(|(_, cell)| found.next().is_some_and(|found| found.is_ok_and(|found| !found.contains(cell))));
+        }
         let mut deletes = Vec::new();
-        for ((_, cell), found) in cells.iter().zip(self.driver.read(&reads).await) {
-            if found.is_ok_and(|found| !found.contains(cell)) {
-                let span = Span::at(chunk_millis(cell.millis));
-                deletes.extend(chunk_rows(&cell.bytes).into_iter().flatten().map(|row| Write::Delete(row, span)));
-            }
+        for (_, cell) in cells {
+            let rows = Chunks::of(&cell.bytes).into_iter().flatten().flat_map(Chunks::rows);
+            deletes.extend(rows.map(|row| Write::Delete(row, Span::at(chunk_millis(cell.millis)))));
         }
         self.driver.write(deletes, &self.terms).await;
-    }
-
-    /// Like [`Self::release_cells`], for a plain value that has been replaced or was never stored.
-    pub(super) async fn release_plain(&self, stored: &TimedValue) {
-        let remove = |row| async move { self.driver.swap(&row, self.driver.plain(&row).await?.as_ref(), None).await };
-        self.driver.each(chunk_rows(&stored.bytes).into_iter().flatten().map(remove).collect()).await;
     }
 }

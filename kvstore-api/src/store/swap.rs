@@ -20,6 +20,13 @@ impl Driver {
         only(self.read_plain(std::slice::from_ref(row)).await)
     }
 
+    /// Like [`Self::plain`], after a swap that cannot apply. That makes Cassandra finish or drop any half-done one.
+    pub(super) async fn settled(&self, row: &Row) -> Result<Option<Plain>> {
+        let futile = Swap { row: row.clone(), expected: Some(NO_VERSION.to_vec().into()), new: None };
+        self.call(|| self.backend.swap(&futile)).await?;
+        self.plain(row).await
+    }
+
     /// Replaces `old`, which the caller has read, with `new`. False if something else has replaced it first.
     pub(super) async fn swap(&self, row: &Row, old: Option<&Plain>, new: Option<TimedValue>) -> Result<bool> {
         let expected = old.map(|plain| plain.version.clone());
@@ -42,6 +49,11 @@ impl Driver {
             if let Ok(found) = found.and_then(only).map(|found| found.map(|plain| plain.version))
                 && found != swap.expected
             {
+                if found.is_some() && found.as_ref() == swap.new.as_ref().map(|new| &new.version) {
+                    // Redis shows a write before its replicas have it. Only an acknowledgement says that it will last.
+                    let again = Swap { expected: found, ..swap };
+                    return self.call_with(patience, || self.backend.swap(&again)).await.map(|_| true).or(Err(unknown));
+                }
                 return was_applied(&swap, found.as_deref()).ok_or(unknown);
             }
             if !patience.wait().await {
