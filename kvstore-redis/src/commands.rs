@@ -19,7 +19,8 @@ impl Commands {
         let key = self.key("cells", &read.row);
         let mut range = Cmd::with_capacity(7, key.len() + 64);
         range.arg("ZREVRANGEBYSCORE").arg(key).arg((read.span.end, read.span.start));
-        if read.limit <= *Retention::CELL_CAPS.end() {
+        // Writes trim rows to the cap, so a limit of that size would save the server nothing.
+        if read.limit < *Retention::CELL_CAPS.start() {
             range.arg(("LIMIT", 0, read.limit));
         }
         range
@@ -124,9 +125,9 @@ fn timed_value(mut record: Bytes) -> Result<TimedValue> {
     Ok(TimedValue { millis, bytes: record })
 }
 
-pub(crate) fn cells(reply: Value) -> Result<Vec<TimedValue>> {
+pub(crate) fn cells(reply: Value, limit: usize) -> Result<Vec<TimedValue>> {
     let Value::Array(members) = reply else { return Err(Error::corrupt("a row is not a sorted set")) };
-    members.into_iter().map(|member| timed_value(error::parse::<Vec<u8>>(member)?.into())).collect()
+    members.into_iter().take(limit).map(|member| timed_value(error::parse::<Vec<u8>>(member)?.into())).collect()
 }
 
 pub(crate) fn plain(reply: Value) -> Result<Option<Plain>> {

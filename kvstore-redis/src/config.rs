@@ -1,21 +1,25 @@
 use std::{env, fmt};
 
-use kvstore_api::backend::StoreUrl;
+use kvstore_api::backend::{StoreUrl, TlsFiles};
 use kvstore_api::{Error, Result};
 use redis::{
-    ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo, TlsCertificates,
+    ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo, RedisResult,
+    TlsCertificates,
 };
 
-use crate::error::translate;
+use crate::connection::Address;
 
-const OPTIONS: [&str; 5] = ["nodes", "allow_eviction", "ca_file", "cert_file", "key_file"];
+const OPTIONS: [&str; 6] = ["nodes", "replicas", "allow_eviction", "ca_file", "cert_file", "key_file"];
 
 pub(crate) struct Config {
     /// The server, or the seeds of a cluster; never empty.
-    pub(crate) nodes: Vec<ConnectionInfo>,
+    pub(crate) seeds: Vec<Address>,
     pub(crate) is_cluster: bool,
     pub(crate) tls: Option<TlsCertificates>,
     pub(crate) allow_eviction: bool,
+    /// How many replicas must have a write; `None` for one wherever there is one.
+    pub(crate) replicas: Option<usize>,
+    login: RedisConnectionInfo,
 }
 
 impl Config {
@@ -24,14 +28,12 @@ impl Config {
         let is_cluster = url.scheme().ends_with("+cluster");
         let uses_tls = matches!(url.scheme().trim_end_matches("+cluster"), "rediss" | "valkeys");
 
-        let (root_cert, cert, key) = (options.file("ca_file")?, options.file("cert_file")?, options.file("key_file")?);
-        if !uses_tls && (root_cert.is_some() || cert.is_some()) {
+        let files = options.tls_files()?;
+        if !uses_tls && files.is_some() {
             return Err(Error::invalid("certificates need the scheme rediss://"));
         }
-        if cert.is_some() != key.is_some() {
-            return Err(Error::invalid("cert_file and key_file go together"));
-        }
-        let client_tls = cert.zip(key).map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
+        let TlsFiles { authority: root_cert, identity } = files.unwrap_or_default();
+        let client_tls = identity.map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
 
         let database = Some(url.path()).filter(|path| !path.is_empty()).map_or(Ok(0), |path| path.parse());
         let database = database.map_err(|_| Error::invalid("the path of a Redis URL is a database number"))?;
@@ -43,30 +45,34 @@ impl Config {
             login = login.set_password(password);
         }
 
-        let seeds = env::var("REDIS_CLUSTER_NODES").ok().filter(|_| is_cluster && url.host().is_none());
-        let addresses = url.addresses(options.text("nodes").or(seeds.as_deref()), 6379)?;
-        if addresses.len() > 1 && !is_cluster {
+        let listed = env::var("REDIS_CLUSTER_NODES").ok().filter(|_| is_cluster && url.host().is_none());
+        let seeds = url.addresses(options.text("nodes").or(listed.as_deref()), 6379)?;
+        if seeds.len() > 1 && !is_cluster {
             return Err(Error::invalid("several nodes need the scheme redis+cluster://"));
         }
-        let node = |(host, port)| {
-            let address = match uses_tls {
-                true => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
-                false => ConnectionAddr::Tcp(host, port),
-            };
-            Ok(address.into_connection_info().map_err(translate)?.set_redis_settings(login.clone()))
-        };
         Ok(Self {
-            nodes: addresses.into_iter().map(node).collect::<Result<_>>()?,
+            seeds,
             is_cluster,
             tls: uses_tls.then_some(TlsCertificates { client_tls, root_cert }),
             allow_eviction: options.parse("allow_eviction")?.unwrap_or(false),
+            replicas: options.parse("replicas")?,
+            login,
         })
+    }
+
+    pub(crate) fn node(&self, address: &Address) -> RedisResult<ConnectionInfo> {
+        let (host, port) = address.clone();
+        let address = match self.tls {
+            Some(_) => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
+            None => ConnectionAddr::Tcp(host, port),
+        };
+        Ok(address.into_connection_info()?.set_redis_settings(self.login.clone()))
     }
 }
 
 /// Leaves out the credentials.
 impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.nodes.iter().map(|node| node.addr().to_string())).finish()
+        f.debug_list().entries(&self.seeds).finish()
     }
 }

@@ -1,8 +1,6 @@
-//! One shared connection, to a server or a cluster, replaced whenever it fails or stalls.
+//! A connection to a server or to a cluster, behind one set of calls.
 
-use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -11,9 +9,9 @@ use kvstore_api::{Error, Result};
 use redis::aio::{ConnectionLike, MultiplexedConnection};
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
+use redis::cluster_routing::{MultipleNodeRoutingInfo, RoutingInfo, SingleNodeRoutingInfo};
 use redis::io::tcp::TcpSettings;
-use redis::{AsyncConnectionConfig, Client, Cmd, FromRedisValue, InfoDict, Pipeline, RedisResult, Value, cmd};
-use tokio::sync::Mutex;
+use redis::{AsyncConnectionConfig, Client, Cmd, FromRedisValue, Pipeline, RedisResult, Value};
 
 use crate::config::Config;
 use crate::error::{parse, translate};
@@ -22,147 +20,23 @@ use crate::error::{parse, translate};
 const REDIRECTS: u32 = 4;
 const NODE_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) struct Connector {
-    config: Config,
-    current: Mutex<Option<Arc<Link>>>,
-}
+/// A node's host and port.
+pub(crate) type Address = (String, u16);
 
-struct Link {
-    connection: Connection,
-    is_suspect: AtomicBool,
-}
-
-enum Connection {
-    Single(MultiplexedConnection),
+#[derive(Clone)]
+pub(crate) enum Connection {
+    Single(MultiplexedConnection, Address),
     Cluster(ClusterConnection),
 }
 
-/// Marks its link as suspect when dropped early, which is how the store's timeout ends a call.
-struct Call<'a>(Option<&'a Link>);
-
-impl Drop for Call<'_> {
-    fn drop(&mut self) {
-        if let Some(link) = self.0 {
-            link.is_suspect.store(true, Ordering::Relaxed);
-        }
-    }
-}
-
-impl Link {
-    async fn watch<T>(&self, exchange: impl Future<Output = Batch<T>>) -> Batch<T> {
-        let mut call = Call(Some(self));
-        let replies = exchange.await?;
-        if !replies.iter().any(|reply| reply.as_ref().is_err_and(Error::is_transient)) {
-            call.0 = None;
-        }
-        Ok(replies)
-    }
-}
-
-impl Connector {
-    pub(crate) fn new(config: Config) -> Self {
-        // The driver panics if a program links two providers and has chosen neither. A choice already made stands.
-        let _ = config.tls.as_ref().map(|_| rustls::crypto::aws_lc_rs::default_provider().install_default());
-        Self { config, current: Mutex::default() }
-    }
-
-    pub(crate) async fn send<T>(&self, commands: Vec<Cmd>, decode: impl Fn(Value) -> Result<T>) -> Batch<T> {
-        let link = self.link().await?;
-        Ok(link.watch(link.connection.send(commands)).await?.into_iter().map(|reply| decode(reply?)).collect())
-    }
-
-    /// Runs the commands that `add` makes for each item atomically.
-    pub(crate) async fn transact<T>(&self, items: &[T], add: impl Fn(&T, &mut Pipeline)) -> Batch<()> {
-        let transaction = |items: &[T]| {
-            let mut commands = Pipeline::new();
-            items.iter().for_each(|item| add(item, commands.atomic()));
-            commands
-        };
-        let link = self.link().await?;
-        link.watch(async {
-            match &link.connection {
-                Connection::Single(connection) => {
-                    transaction(items).exec_async(&mut connection.clone()).await.map_err(translate)?;
-                    Ok(vec![Ok(()); items.len()])
-                }
-                Connection::Cluster(connection) => {
-                    let run = |commands: Pipeline| async move {
-                        commands.exec_async(&mut connection.clone()).await.map_err(translate)
-                    };
-                    Ok(join_all(items.chunks(1).map(transaction).map(run)).await)
-                }
-            }
-        })
-        .await
-    }
-
-    pub(crate) async fn send_one<T: FromRedisValue>(&self, command: Cmd) -> Result<T> {
-        self.send(vec![command], parse).await?.remove(0)
-    }
-
-    pub(crate) async fn describe(&self) -> Result<Vec<(&'static str, String)>> {
-        let link = self.link().await?;
-        let nodes = link.connection.info().await?;
-        let version = |node: &InfoDict| match node.get::<String>("valkey_version") {
-            Some(version) => format!("Valkey {version}"),
-            None => format!("Redis {}", node.get::<String>("redis_version").unwrap_or_default()),
-        };
-        let durability = if nodes.iter().all(|node| node.get("aof_enabled") == Some(1)) {
-            "append-only file"
-        } else {
-            // Managed services refuse CONFIG.
-            let schedule = link.connection.send(vec![cmd("CONFIG").arg("GET").arg("save").clone()]).await?.remove(0);
-            match schedule.and_then(parse::<(String, String)>) {
-                Ok((_, schedule)) if schedule.is_empty() => "no persistence: a restart loses everything",
-                Ok(_) => "snapshots only: a crash loses the writes since the last one",
-                Err(_) => "no append-only file: no persistence beyond any snapshots, so a restart may lose everything",
-            }
-        };
-        Ok(vec![
-            ("backend", nodes.first().map(version).unwrap_or_default()),
-            ("primaries", nodes.len().to_string()),
-            ("eviction", eviction(&nodes).unwrap_or_else(|| "none".to_owned())),
-            ("durability", durability.to_owned()),
-        ])
-    }
-
-    async fn link(&self) -> Result<Arc<Link>> {
-        let mut current = self.current.lock().await;
-        if let Some(link) = current.as_ref().filter(|link| !link.is_suspect.load(Ordering::Relaxed)) {
-            return Ok(link.clone());
-        }
-        let connection = Connection::open(&self.config).await.map_err(translate)?;
-        let nodes = connection.info().await?;
-        if !self.config.allow_eviction {
-            check_eviction(&nodes)?;
-        }
-        if !self.config.is_cluster && nodes.iter().any(|node| node.get("cluster_enabled") == Some(1)) {
-            return Err(Error::invalid("the server is part of a cluster; use the scheme redis+cluster://"));
-        }
-        Ok(current.insert(Arc::new(Link { connection, is_suspect: AtomicBool::new(false) })).clone())
-    }
-}
-
-/// A policy under which some node may drop keys, if there is one.
-fn eviction(nodes: &[InfoDict]) -> Option<String> {
-    let policy = |node: &InfoDict| node.get("maxmemory_policy").unwrap_or_else(|| "unknown".to_owned());
-    nodes.iter().map(policy).find(|policy| policy != "noeviction")
-}
-
-fn check_eviction(nodes: &[InfoDict]) -> Result<()> {
-    eviction(nodes).map_or(Ok(()), |policy| {
-        Err(Error::invalid(format!(
-            "the server's maxmemory-policy is {policy}, so it may drop stored statistics without a word; \
-             set it to noeviction, or accept eviction with ?allow_eviction=true"
-        )))
-    })
-}
-
 impl Connection {
-    async fn open(config: &Config) -> RedisResult<Self> {
+    /// A cluster is also sought at the `known` nodes, because those in the URL may be the ones that have failed.
+    pub(crate) async fn open(config: &Config, known: &[Address]) -> RedisResult<Self> {
         let tcp = TcpSettings::default().set_nodelay(true);
         if config.is_cluster {
-            let mut builder = ClusterClient::builder(config.nodes.clone())
+            let seeds = config.seeds.iter().chain(known.iter().filter(|node| !config.seeds.contains(node)));
+            let seeds = seeds.map(|address| config.node(address)).collect::<RedisResult<Vec<_>>>()?;
+            let mut builder = ClusterClient::builder(seeds)
                 .tcp_settings(tcp)
                 .connection_timeout(NODE_CONNECT_TIMEOUT)
                 .retries(REDIRECTS)
@@ -173,19 +47,19 @@ impl Connection {
             }
             return builder.build()?.get_async_connection().await.map(Self::Cluster);
         }
-        let node = config.nodes[0].clone().set_tcp_settings(tcp);
+        let node = config.node(&config.seeds[0])?.set_tcp_settings(tcp);
         let client = match &config.tls {
             Some(certificates) => Client::build_with_tls(node, certificates.clone())?,
             None => Client::open(node)?,
         };
         let no_timeouts = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        client.get_multiplexed_async_connection_with_config(&no_timeouts).await.map(Self::Single)
+        let connection = client.get_multiplexed_async_connection_with_config(&no_timeouts).await?;
+        Ok(Self::Single(connection, config.seeds[0].clone()))
     }
 
-    async fn send(&self, commands: Vec<Cmd>) -> Batch<Value> {
-        let checked = |reply: RedisResult<Value>| reply.and_then(Value::extract_error).map_err(translate);
+    pub(crate) async fn send(&self, commands: Vec<Cmd>) -> Batch<Value> {
         match self {
-            Self::Single(connection) => {
+            Self::Single(connection, _) => {
                 let mut pipeline = Pipeline::with_capacity(commands.len());
                 commands.into_iter().for_each(|command| _ = pipeline.add_command(command));
                 let replies = connection.clone().req_packed_commands(&pipeline, 0, pipeline.len()).await;
@@ -199,17 +73,50 @@ impl Connection {
         }
     }
 
-    /// What each primary says about itself.
-    async fn info(&self) -> Result<Vec<InfoDict>> {
-        match self.send(vec![cmd("INFO")]).await?.remove(0)? {
-            Value::Map(nodes) => nodes.into_iter().map(|(_, info)| parse(info)).collect(),
-            info => Ok(vec![parse(info)?]),
+    /// Runs the commands that `add` makes for each item atomically.
+    pub(crate) async fn transact<T>(&self, items: &[T], add: impl Fn(&T, &mut Pipeline)) -> Batch<()> {
+        let transaction = |items: &[T]| {
+            let mut commands = Pipeline::new();
+            items.iter().for_each(|item| add(item, commands.atomic()));
+            commands
+        };
+        match self {
+            Self::Single(connection, _) => {
+                transaction(items).exec_async(&mut connection.clone()).await.map_err(translate)?;
+                Ok(vec![Ok(()); items.len()])
+            }
+            Self::Cluster(connection) => {
+                let run = |commands: Pipeline| async move {
+                    commands.exec_async(&mut connection.clone()).await.map_err(translate)
+                };
+                Ok(join_all(items.chunks(1).map(transaction).map(run)).await)
+            }
         }
+    }
+
+    pub(crate) async fn ask<T: FromRedisValue>(&self, (host, port): &Address, command: Cmd) -> Result<T> {
+        let node = RoutingInfo::SingleNode(SingleNodeRoutingInfo::ByAddress { host: host.clone(), port: *port });
+        parse(checked(match self {
+            Self::Single(connection, _) => connection.clone().req_packed_command(&command).await,
+            Self::Cluster(connection) => connection.clone().route_command(command, node).await,
+        })?)
+    }
+
+    pub(crate) async fn ask_primaries<T: FromRedisValue>(&self, command: Cmd) -> Result<BTreeMap<Address, T>> {
+        let mut cluster = match self {
+            Self::Single(_, address) => return Ok([(address.clone(), self.ask(address, command).await?)].into()),
+            Self::Cluster(connection) => connection.clone(),
+        };
+        let primaries = RoutingInfo::MultiNode((MultipleNodeRoutingInfo::AllMasters, None));
+        let replies: BTreeMap<String, Value> = parse(checked(cluster.route_command(command, primaries).await)?)?;
+        let decode = |(node, reply): (String, Value)| {
+            let address = node.rsplit_once(':').and_then(|(host, port)| Some((host.to_owned(), port.parse().ok()?)));
+            Ok((address.ok_or_else(|| Error::corrupt(format!("{node} is no address")))?, parse(reply)?))
+        };
+        replies.into_iter().map(decode).collect()
     }
 }
 
-impl fmt::Debug for Connector {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.config.fmt(f)
-    }
+fn checked(reply: RedisResult<Value>) -> Result<Value> {
+    reply.and_then(Value::extract_error).map_err(translate)
 }

@@ -13,10 +13,17 @@ pub(crate) fn parse<T: FromRedisValue>(reply: Value) -> Result<T> {
 }
 
 fn classify(error: &RedisError) -> ErrorKind {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| error.to_string().contains(phrase));
     match (error.kind(), error.code()) {
         (redis::ErrorKind::AuthenticationFailed, _) | (_, Some("NOAUTH" | "WRONGPASS" | "NOPERM")) => {
             ErrorKind::PermissionDenied
         }
+        // The cluster client gives the reason why no seed would have it only as text.
+        (redis::ErrorKind::Io, _) if says(&["AuthenticationFailed", "NOAUTH", "WRONGPASS"]) => {
+            ErrorKind::PermissionDenied
+        }
+        // A failover has demoted the server.
+        _ if says(&["WAIT cannot be used with replica", "force unblock"]) => ErrorKind::Unavailable,
         (redis::ErrorKind::InvalidClientConfig, _) => ErrorKind::InvalidInput,
         // A reply cut short cannot be parsed, and READONLY means that a failover has demoted the server.
         (redis::ErrorKind::Io | redis::ErrorKind::Parse | redis::ErrorKind::ClusterConnectionNotFound, _)
@@ -36,6 +43,8 @@ mod tests {
             ("-LOADING dataset\r\n", ErrorKind::Unavailable),
             ("-CLUSTERDOWN down\r\n", ErrorKind::Unavailable),
             ("-READONLY replica\r\n", ErrorKind::Unavailable),
+            ("-ERR WAIT cannot be used with replica instances.\r\n", ErrorKind::Unavailable),
+            ("-UNBLOCKED force unblock from blocking operation\r\n", ErrorKind::Unavailable),
             ("-NOAUTH needed\r\n", ErrorKind::PermissionDenied),
             ("-NOPERM no\r\n", ErrorKind::PermissionDenied),
             ("-OOM full\r\n", ErrorKind::Failed),

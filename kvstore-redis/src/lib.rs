@@ -3,12 +3,14 @@
 mod commands;
 mod config;
 mod connection;
+mod connector;
 mod error;
+mod survey;
 
 use async_trait::async_trait;
 use commands::Commands;
 use config::Config;
-use connection::Connector;
+use connector::Connector;
 use kvstore_api::backend::{
     Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, StoreUrl, Swap, Terms, Write,
 };
@@ -43,23 +45,26 @@ impl Backend for RedisBackend {
     }
 
     async fn read(&self, reads: &[RowRead]) -> Batch<Vec<TimedValue>> {
-        self.connector.send(reads.iter().map(|read| self.commands.read(read)).collect(), commands::cells).await
+        let replies = self.connector.read(reads.iter().map(|read| self.commands.read(read)).collect()).await?;
+        Ok(replies.into_iter().zip(reads).map(|(reply, read)| commands::cells(reply?, read.limit)).collect())
     }
 
     async fn write(&self, writes: &[Write], terms: &Terms) -> Batch<()> {
-        self.connector.transact(writes, |write, commands| self.commands.write(write, terms, commands)).await
+        self.connector.write(writes, |write, commands| self.commands.write(write, terms, commands)).await
     }
 
     async fn read_plain(&self, rows: &[Row]) -> Batch<Option<Plain>> {
-        self.connector.send(rows.iter().map(|row| self.commands.read_plain(row)).collect(), commands::plain).await
+        let replies = self.connector.read(rows.iter().map(|row| self.commands.read_plain(row)).collect()).await?;
+        Ok(replies.into_iter().map(|reply| commands::plain(reply?)).collect())
     }
 
     async fn swap(&self, swap: &Swap) -> Result<bool> {
-        self.connector.send_one(self.commands.swap(swap)).await
+        self.connector.write_if(self.commands.swap(swap)).await
     }
 
     async fn scan(&self, scan: &IndexScan) -> Result<Vec<IndexEntry>> {
-        let entries: Vec<(Vec<u8>, i64)> = self.connector.send_one(self.commands.scan(scan)).await?;
+        let reply = self.connector.read(vec![self.commands.scan(scan)]).await?.remove(0)?;
+        let entries: Vec<(Vec<u8>, i64)> = error::parse(reply)?;
         Ok(entries.into_iter().map(|(name, stamp)| IndexEntry { name: name.into(), stamp }).collect())
     }
 

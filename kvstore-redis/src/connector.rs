@@ -1,0 +1,125 @@
+//! One shared connection, surveyed every second and replaced whenever it fails or stalls.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use kvstore_api::backend::Batch;
+use kvstore_api::{Error, Result};
+use redis::{Cmd, Pipeline, Value};
+use tokio::sync::Mutex;
+
+use crate::config::Config;
+use crate::connection::{Address, Connection};
+use crate::error::{parse, translate};
+use crate::survey::Survey;
+
+/// How soon a new replica, a demotion or a change of the eviction policy is noticed.
+const SURVEY_LIFE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Connector {
+    config: Config,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    link: Option<Arc<Link>>,
+    last_primaries: Vec<Address>,
+}
+
+struct Link {
+    connection: Connection,
+    survey: Survey,
+    surveyed: Instant,
+    is_suspect: AtomicBool,
+}
+
+/// Marks its link as suspect when dropped early, which is how the store's timeout ends a call.
+struct Call<'a>(Option<&'a Link>);
+
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        if let Some(link) = self.0 {
+            link.is_suspect.store(true, Ordering::Relaxed);
+        }
+    }
+}
+
+impl Link {
+    async fn watch<T>(&self, exchange: impl Future<Output = Batch<T>>) -> Batch<T> {
+        let mut call = Call(Some(self));
+        let replies = exchange.await?;
+        if !replies.iter().any(|reply| reply.as_ref().is_err_and(Error::is_transient)) {
+            call.0 = None;
+        }
+        Ok(replies)
+    }
+
+    /// A failure leaves the connection in place: on a new one, a repeated write that changes nothing would not be
+    /// waited for.
+    async fn await_replicas(&self) -> Result<()> {
+        self.survey.await_replicas(&self.connection).await
+    }
+}
+
+impl Connector {
+    pub(crate) fn new(config: Config) -> Self {
+        // The driver panics if a program links two providers and has chosen neither. A choice already made stands.
+        let _ = config.tls.as_ref().map(|_| rustls::crypto::aws_lc_rs::default_provider().install_default());
+        Self { config, state: Mutex::default() }
+    }
+
+    pub(crate) async fn read(&self, commands: Vec<Cmd>) -> Batch<Value> {
+        let link = self.link().await?;
+        link.watch(link.connection.send(commands)).await
+    }
+
+    /// Runs the commands that `add` makes for each item atomically.
+    pub(crate) async fn write<T>(&self, items: &[T], add: impl Fn(&T, &mut Pipeline)) -> Batch<()> {
+        let link = self.link().await?;
+        let results = link.watch(link.connection.transact(items, add)).await?;
+        link.await_replicas().await.map(|()| results)
+    }
+
+    /// Runs a command that says whether it has written.
+    pub(crate) async fn write_if(&self, command: Cmd) -> Result<bool> {
+        let link = self.link().await?;
+        let has_written = parse(link.watch(link.connection.send(vec![command])).await?.remove(0)?)?;
+        if has_written {
+            link.await_replicas().await?;
+        }
+        Ok(has_written)
+    }
+
+    pub(crate) async fn describe(&self) -> Result<Vec<(&'static str, String)>> {
+        let link = self.link().await?;
+        Ok(link.survey.describe(&link.connection).await)
+    }
+
+    async fn link(&self) -> Result<Arc<Link>> {
+        let mut state = self.state.lock().await;
+        let link = match state.link.take().filter(|link| !link.is_suspect.load(Ordering::Relaxed)) {
+            Some(link) if link.surveyed.elapsed() < SURVEY_LIFE => link,
+            stale => Box::pin(self.survey(stale, &mut state.last_primaries)).await?,
+        };
+        Ok(state.link.insert(link).clone())
+    }
+
+    async fn survey(&self, stale: Option<Arc<Link>>, last_primaries: &mut Vec<Address>) -> Result<Arc<Link>> {
+        let connection = match stale {
+            Some(link) => link.connection.clone(),
+            None => Connection::open(&self.config, last_primaries).await.map_err(translate)?,
+        };
+        let survey = Survey::take(&connection, &self.config).await?;
+        *last_primaries = survey.addresses();
+        Ok(Arc::new(Link { connection, survey, surveyed: Instant::now(), is_suspect: AtomicBool::new(false) }))
+    }
+}
+
+impl fmt::Debug for Connector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.config.fmt(f)
+    }
+}

@@ -1,0 +1,138 @@
+//! What the primaries say about themselves: whether they are fit to hold a store, and which have replicas.
+
+use std::collections::BTreeMap;
+
+use futures::future::try_join_all;
+use kvstore_api::{Error, Result};
+use redis::{InfoDict, cmd};
+
+use crate::config::Config;
+use crate::connection::{Address, Connection};
+
+/// `WAIT` holds up the other commands on its connection, so it is kept short. The store tries again.
+const WAIT_MILLIS: u32 = 1000;
+
+pub(crate) struct Survey {
+    primaries: BTreeMap<Address, InfoDict>,
+    /// How many replicas must have a write, for each primary where that is any.
+    awaited: Vec<(Address, usize)>,
+    /// The cluster client replaces connections without a word, and `WAIT` covers only the writes of its own.
+    connection_ids: Option<BTreeMap<Address, i64>>,
+}
+
+impl Survey {
+    pub(crate) async fn take(connection: &Connection, config: &Config) -> Result<Self> {
+        let primaries = connection.ask_primaries(cmd("INFO")).await?;
+        primaries.values().try_for_each(|node| check(node, config))?;
+        let awaited = primaries.iter().map(|(address, node)| {
+            (address.clone(), config.replicas.unwrap_or_else(|| usize::from(has_replica(node))))
+        });
+        let awaited: Vec<_> = awaited.filter(|(_, replicas)| *replicas > 0).collect();
+        let needs_ids = config.is_cluster && !awaited.is_empty();
+        let connection_ids = if needs_ids { Some(connection_ids(connection).await?) } else { None };
+        Ok(Self { primaries, awaited, connection_ids })
+    }
+
+    pub(crate) fn addresses(&self) -> Vec<Address> {
+        self.primaries.keys().cloned().collect()
+    }
+
+    /// Waits until what has been written since the survey would outlast a failover.
+    pub(crate) async fn await_replicas(&self, connection: &Connection) -> Result<()> {
+        let wait = async |(address @ (host, port), wanted): &(Address, usize)| {
+            let found: usize = connection.ask(address, cmd("WAIT").arg((wanted, WAIT_MILLIS)).take()).await?;
+            let problem = || format!("the write has reached {found} of {wanted} replicas of {host}:{port}");
+            (found >= *wanted).then_some(()).ok_or_else(|| Error::unavailable(problem()))
+        };
+        try_join_all(self.awaited.iter().map(wait).collect::<Vec<_>>()).await?;
+        match &self.connection_ids {
+            Some(before) if *before != connection_ids(connection).await? => {
+                Err(Error::unavailable("the cluster has changed during the write"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) async fn describe(&self, connection: &Connection) -> Vec<(&'static str, String)> {
+        let nodes = || self.primaries.values();
+        let version = |node: &InfoDict| match node.get::<String>("valkey_version") {
+            Some(version) => format!("Valkey {version}"),
+            None => format!("Redis {}", node.get::<String>("redis_version").unwrap_or_default()),
+        };
+        let durability = if nodes().all(|node| node.get("aof_enabled") == Some(1)) {
+            "append-only file"
+        } else {
+            let schedules = connection.ask_primaries::<(String, String)>(cmd("CONFIG").arg(("GET", "save")).take());
+            match schedules.await.map(|all| all.values().any(|(_, schedule)| schedule.is_empty())) {
+                Ok(true) => "no persistence: a restart loses everything",
+                Ok(false) => "snapshots only: a crash loses the writes since the last one",
+                // Managed services refuse CONFIG.
+                Err(_) => "no append-only file: no persistence beyond any snapshots, so a restart may lose everything",
+            }
+        };
+        vec![
+            ("backend", nodes().next().map(version).unwrap_or_default()),
+            ("primaries", self.primaries.len().to_string()),
+            ("replication", format!("writes wait for replicas on {} of the primaries", self.awaited.len())),
+            ("eviction", nodes().find_map(eviction).unwrap_or_else(|| "none".to_owned())),
+            ("durability", durability.to_owned()),
+        ]
+    }
+}
+
+async fn connection_ids(connection: &Connection) -> Result<BTreeMap<Address, i64>> {
+    connection.ask_primaries(cmd("CLIENT").arg("ID").take()).await
+}
+
+/// One that is still loading its first copy does not count.
+fn has_replica(node: &InfoDict) -> bool {
+    (0..).map_while(|nth| node.get::<String>(&format!("slave{nth}"))).any(|replica| replica.contains("state=online"))
+}
+
+/// The policy under which the node may drop keys, if it has one.
+fn eviction(node: &InfoDict) -> Option<String> {
+    Some(node.get("maxmemory_policy").unwrap_or_else(|| "unknown".to_owned())).filter(|policy| policy != "noeviction")
+}
+
+fn check(node: &InfoDict, config: &Config) -> Result<()> {
+    let version: String = node.get("redis_version").unwrap_or_default();
+    if version.split('.').next().and_then(|major| major.parse::<u32>().ok()).is_some_and(|major| major < 7) {
+        return Err(Error::invalid(format!("the server is Redis {version}, and a store needs 7 or later")));
+    }
+    if !config.is_cluster && node.get("cluster_enabled") == Some(1) {
+        return Err(Error::invalid("the server is part of a cluster; use the scheme redis+cluster://"));
+    }
+    if let Some(policy) = eviction(node).filter(|_| !config.allow_eviction) {
+        return Err(Error::invalid(format!(
+            "the server's maxmemory-policy is {policy}, so it may drop stored statistics without a word; \
+             set it to noeviction, or accept eviction with ?allow_eviction=true"
+        )));
+    }
+    // After a failover, the same name soon leads to the new primary.
+    if node.get::<String>("role").is_some_and(|role| role == "slave") {
+        return Err(Error::unavailable("the server is a replica, which may be behind; a store needs the primary"));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use kvstore_api::backend::StoreUrl;
+
+    use super::*;
+
+    #[test]
+    fn a_server_before_redis_7_is_refused_by_name() {
+        let config = Config::from_url(&StoreUrl::parse("redis://host").unwrap()).unwrap();
+        let node = |version| InfoDict::new(&format!("redis_version:{version}\r\nmaxmemory_policy:noeviction\r\n"));
+        assert!(check(&node("6.2.14"), &config).unwrap_err().to_string().contains("Redis 6.2.14"));
+        assert_eq!([check(&node("7.0.0"), &config), check(&node("10.1.0"), &config)], [Ok(()), Ok(())]);
+    }
+
+    #[test]
+    fn only_a_replica_with_a_full_copy_is_waited_for() {
+        let loading = "slave0:ip=a,port=1,state=wait_bgsave,offset=0,lag=0\r\n";
+        assert!(!has_replica(&InfoDict::new(loading)));
+        assert!(has_replica(&InfoDict::new(&format!("{loading}slave1:ip=b,port=1,state=online,offset=9,lag=0\r\n"))));
+    }
+}
