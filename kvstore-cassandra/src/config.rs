@@ -1,12 +1,11 @@
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fmt};
 
-use kvstore_api::backend::{StoreUrl, UrlOptions};
+use kvstore_api::backend::StoreUrl;
 use kvstore_api::{Error, Result};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::{ClientConfig, RootCertStore};
 use scylla::client::execution_profile::ExecutionProfile;
 use scylla::client::session::Session;
 use scylla::client::session_builder::SessionBuilder;
@@ -15,6 +14,7 @@ use scylla::policies::timestamp_generator::MonotonicTimestampGenerator;
 use scylla::statement::{Consistency, SerialConsistency};
 
 use crate::error::translate;
+use crate::tls;
 
 const OPTIONS: [&str; 8] =
     ["nodes", "consistency", "datacenter", "replication_factor", "tls", "ca_file", "cert_file", "key_file"];
@@ -24,7 +24,8 @@ const KEEPALIVE: Duration = Duration::from_secs(5);
 pub(crate) struct Config {
     pub(crate) keyspace: String,
     pub(crate) consistency: Consistency,
-    pub(crate) replication_factor: Option<usize>,
+    pub(crate) replication_factor: Option<NonZeroUsize>,
+    datacenter: Option<String>,
     table: String,
     builder: SessionBuilder,
 }
@@ -52,12 +53,18 @@ impl Config {
             .serial_consistency(Some(serial))
             .request_timeout(None)
             .retry_policy(Arc::new(FallthroughRetryPolicy::new()));
+        let (nodes, files) = (url.addresses(options.text("nodes"), 9042)?, options.tls_files()?);
+        let tls = match (options.parse("tls")?, files) {
+            (Some(false), Some(_)) => return Err(Error::invalid("certificates do not go with tls=false")),
+            (Some(false) | None, None) => None,
+            (_, files) => Some(tls::client(files.unwrap_or_default(), nodes.iter().map(|(host, _)| &**host))?),
+        };
         let address = |(host, port): (String, u16)| match host.contains(':') {
             true => format!("[{host}]:{port}"),
             false => format!("{host}:{port}"),
         };
         let mut builder = SessionBuilder::new()
-            .known_nodes(url.addresses(options.text("nodes"), 9042)?.into_iter().map(address))
+            .known_nodes(nodes.into_iter().map(address))
             .default_execution_profile_handle(profile.build().into_handle())
             // On equal write times Cassandra picks by value, so this client's must never repeat.
             .timestamp_generator(Arc::new(MonotonicTimestampGenerator::new().without_warnings()))
@@ -65,20 +72,27 @@ impl Config {
             .fetch_schema_metadata(false)
             .keepalive_interval(KEEPALIVE)
             .keepalive_timeout(2 * KEEPALIVE)
-            .tls_context(tls(&options)?);
-        if let Some(datacenter) = options.text("datacenter") {
-            builder = builder.prefer_datacenter(datacenter.to_owned());
+            .tls_context(tls);
+        let datacenter = options.text("datacenter").map(str::to_owned);
+        if let Some(datacenter) = &datacenter {
+            builder = builder.prefer_datacenter(datacenter.clone());
         }
         if let Some(user) = url.user().or_else(|| env::var("CASSANDRA_USERNAME").ok()) {
             let password = url.password().or_else(|| env::var("CASSANDRA_PASSWORD").ok());
             builder = builder.user(user, password.unwrap_or_default());
         }
         let replication_factor = options.parse("replication_factor")?;
-        Ok(Self { keyspace, consistency, replication_factor, table: table.to_owned(), builder })
+        Ok(Self { keyspace, consistency, replication_factor, datacenter, table: table.to_owned(), builder })
     }
 
     pub(crate) async fn open_session(&self) -> Result<Arc<Session>> {
-        self.builder.build().await.map(Arc::new).map_err(translate)
+        let session = self.builder.build().await.map_err(translate)?;
+        let known = datacenters(&session);
+        if let Some(unknown) = self.datacenter.as_ref().filter(|name| !known.contains_key(*name)) {
+            let known = known.into_keys().collect::<Vec<_>>().join(", ");
+            return Err(Error::invalid(format!("the cluster has no datacenter {unknown:?}, only {known}")));
+        }
+        Ok(Arc::new(session))
     }
 
     /// The quoted name of one of the three tables.
@@ -87,29 +101,13 @@ impl Config {
     }
 }
 
-fn tls(options: &UrlOptions) -> Result<Option<Arc<ClientConfig>>> {
-    let (authority, cert, key) = (options.file("ca_file")?, options.file("cert_file")?, options.file("key_file")?);
-    if !options.parse("tls")?.unwrap_or(authority.is_some() || cert.is_some()) {
-        return Ok(None);
+/// The number of nodes in each datacenter.
+pub(crate) fn datacenters(session: &Session) -> BTreeMap<String, usize> {
+    let mut sizes = BTreeMap::new();
+    for name in session.get_cluster_state().get_nodes_info().iter().filter_map(|node| node.datacenter.clone()) {
+        *sizes.entry(name).or_default() += 1;
     }
-    let bad = |error: &dyn fmt::Display| Error::invalid(format!("bad TLS certificate or key: {error}"));
-    let chain = |pem: &[u8]| CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().map_err(|e| bad(&e));
-    let mut roots = RootCertStore::empty();
-    let trusted = authority.map_or_else(|| Ok(rustls_native_certs::load_native_certs().certs), |pem| chain(&pem))?;
-    if roots.add_parsable_certificates(trusted).0 == 0 {
-        return Err(bad(&"no certificate authority was found; set ca_file to a PEM file"));
-    }
-    let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let builder = builder.with_safe_default_protocol_versions().map_err(|e| bad(&e))?.with_root_certificates(roots);
-    let config = match (cert, key) {
-        (None, None) => builder.with_no_client_auth(),
-        (Some(cert), Some(key)) => {
-            let key = PrivateKeyDer::from_pem_slice(&key).map_err(|_| bad(&"key_file holds no PEM private key"))?;
-            builder.with_client_auth_cert(chain(&cert)?, key).map_err(|e| bad(&e))?
-        }
-        _ => return Err(Error::invalid("cert_file and key_file go together")),
-    };
-    Ok(Some(Arc::new(config)))
+    sizes
 }
 
 /// Leaves out the credentials.

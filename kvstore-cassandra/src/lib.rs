@@ -4,6 +4,9 @@ mod config;
 mod error;
 mod schema;
 mod table;
+mod tls;
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use config::Config;
@@ -13,11 +16,10 @@ use kvstore_api::backend::{
 };
 use kvstore_api::{Result, Retention, TimedValue};
 use scylla::client::session::Session;
-use std::sync::Arc;
 use table::Table;
 use tokio::sync::OnceCell;
 
-/// Three tables in a Cassandra or ScyllaDB keyspace.
+/// Three tables in a Cassandra keyspace.
 #[derive(Debug)]
 pub struct CassandraBackend {
     config: Config,
@@ -47,6 +49,10 @@ impl Backend for CassandraBackend {
     fn limits(&self) -> Limits {
         // One partition per call: a batch across partitions burdens its coordinator.
         Limits { read_rows: 1, writes: 1, write_cells: 200, chunk_bytes: 1 << 20, concurrency: 256, caps_rows: false }
+    }
+
+    fn orders_writes_by_client_clock(&self) -> bool {
+        true
     }
 
     async fn create(&self, _retention: &Retention) -> Result<()> {

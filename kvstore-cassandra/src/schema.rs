@@ -1,11 +1,12 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 
 use kvstore_api::{Error, Result};
 use scylla::client::session::Session;
 use scylla::policies::load_balancing::{NodeIdentifier, SingleTargetLoadBalancingPolicy};
 use scylla::statement::Statement;
 
-use crate::config::Config;
+use crate::config::{Config, datacenters};
 use crate::error::translate;
 
 const TABLES: [(&str, &str); 3] = [
@@ -13,7 +14,8 @@ const TABLES: [(&str, &str); 3] = [
         "cells",
         "(row blob, millis bigint, value blob, PRIMARY KEY (row, millis)) WITH CLUSTERING ORDER BY (millis DESC)",
     ),
-    ("index", "(dataset blob, name blob, stamp bigint, PRIMARY KEY (dataset, name))"),
+    // A removed entry that comes back does no harm, and tombstones within their grace count against a read's limit.
+    ("index", "(dataset blob, name blob, stamp bigint, PRIMARY KEY (dataset, name)) WITH gc_grace_seconds = 0"),
     ("plain", "(row blob PRIMARY KEY, version blob, millis bigint, value blob)"),
 ];
 
@@ -21,10 +23,7 @@ pub(crate) async fn create(session: &Session, config: &Config) -> Result<()> {
     let cluster = session.get_cluster_state();
     let mut statements = Vec::new();
     if replication(session, config).await?.is_none() {
-        let mut sizes = HashMap::<_, usize>::new();
-        cluster.get_nodes_info().iter().for_each(|node| *sizes.entry(&node.datacenter).or_default() += 1);
-        let factor = config.replication_factor.unwrap_or_else(|| sizes.into_values().fold(3, usize::min));
-        let replication = format!("{{'class': 'NetworkTopologyStrategy', 'replication_factor': {factor}}}");
+        let replication = replication_for(datacenters(session), config.replication_factor);
         statements
             .push(format!(r#"CREATE KEYSPACE IF NOT EXISTS "{}" WITH replication = {replication}"#, config.keyspace));
     }
@@ -41,6 +40,14 @@ pub(crate) async fn create(session: &Session, config: &Config) -> Result<()> {
         session.query_unpaged(statement, ()).await.map_err(translate)?;
     }
     Ok(())
+}
+
+/// Three copies in each datacenter, or as many as it has nodes, unless `factor` says how many.
+fn replication_for(datacenters: BTreeMap<String, usize>, factor: Option<NonZeroUsize>) -> String {
+    let copies = |(name, nodes): (String, usize)| {
+        format!(", '{}': {}", name.replace('\'', "''"), factor.map_or(nodes.min(3), NonZeroUsize::get))
+    };
+    format!("{{'class': 'NetworkTopologyStrategy'{}}}", datacenters.into_iter().map(copies).collect::<String>())
 }
 
 /// The keyspace's replication settings, if it exists.
@@ -60,4 +67,16 @@ pub(crate) async fn describe(session: &Session, config: &Config) -> Result<Vec<(
         ("consistency", config.consistency.to_string()),
         ("durability", format!("the cluster's commit log, replicated as {replication:?}")),
     ])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_datacenter_does_not_lower_the_copies_in_the_others() {
+        let replication = |factor| replication_for([("main".into(), 9), ("o'hare".into(), 1)].into(), factor);
+        assert_eq!(replication(None), "{'class': 'NetworkTopologyStrategy', 'main': 3, 'o''hare': 1}");
+        assert!(replication(NonZeroUsize::new(2)).ends_with("'main': 2, 'o''hare': 2}"));
+    }
 }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use kvstore_api::backend::{IndexEntry, IndexScan, Plain, Row, RowRead, Swap, Terms, Write};
+use kvstore_api::backend::{IndexEntry, IndexScan, Plain, Row, RowRead, Span, Swap, Terms, Write};
 use kvstore_api::{Bytes, Clock, Error, Result, SystemClock, TimedValue};
 use scylla::client::session::Session;
 use scylla::deserialize::row::DeserializeRow;
@@ -19,7 +19,7 @@ use crate::config::Config;
 use crate::error::translate;
 
 /// A page of the largest inline values stays within Cassandra's 16 MiB frame.
-const VALUES_PER_PAGE: i32 = 200;
+const VALUES_PER_PAGE: usize = 200;
 
 #[derive(Debug)]
 pub(crate) struct Table {
@@ -44,16 +44,19 @@ impl Table {
         let [cells, index, plain] = ["cells", "index", "plain"].map(|suffix| config.table(suffix));
         let span = "row = ? AND millis >= ? AND millis <= ?";
         let prepare = async |text: String| session.prepare(text).await.map_err(translate);
-        let paged = async |text: String| {
+        // The columns of a SELECT never change, so its replies need not describe them.
+        let select = async |text: String| {
             let mut statement = prepare(text).await?;
-            statement.set_page_size(VALUES_PER_PAGE);
+            statement.set_use_cached_result_metadata(true);
             Ok::<_, Error>(statement)
         };
+        let mut read_for_renewal =
+            select(format!("SELECT millis, value, writetime(value) FROM {cells} WHERE row = ?")).await?;
+        read_for_renewal.set_page_size(VALUES_PER_PAGE as i32);
         Ok(Self {
-            read: paged(format!("SELECT millis, value FROM {cells} WHERE {span} LIMIT ?")).await?,
-            read_times: prepare(format!("SELECT millis FROM {cells} WHERE {span} LIMIT ?")).await?,
-            read_for_renewal: paged(format!("SELECT millis, value, writetime(value) FROM {cells} WHERE row = ?"))
-                .await?,
+            read: select(format!("SELECT millis, value FROM {cells} WHERE {span} LIMIT ?")).await?,
+            read_times: select(format!("SELECT millis FROM {cells} WHERE {span} LIMIT ?")).await?,
+            read_for_renewal,
             // UPDATE, unlike INSERT, leaves no row marker with a TTL of its own.
             put: prepare(format!("UPDATE {cells} USING TTL ? SET value = ? WHERE row = ? AND millis = ?")).await?,
             renew: prepare(format!(
@@ -67,11 +70,11 @@ impl Table {
             ))
             .await?,
             unindex: prepare(format!("DELETE FROM {index} USING TIMESTAMP ? WHERE dataset = ? AND name = ?")).await?,
-            scan: prepare(format!(
+            scan: select(format!(
                 "SELECT name, stamp FROM {index} WHERE dataset = ? AND name >= ? AND name < ? LIMIT ?"
             ))
             .await?,
-            read_plain: prepare(format!("SELECT version, millis, value FROM {plain} WHERE row = ?")).await?,
+            read_plain: select(format!("SELECT version, millis, value FROM {plain} WHERE row = ?")).await?,
             create_plain: prepare(format!(
                 "INSERT INTO {plain} (version, millis, value, row) VALUES (?, ?, ?, ?) IF NOT EXISTS"
             ))
@@ -86,11 +89,27 @@ impl Table {
     }
 
     pub(crate) async fn read(&self, read: &RowRead) -> Result<Vec<TimedValue>> {
-        let values = (read.row.id(), read.span.start, read.span.end, read.limit as i32);
-        if read.values {
-            self.select(&self.read, values, |(millis, bytes)| TimedValue { millis, bytes }).await
-        } else {
-            self.select(&self.read_times, values, |(millis,)| TimedValue { millis, bytes: Bytes::new() }).await
+        let (id, Span { start, mut end }) = (read.row.id(), read.span);
+        if !read.values {
+            let values = (id, start, end, read.limit as i32);
+            return self.select(&self.read_times, values, |(millis,)| TimedValue { millis, bytes: Bytes::new() }).await;
+        }
+        // Paged by LIMIT, since the server's own paging costs it time even when one page holds everything.
+        let mut cells = Vec::new();
+        loop {
+            let wanted = (read.limit - cells.len()).min(VALUES_PER_PAGE);
+            let cell = |(millis, bytes)| TimedValue { millis, bytes };
+            let mut page = self.select(&self.read, (&id, start, end, wanted as i32), cell).await?;
+            let next_end = page.last().filter(|_| page.len() == wanted).map(|oldest| oldest.millis - 1);
+            if cells.is_empty() {
+                cells = page
+            } else {
+                cells.append(&mut page)
+            }
+            match next_end {
+                Some(next_end) if next_end >= start && cells.len() < read.limit => end = next_end,
+                _ => return Ok(cells),
+            }
         }
     }
 
