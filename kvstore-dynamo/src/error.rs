@@ -38,7 +38,7 @@ fn classify(code: Option<&str>, status: u16) -> ErrorKind {
     match (code.unwrap_or_default().trim_end_matches("Exception"), status) {
         ("ResourceNotFound", _) => ErrorKind::NotFound,
         ("ProvisionedThroughputExceeded" | "Throttling" | "RequestLimitExceeded" | "LimitExceeded", _)
-        | ("TransactionConflict", _)
+        | ("TransactionConflict" | "ReplicatedWriteConflict", _)
         // A success that cannot be parsed was cut short.
         | (_, 200 | 429 | 500..) => ErrorKind::Unavailable,
         ("AccessDenied" | "UnrecognizedClient" | "InvalidSignature" | "ExpiredToken", _) | (_, 401 | 403) => {
@@ -58,6 +58,7 @@ mod tests {
             (Some("ResourceNotFoundException"), 400, ErrorKind::NotFound),
             (Some("ProvisionedThroughputExceededException"), 400, ErrorKind::Unavailable),
             (Some("ThrottlingException"), 400, ErrorKind::Unavailable),
+            (Some("ReplicatedWriteConflictException"), 409, ErrorKind::Unavailable),
             (None, 503, ErrorKind::Unavailable),
             (Some("AccessDeniedException"), 400, ErrorKind::PermissionDenied),
             (Some("ValidationException"), 400, ErrorKind::Failed),

@@ -1,11 +1,11 @@
 use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
 use aws_sdk_dynamodb::types::AttributeValue;
-use kvstore_api::backend::{IndexEntry, IndexScan, Plain, Row, RowRead};
-use kvstore_api::{Result, TimedValue};
+use kvstore_api::backend::{IndexEntry, IndexScan, Plain, Row, RowRead, Span};
+use kvstore_api::{Result, Retention, TimedValue};
 
 use crate::DynamoBackend;
 use crate::error::translate;
-use crate::item::{self, Item, MILLIS, PARTITION, SORT, TIMES_INDEX, binary, number, sortable};
+use crate::item::{self, EXPIRES, Item, MILLIS, PARTITION, SORT, TIMES_INDEX, binary, number, sortable};
 
 impl DynamoBackend {
     pub(crate) async fn read_cells(&self, read: &RowRead) -> Result<Vec<TimedValue>> {
@@ -16,6 +16,20 @@ impl DynamoBackend {
         };
         let items = all_pages(|| query().scan_index_forward(false), read.limit).await?;
         items.into_iter().map(|found| item::to_cell(found, read.values)).collect()
+    }
+
+    /// The timestamps of a row's cells whose native expiry is not the one that `retention` gives them.
+    pub(crate) async fn unrenewed(&self, row: &Row, retention: &Retention) -> Result<Vec<i64>> {
+        let query = || {
+            self.between(item::cells_partition(row), SORT, [Span::ALL.start, Span::ALL.end].map(sortable))
+                .projection_expression(format!("{MILLIS}, {EXPIRES}"))
+        };
+        let mut timestamps = Vec::new();
+        for mut found in all_pages(query, i32::MAX as usize).await? {
+            let (expires, millis) = (found.remove(EXPIRES), item::to_cell(found, false)?.millis);
+            timestamps.extend((expires != Some(item::expiry(retention.expiry(millis)))).then_some(millis));
+        }
+        Ok(timestamps)
     }
 
     pub(crate) async fn read_entries(&self, scan: &IndexScan) -> Result<Vec<IndexEntry>> {
@@ -45,7 +59,7 @@ async fn all_pages(query: impl Fn() -> QueryFluentBuilder, limit: usize) -> Resu
         let page = query().limit((limit - items.len()) as i32).set_exclusive_start_key(last_key).send().await;
         let page = page.map_err(translate)?;
         items.extend(page.items.unwrap_or_default());
-        last_key = page.last_evaluated_key;
+        last_key = page.last_evaluated_key.filter(|key| !key.is_empty());
         if last_key.is_none() || items.len() >= limit {
             return Ok(items);
         }

@@ -40,7 +40,8 @@ impl DynamoBackend {
 
     pub(crate) async fn expires_natively(&self) -> Result<bool> {
         let reply = self.client.describe_time_to_live().table_name(&self.table).send().await.map_err(translate)?;
-        let status = reply.time_to_live_description.and_then(|description| description.time_to_live_status);
+        let ours = reply.time_to_live_description.filter(|ttl| ttl.attribute_name() == Some(EXPIRES));
+        let status = ours.and_then(|ttl| ttl.time_to_live_status);
         Ok(matches!(status, Some(TimeToLiveStatus::Enabled | TimeToLiveStatus::Enabling)))
     }
 

@@ -1,14 +1,21 @@
 use std::time::Duration;
 
 use aws_sdk_dynamodb::types::{DeleteRequest, PutRequest, WriteRequest};
-use backon::{BackoffBuilder, ExponentialBuilder};
-use futures::future::try_join_all;
+use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
+use futures::future::{BoxFuture, try_join_all};
 use kvstore_api::backend::{IndexEntry, Row, RowRead, Span, Swap, Terms, Write};
 use kvstore_api::{Error, Result};
 
 use crate::error::{condition_held, translate};
 use crate::item::{self, EXPIRES, Item, PARTITION, STAMP, VERSION, binary, number};
 use crate::{BATCH_ITEMS, DynamoBackend};
+
+/// For the calls that wait out throttling themselves, because the store would start them over.
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(10))
+    .with_max_delay(Duration::from_millis(250))
+    .with_jitter()
+    .with_max_times(BATCH_ITEMS);
 
 impl DynamoBackend {
     pub(crate) async fn apply(&self, writes: &[Write], terms: &Terms) -> Result<()> {
@@ -53,53 +60,56 @@ impl DynamoBackend {
     }
 
     /// Sends only what is left unprocessed again: resending all of a batch might never get past a low capacity.
-    async fn batch_write(&self, mut requests: Vec<WriteRequest>) -> Result<()> {
-        let mut pauses = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(10))
-            .with_max_delay(Duration::from_millis(250))
-            .with_jitter()
-            .with_max_times(BATCH_ITEMS)
-            .build();
-        while !requests.is_empty() {
-            let reply = self.client.batch_write_item().request_items(&self.table, requests).send().await;
-            requests =
-                reply.map_err(translate)?.unprocessed_items.into_iter().flatten().flat_map(|(_, left)| left).collect();
-            if !requests.is_empty() {
-                let pause =
-                    pauses.next().ok_or_else(|| Error::unavailable("the table keeps leaving items unprocessed"))?;
-                tokio::time::sleep(pause).await;
+    async fn batch_write(&self, requests: Vec<WriteRequest>) -> Result<()> {
+        let mut left = if requests.is_empty() { requests } else { self.send_batch(requests).await? };
+        let mut pauses = PAUSES.build();
+        while !left.is_empty() {
+            let pause = pauses.next().ok_or_else(|| Error::unavailable("the table keeps leaving items unprocessed"))?;
+            tokio::time::sleep(pause).await;
+            match self.send_batch(left.clone()).await {
+                // That is how the service says that it has processed none.
+                Err(error) if error.is_transient() => {}
+                result => left = result?,
             }
         }
         Ok(())
     }
 
-    /// Oldest first.
-    async fn timestamps(&self, row: &Row, span: Span) -> Result<Vec<i64>> {
-        let cells =
-            self.read_cells(&RowRead { row: row.clone(), span, limit: i32::MAX as usize, values: false }).await?;
-        Ok(cells.iter().rev().map(|cell| cell.millis).collect())
+    /// Gives the requests that were not processed.
+    async fn send_batch(&self, requests: Vec<WriteRequest>) -> Result<Vec<WriteRequest>> {
+        let reply = self.client.batch_write_item().request_items(&self.table, requests).send().await;
+        Ok(reply.map_err(translate)?.unprocessed_items.into_iter().flatten().flat_map(|(_, left)| left).collect())
     }
 
+    /// Oldest first.
     async fn delete_cells(&self, row: &Row, span: Span) -> Result<()> {
-        for timestamps in self.timestamps(row, span).await?.chunks(BATCH_ITEMS) {
-            let requests = timestamps.iter().map(|millis| delete_request(item::cell_key(row, *millis)));
+        let all = RowRead { row: row.clone(), span, limit: i32::MAX as usize, values: false };
+        for cells in self.read_cells(&all).await?.rchunks(BATCH_ITEMS) {
+            let requests = cells.iter().map(|cell| delete_request(item::cell_key(row, cell.millis)));
             self.batch_write(requests.collect::<Result<_>>()?).await?;
         }
         Ok(())
     }
 
+    /// A full row takes more than a partition's capacity for a second. So throttling is waited out cell by cell, and
+    /// a call that is repeated goes on where the last one stopped.
     async fn renew(&self, row: &Row, terms: &Terms) -> Result<()> {
-        let renew = async |millis: i64| {
+        for timestamps in self.unrenewed(row, &terms.retention).await?.chunks(BATCH_ITEMS) {
+            let renewals: Vec<_> = timestamps.iter().map(|millis| self.renew_cell(row, *millis, terms)).collect();
+            try_join_all(renewals).await?;
+        }
+        Ok(())
+    }
+
+    fn renew_cell<'a>(&'a self, row: &'a Row, millis: i64, terms: &'a Terms) -> BoxFuture<'a, Result<bool>> {
+        let update = move || async move {
             let update = (self.client.update_item().table_name(&self.table).set_key(Some(item::cell_key(row, millis))))
                 .update_expression(format!("SET {EXPIRES} = :expires"))
                 .condition_expression(format!("attribute_exists({PARTITION})"))
                 .expression_attribute_values(":expires", item::expiry(terms.retention.expiry(millis)));
             condition_held(update.send().await)
         };
-        for timestamps in self.timestamps(row, Span::ALL).await?.chunks(BATCH_ITEMS) {
-            try_join_all(timestamps.iter().copied().map(&renew).collect::<Vec<_>>()).await?;
-        }
-        Ok(())
+        Box::pin(update.retry(PAUSES).when(Error::is_transient))
     }
 
     async fn unindex(&self, dataset: &str, entry: &IndexEntry) -> Result<()> {
