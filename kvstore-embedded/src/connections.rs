@@ -1,22 +1,27 @@
-//! One writing connection and a pool of reading ones, used off the async threads.
+//! One writing connection and a pool of reading ones. Only brief reads use them on the async threads.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
+use kvstore_api::backend::Batch;
 use kvstore_api::{Error, ErrorKind, Result};
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
-use tokio::sync::Mutex;
 
 /// Enough for the inner pages of a lookup. The operating system caches the rest, and fresh memory costs a page fault.
 const READER_CACHE_KIB: i64 = 512;
 const WRITER_CACHE_KIB: i64 = 8192;
+/// How long an async thread goes on starting lookups. Handing them to another thread costs as much as ten of them.
+const BRIEF: Duration = Duration::from_micros(250);
 
 #[derive(Debug)]
 pub(crate) struct Connections {
     file: Arc<Path>,
-    writer: Arc<Mutex<Option<Connection>>>,
+    writer: Arc<tokio::sync::Mutex<Option<Connection>>>,
     idle_readers: Mutex<Vec<Connection>>,
 }
+
+type LookUp<I, T> = fn(&Connection, &I) -> rusqlite::Result<T>;
 
 /// Work on a connection.
 pub(crate) trait Job<T>: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static {}
@@ -28,17 +33,52 @@ impl Connections {
         Self { file: file.into(), writer: Arc::default(), idle_readers: Mutex::default() }
     }
 
-    /// Runs `job` on one snapshot of the database.
+    /// Runs `job` on a reading connection.
     pub(crate) async fn read<T: Send + 'static>(&self, job: impl Job<T>) -> Result<T> {
-        let (idle, file) = (self.idle_readers.lock().await.pop(), self.file.clone());
+        let (idle, file) = (self.idle_readers().pop(), self.file.clone());
         let (db, value) = blocking(move || {
             let mut db = idle.map_or_else(|| open(&file, READER_CACHE_KIB), Ok)?;
             let value = job(&*db.transaction()?)?;
             Ok((db, value))
         })
         .await?;
-        self.idle_readers.lock().await.push(db);
+        self.idle_readers().push(db);
         Ok(value)
+    }
+
+    /// Looks up each item: on the calling thread while that is quick, and the rest on another.
+    pub(crate) async fn read_each<I, T>(&self, items: &[I], look_up: LookUp<I, T>) -> Batch<T>
+    where
+        I: Clone + Send + Sync + 'static,
+        T: Send + 'static,
+    {
+        let mut found = self.read_briefly(items, look_up).map_err(translate)?;
+        if found.len() < items.len() {
+            let rest = items[found.len()..].to_vec();
+            let job = move |db: &Connection| rest.iter().map(|item| look_up(db, item).map(Ok)).collect();
+            found.extend(self.read::<Vec<_>>(job).await?);
+        }
+        Ok(found)
+    }
+
+    /// A reader that is already open waits for no lock in WAL mode.
+    fn read_briefly<I, T>(&self, items: &[I], look_up: LookUp<I, T>) -> rusqlite::Result<Vec<Result<T>>> {
+        let (mut found, started) = (Vec::with_capacity(items.len()), Instant::now());
+        let Some(mut db) = self.idle_readers().pop() else { return Ok(found) };
+        if let [only] = items {
+            found.push(Ok(look_up(&db, only)?));
+        } else {
+            let snapshot = db.transaction()?;
+            for item in items.iter().take_while(|_| started.elapsed() < BRIEF) {
+                found.push(Ok(look_up(&snapshot, item)?));
+            }
+        }
+        self.idle_readers().push(db);
+        Ok(found)
+    }
+
+    fn idle_readers(&self) -> MutexGuard<'_, Vec<Connection>> {
+        self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Runs `job` in a transaction, and commits it.
@@ -72,7 +112,11 @@ fn open(file: &Path, cache_kib: i64) -> rusqlite::Result<Connection> {
 
 async fn blocking<T: Send + 'static>(job: impl FnOnce() -> rusqlite::Result<T> + Send + 'static) -> Result<T> {
     let outcome = tokio::task::spawn_blocking(job).await.map_err(|error| Error::new(ErrorKind::Failed, error))?;
-    outcome.map_err(|error| Error::new(classify(&error), error))
+    outcome.map_err(translate)
+}
+
+fn translate(error: rusqlite::Error) -> Error {
+    Error::new(classify(&error), error)
 }
 
 fn classify(error: &rusqlite::Error) -> ErrorKind {

@@ -51,8 +51,7 @@ impl Backend for EmbeddedBackend {
     }
 
     async fn read(&self, reads: &[RowRead]) -> Batch<Vec<TimedValue>> {
-        let reads = reads.to_vec();
-        self.connections.read(move |db| reads.iter().map(|read| sql::read(db, read).map(Ok)).collect()).await
+        self.connections.read_each(reads, sql::read).await
     }
 
     async fn write(&self, writes: &[Write], terms: &Terms) -> Batch<()> {
@@ -66,8 +65,7 @@ impl Backend for EmbeddedBackend {
     }
 
     async fn read_plain(&self, rows: &[Row]) -> Batch<Option<Plain>> {
-        let rows = rows.to_vec();
-        self.connections.read(move |db| rows.iter().map(|row| sql::read_plain(db, row).map(Ok)).collect()).await
+        self.connections.read_each(rows, sql::read_plain).await
     }
 
     async fn swap(&self, swap: &Swap) -> Result<bool> {
@@ -76,8 +74,7 @@ impl Backend for EmbeddedBackend {
     }
 
     async fn scan(&self, scan: &IndexScan) -> Result<Vec<IndexEntry>> {
-        let scan = scan.clone();
-        self.connections.read(move |db| sql::scan(db, &scan)).await
+        self.connections.read_each(std::slice::from_ref(scan), sql::scan).await?.remove(0)
     }
 
     async fn describe(&self) -> Result<Vec<(&'static str, String)>> {
