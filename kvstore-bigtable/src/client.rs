@@ -13,8 +13,6 @@ use tonic::metadata::MetadataMap;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 use tonic::{Code, Extensions, Request, Status};
 
-const SCOPES: [&str; 2] =
-    ["https://www.googleapis.com/auth/bigtable.data", "https://www.googleapis.com/auth/bigtable.admin.table"];
 /// The largest row, which may arrive as one message.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
@@ -46,7 +44,8 @@ impl Client {
             None => {
                 // TLS panics if a program links two providers and has chosen neither. A choice already made stands.
                 let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-                let credentials = credentials::Builder::default().with_scopes(SCOPES).build();
+                // No scopes are named: a user's login may not ask for any that it was not given by name.
+                let credentials = credentials::Builder::default().build();
                 let credentials = credentials.map_err(|error| Error::caused_by(ErrorKind::PermissionDenied, &error))?;
                 let data = channel("https://bigtable.googleapis.com".to_owned())?;
                 (data, channel("https://bigtableadmin.googleapis.com".to_owned())?, Some(credentials))
@@ -120,12 +119,14 @@ pub(crate) fn translate(status: Status) -> Error {
     // Only a status made by the transport has a source.
     match std::error::Error::source(&status) {
         Some(cause) => Error::caused_by(ErrorKind::Unavailable, cause),
-        None => Error::new(classify(status.code()), format!("{:?}: {}", status.code(), status.message())),
+        None => Error::new(classify(&status), format!("{:?}: {}", status.code(), status.message())),
     }
 }
 
-fn classify(code: Code) -> ErrorKind {
-    match code {
+fn classify(status: &Status) -> ErrorKind {
+    match status.code() {
+        // Another client has got in first.
+        _ if status.message().contains("currently being created") => ErrorKind::Unavailable,
         Code::NotFound => ErrorKind::NotFound,
         Code::PermissionDenied | Code::Unauthenticated => ErrorKind::PermissionDenied,
         // A reset stream shows as any of the last three.
@@ -147,6 +148,7 @@ mod tests {
             (Status::resource_exhausted(""), ErrorKind::Unavailable),
             (Status::internal("RST_STREAM"), ErrorKind::Unavailable),
             (Status::failed_precondition("multi-cluster routing"), ErrorKind::Failed),
+            (Status::failed_precondition("Table currently being created: t"), ErrorKind::Unavailable),
             (Status::from_error(Box::new(std::io::Error::other("reset"))), ErrorKind::Unavailable),
         ] {
             assert_eq!(translate(status.clone()).kind(), kind, "{status}");
