@@ -26,11 +26,13 @@ impl Direct {
             .use_keyspace("featwatch", false)
             .build()
             .await?;
+        let mut get = session
+            .prepare("SELECT millis, value FROM bench_cells WHERE row = ? AND millis >= ? AND millis <= ?")
+            .await?;
+        get.set_use_cached_result_metadata(true);
         Ok(Self {
             put: session.prepare("UPDATE bench_cells USING TTL ? SET value = ? WHERE row = ? AND millis = ?").await?,
-            get: session
-                .prepare("SELECT millis, value FROM bench_cells WHERE row = ? AND millis >= ? AND millis <= ?")
-                .await?,
+            get,
             delete: session.prepare("DELETE FROM bench_cells WHERE row = ?").await?,
             session,
         })

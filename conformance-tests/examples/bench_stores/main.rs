@@ -1,6 +1,6 @@
 //! Times the store against hand-written use of each driver, on the same server and layout.
 //!
-//! usage: bench_stores [BACKEND [MOST_CELLS]]
+//! usage: bench_stores [BACKEND [KEYSxDAYSxBYTES...]]
 
 mod bigtable;
 mod cassandra;
@@ -26,7 +26,8 @@ const BACKENDS: [&str; 5] = ["embedded", "redis", "bigtable", "cassandra", "dyna
 #[tokio::main]
 async fn main() -> Result<()> {
     let args: Vec<_> = std::env::args().skip(1).collect();
-    let most_cells = args.get(1).map_or(Ok(usize::MAX), |cells| cells.parse())?;
+    let chosen = args.iter().skip(1).map(|shape| timing::parse_shape(shape)).collect::<Result<Vec<_>>>()?;
+    let shapes = if chosen.is_empty() { &timing::SHAPES[..] } else { &chosen };
     for name in BACKENDS.into_iter().filter(|name| args.first().is_none_or(|wanted| wanted == name)) {
         println!("\n## {name}\n");
         let folder = tempfile::tempdir()?;
@@ -41,8 +42,8 @@ async fn main() -> Result<()> {
             "dynamo" => Box::new(dynamo::Direct::new(&url)?),
             _ => Box::new(embedded::Direct::new(folder.path())?),
         };
-        timing::compare(&store, &*handwritten, chunk_bytes, most_cells).await?;
-        if let Some(database) = &database {
+        timing::compare(&store, &*handwritten, chunk_bytes, shapes).await?;
+        if let Some(database) = database.as_ref().filter(|_| chosen.is_empty()) {
             traffic::report(database).await?;
         }
     }

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use kvstore_api::backend::Span;
 use kvstore_api::{Bytes, DAY_MILLIS, GetRequest, KVStore, KVStoreExt, PutRequest, Store, TimedValue};
 
@@ -11,8 +11,8 @@ const SMALL: usize = 200;
 const LARGE: usize = 32 << 10;
 /// Too large for its row.
 const SPILLED: usize = 1 << 20;
-/// Keys, days and value size. The shapes left out would hold several gigabytes.
-const SHAPES: [(usize, i64, usize); 12] = [
+/// The shapes left out would hold several gigabytes.
+pub(crate) const SHAPES: [Shape; 12] = [
     (1, 1, SMALL),
     (1, 90, SMALL),
     (100, 1, SMALL),
@@ -29,6 +29,16 @@ const SHAPES: [(usize, i64, usize); 12] = [
 /// How many requests are sent one after another; their time is scaled up to the whole batch.
 const SERIAL_SAMPLE: usize = 100;
 
+/// Keys, days and value size.
+type Shape = (usize, i64, usize);
+
+pub(crate) fn parse_shape(text: &str) -> Result<Shape> {
+    let [keys, days, size] = text.split('x').collect::<Vec<_>>()[..] else { bail!("a shape is KEYSxDAYSxBYTES") };
+    let shape @ (_, days, size) = (keys.parse()?, days.parse()?, size.parse()?);
+    ensure!(size <= 64 << 10 || (size >= SPILLED && days == 1), "values are up to 64 KiB, or from 1 MiB for one day");
+    Ok(shape)
+}
+
 struct Workload {
     puts: Vec<PutRequest>,
     gets: Vec<GetRequest>,
@@ -37,7 +47,7 @@ struct Workload {
 }
 
 impl Workload {
-    fn new((keys, days, size): (usize, i64, usize), now: i64) -> Self {
+    fn new((keys, days, size): Shape, now: i64) -> Self {
         let mut value = vec![0; size];
         fastrand::Rng::with_seed(1).fill(&mut value);
         let (value, span) = (Bytes::from(value), Span { start: now - (days - 1) * DAY_MILLIS, end: now + 3_600_000 });
@@ -74,11 +84,11 @@ pub(crate) async fn compare(
     store: &Store,
     direct: &dyn Handwritten,
     chunk_bytes: usize,
-    most_cells: usize,
+    shapes: &[Shape],
 ) -> Result<()> {
     println!("| keys | days | value | put ms | vs hand-written | vs serial | get ms | vs hand-written | vs serial |");
     println!("|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
-    for shape @ (keys, days, size) in SHAPES.into_iter().filter(|(keys, days, _)| keys * *days as usize <= most_cells) {
+    for &shape @ (keys, days, size) in shapes {
         let work = Workload::new(shape, store.now_millis());
         let mut round = 0;
         let put = race(

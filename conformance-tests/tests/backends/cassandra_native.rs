@@ -1,12 +1,12 @@
 use conformance_tests::fresh_table;
 use kvstore_api::backend::StoreUrl;
-use kvstore_api::{Clock, ErrorKind, KVStore, Retention, SystemClock};
+use kvstore_api::{Clock, ErrorKind, KVStore, KVStoreExt, ListRequest, Retention, Store, SystemClock};
 use scylla::client::session::Session;
 use scylla::client::session_builder::SessionBuilder;
 use test_servers::stores::{CassandraOptions, cassandra, shared_url};
 
 use crate::connect::open;
-use crate::scenes::{Certificate, Expiries, assert_readable, check_native_expiry, series, store_all};
+use crate::scenes::{Certificate, DATASET, Expiries, assert_readable, check_native_expiry, series, store_all};
 
 async fn expiries(session: &Session, column: &str, table: &str) -> Vec<Option<i64>> {
     let result = session.query_unpaged(format!("SELECT ttl({column}) FROM {table}"), ()).await.unwrap();
@@ -14,15 +14,40 @@ async fn expiries(session: &Session, column: &str, table: &str) -> Vec<Option<i6
     rows.rows::<(Option<i32>,)>().unwrap().map(|row| row.unwrap().0.map(|ttl| now + i64::from(ttl) * 1000)).collect()
 }
 
-#[tokio::test]
-#[ignore = "needs a server: cargo xtask test"]
-async fn native_expiry_follows_the_retention() {
+/// A store in the shared server, a session of the driver's own, and the stem of its tables' names.
+async fn store_and_session() -> (Store, Session, String) {
     let (url, table) = (shared_url("cassandra").unwrap(), fresh_table());
     let store = open(url, &table).await.unwrap();
     let url = StoreUrl::parse(url).unwrap();
     let (host, port) = url.addresses(None, 9042).unwrap().remove(0);
     let session = SessionBuilder::new().known_node(format!("{host}:{port}")).build().await.unwrap();
-    let table = format!("{}.{table}", url.path());
+    (store, session, format!("{}.{table}", url.path()))
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_listing_crosses_more_removed_entries_than_the_server_allows_tombstones() {
+    let (store, session, table) = store_and_session().await;
+    store_all(&store, &series(store.now_millis(), 0..3, 1, 9)).await;
+    let remove = session.prepare(format!("DELETE FROM {table}_index WHERE dataset = ? AND name IN ?")).await.unwrap();
+    for batch in 0..11 {
+        let names: Vec<_> = (0..10_000).map(|nth| format!("kgone{batch}.{nth}").into_bytes()).collect();
+        session.execute_unpaged(&remove, (format!(":{DATASET}").into_bytes(), names)).await.unwrap();
+    }
+    assert_eq!(store.list_all(ListRequest::new(DATASET, "")).await.unwrap().len(), 3);
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn an_unknown_datacenter_is_refused_with_the_known_ones() {
+    let error = open(&format!("{}&datacenter=dc9", shared_url("cassandra").unwrap()), "table").await.unwrap_err();
+    assert!(error.to_string().contains("no datacenter \"dc9\", only "), "{error}");
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn native_expiry_follows_the_retention() {
+    let (store, session, table) = store_and_session().await;
     let read = async || Expiries {
         cells: expiries(&session, "value", &format!("{table}_cells")).await,
         entries: expiries(&session, "stamp", &format!("{table}_index")).await,

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use axum::Router;
 use axum::body::Bytes;
 use axum::http::{HeaderMap, StatusCode};
-use kvstore_api::{ErrorKind, KVStore, KVStoreExt, ListRequest, Store};
+use kvstore_api::{DAY_MILLIS, ErrorKind, KVStore, KVStoreExt, ListRequest, Retention, Store};
 use serde_json::{Value, json};
 use test_servers::stores::{Database, dynamo};
 
@@ -16,9 +16,12 @@ use crate::scenes::{DATASET, assert_readable, reads_of, series, store_all};
 enum Staged {
     Pass,
     Refuse(&'static str),
-    /// Passes on only so many items of a batch, and reports the others as unprocessed.
+    /// Passes on only so many items of a batch, at least one, and reports the others as unprocessed.
     Process(usize),
 }
+
+/// What the service answers when it can process nothing.
+const THROTTLED: Staged = Staged::Refuse("ProvisionedThroughputExceededException");
 
 struct Stub {
     server: Database,
@@ -47,12 +50,9 @@ impl Stub {
                     left = items.split_off(count.min(items.len()));
                 }
             }
-            let mut reply = (StatusCode::OK, String::new());
-            if request["RequestItems"]["table"] != json!([]) {
-                headers.remove("content-length");
-                let real = client.post(target).headers(headers).body(request.to_string()).send().await.unwrap();
-                reply = (real.status(), real.text().await.unwrap());
-            }
+            headers.remove("content-length");
+            let real = client.post(target).headers(headers).body(request.to_string()).send().await.unwrap();
+            let reply = (real.status(), real.text().await.unwrap());
             if left.is_empty() {
                 reply
             } else {
@@ -74,9 +74,14 @@ impl Stub {
 
 #[tokio::test]
 #[ignore = "needs a server: cargo xtask test"]
-async fn unprocessed_items_are_sent_again() {
-    let stub =
-        Stub::new(|operation| if operation == "BatchWriteItem" { Staged::Process(4) } else { Staged::Pass }).await;
+async fn unprocessed_items_are_sent_again_also_when_some_rounds_are_throttled() {
+    let batches = AtomicUsize::new(0);
+    let stub = Stub::new(move |operation| match operation {
+        "BatchWriteItem" if batches.fetch_add(1, SeqCst) % 3 == 2 => THROTTLED,
+        "BatchWriteItem" => Staged::Process(4),
+        _ => Staged::Pass,
+    });
+    let stub = stub.await;
     let store = stub.store(60).await;
     let puts = series(store.now_millis(), 0..10, 9, 9);
     store_all(&store, &puts).await;
@@ -88,8 +93,13 @@ async fn unprocessed_items_are_sent_again() {
 #[tokio::test]
 #[ignore = "needs a server: cargo xtask test"]
 async fn items_that_stay_unprocessed_are_reported() {
-    let stub =
-        Stub::new(|operation| if operation == "BatchWriteItem" { Staged::Process(0) } else { Staged::Pass }).await;
+    let batches = AtomicUsize::new(0);
+    let stub = Stub::new(move |operation| match operation {
+        "BatchWriteItem" if batches.fetch_add(1, SeqCst) < 5 => Staged::Process(1),
+        "BatchWriteItem" => THROTTLED,
+        _ => Staged::Pass,
+    });
+    let stub = stub.await;
     let store = stub.store(2).await;
     let results = store.multi_put(series(store.now_millis(), 0..3, 2, 9)).await;
     assert!(results.into_iter().all(|result| result.unwrap_err().is_transient()));
@@ -100,7 +110,7 @@ async fn items_that_stay_unprocessed_are_reported() {
 async fn throttling_is_waited_out() {
     let calls = AtomicUsize::new(0);
     let stub = Stub::new(move |_| match calls.fetch_add(1, SeqCst) % 5 {
-        0 => Staged::Refuse("ProvisionedThroughputExceededException"),
+        0 => THROTTLED,
         1 => Staged::Refuse("ThrottlingException"),
         _ => Staged::Pass,
     });
@@ -109,6 +119,38 @@ async fn throttling_is_waited_out() {
     let puts = [series(store.now_millis(), 0..20, 5, 9), series(store.now_millis(), 20..21, 1, 900_000)].concat();
     store_all(&store, &puts).await;
     assert_readable(&store, &puts).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_change_of_retention_that_is_throttled_or_broken_off_renews_each_cell_once() {
+    let updates = AtomicUsize::new(0);
+    let stub = Stub::new(move |operation| match (operation == "UpdateItem").then(|| updates.fetch_add(1, SeqCst)) {
+        Some(150) => Staged::Refuse("AccessDeniedException"),
+        Some(nth) if nth % 5 == 4 => THROTTLED,
+        _ => Staged::Pass,
+    });
+    let stub = stub.await;
+    let store = stub.store(60).await;
+    store_all(&store, &series(store.now_millis() / DAY_MILLIS * DAY_MILLIS - 1, 0..1, 200, 9)).await;
+    let longer = Retention { ttl_millis: 400 * DAY_MILLIS, ..Retention::default() };
+    assert_eq!(store.set_retention(longer, &|_| {}).await.unwrap_err().kind(), ErrorKind::PermissionDenied);
+    store.set_retention(longer, &|_| {}).await.unwrap();
+    // A fifth are throttled, and the calls under way when it broke off may be made twice.
+    let updates = stub.operations.lock().unwrap().iter().filter(|operation| *operation == "UpdateItem").count();
+    assert!((250..290).contains(&updates), "{updates}");
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_new_table_that_is_active_before_it_can_be_used_is_waited_for() {
+    let uses = AtomicUsize::new(0);
+    let stub = Stub::new(move |operation| match operation.ends_with("Item") && uses.fetch_add(1, SeqCst) < 4 {
+        true => Staged::Refuse("ResourceNotFoundException"),
+        false => Staged::Pass,
+    });
+    let stub = stub.await;
+    assert_eq!(open(&stub.url, "table").await.unwrap().datasets().await, Ok(vec![]));
 }
 
 #[tokio::test]

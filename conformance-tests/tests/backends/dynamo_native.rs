@@ -1,9 +1,9 @@
 use aws_sdk_dynamodb::Client;
-use aws_sdk_dynamodb::types::TimeToLiveStatus;
+use aws_sdk_dynamodb::types::{TimeToLiveSpecification, TimeToLiveStatus};
 use test_servers::stores::dynamo;
 
 use crate::connect::{dynamo_config, open};
-use crate::scenes::{Expiries, check_native_expiry};
+use crate::scenes::{Expiries, check_native_expiry, detail};
 
 #[tokio::test]
 #[ignore = "needs a server: cargo xtask test"]
@@ -24,4 +24,11 @@ async fn native_expiry_follows_the_retention() {
         Expiries { cells: of_kind(b'c'), entries: of_kind(b'i'), plain: of_kind(b'p') }
     };
     check_native_expiry(&store, read).await;
+
+    assert_eq!(detail(&store, "native_ttl").await, "on");
+    for (attribute, is_enabled) in [("expires", false), ("other", true)] {
+        let ttl = TimeToLiveSpecification::builder().attribute_name(attribute).enabled(is_enabled).build().unwrap();
+        client.update_time_to_live().table_name("table").time_to_live_specification(ttl).send().await.unwrap();
+        assert!(detail(&store, "native_ttl").await.starts_with("off"));
+    }
 }

@@ -1,11 +1,9 @@
 //! Network faults and restarts, the same for every remote backend.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use conformance_tests::fresh_table;
-use futures::future::join;
 use kvstore_api::{
     Bytes, DAY_MILLIS, ErrorKind, GetRequest, KVStore, KVStoreExt, ListRequest, PutRequest, Store, SwapRequest,
 };
@@ -14,6 +12,7 @@ use test_servers::stores::{self, CassandraOptions, Database};
 use tokio::time::sleep;
 
 use crate::connect::open;
+use crate::load::{check_nothing_is_lost, wait_for};
 use crate::scenes::{DATASET, assert_readable, reads_of, series, store_all};
 
 /// Two clients of one fresh table: one through a proxy, and one that sees the truth.
@@ -118,49 +117,20 @@ async fn a_one_day_read_does_not_fetch_the_month(database: &mut Database) {
     }
 }
 
-async fn a_restart_loses_no_acknowledged_put(database: &mut Database) {
+async fn a_restart_loses_no_acknowledged_write(database: &mut Database) {
     let scene = Scene::new(database, 2).await;
-    let done = AtomicBool::new(false);
-    let write = async {
-        let (mut acknowledged, mut refused) = (Vec::new(), 0);
-        for key in (0..).take_while(|_| !done.load(SeqCst)) {
-            let puts = series(scene.now, key..key + 1, 1, 9);
-            match scene.store.multi_put(puts.clone()).await.remove(0) {
-                Ok(_) => acknowledged.extend(puts),
-                Err(_) => refused += 1,
-            }
-        }
-        (acknowledged, refused)
-    };
     // Bigtable's emulator keeps nothing, so only its proxy goes away.
     let keeps_data = !database.url().starts_with("bigtable");
     let restart = async {
-        sleep(Duration::from_millis(500)).await;
         if keeps_data {
             database.servers[0].kill()
         } else {
             scene.proxy.take_down(true)
         }
         sleep(Duration::from_secs(5)).await;
-        if keeps_data {
-            database.servers[0].restart().unwrap()
-        } else {
-            scene.proxy.take_down(false)
-        }
-        wait_for(&scene.store).await;
-        done.store(true, SeqCst);
+        if keeps_data { database.servers[0].restart().unwrap() } else { scene.proxy.take_down(false) }
     };
-    let ((acknowledged, refused), ()) = join(write, restart).await;
-    assert!(!acknowledged.is_empty() && refused > 0);
-    assert_readable(&scene.direct, &acknowledged).await;
-}
-
-/// Waits until a client that has seen an outage works again, without being reopened.
-async fn wait_for(store: &Store) {
-    let started = Instant::now();
-    while let Err(error) = store.put(PutRequest::new(DATASET, "probe", "")).await {
-        assert!(error.is_transient() && started.elapsed() < Duration::from_secs(240), "{error:?}");
-    }
+    assert!(check_nothing_is_lost(&scene.store, &scene.direct, restart).await > 0, "the outage went unnoticed");
 }
 
 macro_rules! faults {
@@ -180,7 +150,7 @@ macro_rules! faults {
                 a_swap_whose_reply_is_lost_is_applied_once_and_says_so
                 a_stalled_server_fails_every_request_in_time_and_then_heals
                 a_one_day_read_does_not_fetch_the_month
-                a_restart_loses_no_acknowledged_put
+                a_restart_loses_no_acknowledged_write
             );
         }
     };

@@ -10,6 +10,8 @@ mod dynamo_faults;
 mod dynamo_native;
 mod embedded_native;
 mod faults;
+mod load;
+mod redis_failover;
 mod redis_native;
 mod scenes;
 mod space;

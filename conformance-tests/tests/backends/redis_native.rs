@@ -1,19 +1,15 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use futures::future::join;
-use kvstore_api::{ErrorKind, KVStore, KVStoreExt, ListRequest, PutRequest, Store};
+use kvstore_api::{ErrorKind, KVStore, KVStoreExt, ListRequest, PutRequest};
 use redis::{FromRedisValue, ToRedisArgs, cmd};
 use test_servers::stores::{redis, redis_cluster};
 
 use crate::connect::open;
-use crate::scenes::{Certificate, DATASET, Expiries, assert_readable, check_native_expiry, series, store_all};
+use crate::scenes::{Certificate, DATASET, Expiries, assert_readable, check_native_expiry, detail, series, store_all};
 
-fn call<T: FromRedisValue>(port: u16, name: &str, args: impl ToRedisArgs) -> T {
+pub(crate) fn call<T: FromRedisValue>(port: u16, name: &str, args: impl ToRedisArgs) -> T {
     cmd(name).arg(args).query(&mut redis::Client::open(("127.0.0.1", port)).unwrap()).unwrap()
-}
-
-async fn detail(store: &Store, name: &str) -> String {
-    store.info().await.unwrap().details.into_iter().find(|(found, _)| *found == name).unwrap().1
 }
 
 #[tokio::test]
@@ -54,6 +50,16 @@ async fn eviction_is_refused_unless_the_url_accepts_it() {
     let store = open(&format!("{}allow_eviction=true", server.url()), "table").await.unwrap();
     assert_eq!(detail(&store, "eviction").await, "volatile-lru");
     assert!(detail(&store, "durability").await.starts_with("no persistence"));
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn eviction_that_is_turned_on_later_is_noticed() {
+    let server = redis(&[]).unwrap();
+    let store = open(&server.url(), "table").await.unwrap();
+    call::<()>(server.ports[0], "CONFIG", ("SET", "maxmemory-policy", "allkeys-lru"));
+    tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
+    assert!(store.put(PutRequest::new(DATASET, "k", "v")).await.unwrap_err().to_string().contains("allkeys-lru"));
 }
 
 #[tokio::test]

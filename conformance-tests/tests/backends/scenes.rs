@@ -44,6 +44,11 @@ pub(crate) async fn assert_readable(store: &Store, puts: &[PutRequest]) {
     }
 }
 
+/// One of the things that `store info` shows.
+pub(crate) async fn detail(store: &Store, name: &str) -> String {
+    store.info().await.unwrap().details.into_iter().find(|(found, _)| *found == name).unwrap().1
+}
+
 /// When a database will reclaim the things that [`check_native_expiry`] has stored, in milliseconds.
 #[derive(Debug, Default)]
 pub(crate) struct Expiries {
