@@ -14,7 +14,7 @@ const MAX_CHANGES: usize = 10_000;
 /// The table that is about to be stored under a name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TableDescription {
-    /// What tells it from every other table, also after it has moved. Early Iceberg tables have none.
+    /// What tells it from every other table, also after it has moved. Folders and early Iceberg tables have none.
     pub uuid: Option<String>,
     /// Where it was found: a folder or a name in a catalog. A new table in the same place is a recreated one.
     pub origin: String,
@@ -29,7 +29,7 @@ pub struct TableRecord {
     pub uuid: Option<String>,
     /// As in [`TableDescription`].
     pub origin: String,
-    /// The snapshot last collected.
+    /// The Iceberg snapshot or Delta version last collected.
     pub snapshot_id: Option<i64>,
     /// The column that places rows in time.
     pub time_column: Option<String>,
@@ -56,7 +56,9 @@ impl TableDescription {
             return ours == theirs;
         }
         let fits = |column: &Column| self.names.get(&column.id).is_none_or(|names| names.contains(&column.name));
-        record.is_none_or(|record| record.origin == self.origin) && mapping.iter().all(fits)
+        // Another writer's mapping must have something in common with this table.
+        let is_related = || mapping.is_empty() || mapping.iter().any(|column| self.names.contains_key(&column.id));
+        record.map_or_else(is_related, |record| record.origin == self.origin) && mapping.iter().all(fits)
     }
 }
 

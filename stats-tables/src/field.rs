@@ -1,6 +1,10 @@
 //! Columns and their values, whatever the table format.
 
+use std::collections::HashSet;
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 use stats_core::{Column, Notation, Scalar, Unit};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// How a column's values are compared and shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,6 +61,26 @@ impl Field {
     pub(crate) fn column(&self) -> Column {
         Column { id: self.id, name: self.name.clone(), data_type: Some(self.data_type.clone()) }
     }
+
+    /// A hash of what its figures depend on, which its name is not.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let data_type = if self.kind == Kind::Opaque { "" } else { &self.data_type };
+        let hash = xxh3_64_with_seed(data_type.as_bytes(), (self.id as u64) << 1 | u64::from(self.never_null));
+        let with_default = |default| xxh3_64_with_seed(format!("{default:?}{:?}", self.parents).as_bytes(), hash);
+        self.default.as_ref().map_or(hash, with_default)
+    }
+}
+
+/// The field `b` of a struct `a` and a column named `a.b` must not share a name in the output.
+pub(crate) fn tell_apart(fields: &mut [Field]) {
+    if fields.iter().any(|field| !field.parents.is_empty()) {
+        let mut taken = HashSet::new();
+        for field in fields {
+            if !taken.insert(field.name.clone()) {
+                field.name = format!("{} (field {})", field.name, field.id);
+            }
+        }
+    }
 }
 
 impl Kind {
@@ -74,10 +98,65 @@ impl Kind {
             _ => return None,
         })
     }
+
+    /// Whether its values are dates or timestamps, or may spell them.
+    pub(crate) fn may_hold_times(self) -> bool {
+        matches!(
+            self,
+            Self::Integer(Unit::Date | Unit::Micros | Unit::Nanos | Unit::Plain) | Self::Bytes(Notation::Text)
+        )
+    }
+
+    /// The kind of a type named `decimal(P,S)`.
+    pub(crate) fn of_decimal(data_type: &str) -> Option<Self> {
+        data_type.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?.1.trim().parse().ok().map(Self::Decimal)
+    }
+
+    /// Reads a value as table formats spell it in JSON, without quotes. `single_precision` is for a 32-bit float.
+    pub(crate) fn parse(self, text: &str, single_precision: bool) -> Option<Scalar<'static>> {
+        Some(match self {
+            Self::Opaque => PRESENT,
+            Self::Integer(unit) => Scalar::Integer(parse_integer(text, unit)?, unit),
+            Self::Float => {
+                let value: f64 = text.parse().ok()?;
+                Scalar::Float(if single_precision { (value as f32).into() } else { value })
+            }
+            Self::Decimal(scale) => {
+                let (digits, exponent) = text.split_once(['E', 'e']).unwrap_or((text, "0"));
+                let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+                let fraction = fraction.trim_end_matches('0');
+                let shift = i64::from(scale) - fraction.len() as i64 + i64::from(exponent.parse::<i32>().ok()?);
+                let unscaled: i128 = format!("{whole}{fraction}").parse().ok()?;
+                Scalar::Decimal(unscaled.checked_mul(10i128.checked_pow(shift.try_into().ok()?)?)?, scale)
+            }
+            Self::Bytes(Notation::Text) => Scalar::Bytes(text.as_bytes().to_vec().into(), Notation::Text),
+            Self::Bytes(notation) => {
+                let hex = text.replace('-', "");
+                let byte = |index| u8::from_str_radix(hex.get(index..index + 2)?, 16).ok();
+                Scalar::Bytes((0..hex.len()).step_by(2).map(byte).collect::<Option<Vec<_>>>()?.into(), notation)
+            }
+        })
+    }
+}
+
+fn parse_integer(text: &str, unit: Unit) -> Option<i64> {
+    let timestamp = || {
+        let local = || Some(text.parse::<NaiveDateTime>().ok()?.and_utc());
+        let midnight = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
+        DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc()).or_else(local).or_else(midnight)
+    };
+    match unit {
+        Unit::Plain => text.parse().ok(),
+        Unit::Boolean => text.parse::<bool>().ok().map(i64::from),
+        Unit::Date => Some((timestamp()? - DateTime::UNIX_EPOCH).num_days()),
+        Unit::Time => (text.parse::<NaiveTime>().ok()? - NaiveTime::MIN).num_microseconds(),
+        Unit::Micros => Some(timestamp()?.timestamp_micros()),
+        Unit::Nanos => timestamp()?.timestamp_nanos_opt(),
+    }
 }
 
 /// A two's-complement number of any width that fits.
-fn big_endian(bytes: &[u8]) -> Option<i128> {
+pub(crate) fn big_endian(bytes: &[u8]) -> Option<i128> {
     let (first, rest) = bytes.split_first()?;
     rest.iter().try_fold(i128::from(*first as i8), |value, byte| Some(value.checked_mul(256)? + i128::from(*byte)))
 }

@@ -1,7 +1,8 @@
-//! Exact row counts, null counts and value ranges of an Iceberg table, per time period, at the least cost.
+//! Exact row counts, null counts and value ranges of an Iceberg table, a Delta table or a folder of Parquet files, per
+//! time period, at the least cost.
 //!
-//! Each figure comes from the first of three steps that can settle it: the manifests, the Parquet footers, or the
-//! columns themselves.
+//! Each figure comes from the first of three steps that can settle it: the table's manifests or log, the Parquet
+//! footers, or the columns themselves.
 //!
 //! ```no_run
 //! use stats_tables::{ScanOptions, Table};
@@ -15,26 +16,35 @@
 //! # }
 //! ```
 //!
-//! The Cargo feature `cloud` adds S3 and GCS, and `catalogs` adds REST, SQL and AWS Glue catalogs. An error of the
-//! kind `InvalidInput` means that the table is missing or damaged; any other, that it or the store is out of reach.
+//! The Cargo feature `delta` adds Delta tables, `cloud` adds S3 and GCS, and `catalogs` adds REST, SQL and AWS Glue
+//! catalogs. An error of the kind `InvalidInput` means that the table is missing or damaged; any other, that it or the
+//! store is out of reach.
 
 mod avro;
 #[cfg(any(feature = "cloud", feature = "catalogs"))]
 mod aws;
 mod catalog;
+#[cfg(feature = "delta")]
+mod delta;
 mod field;
 mod figures;
+mod folder;
 mod iceberg;
+mod locate;
+mod named;
 mod options;
 mod parquet;
+mod partitioned;
 pub mod profile;
 mod sample;
+mod scan;
 mod storage;
 mod table;
+mod time_column;
 mod timeline;
 mod work;
 
 pub use catalog::Catalog;
-pub use options::{Depth, ProgressFn, ScanOptions, ScanReport, Steps};
+pub use options::{Depth, Format, ProgressFn, ScanOptions, ScanReport, Steps};
 pub use sample::{SAMPLE_SPIKE_COLUMN, write_sample_table};
 pub use table::{CollectOptions, Collection, Inspection, Table};

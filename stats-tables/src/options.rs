@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde::Serialize;
 use stats_core::Grain;
 
-/// How far a scan goes for a figure that the manifests lack.
+/// How far a scan goes for a figure that the table's metadata lacks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Depth {
-    /// No further: no data or delete file is opened, and the figure stays unknown.
+    /// No further than Iceberg's manifests, Delta's log or a Parquet folder's footers: the figure stays unknown.
     Manifests,
     /// Until every row and null count is exact and every minimum and maximum at least bounded.
     #[default]
@@ -19,13 +19,13 @@ pub enum Depth {
     ExactRanges,
 }
 
-/// Is told how many manifests and files are done, and how many are known so far.
+/// Is told how many files are done, and how many are known so far.
 pub type ProgressFn = Arc<dyn Fn(u64, u64) + Send + Sync>;
 
 /// How to compute a table's statistics.
 #[derive(Clone, Default)]
 pub struct ScanOptions {
-    /// The column that places rows in time, or `none`. By default it is found from the partition spec.
+    /// The column that places rows in time, or `none`. By default it is found among the partition columns.
     pub time_column: Option<String>,
     /// How far to go for a figure.
     pub depth: Depth,
@@ -36,7 +36,10 @@ pub struct ScanOptions {
 /// How a table's statistics were found.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct ScanReport {
-    /// The snapshot that was read. A table that was never written has none.
+    /// The table's format, and how much of its metadata was read.
+    #[serde(flatten)]
+    pub format: Format,
+    /// The Iceberg snapshot or Delta version that was read. A folder, or a table that was never written, has none.
     pub snapshot_id: Option<i64>,
     /// What placed the rows in time, such as `ds` or `ds+hr`.
     pub time_column: Option<String>,
@@ -44,10 +47,6 @@ pub struct ScanReport {
     pub grain: Grain,
     /// Whether it built on the last collection.
     pub incremental: bool,
-    /// The snapshot's manifests that have live files.
-    pub manifests: usize,
-    /// How many of them were read.
-    pub manifests_read: usize,
     /// The data files that were added up.
     pub files: Steps,
     /// The rows that are in no period because their time is null or unreadable. Deletes may have removed some.
@@ -56,11 +55,34 @@ pub struct ScanReport {
     pub notes: Vec<String>,
 }
 
+/// The format of a table, and how much of its metadata a scan read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "format", rename_all = "lowercase")]
+pub enum Format {
+    /// An Iceberg table.
+    Iceberg {
+        /// The snapshot's manifests that have live files.
+        manifests: usize,
+        /// How many of them were read.
+        manifests_read: usize,
+    },
+    /// A Delta table.
+    Delta {
+        /// The data files in its log.
+        live_files: usize,
+    },
+    /// A folder of Parquet files.
+    Parquet {
+        /// The data files in it.
+        live_files: usize,
+    },
+}
+
 /// Data files, by the last step that their figures needed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Steps {
-    /// The manifests were enough.
-    pub manifests: u64,
+    /// The table's manifests or log were enough.
+    pub metadata: u64,
     /// The file's footer was read.
     pub footers: u64,
     /// Some of its columns, or its delete files, were read.
@@ -95,10 +117,16 @@ impl Meter {
 /// Says what was read, and which step gave the figures.
 impl fmt::Display for ScanReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Read {} of {} manifests", self.manifests_read, self.manifests)?;
-        let Steps { manifests, footers, data, unsettled } = self.files;
+        match self.format {
+            Format::Iceberg { manifests, manifests_read } => {
+                write!(f, "Read {manifests_read} of {manifests} manifests")
+            }
+            Format::Delta { live_files } => write!(f, "Read a Delta log of {}", files(live_files as u64)),
+            Format::Parquet { live_files } => write!(f, "Listed a Parquet folder of {}", files(live_files as u64)),
+        }?;
+        let Steps { metadata, footers, data, unsettled } = self.files;
         let steps = [
-            (manifests, "from manifests"),
+            (metadata, if matches!(self.format, Format::Iceberg { .. }) { "from manifests" } else { "from the log" }),
             (footers, "from Parquet footers"),
             (data, "by reading columns or deletes"),
             (unsettled, "partly unknown"),
@@ -108,6 +136,11 @@ impl fmt::Display for ScanReport {
         }
         f.write_str(".")
     }
+}
+
+/// "1 file" or "3 files".
+pub(crate) fn files(count: u64) -> String {
+    format!("{count} file{}", if count == 1 { "" } else { "s" })
 }
 
 impl fmt::Debug for ScanOptions {

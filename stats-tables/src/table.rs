@@ -1,19 +1,20 @@
 use std::fmt;
 use std::sync::Arc;
 
-use kvstore_api::{KVStore, Result};
+use kvstore_api::{Error, KVStore, Result};
 use serde::Serialize;
 use stats_core::{TableStats, Update, WriteReport, Writer};
 
-use crate::iceberg::{IcebergTable, Scan, ScanRequest};
+use crate::profile::{self, ProfileOptions, ProfileReport};
+use crate::scan::{Scan, ScanRequest, TableFormat};
 use crate::storage::{Properties, Storage, path};
 use crate::work::detached;
-use crate::{ScanOptions, ScanReport};
+use crate::{Depth, ScanOptions, ScanReport, locate};
 
 /// A table as it was when it was opened. Dropping the future of any operation stops its work.
 #[derive(Clone)]
 pub struct Table {
-    pub(crate) iceberg: Arc<IcebergTable>,
+    pub(crate) format: Arc<dyn TableFormat>,
     pub(crate) name: String,
     /// Its folder, or its catalog and its name there.
     pub(crate) origin: String,
@@ -38,6 +39,8 @@ pub struct CollectOptions {
     pub replace: bool,
     /// How to compute them.
     pub scan: ScanOptions,
+    /// Also profile the columns of the periods that are new or changed.
+    pub profile: Option<ProfileOptions>,
 }
 
 /// What a collection did.
@@ -51,14 +54,18 @@ pub struct Collection {
     pub scan: ScanReport,
     /// What was written, and what could not be.
     pub periods: WriteReport,
+    /// What was profiled, if that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<ProfileReport>,
 }
 
 impl Table {
-    /// Opens a table's folder or one of its metadata files: a path, or a `file://`, `s3://` or `gs://` URL.
+    /// Opens the folder of an Iceberg table, a Delta table or some Parquet files, or an Iceberg metadata file: a path,
+    /// or a `file://`, `s3://` or `gs://` URL.
     pub async fn open(location: &str) -> Result<Self> {
         let (storage, location) = (Storage::new(Properties::new()), location.to_owned());
-        let (iceberg, origin) = detached(move |_| IcebergTable::open(storage, &location)).await?;
-        Ok(Self { iceberg: iceberg.into(), name: path::split(&origin).1.to_owned(), origin })
+        let (format, origin) = detached(move |_| locate::open(storage.into(), &location)).await?;
+        Ok(Self { format, name: path::split(&origin).1.to_owned(), origin })
     }
 
     /// Its name in its catalog, or else the name of its folder.
@@ -68,7 +75,7 @@ impl Table {
 
     /// Computes the statistics of every period.
     pub async fn inspect(&self, options: &ScanOptions) -> Result<Inspection> {
-        let (table, options) = (self.iceberg.clone(), options.clone());
+        let (table, options) = (self.format.clone(), options.clone());
         let request = ScanRequest { options, window: i64::MIN..=i64::MAX, checkpoint: None };
         let Scan { columns, periods, report, .. } = detached(move |abandoned| table.scan(&request, abandoned)).await?;
         let periods = periods.into_iter().map(|(period, _)| period).collect();
@@ -78,15 +85,21 @@ impl Table {
     /// Computes what has changed since the last collection, and stores it. If the table cannot be read, the store is
     /// left as it was.
     pub async fn collect(&self, store: &dyn KVStore, options: &CollectOptions) -> Result<Collection> {
+        if options.profile.is_some() && options.scan.depth == Depth::Manifests {
+            return Err(Error::invalid("profiles are made from the rows, so they do not go with --metadata-only"));
+        }
         let name = options.name.as_ref().unwrap_or(&self.name);
-        let writer = Writer::open(store, name, self.iceberg.describe(self.origin.clone())?, options.replace).await?;
+        let writer = Writer::open(store, name, self.format.describe(self.origin.clone())?, options.replace).await?;
         let request =
             ScanRequest { options: options.scan.clone(), window: writer.window(), checkpoint: writer.checkpoint() };
-        let (table, recorded) = (self.iceberg.clone(), writer.record().and_then(|record| record.schema_id));
-        let (scan, schemas) =
-            detached(move |abandoned| Ok((table.scan(&request, abandoned)?, table.schema_versions(recorded)?))).await?;
+        let (table, recorded) = (self.format.clone(), writer.record().and_then(|record| record.schema_id));
+        let (schemas, scan) = detached(move |abandoned| {
+            let scan = table.clone().scan(&request, abandoned)?;
+            Ok((table.schema_versions(recorded, &scan)?, scan))
+        })
+        .await?;
 
-        let Scan { columns, periods: found, other_periods, checkpoint, report } = scan;
+        let Scan { columns, periods: found, other_periods, checkpoint, report, contents } = scan;
         let mut periods = Vec::with_capacity(found.len());
         for (mut period, base) in found {
             if let Some(start) = base {
@@ -96,7 +109,9 @@ impl Table {
         }
         let (count, ScanReport { snapshot_id, time_column, grain, .. }) = (columns.len(), report.clone());
         let update = Update { columns, schemas, snapshot_id, time_column, grain, periods, other_periods, checkpoint };
-        Ok(Collection { name: name.clone(), columns: count, scan: report, periods: writer.commit(update).await? })
+        let periods = writer.commit(update).await?;
+        let profile = profile::collect(store, name, contents.into(), options.profile.as_ref()).await?;
+        Ok(Collection { name: name.clone(), columns: count, scan: report, periods, profile })
     }
 }
 
@@ -127,7 +142,8 @@ impl Collection {
                 self.name
             )
         });
-        replaced.into_iter().chain(unstored).chain(self.scan.notes.iter().cloned()).collect()
+        let found = self.scan.notes.iter().chain(self.profile.iter().flat_map(|profile| &profile.notes));
+        replaced.into_iter().chain(unstored).chain(found.cloned()).collect()
     }
 }
 
@@ -144,7 +160,8 @@ impl fmt::Display for Collection {
             (too_old.len() + too_far_ahead.len(), "not stored"),
         ];
         others.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, what)| write!(f, ", {count} {what}"))?;
-        write!(f, ". {}", self.scan)
+        write!(f, ". {}", self.scan)?;
+        self.profile.iter().try_for_each(|profile| write!(f, " {profile}"))
     }
 }
 

@@ -3,8 +3,9 @@
 use chrono::{DateTime, NaiveDate};
 use kvstore_api::HOUR_MILLIS;
 use stats_core::{Grain, Notation, Scalar, Unit};
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::field::Field;
+use crate::field::{Field, Kind};
 
 /// A time in epoch milliseconds, and how precisely it is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +37,25 @@ pub(crate) struct Timeline {
 impl Timeline {
     pub(crate) fn name(&self) -> String {
         self.fields.iter().map(|field| field.name.as_str()).collect::<Vec<_>>().join("+")
+    }
+
+    /// A hash of what the rows' periods depend on.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let fields: Vec<_> = self.fields.iter().map(Field::fingerprint).collect();
+        xxh3_64(format!("{:?}", (fields, self.in_parts, self.grain)).as_bytes())
+    }
+
+    /// The first and last period of a file, given the `bounds` of those of its columns that have no nulls.
+    pub(crate) fn span<'a>(&self, bounds: impl Fn(&Field) -> Option<[Scalar<'a>; 2]>) -> Option<[Moment; 2]> {
+        let ends = self.fields.iter().map(|field| {
+            let [lower, upper] = bounds(field)?;
+            // Text need not sort as its dates do: 2025-1-9 lies after 2025-1-10.
+            let is_ordered = lower == upper || self.fields.len() == 1 && !matches!(field.kind, Kind::Bytes(_));
+            is_ordered.then_some((lower, upper))
+        });
+        let (lower, upper): (Vec<_>, Vec<_>) = ends.collect::<Option<_>>()?;
+        let [first, last] = [self.place(&lower)?, self.place(&upper)?].map(|moment| moment.at_least(self.grain));
+        (first.millis <= last.millis).then_some([first, last])
     }
 
     /// A column of timestamps that are all at midnight holds days.
@@ -71,7 +91,7 @@ pub(crate) fn moment(value: &Scalar) -> Option<Moment> {
     }
 }
 
-fn parse(text: &str) -> Option<Moment> {
+pub(crate) fn parse(text: &str) -> Option<Moment> {
     if let Ok(time) = DateTime::parse_from_rfc3339(text) {
         return Some(Moment { millis: time.timestamp_millis(), grain: Grain::Hour });
     }

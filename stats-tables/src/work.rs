@@ -13,6 +13,11 @@ pub(crate) fn cores() -> usize {
     *CORES.get_or_init(|| thread::available_parallelism().map_or(1, NonZero::get))
 }
 
+/// How many data files to read at once.
+pub(crate) fn file_threads(is_remote: bool) -> usize {
+    if is_remote { 128 } else { cores() }
+}
+
 /// A panic fails the whole scan, so what it left behind a lock is never used for a result.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

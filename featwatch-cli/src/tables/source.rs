@@ -13,15 +13,16 @@ use crate::context::progress;
 
 #[derive(Args, Clone)]
 pub(super) struct Source {
-    /// An Iceberg table's folder or metadata.json (a path, s3:// or gs://), or its name in the catalog
+    /// The folder of an Iceberg or Delta table or of Parquet files (a path, s3:// or gs://), an Iceberg metadata.json,
+    /// or a name in the catalog
     pub(super) table: String,
     /// The catalog: https://… (REST), sqlite:///…, postgresql://… or glue://
     #[arg(long, value_name = "URL", env = "FEATWATCH_CATALOG", hide_env_values = true)]
     catalog: Option<String>,
-    /// The column that places rows in time, or `none` for one point per snapshot [default: from the partition spec]
+    /// The column that places rows in time, or `none` for one point per snapshot [default: a partition column]
     #[arg(long, value_name = "COLUMN")]
     time_column: Option<String>,
-    /// Open no data file, and leave unknown what the manifests do not say
+    /// Read only Iceberg's manifests, Delta's log or a folder's footers, and leave unknown what they do not say
     #[arg(long)]
     metadata_only: bool,
     /// Also read the columns whose minimum, maximum or NaN count would be unknown or only a bound
@@ -33,7 +34,9 @@ impl Source {
     /// The catalog, unless there is none or the table is given by its location.
     pub(super) async fn catalog(&self) -> Result<Option<Catalog>> {
         let path = Path::new(&self.table);
-        let is_location = self.table.contains('/') || path.is_file() || path.join("metadata").is_dir();
+        // Any other folder may only happen to be named like a namespace; `./` in front makes it a location.
+        let has_log = ["metadata", "_delta_log"].iter().any(|log| path.join(log).is_dir());
+        let is_location = self.table.contains('/') || path.is_file() || has_log;
         match self.catalog.as_ref().filter(|url| !url.is_empty() && !is_location) {
             Some(url) => Ok(Some(Catalog::connect(url).await?)),
             None => Ok(None),
@@ -58,7 +61,7 @@ impl Source {
 
     /// The options, reporting to a new progress bar.
     pub(super) fn options_with_bar(&self) -> (ScanOptions, ProgressBar) {
-        let bar = progress("Reading manifests and files", Some(0));
+        let bar = progress("Reading the table", Some(0));
         let shown = bar.clone();
         let report = move |done, known| {
             shown.set_length(known);

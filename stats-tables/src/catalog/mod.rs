@@ -12,6 +12,7 @@ mod sql;
 mod url;
 
 use std::fmt;
+use std::sync::Arc;
 
 use kvstore_api::{Error, Result, async_trait};
 
@@ -102,7 +103,7 @@ impl Catalog {
                     detached(move |_| Ok(IcebergTable::in_place(Metadata::read(&storage, &location)?, storage))).await?
                 }
             };
-        Ok(Some(Table { iceberg: iceberg.into(), name: name.to_owned(), origin: format!("{name} in {}", self.name) }))
+        Ok(Some(Table { format: Arc::new(iceberg), name: name.to_owned(), origin: format!("{name} in {}", self.name) }))
     }
 }
 

@@ -1,73 +1,44 @@
 //! Why the manifests were not enough, and what would have made them so.
 
-use std::collections::BTreeMap;
-
 use super::metadata::{Metadata, NAME_MAPPING};
 use super::schema::Schema;
+use crate::scan::Cause;
 
 const DEFAULT_MODE: &str = "write.metadata.metrics.default";
 const MAX_INFERRED: &str = "write.metadata.metrics.max-inferred-column-defaults";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Cause {
-    MissingMetrics,
-    DistrustedCounts,
-    Collections,
-    Deletes,
-    NoTimePartition,
-    OtherFormat,
-    NoFieldIds,
-}
-
-/// For each cause, the number of files, and the alphabetically first column where it is about columns.
-#[derive(Debug, Default)]
-pub(super) struct Causes(BTreeMap<Cause, (u64, String)>);
-
-impl Causes {
-    pub(super) fn note(&mut self, cause: Cause, column: &str) {
-        let (files, example) = self.0.entry(cause).or_insert_with(|| (0, column.to_owned()));
-        *files += 1;
-        if column < example.as_str() {
-            column.clone_into(example);
-        }
-    }
-
-    /// One paragraph for each cause.
-    pub(super) fn explain(&self, metadata: &Metadata) -> impl Iterator<Item = String> {
-        self.0.iter().map(move |(cause, (files, column))| {
-            let files = if *files == 1 { "1 file".to_owned() } else { format!("{files} files") };
-            match cause {
-                Cause::MissingMetrics => format!(
-                    "The manifests lack metrics of {column} or other columns for {files}. {}",
-                    metrics_advice(metadata, column)
-                ),
-                Cause::DistrustedCounts => format!(
-                    "The manifests' counts of {column} or other columns do not add up to the row count for {files}, \
+pub(super) fn explain(metadata: &Metadata, cause: Cause, files: &str, column: &str) -> Option<String> {
+    Some(match cause {
+        Cause::MissingMetrics => format!(
+            "The manifests lack metrics of {column} or other columns for {files}. {}",
+            metrics_advice(metadata, column)
+        ),
+        Cause::DistrustedCounts => format!(
+            "The manifests' counts of {column} or other columns do not add up to the row count for {files}, \
                      as happens to a field of a struct that is null. No table property changes that."
-                ),
-                Cause::Collections => format!(
-                    "Manifests never count the nulls of a list, map or variant, such as {column} in {files}. No table \
+        ),
+        Cause::Collections => format!(
+            "Manifests never count the nulls of a list, map or variant, such as {column} in {files}. No table \
                      property changes that; a required column needs no count."
-                ),
-                Cause::Deletes => format!(
-                    "Delete files apply to {files}. Compacting removes them; write.delete.mode, write.update.mode and \
+        ),
+        Cause::Deletes => format!(
+            "Delete files apply to {files}. Compacting removes them; write.delete.mode, write.update.mode and \
                      write.merge.mode set to copy-on-write avoid new ones."
-                ),
-                Cause::NoTimePartition => format!(
-                    "Only the rows can tell the periods of {files} not partitioned by {column}. Rewriting them under \
+        ),
+        Cause::NoTimePartition => format!(
+            "Only the rows can tell the periods of {files} not partitioned by {column}. Rewriting them under \
                      a partition spec with that column ends that."
-                ),
-                Cause::OtherFormat => format!(
-                    "What the manifests lack is unknown for {files} in ORC or Avro, or with delete files in those \
+        ),
+        Cause::OtherFormat => format!(
+            "What the manifests lack is unknown for {files} in ORC or Avro, or with delete files in those \
                      formats. Only Parquet is read: see write.format.default."
-                ),
-                Cause::NoFieldIds => format!(
-                    "What the manifests lack is unknown for {files} without field ids. The table property \
+        ),
+        Cause::NoFieldIds => format!(
+            "What the manifests lack is unknown for {files} without field ids. The table property \
                      {NAME_MAPPING} would identify their columns."
-                ),
-            }
-        })
-    }
+        ),
+        Cause::BareFooter | Cause::Unfinished => return None,
+    })
 }
 
 fn metrics_advice(metadata: &Metadata, column: &str) -> String {

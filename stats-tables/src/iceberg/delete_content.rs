@@ -8,9 +8,10 @@ use roaring::RoaringTreemap;
 use stats_core::{Notation, Scalar, Unit};
 
 use super::IcebergTable;
-use super::delete_index::{DeleteFile, Deletes, FILE_PATH_ID, Group, POSITION_ID};
+use super::delete_index::{Applicable, DeleteFile, FILE_PATH_ID, Group, POSITION_ID};
 use crate::field::{Field, Kind, push_key};
-use crate::parquet::{MappedField, ParquetFile, Source};
+use crate::parquet::{MappedField, Naming, ParquetFile, Source};
+use crate::scan::{Deletes, StoredFile};
 use crate::storage::Object;
 use crate::work::{for_each, lock, without_panic};
 
@@ -45,44 +46,77 @@ impl Content {
 
 type Loading = Arc<OnceLock<Result<Arc<Content>>>>;
 
-pub(super) struct DeleteReader<'t> {
-    table: &'t IcebergTable,
+pub(super) struct DeleteReader {
+    table: Arc<IcebergTable>,
     /// Every field that the table has had: deletes may match on a column that was dropped since.
-    fields: &'t HashMap<i32, Field>,
-    mapping: &'t [MappedField],
+    fields: Arc<HashMap<i32, Field>>,
+    naming: Arc<Naming>,
+    position_naming: Naming,
     /// The groups by number, and how many deletes they hold.
     cache: Mutex<(HashMap<usize, Loading>, u64)>,
 }
 
-impl<'t> DeleteReader<'t> {
-    pub(super) fn new(table: &'t IcebergTable, fields: &'t HashMap<i32, Field>, mapping: &'t [MappedField]) -> Self {
-        Self { table, fields, mapping, cache: Mutex::default() }
+/// The deletes of one data file.
+pub(super) struct FileDeletes {
+    pub(super) reader: Arc<DeleteReader>,
+    pub(super) files: Applicable,
+    /// The data file's path as recorded, which is how delete files name it.
+    pub(super) path: String,
+    pub(super) sequence_number: i64,
+}
+
+impl Deletes for FileDeletes {
+    fn fingerprint(&self) -> u64 {
+        self.files.fingerprint
     }
 
-    /// The positions that position deletes and deletion vectors remove from the data file recorded as `path`.
-    pub(super) fn positions(&self, deletes: &Deletes, path: &str, sequence_number: i64) -> Result<RoaringTreemap> {
-        let own = Arc::new(self.load(deletes.own.iter().copied(), &[], path)?);
-        let groups =
-            deletes.groups.iter().filter(|group| group.equality_ids.is_empty()).map(|group| self.cached(group));
+    fn stated_count(&self) -> Option<u64> {
+        self.files.stated_count()
+    }
+
+    fn positions(&self) -> Result<RoaringTreemap> {
+        let own = Arc::new(self.reader.load(self.files.own.iter().map(Arc::as_ref), &[], &self.path)?);
+        let groups = self.files.groups.iter().filter(|group| group.equality_ids.is_empty());
         let mut deleted = RoaringTreemap::new();
-        for content in groups.chain([Ok(own)]) {
+        for content in groups.map(|group| self.reader.cached(group)).chain([Ok(own)]) {
             let content = content?;
-            let all = content.positions.get(path.as_bytes()).into_iter().flatten();
-            all.filter(|(deleted_at, _)| *deleted_at >= sequence_number)
+            let all = content.positions.get(self.path.as_bytes()).into_iter().flatten();
+            all.filter(|(deleted_at, _)| *deleted_at >= self.sequence_number)
                 .for_each(|(_, positions)| deleted |= positions);
         }
         Ok(deleted)
     }
 
-    /// The equality deletes among `deletes`, ready to match rows.
-    pub(super) fn matchers(&self, deletes: &Deletes) -> Result<Vec<Matcher<'t>>> {
-        let groups = deletes.groups.iter().filter(|group| !group.equality_ids.is_empty());
-        groups
-            .map(|group| Ok(Matcher { fields: self.key_fields(&group.equality_ids)?, content: self.cached(group)? }))
-            .collect()
+    fn are_readable(&self) -> bool {
+        !self.files.has_unreadable
     }
 
-    fn key_fields(&self, ids: &[i32]) -> Result<Vec<&'t Field>> {
+    fn match_values(&self) -> bool {
+        self.files.groups.iter().any(|group| !group.equality_ids.is_empty())
+    }
+
+    fn add_matches(&self, file: &StoredFile, parquet: &ParquetFile, deleted: &mut RoaringTreemap) -> Result<()> {
+        for group in self.files.groups.iter().filter(|group| !group.equality_ids.is_empty()) {
+            let sources = file.sources(parquet, self.reader.key_fields(&group.equality_ids)?)?;
+            let content = self.reader.cached(group)?;
+            for_each_key(parquet, &sources, |position, key| {
+                if content.keys.get(key).is_some_and(|deleted_at| *deleted_at > self.sequence_number) {
+                    deleted.insert(position);
+                }
+            })?;
+        }
+        Ok(())
+    }
+}
+
+impl DeleteReader {
+    pub(super) fn new(table: Arc<IcebergTable>, fields: Arc<HashMap<i32, Field>>, naming: Arc<Naming>) -> Self {
+        let mapped = |field: Field| MappedField { id: Some(field.id), names: vec![field.name], ..Default::default() };
+        let position_naming = Naming::by_id(position_fields().map(mapped).into());
+        Self { table, fields, naming, position_naming, cache: Mutex::default() }
+    }
+
+    fn key_fields(&self, ids: &[i32]) -> Result<Vec<&Field>> {
         let unknown = |id| Error::invalid(format!("an equality delete matches on field {id}, which no schema has"));
         ids.iter().map(|id| self.fields.get(id).ok_or_else(|| unknown(id))).collect()
     }
@@ -118,11 +152,11 @@ impl<'t> DeleteReader<'t> {
                     lock(&content).add_positions(vec![(target.into(), deleted)], file.sequence_number);
                 }
                 None if ids.is_empty() => {
-                    let runs = read_positions(&ParquetFile::open(object, &position_names(), 2)?)?;
+                    let runs = read_positions(&ParquetFile::open(object, &self.position_naming, 2)?)?;
                     lock(&content).add_positions(runs, file.sequence_number);
                 }
                 None => {
-                    let keys = read_keys(&ParquetFile::open(object, self.mapping, ids.len())?, &fields)?;
+                    let keys = read_keys(&ParquetFile::open(object, &self.naming, ids.len())?, &fields)?;
                     lock(&content).add_keys(keys, file.sequence_number);
                 }
             }
@@ -133,29 +167,6 @@ impl<'t> DeleteReader<'t> {
         };
         for_each(files, LOAD_THREADS, || (), read)?;
         Ok(std::mem::take(&mut lock(&content)))
-    }
-}
-
-/// The equality deletes of one group.
-pub(super) struct Matcher<'t> {
-    pub(super) fields: Vec<&'t Field>,
-    content: Arc<Content>,
-}
-
-impl Matcher<'_> {
-    /// Adds the rows of `file` that were deleted after `sequence_number`. `sources` are those of [`Self::fields`].
-    pub(super) fn apply(
-        &self,
-        file: &ParquetFile,
-        sources: &[Source],
-        sequence_number: i64,
-        deleted: &mut RoaringTreemap,
-    ) -> Result<()> {
-        for_each_key(file, sources, |position, key| {
-            if self.content.keys.get(key).is_some_and(|deleted_at| *deleted_at > sequence_number) {
-                deleted.insert(position);
-            }
-        })
     }
 }
 
@@ -184,10 +195,6 @@ fn position_fields() -> [Field; 2] {
         Field::new(FILE_PATH_ID, "file_path", Kind::Bytes(Notation::Text)),
         Field::new(POSITION_ID, "pos", Kind::Integer(Unit::Plain)),
     ]
-}
-
-fn position_names() -> [MappedField; 2] {
-    position_fields().map(|field| MappedField { id: Some(field.id), names: vec![field.name], fields: Vec::new() })
 }
 
 /// Runs of positions, each with the path of its data file.

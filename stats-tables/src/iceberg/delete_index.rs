@@ -1,6 +1,7 @@
 //! Which delete files apply to which data file.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use kvstore_api::{Error, Result};
@@ -13,7 +14,7 @@ use super::partition::Spec;
 pub(super) const FILE_PATH_ID: i32 = 2_147_483_546;
 pub(super) const POSITION_ID: i32 = 2_147_483_545;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct DeleteFile {
     pub(super) path: String,
     pub(super) sequence_number: i64,
@@ -28,7 +29,7 @@ pub(super) struct DeleteFile {
 }
 
 /// The delete files of one partition that identify rows in the same way. They are loaded together.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Group {
     pub(super) number: usize,
     /// The columns that equality deletes match on; empty for position deletes.
@@ -39,31 +40,26 @@ pub(super) struct Group {
 #[derive(Debug, Default)]
 pub(super) struct DeleteIndex {
     /// Deletion vectors, and position delete files that name one data file, by that file's recorded path.
-    by_path: HashMap<Vec<u8>, Vec<DeleteFile>>,
+    by_path: HashMap<Vec<u8>, Vec<Arc<DeleteFile>>>,
     /// By partition key. The empty key has the equality deletes that apply to every partition.
-    by_partition: HashMap<Vec<u8>, Vec<Group>>,
+    by_partition: HashMap<Vec<u8>, Vec<Arc<Group>>>,
     groups: usize,
 }
 
 /// The deletes that apply to one data file.
 #[derive(Debug, Default)]
-pub(super) struct Deletes<'a> {
-    pub(super) own: Vec<&'a DeleteFile>,
-    pub(super) groups: Vec<&'a Group>,
+pub(super) struct Applicable {
+    pub(super) own: Vec<Arc<DeleteFile>>,
+    pub(super) groups: Vec<Arc<Group>>,
     /// Changes whenever the set of applicable delete files does.
     pub(super) fingerprint: u64,
     pub(super) has_unreadable: bool,
 }
 
-impl Deletes<'_> {
-    pub(super) fn is_empty(&self) -> bool {
-        self.own.is_empty() && self.groups.is_empty()
-    }
-
+impl Applicable {
     /// The number of deleted rows, if the manifests alone give it: other delete files may overlap or dangle.
     pub(super) fn stated_count(&self) -> Option<u64> {
         match (&self.own[..], &self.groups[..]) {
-            ([], []) => Some(0),
             ([only], []) if only.vector.is_some() => only.rows,
             _ => None,
         }
@@ -101,7 +97,7 @@ impl DeleteIndex {
         };
         let only_path = bounds.filter(|(lower, upper)| lower == upper).map(|(lower, _)| lower);
         if let Some(target) = entry.referenced_data_file.or(only_path).filter(|_| !is_equality) {
-            self.by_path.entry(target.to_vec()).or_default().push(DeleteFile { paths: None, ..file });
+            self.by_path.entry(target.to_vec()).or_default().push(Arc::new(DeleteFile { paths: None, ..file }));
             return Ok(());
         } else if is_equality && entry.equality_ids.is_empty() {
             return Err(incomplete("equality columns"));
@@ -112,22 +108,22 @@ impl DeleteIndex {
         let groups =
             self.by_partition.entry(if is_global { Vec::new() } else { spec.partition_key(entry) }).or_default();
         match groups.iter_mut().find(|group| group.equality_ids == equality_ids) {
-            Some(group) => group.files.push(file),
+            Some(group) => Arc::make_mut(group).files.push(file),
             None => {
-                groups.push(Group { number: self.groups, equality_ids, files: vec![file] });
+                groups.push(Arc::new(Group { number: self.groups, equality_ids, files: vec![file] }));
                 self.groups += 1;
             }
         }
         Ok(())
     }
 
-    pub(super) fn applicable(&self, entry: &Entry, spec: &Spec) -> Deletes<'_> {
-        let mut deletes = Deletes::default();
+    pub(super) fn applicable(&self, entry: &Entry, spec: &Spec) -> Option<Applicable> {
         if self.by_path.is_empty() && self.by_partition.is_empty() {
-            return deletes;
+            return None;
         }
+        let mut deletes = Applicable::default();
         let own = self.by_path.get(entry.path).into_iter().flatten();
-        let mut own: Vec<_> = own.filter(|file| file.sequence_number >= entry.sequence_number).collect();
+        let mut own: Vec<_> = own.filter(|file| file.sequence_number >= entry.sequence_number).cloned().collect();
         // A deletion vector holds all earlier position deletes of its file.
         let has_vector = own.iter().any(|file| file.vector.is_some());
         own.retain(|file| file.vector.is_some() == has_vector);
@@ -145,9 +141,9 @@ impl DeleteIndex {
                 _ => file.sequence_number > entry.sequence_number,
             };
             if group.files.iter().filter(applies).inspect(|file| deletes.note(file)).count() > 0 {
-                deletes.groups.push(group);
+                deletes.groups.push(group.clone());
             }
         }
-        deletes
+        (!deletes.own.is_empty() || !deletes.groups.is_empty()).then_some(deletes)
     }
 }

@@ -1,11 +1,11 @@
-//! Which table this is, and when it had which schema.
+//! The schemas that a table has had, and when.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use kvstore_api::Result;
 use serde::Deserialize;
-use stats_core::{SchemaVersion, TableDescription};
+use stats_core::SchemaVersion;
 
 use super::IcebergTable;
 use super::metadata::{LogEntry, read_json};
@@ -23,16 +23,17 @@ struct EarlierMetadata {
 }
 
 impl IcebergTable {
-    pub(crate) fn describe(&self, origin: String) -> Result<TableDescription> {
+    /// Every name that each field id has had.
+    pub(super) fn names(&self) -> Result<HashMap<i32, HashSet<String>>> {
         let mut names = HashMap::<_, HashSet<_>>::new();
         for schema in &self.metadata.schemas {
             schema.fields()?.into_iter().for_each(|field| _ = names.entry(field.id).or_default().insert(field.name));
         }
-        Ok(TableDescription { uuid: self.metadata.table_uuid.clone(), origin, names })
+        Ok(names)
     }
 
     /// The schemas from the `recorded` one, or from the first, to the current one.
-    pub(crate) fn schema_versions(&self, recorded: Option<i32>) -> Result<Vec<SchemaVersion>> {
+    pub(super) fn schemas_since(&self, recorded: Option<i32>) -> Result<Vec<SchemaVersion>> {
         let current = self.metadata.current_schema()?.schema_id;
         let wanted = recorded.map_or(i32::MIN, |recorded| recorded.min(current))..=current;
         let mut schemas: Vec<_> = self.metadata.schemas.iter().filter(|s| wanted.contains(&s.schema_id)).collect();

@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use kvstore_api::{Error, Result};
+use kvstore_api::Result;
 
 use super::{IcebergTable, Metadata};
 use crate::storage::path::{self, Address};
@@ -13,54 +14,28 @@ use crate::storage::{Listed, Storage};
 const MAX_RIVALS: usize = 20;
 
 impl IcebergTable {
-    /// The table at `location`, and its folder.
-    pub(crate) fn open(storage: Storage, location: &str) -> Result<(Self, String)> {
-        let location = absolute(location)?;
-        let is_file = match path::is_remote(&location) {
-            true => location.ends_with(".json") || location.ends_with(".gz"),
-            false => !std::path::Path::new(&location).is_dir(),
-        };
-        let (metadata, metadata_folder) = match is_file {
-            true => (Metadata::read(&storage, &location)?, path::split(&location).0.to_owned()),
-            false => current_in(&storage, &location)?,
-        };
-        let (parent, name) = path::split(&metadata_folder);
+    /// The table of the metadata file at `location`, and its folder.
+    pub(crate) fn of_file(storage: Arc<Storage>, location: &str) -> Result<(Self, String)> {
+        Ok(Self::found(Metadata::read(&storage, location)?, path::split(location).0, storage))
+    }
+
+    /// The table whose metadata files lie in `folder`, if any do, and its own folder.
+    pub(crate) fn of_metadata_folder(storage: Arc<Storage>, folder: &str) -> Result<Option<(Self, String)>> {
+        let files = storage.list(folder, is_metadata)?;
+        Ok(newest(&storage, folder, files)?.map(|metadata| Self::found(metadata, folder, storage)))
+    }
+
+    fn found(metadata: Metadata, metadata_folder: &str, storage: Arc<Storage>) -> (Self, String) {
+        let (parent, name) = path::split(metadata_folder);
         let list = metadata.current_snapshot().and_then(|snapshot| snapshot.manifest_list.as_deref());
-        let in_place = list.is_some_and(|list| Address::of(path::split(list).0) == Address::of(&metadata_folder));
+        let in_place = list.is_some_and(|list| Address::of(path::split(list).0) == Address::of(metadata_folder));
         let moved_to = (name == "metadata" && !in_place).then(|| parent.to_owned());
         let folder = if name == "metadata" { parent } else { &metadata.location }.trim_end_matches('/').to_owned();
-        Ok((Self { metadata, storage, moved_to }, folder))
+        (Self { metadata, storage, moved_to }, folder)
     }
 }
 
-/// One spelling for each place, so that a table is recognised however it is named.
-fn absolute(location: &str) -> Result<String> {
-    let Address { scheme, authority, path } = Address::of(location);
-    if authority.contains('@') && matches!(scheme, "s3" | "gs" | "http" | "https") {
-        return Err(Error::invalid("a table's location cannot hold credentials; put them in the environment"));
-    } else if scheme != "file" {
-        return Ok(format!("{scheme}://{authority}{}", path.trim_end_matches('/')));
-    }
-    let resolved = std::fs::canonicalize(path).map_err(crate::storage::io_error).map_err(|error| {
-        let hint = if path.contains('/') { "" } else { " (a name in a catalog needs --catalog)" };
-        error.context(format_args!("cannot open the table {location}{hint}"))
-    })?;
-    resolved.into_os_string().into_string().map_err(|_| Error::invalid(format!("the path of {location} is not UTF-8")))
-}
-
-/// The newest metadata of the table in `folder`, and the folder that holds it.
-fn current_in(storage: &Storage, folder: &str) -> Result<(Metadata, String)> {
-    for folder in [format!("{folder}/metadata"), folder.to_owned()] {
-        let files = storage.object(&folder).and_then(|object| object.list(is_metadata));
-        let files = files.map_err(|error| error.context(format_args!("cannot list {folder}")))?;
-        if let Some(metadata) = newest(storage, &folder, files)? {
-            return Ok((metadata, folder));
-        }
-    }
-    Err(Error::invalid(format!("{folder} is not an Iceberg table: it has no metadata/*.metadata.json")))
-}
-
-fn is_metadata(name: &str) -> bool {
+pub(crate) fn is_metadata(name: &str) -> bool {
     !name.starts_with('.') && (name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz"))
 }
 

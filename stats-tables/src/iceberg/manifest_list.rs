@@ -7,6 +7,7 @@ use super::IcebergTable;
 use super::manifest::name_members;
 use super::metadata::Snapshot;
 use crate::avro::{AvroReader, Damaged, Decoder, Shape, Share};
+use crate::scan::Group;
 
 const PATH: i32 = 500;
 const LENGTH: i32 = 501;
@@ -54,9 +55,10 @@ pub(super) struct ManifestFile {
 }
 
 impl ManifestFile {
-    /// The same for as long as the manifest means the same.
-    pub(super) fn identity(&self) -> u64 {
-        xxh3_64_with_seed(self.path.as_bytes(), self.length ^ (self.sequence_number as u64).rotate_left(32))
+    pub(super) fn group(&self) -> Group {
+        let seed = self.length ^ (self.sequence_number as u64).rotate_left(32);
+        let identity = xxh3_64_with_seed(self.path.as_bytes(), seed);
+        Group { identity, has_data: !self.has_deletes, sequence_number: self.sequence_number }
     }
 }
 

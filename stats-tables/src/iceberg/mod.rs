@@ -1,47 +1,61 @@
 //! Apache Iceberg, format versions 1 to 3.
 //!
-//! A scan streams the snapshot's manifests ([`fold`]) and hands each file that they cannot settle to [`data_file`],
-//! which turns to its footer and then to its columns. [`checkpoint`] narrows a scan to what has changed.
+//! A snapshot's manifests are the groups of its [`listing`], and their entries stream into the scanner as they are
+//! decoded.
 
 mod advice;
-mod checkpoint;
-mod conclusion;
-mod data_file;
 mod delete_content;
 mod delete_index;
-mod fold;
+mod entry;
 mod history;
+mod listing;
 mod locate;
 mod manifest;
 mod manifest_list;
 mod metadata;
 mod metrics;
 mod partition;
-mod plan;
-mod scan;
 mod schema;
 mod time_column;
-mod totals;
+
+use std::sync::Arc;
 
 use kvstore_api::Result;
+use stats_core::{SchemaVersion, TableDescription};
 
-pub(crate) use self::conclusion::Scan;
+use self::listing::Manifests;
+pub(crate) use self::locate::is_metadata;
 pub(crate) use self::metadata::Metadata;
-pub(crate) use self::scan::ScanRequest;
+use crate::scan::{Scan, ScanRequest, TableFormat, scan};
 use crate::storage::{Object, Storage, path};
+use crate::work::Abandoned;
 
 /// A table at one version of its metadata.
 pub(crate) struct IcebergTable {
     metadata: Metadata,
-    storage: Storage,
+    storage: Arc<Storage>,
     /// The folder that the table has moved to from its recorded location.
     moved_to: Option<String>,
+}
+
+impl TableFormat for IcebergTable {
+    fn describe(&self, origin: String) -> Result<TableDescription> {
+        Ok(TableDescription { uuid: self.metadata.table_uuid.clone(), origin, names: self.names()? })
+    }
+
+    fn scan(self: Arc<Self>, request: &ScanRequest, abandoned: &Abandoned) -> Result<Scan> {
+        scan(&Arc::new(Manifests::new(self, request)?), request, abandoned)
+    }
+
+    fn schema_versions(&self, recorded: Option<i32>, _scan: &Scan) -> Result<Vec<SchemaVersion>> {
+        self.schemas_since(recorded)
+    }
 }
 
 impl IcebergTable {
     /// A table that a catalog has found, and that therefore lies where it says.
     pub(crate) fn in_place(metadata: Metadata, storage: Storage) -> Self {
-        Self { metadata, storage, moved_to: None }
+        Self { metadata, storage: storage.into(), moved_to: None }
     }
 
     /// Where a file now is that the metadata knows as `recorded`.

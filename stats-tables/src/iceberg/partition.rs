@@ -8,6 +8,7 @@ use super::manifest::Entry;
 use super::metadata::{Metadata, PartitionSpec, Transform};
 use super::metrics::Slots;
 use crate::field::{Field, Kind, Raw, push_key};
+use crate::scan::Placement;
 use crate::timeline::{Moment, Timeline};
 
 pub(super) fn transform_grain(transform: Transform) -> Option<Grain> {
@@ -18,15 +19,6 @@ pub(super) fn transform_grain(transform: Transform) -> Option<Grain> {
         Transform::Year => Some(Grain::Year),
         _ => None,
     }
-}
-
-/// Where in time a file's partition puts its rows.
-pub(super) enum Placement {
-    At(Moment),
-    /// Its time value is null or unreadable, and is spelled like this.
-    Undated(String),
-    /// Its spec has no time, so only its rows can tell.
-    ByRows,
 }
 
 /// One partition spec, prepared for reading its manifests.
@@ -138,25 +130,18 @@ impl Spec {
     }
 
     pub(super) fn place(&self, entry: &Entry, timeline: &Timeline) -> Placement {
-        let (moment, positions) = match &self.time {
-            Time::Absent => return Placement::ByRows,
-            Time::Transformed(position, grain) => {
-                let moment = match self.value(entry, *position) {
-                    Some(Raw::Integer(count)) => start_of(count, *grain).map(|millis| Moment { millis, grain: *grain }),
-                    _ => None,
-                };
-                (moment, std::slice::from_ref(position))
-            }
+        match &self.time {
+            Time::Absent => Placement::ByRows,
+            Time::Transformed(position, grain) => match self.value(entry, *position) {
+                Some(Raw::Integer(count)) if let Some(millis) = start_of(count, *grain) => {
+                    Placement::At(Moment { millis, grain: *grain })
+                }
+                _ => Placement::undated(&[self.scalar(entry, *position)]),
+            },
             Time::Identities(positions) => {
-                let values: Option<Vec<_>> = positions.iter().map(|position| self.scalar(entry, *position)).collect();
-                (values.and_then(|values| timeline.place(&values)), &positions[..])
+                let values: Vec<_> = positions.iter().map(|position| self.scalar(entry, *position)).collect();
+                Placement::of(&values, timeline)
             }
-        };
-        let spelled =
-            |position: &usize| self.scalar(entry, *position).map_or("null".into(), |value| format!("'{value}'"));
-        match moment {
-            Some(moment) => Placement::At(moment.at_least(Grain::Hour)),
-            None => Placement::Undated(positions.iter().map(spelled).collect::<Vec<_>>().join(" and ")),
         }
     }
 }

@@ -1,14 +1,11 @@
 //! Flattens an Iceberg schema into columns.
 
-use std::collections::HashSet;
-
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 use kvstore_api::{Error, Result};
 use serde::Deserialize;
 use serde_json::Value;
 use stats_core::{Notation, Scalar, Unit};
 
-use crate::field::{Field, Kind, PRESENT, Parent};
+use crate::field::{Field, Kind, Parent, tell_apart};
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -49,15 +46,7 @@ impl Schema {
     pub(super) fn fields(&self) -> Result<Vec<Field>> {
         let mut fields = Vec::with_capacity(self.fields.len());
         flatten(&self.fields, "", &mut Vec::new(), true, &mut fields)?;
-        // The field `b` of a struct `a` and a column named `a.b` must not share a name in the output.
-        if fields.iter().any(|field| !field.parents.is_empty()) {
-            let mut taken = HashSet::new();
-            for field in &mut fields {
-                if !taken.insert(field.name.clone()) {
-                    field.name = format!("{} (field {})", field.name, field.id);
-                }
-            }
-        }
+        tell_apart(&mut fields);
         Ok(fields)
     }
 }
@@ -125,52 +114,17 @@ fn kind(data_type: &str) -> Kind {
         "timestamp_ns" | "timestamptz_ns" => Kind::Integer(Unit::Nanos),
         "uuid" => Kind::Bytes(Notation::Uuid),
         other if other == "binary" || other.starts_with("fixed[") => Kind::Bytes(Notation::Hex),
-        other => {
-            let scale = || other.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?.1.parse().ok();
-            scale().map_or(Kind::Opaque, Kind::Decimal)
-        }
+        other => Kind::of_decimal(other).unwrap_or(Kind::Opaque),
     }
 }
 
 /// Reads the specification's JSON form of a single value.
 fn default(json: &Value, kind: Kind, single_precision: bool) -> Option<Scalar<'static>> {
-    let text = json.as_str();
-    Some(match kind {
-        Kind::Opaque => PRESENT,
-        Kind::Integer(unit) => Scalar::Integer(integer(json, unit)?, unit),
-        Kind::Float => {
-            let value = json.as_f64().or_else(|| text?.parse().ok())?;
-            Scalar::Float(if single_precision { (value as f32).into() } else { value })
-        }
-        Kind::Decimal(scale) => {
-            let (digits, exponent) = text?.split_once(['E', 'e']).unwrap_or((text?, "0"));
-            let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-            let shift = i64::from(scale) - fraction.len() as i64 + i64::from(exponent.parse::<i32>().ok()?);
-            let unscaled: i128 = format!("{whole}{fraction}").parse().ok()?;
-            Scalar::Decimal(unscaled.checked_mul(10i128.checked_pow(shift.try_into().ok()?)?)?, scale)
-        }
-        Kind::Bytes(Notation::Text) => Scalar::Bytes(text?.as_bytes().to_vec().into(), Notation::Text),
-        Kind::Bytes(notation) => {
-            let hex = text?.replace('-', "");
-            let byte = |index| u8::from_str_radix(hex.get(index..index + 2)?, 16).ok();
-            Scalar::Bytes((0..hex.len()).step_by(2).map(byte).collect::<Option<Vec<_>>>()?.into(), notation)
-        }
-    })
-}
-
-fn integer(json: &Value, unit: Unit) -> Option<i64> {
-    let Some(text) = json.as_str() else { return json.as_i64().or(json.as_bool().map(i64::from)) };
-    let timestamp = || {
-        let local = || Some(text.parse::<NaiveDateTime>().ok()?.and_utc());
-        let midnight = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
-        DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc()).or_else(local).or_else(midnight)
-    };
-    match unit {
-        Unit::Plain | Unit::Boolean => None,
-        Unit::Date => Some((timestamp()? - DateTime::UNIX_EPOCH).num_days()),
-        Unit::Time => (text.parse::<NaiveTime>().ok()? - NaiveTime::MIN).num_microseconds(),
-        Unit::Micros => Some(timestamp()?.timestamp_micros()),
-        Unit::Nanos => timestamp()?.timestamp_nanos_opt(),
+    match (json, kind) {
+        (Value::String(text), _) => kind.parse(text, single_precision),
+        (Value::Number(number), Kind::Integer(unit)) => Some(Scalar::Integer(number.as_i64()?, unit)),
+        (_, Kind::Bytes(_)) => None,
+        (other, _) => kind.parse(&other.to_string(), single_precision),
     }
 }
 

@@ -3,21 +3,22 @@
 use std::sync::Arc;
 
 use kvstore_api::{Bytes, Error, Result};
+use parquet::column::page::PageReader;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
-use stats_core::{Scalar, Unit};
+use stats_core::Scalar;
 
 use super::file::rows;
 use super::{Source, damaged};
-use crate::field::{Kind, Raw};
+use crate::field::Raw;
 
-pub(super) const BATCH_ROWS: usize = 4096;
+pub(crate) const BATCH_ROWS: usize = 4096;
 
-pub(super) struct Cursor<'a> {
+pub(crate) struct Cursor<'a> {
     reader: Option<ColumnReader>,
     levels: Levels<'a>,
 }
@@ -31,18 +32,16 @@ struct Levels<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub(super) fn new(source: &'a Source, group: &RowGroupMetaData, bytes: Bytes) -> Result<Self> {
+    pub(super) fn new(source: &'a Source, group: &RowGroupMetaData, chunk: Option<Chunk>) -> Result<Self> {
         let mut levels = Levels { source, full: 0, definitions: Vec::new(), repetitions: Vec::new() };
-        let Some(leaf) = source.leaf() else { return Ok(Self { reader: None, levels }) };
+        let Some((leaf, chunk)) = source.leaf().zip(chunk) else { return Ok(Self { reader: None, levels }) };
         let column = group.column(leaf);
-        let chunk = Arc::new(Chunk { start: column.byte_range().0, bytes });
-        let pages = SerializedPageReader::new(chunk, column, rows(group) as usize, None).map_err(damaged)?;
         levels.full = column.column_descr().max_def_level();
-        Ok(Self { reader: Some(get_column_reader(column.column_descr_ptr(), Box::new(pages))), levels })
+        Ok(Self { reader: Some(get_column_reader(column.column_descr_ptr(), chunk.pages(group, leaf)?)), levels })
     }
 
     /// Calls `visit` with the index and the value of each of the next `rows` rows.
-    pub(super) fn read(&mut self, rows: usize, mut visit: impl FnMut(usize, Option<&Scalar>)) -> Result<()> {
+    pub(crate) fn read(&mut self, rows: usize, mut visit: impl FnMut(usize, Option<&Scalar>)) -> Result<()> {
         let levels = &mut self.levels;
         let Some(reader) = &mut self.reader else {
             if let Source::Constant(value) = levels.source {
@@ -50,14 +49,13 @@ impl<'a> Cursor<'a> {
             }
             return Ok(());
         };
-        let in_nanos =
-            matches!(levels.source, Source::Values { conversion, .. } if conversion.kind == Kind::Integer(Unit::Nanos));
+        let conversion = if let Source::Values { conversion, .. } = levels.source { Some(*conversion) } else { None };
         match reader {
             ColumnReader::BoolColumnReader(r) => levels.read(r, rows, |v| Raw::Integer((*v).into()), visit),
             ColumnReader::Int32ColumnReader(r) => levels.read(r, rows, |v| Raw::Integer((*v).into()), visit),
             ColumnReader::Int64ColumnReader(r) => levels.read(r, rows, |v| Raw::Integer(*v), visit),
             ColumnReader::Int96ColumnReader(r) => {
-                levels.read(r, rows, |v| Raw::Integer(if in_nanos { v.to_nanos() } else { v.to_micros() }), visit)
+                levels.read(r, rows, |v| Raw::Integer(conversion.map_or(0, |conversion| conversion.int96(v))), visit)
             }
             ColumnReader::FloatColumnReader(r) => levels.read(r, rows, |v| Raw::Float((*v).into()), visit),
             ColumnReader::DoubleColumnReader(r) => levels.read(r, rows, |v| Raw::Float(*v), visit),
@@ -111,12 +109,18 @@ impl Levels<'_> {
 }
 
 /// One column chunk, addressed by its offsets in the file.
-struct Chunk {
-    start: u64,
-    bytes: Bytes,
+pub(crate) struct Chunk {
+    pub(super) start: u64,
+    pub(super) bytes: Bytes,
 }
 
 impl Chunk {
+    /// Its pages, decompressed. It must be the chunk of `leaf` in `group`.
+    pub(crate) fn pages(self, group: &RowGroupMetaData, leaf: usize) -> Result<Box<dyn PageReader>> {
+        let pages = SerializedPageReader::new(Arc::new(self), group.column(leaf), rows(group) as usize, None);
+        Ok(Box::new(pages.map_err(damaged)?))
+    }
+
     fn offset(&self, position: u64) -> Result<u64, ParquetError> {
         position.checked_sub(self.start).ok_or_else(|| ParquetError::EOF("a page lies outside its column".into()))
     }

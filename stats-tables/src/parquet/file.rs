@@ -1,18 +1,21 @@
 use std::ops::Range;
+use std::sync::Arc;
 
 use kvstore_api::{Bytes, Error, Result};
 use parquet::file::metadata::{
     ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData,
 };
+use parquet::schema::types::SchemaDescPtr;
 use stats_core::Scalar;
 
-use super::cursor::{BATCH_ROWS, Cursor};
-use super::layout::Layout;
-use super::{MappedField, Source, damaged};
+use super::naming::KnownSchema;
+use super::{BATCH_ROWS, Chunk, Cursor, Naming, Source, damaged};
 use crate::field::Field;
 use crate::storage::Object;
 use crate::work::{Budget, Reservation};
 
+/// Why a file that was cut off, or is still being written, cannot be opened.
+pub(crate) const NO_FOOTER: &str = "it is truncated, or not a Parquet file";
 /// The column chunks fetched together: enough to hide a request's latency, few enough for many workers at once.
 const FETCH_BYTES: u64 = 8 << 20;
 /// The column chunks that all workers hold together.
@@ -25,35 +28,41 @@ pub(crate) struct ParquetFile {
     tail: Bytes,
     tail_start: u64,
     pub(super) metadata: ParquetMetaData,
-    layout: Layout,
+    known: Arc<KnownSchema>,
 }
 
 impl ParquetFile {
     /// `columns` is about how many the file has, to fetch its footer in one request.
-    pub(crate) fn open(object: Object, mapping: &[MappedField], columns: usize) -> Result<Self> {
+    pub(crate) fn open(object: Object, naming: &Naming, columns: usize) -> Result<Self> {
         let (size, mut tail) = object.tail((32 << 10) + 256 * columns as u64)?;
         let length = match tail.last_chunk::<8>() {
             Some([length @ .., b'P', b'A', b'R', b'1']) => u64::from(u32::from_le_bytes(*length)) + 8,
             Some([_, _, _, _, b'P', b'A', b'R', b'E']) => return Err(Error::invalid("it is encrypted")),
-            _ => return Err(Error::invalid("it is truncated, or not a Parquet file")),
+            _ => return Err(Error::invalid(NO_FOOTER)),
         };
         if length > tail.len() as u64 {
             tail = object.range(size.checked_sub(length).ok_or_else(|| Error::invalid("it is truncated"))?..size)?;
         }
         let footer = &tail[tail.len() - length as usize..tail.len() - 8];
-        let options = ParquetMetaDataOptions::new().with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let mut options = ParquetMetaDataOptions::new().with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let known = naming.recognise(footer).inspect(|known| options.set_schema(known.schema.clone()));
         let decode = |options| ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options));
         // Some writers put -1 for a null count that they do not know, for which the decoder refuses the whole footer.
         let metadata = decode(options.clone())
             .or_else(|_| decode(options.with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)))
             .map_err(damaged)?;
-        let layout = Layout::new(metadata.file_metadata().schema(), mapping);
-        Ok(Self { object, tail_start: size - tail.len() as u64, tail, metadata, layout })
+        let known = known.unwrap_or_else(|| naming.learn(footer, metadata.file_metadata().schema_descr_ptr()));
+        Ok(Self { object, tail_start: size - tail.len() as u64, tail, metadata, known })
     }
 
     /// Whether any of its columns has a field id, of its own or from the mapping.
     pub(crate) fn has_field_ids(&self) -> bool {
-        !self.layout.is_empty()
+        !self.known.layout.is_empty()
+    }
+
+    /// Files with the same schema mostly share this very one.
+    pub(crate) fn schema(&self) -> &SchemaDescPtr {
+        &self.known.schema
     }
 
     pub(crate) fn rows(&self) -> u64 {
@@ -61,7 +70,7 @@ impl ParquetFile {
     }
 
     pub(crate) fn source(&self, field: &Field) -> Result<Source> {
-        self.layout.source(field, &self.metadata)
+        self.known.layout.source(field, &self.metadata)
     }
 
     /// Calls `visit` with the position and the values of each row.
@@ -74,7 +83,7 @@ impl ParquetFile {
     }
 
     /// Each row group that has rows, with their positions in the file.
-    pub(super) fn row_groups(&self) -> impl Iterator<Item = (Range<u64>, &RowGroupMetaData)> {
+    pub(crate) fn row_groups(&self) -> impl Iterator<Item = (Range<u64>, &RowGroupMetaData)> {
         self.metadata.row_groups().iter().filter(|group| rows(group) > 0).scan(0, |next, group| {
             let first = std::mem::replace(next, *next + rows(group));
             Some((first..*next, group))
@@ -104,7 +113,7 @@ impl ParquetFile {
     }
 
     /// Calls `visit` with the index and a cursor of each source, holding only a few columns in memory.
-    pub(super) fn visit_columns(
+    pub(crate) fn visit_columns(
         &self,
         group: &RowGroupMetaData,
         sources: &[Source],
@@ -127,28 +136,33 @@ impl ParquetFile {
         group: &RowGroupMetaData,
         sources: &'a [Source],
     ) -> Result<(Vec<Cursor<'a>>, Reservation<'static>)> {
-        let range = |source: &Source| {
-            let (start, length) = group.column(source.leaf()?).byte_range();
-            Some(start..start.saturating_add(length))
-        };
+        let (chunks, held) = self.chunks(group, &sources.iter().filter_map(Source::leaf).collect::<Vec<_>>())?;
+        let mut chunks = chunks.into_iter();
+        let cursor = |source: &'a Source| Cursor::new(source, group, source.leaf().and_then(|_| chunks.next()));
+        Ok((sources.iter().map(cursor).collect::<Result<_>>()?, held))
+    }
+
+    /// Fetches the chunks of `leaves` together. They count against the memory of all workers while the reservation is
+    /// held, and a thread must hold only one.
+    pub(crate) fn chunks(
+        &self,
+        group: &RowGroupMetaData,
+        leaves: &[usize],
+    ) -> Result<(Vec<Chunk>, Reservation<'static>)> {
+        let ranges = leaves.iter().map(|leaf| group.column(*leaf).byte_range());
+        let ranges = ranges.map(|(start, length)| start..start.saturating_add(length));
         let size = self.tail_start + self.tail.len() as u64;
-        if sources.iter().filter_map(range).any(|range| range.end > size) {
+        if ranges.clone().any(|range| range.end > size) {
             return Err(Error::invalid("its footer points past its end"));
         }
-        let missing: Vec<_> = sources.iter().filter_map(range).filter(|range| range.start < self.tail_start).collect();
+        let missing: Vec<_> = ranges.clone().filter(|range| range.start < self.tail_start).collect();
         let held = CHUNKS.reserve(missing.iter().map(|range| range.end - range.start).sum());
         let mut fetched = if missing.is_empty() { Vec::new() } else { self.object.ranges(&missing)? }.into_iter();
-        let cursor = |source| {
-            let chunk = match range(source) {
-                Some(Range { start, end }) if start >= self.tail_start => {
-                    self.tail.slice((start - self.tail_start) as usize..(end - self.tail_start) as usize)
-                }
-                Some(_) => fetched.next().unwrap_or_default(),
-                None => Bytes::new(),
-            };
-            Cursor::new(source, group, chunk)
+        let chunk = |Range { start, end }: Range<u64>| match start.checked_sub(self.tail_start) {
+            Some(offset) => Chunk { start, bytes: self.tail.slice(offset as usize..(end - self.tail_start) as usize) },
+            None => Chunk { start, bytes: fetched.next().unwrap_or_default() },
         };
-        Ok((sources.iter().map(cursor).collect::<Result<_>>()?, held))
+        Ok((ranges.map(chunk).collect(), held))
     }
 }
 

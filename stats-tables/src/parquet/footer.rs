@@ -5,8 +5,7 @@ use parquet::file::statistics::{Statistics, ValueStatistics};
 use stats_core::Extent;
 
 use super::file::rows;
-use super::layout::Conversion;
-use super::{ParquetFile, Source};
+use super::{Conversion, ParquetFile, Source};
 use crate::field::{Kind, Raw};
 use crate::figures::Figures;
 
@@ -39,6 +38,7 @@ impl ParquetFile {
 fn of_values(chunk: &ColumnChunkMetaData, conversion: Conversion, rows: u64) -> Figures {
     let mut figures = Figures::UNKNOWN;
     figures.nulls = undefined(chunk, chunk.column_descr().max_def_level(), rows);
+    figures.range.nans = chunk.statistics().and_then(Statistics::nan_count_opt).filter(|nans| *nans <= rows);
     if let Some(extent) = chunk.statistics().and_then(|statistics| extent(statistics, conversion)) {
         figures.range.extent = extent;
     }
@@ -80,7 +80,7 @@ fn extent(statistics: &Statistics, conversion: Conversion) -> Option<Extent> {
         Statistics::Int96(_) => None,
     }?;
     // The fields that older writers filled were compared as signed bytes and numbers.
-    if statistics.is_min_max_deprecated() && (conversion.unsigned || matches!(min, Raw::Bytes(_))) && min != max {
+    if statistics.is_min_max_deprecated() && (conversion.is_unsigned() || matches!(min, Raw::Bytes(_))) && min != max {
         return None;
     }
     let (min, max) = (conversion.scalar(min)?, conversion.scalar(max)?);

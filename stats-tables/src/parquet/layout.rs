@@ -1,24 +1,14 @@
-//! Finds a table's columns in a file's schema, by field id.
+//! Finds a table's columns in a file's schema.
 
 use foldhash::HashMap;
-use kvstore_api::{DAY_MILLIS, Error, Result};
-use parquet::basic::{ConvertedType, LogicalType, Repetition, TimeUnit, Type as Physical};
+use kvstore_api::{Error, Result};
+use parquet::basic::{LogicalType, Repetition};
 use parquet::file::metadata::ParquetMetaData;
-use parquet::schema::types::{ColumnDescriptor, Type};
-use serde::Deserialize;
-use stats_core::{Scalar, Unit};
+use parquet::schema::types::{BasicTypeInfo, Type};
+use stats_core::Scalar;
 
-use crate::field::{Field, Kind, PRESENT, Raw};
-
-/// The field id of a column in files that record none.
-#[derive(Clone, Debug, Deserialize)]
-pub(crate) struct MappedField {
-    #[serde(rename = "field-id")]
-    pub(crate) id: Option<i32>,
-    pub(crate) names: Vec<String>,
-    #[serde(default)]
-    pub(crate) fields: Vec<MappedField>,
-}
+use super::{Conversion, MappedField, Naming};
+use crate::field::{Field, Kind, PRESENT};
 
 /// Where a column's values come from in one file.
 #[derive(Clone, Debug)]
@@ -31,32 +21,26 @@ pub(crate) enum Source {
     Presence { leaf: usize, level: i16, value: Scalar<'static> },
 }
 
-/// Turns a leaf's values into those of the table's column, whose type may be wider or in another unit.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Conversion {
-    pub(super) kind: Kind,
-    pub(super) unsigned: bool,
-    multiplier: i64,
-    divisor: i64,
-}
-
 struct Node {
     first_leaf: usize,
     leaves: usize,
     /// The definition level at which it is not null.
     level: i16,
     is_value: bool,
+    /// Whether it has the type that writers give to a column of nothing but nulls.
+    is_null: bool,
 }
 
 pub(super) struct Layout {
     nodes: HashMap<i32, Node>,
+    by_id: bool,
 }
 
 impl Layout {
-    pub(super) fn new(schema: &Type, mapping: &[MappedField]) -> Self {
-        let mut layout = Self { nodes: HashMap::default() };
+    pub(super) fn new(schema: &Type, naming: &Naming) -> Self {
+        let mut layout = Self { nodes: HashMap::default(), by_id: naming.by_id };
         layout.nodes.reserve(schema.get_fields().len());
-        layout.add_children(schema, mapping, 0, &mut 0);
+        layout.add_children(schema, &naming.mapping, 0, &mut 0);
         layout
     }
 
@@ -65,13 +49,13 @@ impl Layout {
     }
 
     fn add_children(&mut self, group: &Type, mapping: &[MappedField], parent_level: i16, next_leaf: &mut usize) {
-        let mut by_name = None;
+        let mut members = None;
         for child in group.get_fields() {
             let info = child.get_basic_info();
-            let names = || mapping.iter().flat_map(|field| field.names.iter().map(move |name| (name.as_str(), field)));
-            let mapped = match info.has_id() && child.is_primitive() {
+            let own_id = (self.by_id && info.has_id()).then(|| info.id());
+            let mapped = match own_id.is_some() && child.is_primitive() {
                 true => None,
-                false => by_name.get_or_insert_with(|| names().collect::<HashMap<_, _>>()).get(info.name()).copied(),
+                false => members.get_or_insert_with(|| Members::new(mapping)).find(info, !self.by_id),
             };
             let level = parent_level + i16::from(info.repetition() == Repetition::OPTIONAL);
             let (first_leaf, repeated) = (*next_leaf, info.repetition() == Repetition::REPEATED);
@@ -81,11 +65,12 @@ impl Layout {
                 let mapping = mapped.map_or(&[][..], |field| &field.fields);
                 self.add_children(child, mapping, level + i16::from(repeated), next_leaf);
             }
-            if let Some(id) = if info.has_id() { Some(info.id()) } else { mapped.and_then(|field| field.id) }
+            if let Some(id) = own_id.or(mapped.and_then(|field| field.id))
                 && *next_leaf > first_leaf
             {
                 let is_value = child.is_primitive() && !repeated;
-                self.nodes.insert(id, Node { first_leaf, leaves: *next_leaf - first_leaf, level, is_value });
+                let is_null = is_value && info.logical_type_ref() == Some(&LogicalType::Unknown);
+                self.nodes.insert(id, Node { first_leaf, leaves: *next_leaf - first_leaf, level, is_value, is_null });
             }
         }
     }
@@ -100,6 +85,7 @@ impl Layout {
             }
         };
         match self.nodes.get(&field.id) {
+            Some(node) if node.is_null => Ok(Source::Constant(None)),
             Some(node) if field.kind == Kind::Opaque => Ok(presence(node, PRESENT)),
             Some(node) if node.is_value => {
                 let descriptor = &metadata.file_metadata().schema_descr().columns()[node.first_leaf];
@@ -122,7 +108,7 @@ impl Layout {
 }
 
 impl Source {
-    pub(super) fn leaf(&self) -> Option<usize> {
+    pub(crate) fn leaf(&self) -> Option<usize> {
         match self {
             Self::Constant(_) => None,
             Self::Values { leaf, .. } | Self::Presence { leaf, .. } => Some(*leaf),
@@ -130,40 +116,24 @@ impl Source {
     }
 }
 
-impl Conversion {
-    fn new(leaf: &ColumnDescriptor, kind: Kind) -> Self {
-        const MICROS: i64 = 1000;
-        const MILLIS: i64 = 1_000_000;
-        // The nanoseconds in one unit of the file, and in one of the table.
-        let stored = match (leaf.logical_type_ref(), leaf.converted_type()) {
-            (Some(LogicalType::Timestamp(time) | LogicalType::Time(time)), _) => Some(match time.unit {
-                TimeUnit::MILLIS => MILLIS,
-                TimeUnit::MICROS => MICROS,
-                TimeUnit::NANOS => 1,
-            }),
-            (_, ConvertedType::TIMESTAMP_MILLIS | ConvertedType::TIME_MILLIS) => Some(MILLIS),
-            (_, ConvertedType::DATE) => Some(DAY_MILLIS * MILLIS),
-            (_, ConvertedType::TIMESTAMP_MICROS | ConvertedType::TIME_MICROS) => Some(MICROS),
-            _ => None,
-        };
-        let wanted = match kind {
-            Kind::Integer(Unit::Time | Unit::Micros) => Some(MICROS),
-            Kind::Integer(Unit::Nanos) => Some(1),
-            _ => None,
-        };
-        let (multiplier, divisor) =
-            stored.zip(wanted).map_or((1, 1), |(from, to)| ((from / to).max(1), (to / from).max(1)));
-        let unsigned = leaf.physical_type() == Physical::INT32 && leaf.converted_type() == ConvertedType::UINT_32;
-        Self { kind, unsigned, multiplier, divisor }
+/// The mapped fields of one group.
+struct Members<'a> {
+    by_name: HashMap<&'a str, &'a MappedField>,
+    by_stored_id: HashMap<i32, &'a MappedField>,
+}
+
+impl<'a> Members<'a> {
+    fn new(mapping: &'a [MappedField]) -> Self {
+        let names = mapping.iter().flat_map(|field| field.names.iter().map(move |name| (name.as_str(), field)));
+        let ids = mapping.iter().filter_map(|field| Some((field.stored_id?, field)));
+        Self { by_name: names.collect(), by_stored_id: ids.collect() }
     }
 
-    #[inline(always)]
-    pub(super) fn scalar(self, raw: Raw<'_>) -> Option<Scalar<'_>> {
-        self.kind.scalar(match raw {
-            Raw::Integer(value) if self.unsigned => Raw::Integer((value as u32).into()),
-            Raw::Integer(value) if self.divisor > 1 => Raw::Integer(value.div_euclid(self.divisor)),
-            Raw::Integer(value) => Raw::Integer(value.saturating_mul(self.multiplier)),
-            other => other,
-        })
+    fn find(&self, info: &BasicTypeInfo, in_any_case: bool) -> Option<&'a MappedField> {
+        if info.has_id() && !self.by_stored_id.is_empty() {
+            return self.by_stored_id.get(&info.id()).copied();
+        }
+        let lowered = || self.by_name.get(info.name().to_lowercase().as_str()).filter(|_| in_any_case);
+        self.by_name.get(info.name()).or_else(lowered).copied()
     }
 }

@@ -1,15 +1,20 @@
 //! Statistics of one Parquet file: from its footer, or by reading columns.
 
+mod conversion;
 mod cursor;
 mod file;
 mod footer;
 mod layout;
+mod naming;
 mod tally;
 
-pub(crate) use file::ParquetFile;
-pub(crate) use layout::{MappedField, Source};
+pub(crate) use conversion::Conversion;
+pub(crate) use cursor::{BATCH_ROWS, Chunk, Cursor};
+pub(crate) use file::{NO_FOOTER, ParquetFile};
+pub(crate) use layout::Source;
+pub(crate) use naming::{MappedField, Naming};
 pub(crate) use tally::{Placer, Tally};
 
-fn damaged(error: parquet::errors::ParquetError) -> kvstore_api::Error {
+pub(crate) fn damaged(error: parquet::errors::ParquetError) -> kvstore_api::Error {
     kvstore_api::Error::invalid(error)
 }

@@ -1,12 +1,14 @@
 //! Counts the values of a file's live rows, by period.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use kvstore_api::Result;
+use parquet::file::metadata::RowGroupMetaData;
 use roaring::RoaringTreemap;
 use stats_core::Scalar;
 
-use super::cursor::BATCH_ROWS;
-use super::{ParquetFile, Source};
+use super::{BATCH_ROWS, ParquetFile, Source};
 use crate::field::Kind;
 use crate::figures::Figures;
 use crate::timeline::{Moment, Timeline};
@@ -47,20 +49,14 @@ impl ParquetFile {
             for position in deleted.take_while(|position| *position < positions.end) {
                 targets[(position - positions.start) as usize] = DELETED;
             }
-            if let Some(Placer { timeline, sources }) = placer {
-                let mut known = Vec::new();
-                self.visit_rows(group, positions.clone(), sources, |position, values| {
-                    let target = &mut targets[(position - positions.start) as usize];
-                    known.clear();
-                    known.extend(values.iter().map_while(|value| value.clone().map(Scalar::into_owned)));
-                    if let Some(moment) = timeline.place(&known).filter(|_| *target != DELETED) {
-                        let moment = moment.at_least(timeline.grain);
-                        *target = *by_start.entry((moment.millis, moment.grain)).or_insert_with(|| {
+            if let Some(placer) = placer {
+                self.place_rows(group, positions, placer, |row, moment| {
+                    if targets[row] != DELETED {
+                        targets[row] = *by_start.entry((moment.millis, moment.grain)).or_insert_with(|| {
                             tallies.push(new(Some(moment)));
                             tallies.len() as u32 - 1
                         });
                     }
-                    Ok(())
                 })?;
             }
             targets.iter().filter(|target| **target != DELETED).for_each(|target| tallies[*target as usize].rows += 1);
@@ -75,5 +71,24 @@ impl ParquetFile {
             })?;
         }
         Ok(tallies)
+    }
+
+    /// Calls `visit` with the index and the period of each row of a group that has a readable time.
+    pub(crate) fn place_rows(
+        &self,
+        group: &RowGroupMetaData,
+        positions: Range<u64>,
+        Placer { timeline, sources }: &Placer,
+        mut visit: impl FnMut(usize, Moment),
+    ) -> Result<()> {
+        let (mut known, first) = (Vec::new(), positions.start);
+        self.visit_rows(group, positions, sources, |position, values| {
+            known.clear();
+            known.extend(values.iter().map_while(|value| value.clone().map(Scalar::into_owned)));
+            if let Some(moment) = timeline.place(&known) {
+                visit((position - first) as usize, moment.at_least(timeline.grain));
+            }
+            Ok(())
+        })
     }
 }

@@ -6,15 +6,17 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use kvstore_api::{Bytes, Error, ErrorKind, Result, async_trait};
+use futures::TryStreamExt;
+use kvstore_api::{Bytes, Error, Result, async_trait};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::path::Path;
-use object_store::{ClientConfigKey, CredentialProvider, GetOptions, GetRange, ObjectStore, RetryConfig};
+use object_store::{ClientConfigKey, CredentialProvider, GetOptions, GetRange, ObjectMeta, ObjectStore, RetryConfig};
 use tokio::runtime::Handle;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::path::Address;
-use super::{Listed, Properties, Volume};
+use super::{Listed, Properties, Volume, store_error};
 use crate::aws::Aws;
 use crate::work::lock;
 
@@ -114,7 +116,7 @@ struct Bucket {
 impl Bucket {
     fn request<T>(&self, path: &str, send: impl AsyncFnOnce(&Path) -> object_store::Result<T>) -> Result<T> {
         let path = Path::parse(path).map_err(Error::invalid)?;
-        self.runtime.block_on(send(&path)).map_err(classify)
+        self.runtime.block_on(send(&path)).map_err(|error| store_error(&error))
     }
 
     /// The object's size, and as much of `range` as it has.
@@ -143,12 +145,35 @@ impl Volume for Bucket {
 
     fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>> {
         let listing = self.request(folder, async |folder| self.store.list_with_delimiter(Some(folder)).await)?;
-        let files = listing.objects.iter().filter_map(|object| {
-            let name = object.location.filename().filter(|name| wanted(name))?;
-            Some(Listed { name: name.to_owned(), modified_millis: object.last_modified.timestamp_millis() })
-        });
-        Ok(files.collect())
+        let files = listing.objects.iter().filter_map(|object| Some(listed(object.location.filename()?, object)));
+        Ok(files.filter(|file| wanted(&file.name)).collect())
     }
+
+    fn has_files(&self, folder: &str) -> Result<bool> {
+        self.request(folder, async |folder| Ok(self.store.list(Some(folder)).try_next().await?.is_some()))
+    }
+
+    /// One flat listing gives a thousand files a request, however small their folders are.
+    fn walk(&self, folder: &str, _entered: fn(&str) -> bool) -> Result<Vec<Listed>> {
+        self.request(folder, async |folder| {
+            let below = |object: ObjectMeta| {
+                let name = object.location.as_ref().strip_prefix(folder.as_ref()).unwrap_or_default();
+                listed(name.trim_start_matches('/'), &object)
+            };
+            self.store.list(Some(folder)).map_ok(below).try_collect().await
+        })
+    }
+
+    #[cfg(feature = "delta")]
+    fn store(&self) -> Arc<dyn ObjectStore> {
+        self.store.clone()
+    }
+}
+
+fn listed(name: &str, object: &ObjectMeta) -> Listed {
+    let (tag, modified_millis) = (object.e_tag.as_deref(), object.last_modified.timestamp_millis());
+    let version = xxh3_64_with_seed(tag.unwrap_or_default().as_bytes(), object.size ^ (modified_millis as u64) << 20);
+    Listed { name: name.to_owned(), size: object.size, modified_millis, version }
 }
 
 struct Download {
@@ -168,19 +193,5 @@ impl Read for Download {
         let part = self.piece.split_to(buffer.len().min(self.piece.len()));
         buffer[..part.len()].copy_from_slice(&part);
         Ok(part.len())
-    }
-}
-
-fn classify(error: object_store::Error) -> Error {
-    match error {
-        object_store::Error::NotFound { .. } => Error::invalid("it does not exist"),
-        // The response is left out: S3 repeats the session token in some of its refusals.
-        object_store::Error::PermissionDenied { .. } | object_store::Error::Unauthenticated { .. } => {
-            Error::new(ErrorKind::PermissionDenied, "access was denied: check the credentials and their permissions")
-        }
-        other => {
-            let error = Error::caused_by(ErrorKind::Unavailable, &other).to_string();
-            Error::unavailable(error.split("</Message>").next().unwrap_or_default())
-        }
     }
 }

@@ -1,11 +1,14 @@
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::path::Path;
+use std::sync::Mutex;
 use std::time::UNIX_EPOCH;
 
-use kvstore_api::{Bytes, Result};
+use kvstore_api::{Bytes, Error, Result};
 
 use super::{Listed, Volume, io_error};
+use crate::work::{cores, for_each, lock};
 
 pub(super) struct FileSystem;
 
@@ -23,23 +26,87 @@ impl Volume for FileSystem {
     }
 
     fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>> {
-        let entries = match fs::read_dir(folder) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                return Ok(Vec::new());
-            }
-            entries => entries.map_err(io_error)?,
-        };
         let mut files = Vec::new();
-        for entry in entries {
+        for entry in entries(folder)? {
             let entry = entry.map_err(io_error)?;
             if let Some(name) = entry.file_name().into_string().ok().filter(|name| wanted(name)) {
-                let modified = entry.metadata().and_then(|metadata| metadata.modified()).unwrap_or(UNIX_EPOCH);
-                let modified_millis = modified.duration_since(UNIX_EPOCH).map_or(0, |age| age.as_millis() as i64);
-                files.push(Listed { name, modified_millis });
+                files.extend(if_present(entry.metadata())?.map(|metadata| listed(name, &metadata)));
             }
         }
         Ok(files)
     }
+
+    fn has_files(&self, folder: &str) -> Result<bool> {
+        Ok(entries(folder)?.next().is_some())
+    }
+
+    fn walk(&self, folder: &str, entered: fn(&str) -> bool) -> Result<Vec<Listed>> {
+        let (files, mut level) = (Mutex::new(Vec::new()), vec![String::new()]);
+        while !level.is_empty() {
+            let next = Mutex::new(Vec::new());
+            let read = |(): &mut (), prefix: String| {
+                let found = children(folder, &prefix, entered);
+                let (mut found, mut folders) = found.map_err(|error| error.context(format_args!("in /{prefix}")))?;
+                lock(&files).append(&mut found);
+                lock(&next).append(&mut folders);
+                Ok(())
+            };
+            for_each(level.into_iter(), cores(), || (), read)?;
+            level = std::mem::take(&mut lock(&next));
+        }
+        Ok(std::mem::take(&mut lock(&files)))
+    }
+
+    #[cfg(feature = "delta")]
+    fn store(&self) -> std::sync::Arc<dyn object_store::ObjectStore> {
+        std::sync::Arc::new(object_store::local::LocalFileSystem::new())
+    }
+}
+
+/// The files in the folder `prefix` below `root`, and the prefixes of the folders there to enter. Links are followed.
+fn children(root: &str, prefix: &str, entered: fn(&str) -> bool) -> Result<(Vec<Listed>, Vec<String>)> {
+    let (mut files, mut folders) = (Vec::new(), Vec::new());
+    for entry in entries(&format!("{root}/{prefix}"))? {
+        let entry = entry.map_err(io_error)?;
+        let name = entry.file_name().into_string();
+        let name = name.map_err(|name| Error::invalid(format!("the name {name:?} is not UTF-8")))?;
+        let (path, is_entered) = (format!("{prefix}{name}"), entered(&name));
+        let is_link = is_entered && entry.file_type().is_ok_and(|kind| kind.is_symlink());
+        match if_present(if is_link { fs::metadata(entry.path()) } else { entry.metadata() })? {
+            None if is_link => return Err(Error::invalid(format!("the link {name} leads nowhere"))),
+            Some(found) if found.is_dir() && is_link && is_loop(&entry.path()) => {
+                return Err(Error::invalid(format!("the link {name} leads back to a folder around it")));
+            }
+            Some(found) if found.is_dir() && is_entered => folders.push(path + "/"),
+            Some(found) if found.is_file() => files.push(listed(path, &found)),
+            Some(found) => files.push(Listed { size: 0, ..listed(path, &found) }),
+            None => {}
+        }
+    }
+    Ok((files, folders))
+}
+
+fn is_loop(link: &Path) -> bool {
+    let target = link.canonicalize().ok();
+    link.ancestors().skip(1).any(|around| around.canonicalize().ok() == target)
+}
+
+fn entries(folder: &str) -> Result<impl Iterator<Item = io::Result<DirEntry>> + use<>> {
+    Ok(if_present(fs::read_dir(folder))?.into_iter().flatten())
+}
+
+/// What is listed may be gone a moment later.
+fn if_present<T>(result: io::Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        result => result.map(Some).map_err(io_error),
+    }
+}
+
+fn listed(name: String, metadata: &Metadata) -> Listed {
+    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+    let version = modified.as_nanos() as u64 ^ metadata.len().rotate_left(32);
+    Listed { name, size: metadata.len(), modified_millis: modified.as_millis() as i64, version }
 }
 
 fn with_file<T>(path: &str, read: impl FnOnce(&File, u64) -> io::Result<T>) -> Result<T> {

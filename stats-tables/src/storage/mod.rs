@@ -28,11 +28,26 @@ pub(crate) trait Volume: Send + Sync {
 
     /// The files in a folder whose names are `wanted`. A folder that does not exist has none.
     fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>>;
+
+    /// Whether there is anything in a folder.
+    fn has_files(&self, folder: &str) -> Result<bool>;
+
+    /// The files at any depth below a folder, in no order. A folder whose name is not `entered` may be given as an
+    /// empty file in place of its content.
+    fn walk(&self, folder: &str, entered: fn(&str) -> bool) -> Result<Vec<Listed>>;
+
+    /// The same volume for `delta_kernel`.
+    #[cfg(feature = "delta")]
+    fn store(&self) -> Arc<dyn object_store::ObjectStore>;
 }
 
 pub(crate) struct Listed {
+    /// Its path within the folder.
     pub(crate) name: String,
+    pub(crate) size: u64,
     pub(crate) modified_millis: i64,
+    /// Changes when it is written again.
+    pub(crate) version: u64,
 }
 
 /// Finds the volume of any location.
@@ -69,6 +84,23 @@ impl Storage {
         };
         Ok(Object { volume, path: address.path.to_owned() })
     }
+
+    pub(crate) fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>> {
+        self.listing(folder, |volume, path| volume.list(path, wanted))
+    }
+
+    pub(crate) fn has_files(&self, folder: &str) -> Result<bool> {
+        self.listing(folder, |volume, path| volume.has_files(path))
+    }
+
+    pub(crate) fn walk(&self, folder: &str, entered: fn(&str) -> bool) -> Result<Vec<Listed>> {
+        self.listing(folder, |volume, path| volume.walk(path, entered))
+    }
+
+    fn listing<T>(&self, folder: &str, list: impl FnOnce(&dyn Volume, &str) -> Result<T>) -> Result<T> {
+        let listed = self.object(folder).and_then(|object| list(&*object.volume, &object.path));
+        listed.map_err(|error| error.context(format_args!("cannot list {folder}")))
+    }
 }
 
 impl Object {
@@ -88,8 +120,9 @@ impl Object {
         Ok(self.ranges(&[range])?.pop().unwrap_or_default())
     }
 
-    pub(crate) fn list(&self, wanted: fn(&str) -> bool) -> Result<Vec<Listed>> {
-        self.volume.list(&self.path, wanted)
+    #[cfg(feature = "delta")]
+    pub(crate) fn store(&self) -> Arc<dyn object_store::ObjectStore> {
+        self.volume.store()
     }
 }
 
@@ -105,5 +138,21 @@ pub(crate) fn io_error(error: io::Error) -> Error {
             PermissionDenied => Error::new(ErrorKind::PermissionDenied, error),
             _ => Error::unavailable(error),
         },
+    }
+}
+
+/// As [`io_error`], for an object store.
+#[cfg(any(feature = "cloud", feature = "delta"))]
+pub(crate) fn store_error(error: &object_store::Error) -> Error {
+    match error {
+        object_store::Error::NotFound { .. } => Error::invalid("it does not exist"),
+        // The response is left out: S3 repeats the session token in some of its refusals.
+        object_store::Error::PermissionDenied { .. } | object_store::Error::Unauthenticated { .. } => {
+            Error::new(ErrorKind::PermissionDenied, "access was denied: check the credentials and their permissions")
+        }
+        other => {
+            let error = Error::caused_by(ErrorKind::Unavailable, other).to_string();
+            Error::unavailable(error.split("</Message>").next().unwrap_or_default())
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! Narrows a scan to what has changed since the last one.
 //!
-//! A period that only new data manifests touch is the stored one plus their files. One that a removed manifest or a
-//! changed delete manifest touches is *dirty*, and is summed again from every manifest that touches it. Nothing here
-//! relies on the table's history, so rollbacks and expired snapshots need no special care.
+//! A period that only new [groups](super::Group) of data files touch is the stored one plus their files. One that a
+//! removed group or a changed group of deletes touches is *dirty*, and is summed again from every group that touches
+//! it. Nothing here relies on the table's history, so rollbacks and expired snapshots need no special care.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use stats_core::{Grain, decode_versioned, encode_versioned};
 
 use crate::timeline::Moment;
 
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Checkpoint {
@@ -24,8 +24,8 @@ pub(super) struct Checkpoint {
     pub(super) sequence_number: i64,
     /// Whether any file had to be opened.
     pub(super) was_costly: bool,
-    /// Each manifest's identity and reach.
-    pub(super) manifests: Vec<(u64, Reach)>,
+    /// Each group's identity and reach.
+    pub(super) groups: Vec<(u64, Reach)>,
     pub(super) periods: BTreeMap<i64, PeriodState>,
 }
 
@@ -37,21 +37,21 @@ pub(super) struct PeriodState {
     pub(super) is_empty: bool,
 }
 
-/// The periods that one manifest's files touch.
+/// The periods that one group's files touch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Reach {
+pub(crate) struct Reach {
     /// The first and last period start, and the coarsest grain.
     pub(super) span: Option<(i64, i64, Grain)>,
-    /// Whether it has data files that were placed by their rows, and so are in no period's fingerprint.
+    /// Whether it has data files that were placed by opening them, and so are missing from a survey's fingerprints.
     pub(super) has_unplaced_data: bool,
     /// Whether it has delete files without a time partition.
-    pub(super) deletes_anywhere: bool,
+    pub(crate) deletes_anywhere: bool,
     /// The number of rows without a time, and the least of their values as it is spelled.
     pub(super) undated: Option<(u64, String)>,
 }
 
 impl Reach {
-    pub(super) fn include(&mut self, moment: Moment) {
+    pub(crate) fn include(&mut self, moment: Moment) {
         self.merge(&Self { span: Some((moment.millis, moment.millis, moment.grain)), ..Self::default() });
     }
 
@@ -85,7 +85,7 @@ impl Checkpoint {
 
 /// Which files a scan adds up.
 #[derive(Debug, Default)]
-pub(super) struct Selection<'a> {
+pub(crate) struct Selection<'a> {
     /// Without one, all.
     pub(super) previous: Option<&'a Checkpoint>,
     pub(super) dirty: BTreeSet<i64>,
@@ -107,8 +107,8 @@ pub(super) enum Role {
 }
 
 impl Selection<'_> {
-    /// Marks the periods that a manifest touches, which was removed or holds new deletes.
-    pub(super) fn invalidate(&mut self, reach: &Reach) {
+    /// Marks the periods that a group touches, which was removed or holds new deletes.
+    pub(crate) fn invalidate(&mut self, reach: &Reach) {
         let Some(previous) = self.previous else { return };
         if reach.deletes_anywhere {
             self.all_dirty = true;
@@ -118,8 +118,8 @@ impl Selection<'_> {
         }
     }
 
-    /// Whether a manifest that was there before touches a dirty period.
-    pub(super) fn needs(&self, reach: &Reach) -> bool {
+    /// Whether a group that was there before touches a dirty period.
+    pub(crate) fn needs(&self, reach: &Reach) -> bool {
         let overlaps = |(first, last, _)| self.dirty.range(self.period_of(first)..=last).next().is_some();
         self.all_dirty || reach.deletes_anywhere && !self.dirty.is_empty() || reach.span.is_some_and(overlaps)
     }
@@ -138,10 +138,10 @@ impl Selection<'_> {
         self.previous.is_some_and(|previous| sequence_number <= previous.sequence_number)
     }
 
-    pub(super) fn role(&self, start: i64, sequence_number: i64, in_new_manifest: bool) -> Role {
+    pub(super) fn role(&self, start: i64, sequence_number: i64, in_new_group: bool) -> Role {
         if self.grown.contains(&start) {
             if self.is_old(sequence_number) { Role::Recounted } else { Role::Needed }
-        } else if in_new_manifest || !self.builds_on_stored(start) {
+        } else if in_new_group || !self.builds_on_stored(start) {
             Role::Needed
         } else {
             Role::Known

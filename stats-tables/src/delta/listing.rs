@@ -1,0 +1,209 @@
+//! The live files of a Delta table, as the scanner reads them.
+
+use std::sync::Arc;
+
+use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
+use kvstore_api::{Error, Result};
+use roaring::RoaringTreemap;
+use stats_core::Scalar;
+
+use super::log::DeltaFile;
+use super::stats::{Stats, StatsReader};
+use super::{DeltaTable, classify, reading_log, schema};
+use crate::Format;
+use crate::field::Field;
+use crate::figures::Figures;
+use crate::named::NamedSchema;
+use crate::parquet::Naming;
+use crate::partitioned::{Groups, timeline};
+use crate::scan::{
+    Cause, Deletes, Entry, Group, Listing, Outline, Placement, Plan, ScanRequest, Sink, StoredFile, Version,
+};
+use crate::storage::path;
+use crate::timeline::Timeline;
+use crate::work::{Abandoned, without_panic};
+
+const INDEXED_COLUMNS: &str = "delta.dataSkippingNumIndexedCols";
+const STATS_COLUMNS: &str = "delta.dataSkippingStatsColumns";
+const PREFIX_LENGTH: &str = "delta.dataSkippingStringPrefixLength";
+/// The default of both numbers.
+const DEFAULT_LIMIT: usize = 32;
+
+pub(super) struct DeltaListing {
+    table: Arc<DeltaTable>,
+    plan: Plan,
+    stats: StatsReader,
+    files: Vec<DeltaFile>,
+    groups: Groups,
+}
+
+impl DeltaListing {
+    pub(super) fn new(table: Arc<DeltaTable>, request: &ScanRequest, abandoned: &Abandoned) -> Result<Self> {
+        let (configuration, columns) = (table.snapshot.table_configuration(), table.snapshot.schema());
+        let (mode, keys) = (configuration.column_mapping_mode(), configuration.metadata().partition_columns());
+        let is_key = |name: &str| keys.iter().any(|key| key.to_lowercase() == name.to_lowercase());
+        let (keys, others): (Vec<_>, Vec<_>) = columns.fields().partition(|field| is_key(field.name()));
+        let files = table.files(&keys.iter().map(|key| key.physical_name(mode)).collect::<Vec<_>>(), abandoned)?;
+
+        let named: Vec<_> = keys.iter().chain(&others).map(|field| schema::column(field, mode)).collect();
+        let NamedSchema { fields: mut partition_fields, mapping } = NamedSchema::of(&named);
+        let fields = partition_fields.split_off(keys.len());
+        let millis = reading_log(&table.folder, || table.snapshot.get_timestamp(&*table.engine).map_err(classify))?;
+        let outline = Outline {
+            timeline: timeline(&fields, &partition_fields, &files, request.options.time_column.as_deref())?,
+            fields,
+            partition_fields,
+            naming: Naming::by_name(mapping).into(),
+            storage: table.storage.clone(),
+            is_remote: path::is_remote(&table.folder),
+            has_metadata: true,
+            version: Some(Version { id: table.snapshot.version().try_into().ok(), millis }),
+            settings: String::new(),
+            notes: Vec::new(),
+        };
+        let plan = Plan::new(outline, request);
+        let stats = StatsReader::new(others.into_iter(), mode, table.limit(PREFIX_LENGTH));
+        Ok(Self { groups: Groups::of(&files, &plan), table, plan, stats, files })
+    }
+
+    fn stats_advice(&self, column: &str) -> String {
+        let columns = self.plan.fields.len();
+        match self.table.property(STATS_COLUMNS) {
+            Some(_) => format!("New files have them for the columns in the table property {STATS_COLUMNS}."),
+            None if columns > self.table.limit(INDEXED_COLUMNS) => {
+                format!("With the table property {INDEXED_COLUMNS}={columns}, new files would have most of them.")
+            }
+            None => format!(
+                "The files predate {column}, or it is a boolean, a binary, a long decimal or a float with a NaN, for \
+                 which writers keep no usable minimum and maximum."
+            ),
+        }
+    }
+}
+
+impl DeltaTable {
+    fn property(&self, name: &str) -> Option<&String> {
+        self.snapshot.metadata_configuration().get(name)
+    }
+
+    /// A property that limits what writers record, where -1 is no limit.
+    fn limit(&self, name: &str) -> usize {
+        self.property(name).map_or(DEFAULT_LIMIT, |limit| limit.parse().unwrap_or(usize::MAX))
+    }
+}
+
+impl Listing for DeltaListing {
+    type DeleteIndex = ();
+
+    fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    fn groups(&self) -> &[Group] {
+        &self.groups.all
+    }
+
+    fn read(&self, groups: &[usize], (): &(), sink: &impl Sink) -> Result<()> {
+        self.groups.read(groups, sink, |position| {
+            let file = &self.files[position];
+            let stats = self.stats.read(file.details.stats.as_deref(), file.details.vector.is_some());
+            DeltaEntry { listing: self, file, stats }
+        })
+    }
+
+    fn format(&self, _groups_read: usize) -> Format {
+        Format::Delta { live_files: self.files.len() }
+    }
+
+    fn explain(&self, cause: Cause, files: &str, column: &str) -> Option<String> {
+        Some(match cause {
+            Cause::MissingMetrics => format!(
+                "The log lacks statistics of {column} or other columns for {files}. {}",
+                self.stats_advice(column)
+            ),
+            Cause::Collections => format!(
+                "The log has no sure count of the nulls of an array, map or variant, such as {column} in {files}. No \
+                 table property changes that; a NOT NULL column needs no count."
+            ),
+            Cause::Deletes => format!(
+                "Deletion vectors apply to {files}. REORG TABLE … APPLY (PURGE) removes them; the table property \
+                 delta.enableDeletionVectors=false avoids new ones."
+            ),
+            Cause::NoTimePartition => format!(
+                "Only the rows can tell the periods of {files} not partitioned by {column}. Partitioning or \
+                 clustering the table by that column ends that."
+            ),
+            _ => return None,
+        })
+    }
+}
+
+struct DeltaEntry<'a> {
+    listing: &'a DeltaListing,
+    file: &'a DeltaFile,
+    stats: Stats<'a>,
+}
+
+impl Entry for DeltaEntry<'_> {
+    fn placement(&self, timeline: &Timeline) -> Placement {
+        self.file.placement(&self.listing.plan.partition_fields, timeline)
+    }
+
+    fn identity(&self) -> u64 {
+        self.file.identity
+    }
+
+    fn sequence_number(&self) -> i64 {
+        self.file.modified_millis
+    }
+
+    fn file(&self) -> StoredFile {
+        self.file.stored(&self.listing.plan.partition_fields, self.listing.table.location_of(self.file))
+    }
+
+    fn rows(&self) -> Option<u64> {
+        self.stats.rows
+    }
+
+    fn deletes(&self) -> Option<Box<dyn Deletes>> {
+        let (descriptor, table) = (self.file.details.vector.clone()?, self.listing.table.clone());
+        Some(Box::new(Vector { data_file: table.location_of(self.file), table, descriptor }))
+    }
+
+    fn figures(&self, column: usize, rows: u64) -> Figures {
+        self.stats.figures(column, &self.listing.plan.fields[column], rows)
+    }
+
+    fn bounds(&self, field: &Field) -> Option<[Scalar<'_>; 2]> {
+        let column = self.listing.plan.fields.iter().position(|other| other.id == field.id)?;
+        self.stats.nulls(column, field, self.stats.rows?).filter(|nulls| *nulls == 0)?;
+        Some(self.stats.bounds(column, field)?.map(|(bound, _)| bound))
+    }
+}
+
+/// The deletion vector of one data file.
+struct Vector {
+    table: Arc<DeltaTable>,
+    descriptor: Box<DeletionVectorDescriptor>,
+    data_file: String,
+}
+
+impl Deletes for Vector {
+    /// The file's identity has it already.
+    fn fingerprint(&self) -> u64 {
+        0
+    }
+
+    fn stated_count(&self) -> Option<u64> {
+        self.descriptor.cardinality.try_into().ok()
+    }
+
+    fn positions(&self) -> Result<RoaringTreemap> {
+        let DeltaTable { engine, snapshot, .. } = &*self.table;
+        let read = || self.descriptor.read(engine.storage_handler(), snapshot.table_root()).map_err(classify);
+        let context =
+            |error: Error| error.context(format_args!("cannot read the deletion vector of {}", self.data_file));
+        // The kernel has another release of the bitmap library.
+        Ok(without_panic(read).map_err(context)?.iter().collect())
+    }
+}

@@ -1,0 +1,98 @@
+//! The live files that the log and its checkpoints leave.
+
+use std::sync::LazyLock;
+
+use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
+use delta_kernel::engine_data::{FilteredRowVisitor, GetData, MapItem, RowIndexIterator, TypedGetData};
+use delta_kernel::expressions::ColumnName;
+use delta_kernel::scan::scan_row_schema;
+use delta_kernel::schema::{ColumnNamesAndTypes, DataType};
+use delta_kernel::{KernelError, KernelResult};
+use kvstore_api::Result;
+use percent_encoding::percent_decode_str;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{DeltaTable, classify, reading_log};
+use crate::partitioned::PartitionedFile;
+use crate::storage::path::Address;
+use crate::work::Abandoned;
+
+pub(super) type DeltaFile = PartitionedFile<Details>;
+
+/// What an `add` action has beyond a path and partition values.
+pub(super) struct Details {
+    /// In JSON.
+    pub(super) stats: Option<Box<str>>,
+    pub(super) vector: Option<Box<DeletionVectorDescriptor>>,
+}
+
+impl DeltaTable {
+    /// `keys` are the physical names of the partition columns.
+    pub(super) fn files(&self, keys: &[&str], abandoned: &Abandoned) -> Result<Vec<DeltaFile>> {
+        reading_log(&self.folder, || {
+            let scan = self.snapshot.clone().scan_builder().without_row_transforms().build().map_err(classify)?;
+            let mut visitor = Visitor { keys, files: Vec::new() };
+            for batch in scan.scan_metadata(&*self.engine).map_err(classify)? {
+                abandoned.check()?;
+                visitor.visit_rows_of(&batch.map_err(classify)?.scan_files).map_err(classify)?;
+            }
+            Ok(visitor.files)
+        })
+    }
+
+    /// The log has escaped URLs, which a shallow clone or a converted table may give in full.
+    pub(super) fn location_of(&self, file: &DeltaFile) -> String {
+        let (path, table) = (percent_decode_str(&file.path).decode_utf8_lossy(), Address::of(&self.folder));
+        match Address::of(&file.path).path == file.path {
+            false => path.into_owned(),
+            true if path.starts_with('/') => format!("{}://{}{path}", table.scheme, table.authority),
+            true => format!("{}/{path}", self.folder),
+        }
+    }
+}
+
+struct Visitor<'a> {
+    keys: &'a [&'a str],
+    files: Vec<DeltaFile>,
+}
+
+impl FilteredRowVisitor for Visitor<'_> {
+    fn selected_column_names_and_types(&self) -> (&'static [ColumnName], &'static [DataType]) {
+        static LEAVES: LazyLock<ColumnNamesAndTypes> = LazyLock::new(|| scan_row_schema().leaves(None));
+        LEAVES.as_ref()
+    }
+
+    fn visit_filtered<'a>(&mut self, columns: &[&'a dyn GetData<'a>], rows: RowIndexIterator<'_>) -> KernelResult<()> {
+        let [path, size, modified, stats, storage, place, offset, length, cardinality, partition, ..] = columns else {
+            return Err(KernelError::missing_column("scan files"));
+        };
+        for row in rows {
+            let Some(path): Option<String> = path.get_opt(row, "path")? else { continue };
+            let vector = storage.get_str(row, "storageType")?.map(|storage| {
+                DeletionVectorDescriptor::try_new(
+                    storage.parse()?,
+                    place.get_str(row, "pathOrInlineDv")?.unwrap_or_default(),
+                    offset.get_opt(row, "offset")?,
+                    length.get(row, "sizeInBytes")?,
+                    cardinality.get(row, "cardinality")?,
+                )
+            });
+            let vector = vector.transpose()?.map(Box::new);
+            let (size, modified_millis): (i64, i64) = (size.get(row, "size")?, modified.get(row, "modificationTime")?);
+            let seed = (size ^ modified_millis.rotate_left(32)) as u64;
+            let seed = vector.as_ref().map_or(seed, |vector| {
+                xxh3_64_with_seed(vector.path_or_inline_dv.as_bytes(), seed ^ vector.offset.unwrap_or(0) as u64)
+            });
+            let values: Option<MapItem> = partition.get_map(row, "partitionValues")?;
+            let value = |key: &&str| values.as_ref()?.get(key).filter(|value| !value.is_empty()).map(str::to_owned);
+            self.files.push(PartitionedFile {
+                identity: xxh3_64_with_seed(path.as_bytes(), seed),
+                path,
+                modified_millis,
+                values: self.keys.iter().map(value).enumerate().collect(),
+                details: Details { stats: stats.get_str(row, "stats")?.map(Box::from), vector },
+            });
+        }
+        Ok(())
+    }
+}

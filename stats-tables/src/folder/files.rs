@@ -1,0 +1,152 @@
+//! Which of the things in a folder are its data files, and what their paths say.
+
+use std::sync::Mutex;
+
+use kvstore_api::{Error, Result};
+use percent_encoding::percent_decode_str;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::other_tables;
+use crate::options::files;
+use crate::partitioned::{PartitionedFile, Values};
+use crate::storage::{Listed, Storage, path};
+use crate::work::{file_threads, for_each, lock};
+
+const NULL_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
+/// The endings of checksums, of folder markers, and of files that will be renamed once they are complete.
+const IGNORED_ENDINGS: [&str; 7] = [".crc", "_$folder$", "._copying_", ".tmp", ".temp", ".inprogress", ".part"];
+const PARQUET_EXTENSIONS: [&str; 4] = ["parquet", "parq", "pq", "pqt"];
+const OTHER_EXTENSIONS: [&str; 9] = ["avro", "csv", "json", "jsonl", "log", "md", "orc", "tsv", "txt"];
+
+pub(super) struct Files {
+    /// At least one, in the order of their paths.
+    pub(super) data: Vec<PartitionedFile>,
+    pub(super) keys: Vec<PartitionKey>,
+    pub(super) notes: Vec<String>,
+}
+
+/// A column that folders are named after.
+pub(super) struct PartitionKey {
+    pub(super) name: String,
+    /// Whether its values have a time of day.
+    pub(super) has_times: bool,
+}
+
+/// What a file's path and size say about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Role {
+    Ignored,
+    Data,
+    OtherFormat,
+    /// Only its content can tell.
+    Unclear,
+}
+
+impl Files {
+    pub(super) fn list(storage: &Storage, folder: &str) -> Result<Self> {
+        let listed = storage.walk(folder, |name| !is_hidden(name))?;
+        let mut notes = other_tables::rule_out(storage, folder, &listed)?;
+        let sorted = Mutex::new((Vec::new(), Vec::new()));
+        let (unclear, clear): (Vec<_>, Vec<_>) = listed.into_iter().partition(|file| role(file) == Role::Unclear);
+        let sort = |file: Listed, role| match role {
+            Role::Data => lock(&sorted).0.push(file),
+            Role::OtherFormat => lock(&sorted).1.push(file.name),
+            Role::Ignored | Role::Unclear => {}
+        };
+        clear.into_iter().map(|file| (role(&file), file)).for_each(|(role, file)| sort(file, role));
+        let probe = |(): &mut (), file: Listed| {
+            let location = format!("{folder}/{}", file.name);
+            let end = storage.object(&location).and_then(|object| object.tail(4));
+            let (_, end) = end.map_err(|error| error.context(format_args!("cannot read {location}")))?;
+            sort(file, if matches!(&end[..], b"PAR1" | b"PARE") { Role::Data } else { Role::OtherFormat });
+            Ok(())
+        };
+        for_each(unclear.into_iter(), file_threads(path::is_remote(folder)), || (), probe)?;
+
+        let (mut data, others) = std::mem::take(&mut *lock(&sorted));
+        let others = others.iter().min().map(|first| format!("{} such as {first}", files(others.len() as u64)));
+        if data.is_empty() {
+            let others = others.map(|others| format!(", only {others}")).unwrap_or_default();
+            return Err(Error::invalid(format!(
+                "{folder} is not a table: it has no Iceberg metadata, no Delta log and no Parquet files{others}"
+            )));
+        }
+        notes.extend(others.map(|others| format!("Left out as not Parquet: {others}.")));
+        data.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(Self::partitioned(data, notes))
+    }
+
+    fn partitioned(listed: Vec<Listed>, notes: Vec<String>) -> Self {
+        let mut found = Self { data: Vec::with_capacity(listed.len()), keys: Vec::new(), notes };
+        for Listed { name, modified_millis, version, .. } in listed {
+            let folder = path::split(&name).0;
+            let sibling = found.data.last().filter(|last| path::split(&last.path).0 == folder);
+            let values = sibling.map(|last| last.values.clone()).unwrap_or_else(|| found.values(folder));
+            let identity = xxh3_64_with_seed(name.as_bytes(), version);
+            found.data.push(PartitionedFile { path: name, identity, modified_millis, values, details: () });
+        }
+        found
+    }
+
+    /// The values in a folder's path, whose keys are added if they are new.
+    fn values(&mut self, folder: &str) -> Values {
+        let pairs = folder.split('/').filter_map(|name| name.split_once('=')).filter(|(key, _)| !key.is_empty());
+        let value = |(key, value): (&str, &str)| {
+            let [name, value] = [key, value].map(|text| percent_decode_str(text).decode_utf8_lossy().into_owned());
+            let known = self.keys.iter().position(|key| key.name.to_lowercase() == name.to_lowercase());
+            let key = known.unwrap_or(self.keys.len());
+            self.keys.extend(known.is_none().then_some(PartitionKey { name, has_times: false }));
+            self.keys[key].has_times |= value.contains(':') && crate::timeline::parse(&value).is_some();
+            (key, Some(value).filter(|value| !value.is_empty() && value != NULL_VALUE))
+        };
+        pairs.map(value).collect()
+    }
+}
+
+/// As Spark has it: `_temporary` is hidden, but `_key=value` is a partition.
+fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || name.starts_with('_') && !name.contains('=')
+}
+
+fn role(file: &Listed) -> Role {
+    let name = path::split(&file.name).1.to_lowercase();
+    let is_ignored = IGNORED_ENDINGS.iter().any(|ending| name.ends_with(ending));
+    let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+    match extension {
+        _ if file.size == 0 || is_ignored || file.name.split('/').any(is_hidden) => Role::Ignored,
+        Some(extension) if PARQUET_EXTENSIONS.contains(&extension) => Role::Data,
+        Some(extension) if OTHER_EXTENSIONS.contains(&extension) => Role::OtherFormat,
+        // Hive, Trino and Spark number their files and may give them no extension: 000000_0, part-00000-….c000.
+        None | Some("c000") if name.contains(|letter: char| letter.is_ascii_digit()) => Role::Data,
+        _ => Role::Unclear,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_are_told_by_their_paths() {
+        let data = ["a.parquet", "ds=1/000000_0", "_k=1/A.PARQUET", "x/part-0.c000", "0.snappy.parq", "a.parquet/1"];
+        let ignored = [
+            "_SUCCESS",
+            "_metadata",
+            "a/.a.parquet.crc",
+            "_temporary/0/a.parquet",
+            "ds=1_$folder$",
+            "a.parquet._COPYING_",
+        ];
+        for (names, expected) in [
+            (&data[..], Role::Data),
+            (&ignored, Role::Ignored),
+            (&["notes.txt", "ds=1/0.orc"], Role::OtherFormat),
+            (&["README", "data", "a.parquet.gz"], Role::Unclear),
+        ] {
+            for name in names {
+                let file = Listed { name: (*name).to_owned(), size: 1, modified_millis: 0, version: 0 };
+                assert_eq!((role(&file), role(&Listed { size: 0, ..file })), (expected, Role::Ignored), "{name}");
+            }
+        }
+    }
+}

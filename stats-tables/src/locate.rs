@@ -1,0 +1,64 @@
+//! Tells which table, of which format, lies at a location.
+
+use std::sync::Arc;
+
+use kvstore_api::{Error, Result};
+
+use crate::folder::Folder;
+use crate::iceberg::IcebergTable;
+use crate::scan::TableFormat;
+use crate::storage::Storage;
+use crate::storage::path::{self, Address};
+
+pub(crate) const DELTA_LOG: &str = "_delta_log";
+
+/// The table in a folder or of an Iceberg metadata file, and its folder.
+pub(crate) fn open(storage: Arc<Storage>, location: &str) -> Result<(Arc<dyn TableFormat>, String)> {
+    let location = absolute(location)?;
+    let is_file = match path::is_remote(&location) {
+        true => location.ends_with(".json") || location.ends_with(".gz"),
+        false => !std::path::Path::new(&location).is_dir(),
+    };
+    if is_file && location.ends_with(".parquet") {
+        return Err(Error::invalid(format!("{location} is a single file: give the folder that holds the table")));
+    } else if is_file {
+        let (table, folder) = IcebergTable::of_file(storage, &location)?;
+        return Ok((Arc::new(table), folder));
+    }
+    let folder = if let (table, DELTA_LOG) = path::split(&location) { table } else { &location };
+    // Delta goes first: it can keep Iceberg metadata beside its log, which lags behind.
+    if storage.has_files(&format!("{folder}/{DELTA_LOG}"))? {
+        return Ok((open_delta(storage, folder)?, folder.to_owned()));
+    }
+    for metadata in [&format!("{folder}/metadata"), folder] {
+        if let Some((table, folder)) = IcebergTable::of_metadata_folder(storage.clone(), metadata)? {
+            return Ok((Arc::new(table), folder));
+        }
+    }
+    Ok((Arc::new(Folder::open(storage, folder)?), folder.to_owned()))
+}
+
+#[cfg(feature = "delta")]
+fn open_delta(storage: Arc<Storage>, folder: &str) -> Result<Arc<dyn TableFormat>> {
+    Ok(Arc::new(crate::delta::DeltaTable::open(storage, folder)?))
+}
+
+#[cfg(not(feature = "delta"))]
+fn open_delta(_storage: Arc<Storage>, folder: &str) -> Result<Arc<dyn TableFormat>> {
+    Err(Error::invalid(format!("{folder} is a Delta table, which needs a build with the Cargo feature `delta`")))
+}
+
+/// One spelling for each place, so that a table is recognised however it is named.
+fn absolute(location: &str) -> Result<String> {
+    let Address { scheme, authority, path } = Address::of(location);
+    if authority.contains('@') && matches!(scheme, "s3" | "gs" | "http" | "https") {
+        return Err(Error::invalid("a table's location cannot hold credentials; put them in the environment"));
+    } else if scheme != "file" {
+        return Ok(format!("{scheme}://{authority}{}", path.trim_end_matches('/')));
+    }
+    let resolved = std::fs::canonicalize(path).map_err(crate::storage::io_error).map_err(|error| {
+        let hint = if path.contains('/') { "" } else { " (a name in a catalog needs --catalog)" };
+        error.context(format_args!("cannot open the table {location}{hint}"))
+    })?;
+    resolved.into_os_string().into_string().map_err(|_| Error::invalid(format!("the path of {location} is not UTF-8")))
+}

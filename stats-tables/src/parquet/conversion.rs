@@ -1,0 +1,118 @@
+//! Turns a leaf's values into those of the table's column, whose type may be wider or in another unit.
+
+use kvstore_api::DAY_MILLIS;
+use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
+use parquet::data_type::Int96;
+use parquet::schema::types::ColumnDescriptor;
+use stats_core::{Scalar, Unit};
+
+use crate::field::{Kind, Raw, big_endian};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Conversion {
+    pub(crate) kind: Kind,
+    /// The width of the leaf's integers, if they have no sign.
+    unsigned_bits: Option<u32>,
+    change: Change,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Change {
+    None,
+    /// From one unit of time to another.
+    Times(i64),
+    Divided(i64),
+    /// From an integer, or a decimal with this scale, to a float or a decimal with a larger one.
+    Widened(u8),
+}
+
+impl Conversion {
+    pub(super) fn new(leaf: &ColumnDescriptor, kind: Kind) -> Self {
+        let unsigned_bits = match (leaf.physical_type(), leaf.converted_type()) {
+            (Physical::INT32, ConvertedType::UINT_32) => Some(32),
+            (Physical::INT64, ConvertedType::UINT_64) if !matches!(kind, Kind::Integer(_)) => Some(64),
+            _ => None,
+        };
+        let scale = match (leaf.physical_type(), leaf.converted_type()) {
+            (_, ConvertedType::DECIMAL) => leaf.type_scale().try_into().ok(),
+            (Physical::INT32 | Physical::INT64, _) => Some(0),
+            _ => None,
+        };
+        let change = match (kind, scale) {
+            (Kind::Integer(Unit::Time | Unit::Micros), _) => Change::between(leaf, MICROS),
+            (Kind::Integer(Unit::Nanos), _) => Change::between(leaf, 1),
+            (Kind::Decimal(wanted), Some(scale)) if wanted == scale && unsigned_bits.is_none() => Change::None,
+            (Kind::Decimal(_) | Kind::Float, Some(scale)) => Change::Widened(scale),
+            _ => Change::None,
+        };
+        Self { kind, unsigned_bits, change }
+    }
+
+    /// Whether the leaf's values are the table's, but for their width.
+    pub(crate) fn is_identity(self) -> bool {
+        self.change == Change::None && self.unsigned_bits.is_none()
+    }
+
+    pub(super) fn is_unsigned(self) -> bool {
+        self.unsigned_bits.is_some()
+    }
+
+    /// The integer to pass to [`Self::scalar`] for a timestamp in the old form.
+    pub(crate) fn int96(self, value: &Int96) -> i64 {
+        if self.kind == Kind::Integer(Unit::Nanos) { value.to_nanos() } else { value.to_micros() }
+    }
+
+    /// `None` if the value does not fit the table's type.
+    #[inline(always)]
+    pub(crate) fn scalar(self, raw: Raw<'_>) -> Option<Scalar<'_>> {
+        self.kind.scalar(match (self.change, raw) {
+            (Change::Widened(scale), _) => return self.widened(raw, scale),
+            (Change::Times(factor), Raw::Integer(value)) => Raw::Integer(value.saturating_mul(factor)),
+            (Change::Divided(divisor), Raw::Integer(value)) => Raw::Integer(value.div_euclid(divisor)),
+            (_, Raw::Integer(value)) if self.is_unsigned() => Raw::Integer((value as u32).into()),
+            (_, other) => other,
+        })
+    }
+
+    fn widened(self, raw: Raw<'_>, scale: u8) -> Option<Scalar<'static>> {
+        let unscaled = match raw {
+            Raw::Integer(value) => {
+                self.unsigned_bits.map_or(value.into(), |bits| i128::from(value) & ((1 << bits) - 1))
+            }
+            Raw::Bytes(bytes) => big_endian(bytes)?,
+            Raw::Float(_) => return None,
+        };
+        Some(match self.kind {
+            Kind::Decimal(wanted) => {
+                Scalar::Decimal(unscaled.checked_mul(10i128.checked_pow(wanted.checked_sub(scale)?.into())?)?, wanted)
+            }
+            _ => Scalar::Float(unscaled as f64 / 10f64.powi(scale.into())),
+        })
+    }
+}
+
+/// In nanoseconds.
+const MICROS: i64 = 1000;
+const MILLIS: i64 = 1_000_000;
+
+impl Change {
+    /// To a unit of `wanted` nanoseconds.
+    fn between(leaf: &ColumnDescriptor, wanted: i64) -> Self {
+        let stored = match (leaf.logical_type_ref(), leaf.converted_type()) {
+            (Some(LogicalType::Timestamp(time) | LogicalType::Time(time)), _) => match time.unit {
+                TimeUnit::MILLIS => MILLIS,
+                TimeUnit::MICROS => MICROS,
+                TimeUnit::NANOS => 1,
+            },
+            (_, ConvertedType::TIMESTAMP_MILLIS | ConvertedType::TIME_MILLIS) => MILLIS,
+            (_, ConvertedType::DATE) => DAY_MILLIS * MILLIS,
+            (_, ConvertedType::TIMESTAMP_MICROS | ConvertedType::TIME_MICROS) => MICROS,
+            _ => wanted,
+        };
+        match stored.cmp(&wanted) {
+            std::cmp::Ordering::Equal => Self::None,
+            std::cmp::Ordering::Greater => Self::Times(stored / wanted),
+            std::cmp::Ordering::Less => Self::Divided(wanted / stored),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Finds the columns that place a table's rows in time.
+
+use kvstore_api::{Error, Result, did_you_mean};
+use stats_core::{Grain, Notation, Unit};
+
+use crate::field::{Field, Kind};
+use crate::timeline::Timeline;
+
+/// How many of a column's values are plenty to tell dates from other text.
+pub(crate) const MAX_SAMPLES: usize = 400;
+/// The `--time-column` that asks for one point for the whole table.
+const NO_COLUMN: &str = "none";
+const HOUR_NAMES: &[&str] = &["hr", "hour", "hh"];
+const PART_NAMES: [&[&str]; 4] = [&["year", "yr", "yyyy"], &["month", "mm"], &["day", "dd"], HOUR_NAMES];
+
+/// One of the things that a table is partitioned by.
+#[derive(Clone, Copy)]
+pub(crate) struct Key<'a> {
+    pub(crate) name: &'a str,
+    /// The column that its values come from.
+    pub(crate) field: &'a Field,
+    /// Whether they are that column's own.
+    pub(crate) is_identity: bool,
+    /// If they are the periods of that column's times, their length.
+    pub(crate) grain: Option<Grain>,
+}
+
+/// What the choice of a table's time column depends on.
+pub(crate) struct Partitioning<'a> {
+    /// Every column.
+    pub(crate) fields: &'a [Field],
+    pub(crate) keys: Vec<Key<'a>>,
+    pub(crate) has_files: bool,
+    /// For some values of a key's column, whether each is a date.
+    pub(crate) sample: &'a dyn Fn(&Field) -> Result<Vec<bool>>,
+}
+
+impl<'a> Partitioning<'a> {
+    /// `None` for a table without a time partition.
+    pub(crate) fn timeline(&self, requested: Option<&str>) -> Result<Option<Timeline>> {
+        let column = match requested {
+            Some(name) => match find(name, self.fields, &self.keys) {
+                Some(field) if field.kind.may_hold_times() => Some(field),
+                Some(field) => return Err(Error::invalid(format!("{name} is a {}, not a time", field.data_type))),
+                None if name.eq_ignore_ascii_case(NO_COLUMN) => return Ok(None),
+                None => {
+                    let keys = names(self.keys.iter().map(|key| key.field));
+                    let hint = did_you_mean(name, self.fields.iter().map(|field| field.name.as_str()));
+                    return Err(Error::invalid(format!(
+                        "the table has no column {name} (its partition columns: {keys}){hint}"
+                    )));
+                }
+            },
+            None => self.only_candidate()?,
+        };
+        let identities = || self.keys.iter().filter(|key| key.is_identity).map(|key| key.field);
+        let named = |names: &[&str]| {
+            identities().find(|field| may_spell_time(field) && names.contains(&field.name.to_lowercase().as_str()))
+        };
+        let parts: Vec<_> = PART_NAMES.into_iter().map_while(named).cloned().collect();
+        if parts.first().is_some_and(|year| column.is_none_or(|column| column.id == year.id)) {
+            return Ok(Some(Timeline { fields: parts, in_parts: true, is_timestamp: false, grain: Grain::Hour }));
+        }
+        let Some(column) = column else { return Ok(None) };
+        let is_identity = identities().any(|field| field.id == column.id);
+        let grain = self.keys.iter().filter(|key| key.field.id == column.id).filter_map(|key| key.grain).min();
+        let hour = named(HOUR_NAMES).filter(|hour| is_identity && hour.id != column.id);
+        let grain = if is_identity { Grain::Hour } else { grain.unwrap_or(Grain::Day) };
+        let is_timestamp = is_identity && hour.is_none() && is_time(column);
+        let fields = [column].into_iter().chain(hour).cloned().collect();
+        Ok(Some(Timeline { fields, in_parts: false, is_timestamp, grain }))
+    }
+
+    fn only_candidate(&self) -> Result<Option<&'a Field>> {
+        let (mut candidates, mut by_name) = (Vec::new(), Vec::new());
+        for Key { field, is_identity, grain, .. } in self.keys.iter().copied() {
+            let spells = is_identity && may_spell_time(field);
+            if grain.is_some() || is_identity && is_time(field) || spells && self.holds_dates(field)? {
+                candidates.extend(Some(field).filter(|field| !candidates.contains(field)));
+            } else if spells && (has_date_name(field) || !self.has_files) {
+                by_name.push(field);
+            }
+        }
+        if candidates.len() > 1 {
+            let names = names(candidates.into_iter());
+            return Err(Error::invalid(format!(
+                "several partition columns hold times ({names}): choose one with --time-column"
+            )));
+        }
+        // A column that is named like a date but unreadable is reported, not passed over.
+        Ok(candidates.pop().or(by_name.into_iter().min_by_key(|field| !has_date_name(field))))
+    }
+
+    /// Whether at least half of some of the column's values are dates.
+    fn holds_dates(&self, field: &Field) -> Result<bool> {
+        let verdicts = (self.sample)(field)?;
+        Ok(!verdicts.is_empty() && verdicts.iter().filter(|is_date| **is_date).count() * 2 >= verdicts.len())
+    }
+}
+
+/// The column of this name, or the source of the partition field of this name; failing that, in another letter case.
+fn find<'a>(name: &str, fields: &'a [Field], keys: &[Key<'a>]) -> Option<&'a Field> {
+    let named =
+        || fields.iter().map(|field| (field.name.as_str(), field)).chain(keys.iter().map(|key| (key.name, key.field)));
+    let found = named()
+        .find(|(other, _)| *other == name)
+        .or_else(|| named().find(|(other, _)| other.eq_ignore_ascii_case(name)));
+    found.map(|(_, field)| field)
+}
+
+fn names<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
+    fields.map(|field| field.name.clone()).reduce(|list, name| format!("{list}, {name}")).unwrap_or("none".into())
+}
+
+fn is_time(field: &Field) -> bool {
+    matches!(field.kind, Kind::Integer(Unit::Date | Unit::Micros | Unit::Nanos))
+}
+
+fn may_spell_time(field: &Field) -> bool {
+    matches!(field.kind, Kind::Integer(Unit::Plain) | Kind::Bytes(Notation::Text))
+}
+
+fn has_date_name(field: &Field) -> bool {
+    matches!(field.name.to_lowercase().rsplit(['_', '.']).next(), Some("ds" | "dt" | "date"))
+}
