@@ -2,12 +2,14 @@
 //!
 //! Fields are read and written in the order in which the Java class of the same name writes and reads them.
 
+use std::collections::HashSet;
 use std::mem::take;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use featwatch::coverage::{self, Fields, IngestOptions, IngestReport, Stream};
 use featwatch::kvstore::{Error, ErrorKind, GetRequest, ListRequest, PutOutcome, PutRequest, Result};
+use featwatch::tables::profile::ProfileOptions;
 use featwatch::tables::{Catalog, CollectOptions, Depth, ScanOptions, Table};
 use featwatch::{Api, KVStore, StoreApi};
 use parking_lot::Mutex;
@@ -107,6 +109,7 @@ async fn collect(connection: &Connection, mut request: Reader, reply: &mut Write
             depth: if request.flag() { Depth::Manifests } else { Depth::Counts },
             ..ScanOptions::default()
         },
+        profile: request.optional(|request| profile_options(request.list(Reader::text))),
     };
     let table = match catalog {
         Some(url) => Catalog::connect(&url).await?.table(&table).await?,
@@ -121,6 +124,13 @@ async fn collect(connection: &Connection, mut request: Reader, reply: &mut Write
     reply.list(collection.notes(), Writer::text);
     reply.text(collection);
     Ok(())
+}
+
+fn profile_options(frequent_values: Vec<String>) -> ProfileOptions {
+    let columns = HashSet::<_>::from_iter(frequent_values);
+    ProfileOptions {
+        frequent_values: (!columns.is_empty()).then(|| Arc::new(move |name: &str| columns.contains(name)) as _),
+    }
 }
 
 async fn ingest(connection: &Connection, mut request: Reader, reply: &mut Writer) -> coverage::Result<()> {

@@ -22,7 +22,7 @@ pub(crate) const SPARK_SOURCES: [&str; 2] =
 /// Maven's build folder, with the JNI library in it.
 pub(crate) struct Build {
     folder: PathBuf,
-    compress: bool,
+    is_release: bool,
 }
 
 pub(crate) fn run(options: &[&str]) -> Result<()> {
@@ -55,7 +55,7 @@ impl Build {
         let native = folder.join(format!("native/{OS}-{ARCH}"));
         fs::create_dir_all(&native)?;
         fs::copy(target.join(profile).join(&library), native.join(library))?;
-        Ok(Self { folder, compress: profile == "release" })
+        Ok(Self { folder, is_release: profile == "release" })
     }
 
     fn jar(&self) -> PathBuf {
@@ -64,7 +64,7 @@ impl Build {
 
     fn maven(&self, args: &[&str]) -> Command {
         let mut command = maven(&self.folder);
-        command.arg(format!("-Dfeatwatch.compress={}", self.compress)).args(args);
+        command.arg(format!("-Dfeatwatch.compress={}", self.is_release)).args(args);
         command
     }
 
@@ -93,17 +93,21 @@ impl Build {
     }
 
     fn verify(&self, selection: &str) -> Result<Command> {
+        // The tests read the store with the debug binary, which a debug jar was built with.
+        if self.is_release {
+            test_build()?;
+        }
+        let cli = absolute(tools::target_dir())?.join("debug/featwatch");
         let mut command = self.maven(&["verify", selection]);
-        command.env("FEATWATCH_TEST_CLI", test_build()?).env("FEATWATCH_TEST_REDIS", shared_url("redis")?);
+        command.env("FEATWATCH_TEST_CLI", cli).env("FEATWATCH_TEST_REDIS", shared_url("redis")?);
         Ok(command)
     }
 }
 
-/// Builds the debug library and returns the debug binary. Asking for the examples brings in the features of the
-/// dev-dependencies, which makes this the very build that `cargo xtask test` uses.
-fn test_build() -> Result<PathBuf> {
-    tools::run(cargo().args(["build", "--workspace", "--all-features", "--lib", "--bins", "--examples"]))?;
-    Ok(absolute(tools::target_dir())?.join("debug/featwatch"))
+/// Builds the debug library and binary. Asking for the examples brings in the features of the dev-dependencies, which
+/// makes this the very build that `cargo xtask test` uses.
+fn test_build() -> Result<()> {
+    tools::run(cargo().args(["build", "--workspace", "--all-features", "--lib", "--bins", "--examples"]))
 }
 
 /// Maven on the jar's project, building in `folder`.

@@ -1,5 +1,7 @@
 package featwatch;
 
+import java.util.List;
+
 /** How to collect a table. Each option is that of {@code featwatch collect} with the same name. */
 public final class CollectOptions {
   private String catalog;
@@ -7,6 +9,7 @@ public final class CollectOptions {
   private boolean replace;
   private String timeColumn;
   private boolean metadataOnly;
+  private List<String> frequentValues;
 
   /** The defaults. */
   public CollectOptions() {}
@@ -35,13 +38,27 @@ public final class CollectOptions {
     return this;
   }
 
-  /** Opens no data file, and leaves unknown what the table's metadata does not say. */
+  /** Reads no rows, and leaves unknown what the table's metadata does not say. */
   public CollectOptions metadataOnly() {
     metadataOnly = true;
     return this;
   }
 
+  /**
+   * Also profiles the columns. Frequent values are stored for exactly the columns named here, and those that are
+   * stored for any other column are deleted.
+   */
+  public CollectOptions profile(String... frequentValueColumns) {
+    frequentValues = List.of(frequentValueColumns);
+    return this;
+  }
+
   void write(Encoder request) {
     request.optional(catalog).optional(name).flag(replace).optional(timeColumn).flag(metadataOnly);
+    request.flag(frequentValues != null);
+    if (frequentValues != null) {
+      request.size(frequentValues.size());
+      frequentValues.forEach(request::text);
+    }
   }
 }

@@ -109,6 +109,10 @@ class ChrononTest {
       FeatwatchException.Kind invalid = FeatwatchException.Kind.INVALID_INPUT;
       assertFails(sandbox.store.collect(other, options), invalid, "belongs to another table");
       assertEquals(1, await(sandbox.store.collect(other, options.replace())).periodsWritten());
+      CollectOptions profile = new CollectOptions().name("profiled").profile("country");
+      assertTrue(await(sandbox.store.collect(other, profile)).toString().contains("Profiled"));
+      String dropped = await(sandbox.store.collect(other, profile.profile())).notes().toString();
+      assertTrue(dropped.contains("Deleted the frequent values of 1 column"), dropped);
       assertFails(sandbox.store.collect(folder.resolve("absent").toString()), invalid, "absent");
       assertFails(sandbox.store.collect("db.t", new CollectOptions().catalog("hive://x")), invalid, "catalog");
     }
