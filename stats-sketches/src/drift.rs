@@ -100,9 +100,8 @@ fn by_deciles(kind: Kind, sides: &[Distribution; 2]) -> Vec<Counts> {
         bins.push((label, [upto[0] - before[0], upto[1] - before[1]]));
         before = upto;
     };
-    for edge in edges {
+    for (edge, name) in edges.iter().copied().zip(names(kind, &edges)) {
         let (below, up_to) = (sides.each_ref().map(|it| it.below(edge)), sides.each_ref().map(|it| it.up_to(edge)));
-        let name = kind.format(edge);
         let range = |sign, bracket| match &lower {
             None => format!("{sign} {name}"),
             Some(lower) => format!("({lower}, {name}{bracket}"),
@@ -122,6 +121,16 @@ fn by_deciles(kind: Kind, sides: &[Distribution; 2]) -> Vec<Counts> {
     };
     close(rest, sides.each_ref().map(Distribution::total));
     bins
+}
+
+/// Fractions are rounded to the fewest digits, from four on, that keep the edges apart.
+fn names(kind: Kind, edges: &[f64]) -> Vec<String> {
+    let rounded = |decimals: usize| -> Vec<f64> {
+        let round = |edge: f64| format!("{edge:.decimals$e}").parse().ok().filter(|_| edge.fract() != 0.0);
+        edges.iter().map(|edge| round(*edge).unwrap_or(*edge)).collect()
+    };
+    let short = (3..16).map(rounded).find(|edges| edges.is_sorted_by(|a, b| a < b)).filter(|_| kind == Kind::Number);
+    short.as_deref().unwrap_or(edges).iter().map(|edge| kind.format(*edge)).collect()
 }
 
 fn by_values(sides: [&FrequentValues; 2], totals: [u64; 2]) -> Option<Vec<Counts>> {

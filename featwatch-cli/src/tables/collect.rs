@@ -3,14 +3,17 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
+use featwatch::checks::Config;
 use featwatch::hook::{Outcome, Skip, best_effort};
 use featwatch::kvstore::{Error, ErrorKind};
-use featwatch::tables::{Catalog, CollectOptions, Collection, Table};
+use featwatch::tables::{Catalog, CollectOptions, Collection, ScanOptions, Table};
+use featwatch_server::profile_options;
 use futures::{StreamExt, stream};
 use serde::Serialize;
 
 use super::print_notes;
 use super::source::Source;
+use crate::checks::ConfigOption;
 use crate::context::{Context, print_json, printable, progress};
 use crate::time::parse_duration;
 
@@ -27,6 +30,12 @@ pub(crate) struct Collect {
     /// Take the name from another table that has it, setting that table's statistics aside
     #[arg(long)]
     replace: bool,
+    /// Also read the new and changed periods' rows, for each column's distinct count, quantiles and histogram, and the
+    /// frequent values of the columns that the config names
+    #[arg(long, conflicts_with = "metadata_only")]
+    profile: bool,
+    #[command(flatten)]
+    config: ConfigOption,
     /// For the end of a job: report a failure but exit with 0, and stop at the deadline
     #[arg(long)]
     best_effort: bool,
@@ -78,32 +87,49 @@ impl Collect {
     }
 
     async fn collect(&self, context: &Context) -> Result<Summary> {
+        // Only profiles need the config, and a mistake in it must not stop a job's counts.
+        let config = self.profile.then(|| self.config.load()).transpose()?;
         let name = &self.source.table;
         let table = match self.source.catalog().await? {
             None => Table::open(name).await?,
             Some(catalog) => match catalog.find(name).await? {
                 Some(table) => table,
-                None => return self.collect_namespace(&catalog, context).await,
+                None => return self.collect_namespace(&catalog, config.as_ref(), context).await,
             },
         };
         let (store, (scan, bar)) = (context.store().await?, self.source.options_with_bar());
-        let collection =
-            table.collect(&*store, &CollectOptions { name: self.name.clone(), replace: self.replace, scan }).await;
+        let collection = table.collect(&*store, &self.options(&table, config.as_ref(), scan)).await;
         bar.finish_and_clear();
         Ok(Summary::Table(collection?.into()))
     }
 
-    async fn collect_namespace(&self, catalog: &Catalog, context: &Context) -> Result<Summary> {
+    fn options(&self, table: &Table, config: Option<&Config>, scan: ScanOptions) -> CollectOptions {
+        let profile = config.map(|config| profile_options(config, self.name.as_deref().unwrap_or(table.name())));
+        CollectOptions { name: self.name.clone(), replace: self.replace, scan, profile }
+    }
+
+    async fn collect_namespace(
+        &self,
+        catalog: &Catalog,
+        config: Option<&Config>,
+        context: &Context,
+    ) -> Result<Summary> {
         let namespace = self.source.table.trim_end_matches(".*").to_owned();
         let names = catalog.tables(&namespace).await?;
         let names = names.with_context(|| format!("the catalog has no table or namespace {namespace}"))?;
         ensure!(self.name.is_none(), "--name is for one table, and {namespace} is a namespace");
         let (store, bar) = (context.store().await?, progress("Collecting tables", Some(names.len() as u64)));
-        let options = CollectOptions { name: None, replace: self.replace, scan: self.source.options() };
-        let (store, options) = (&*store, &options);
+        let store = &*store;
         let collect = |name: String| async move {
-            let collection = async { catalog.table(&name).await?.collect(store, options).await }.await;
-            collection.map_err(|error| Failure { name, error: error.to_string(), kind: error.kind() })
+            let collection = async {
+                let table = catalog.table(&name).await?;
+                table.collect(store, &self.options(&table, config, self.source.options())).await
+            };
+            collection.await.map_err(|error| Failure {
+                name: name.clone(),
+                error: error.to_string(),
+                kind: error.kind(),
+            })
         };
         let (mut tables, mut failures) = (Vec::new(), Vec::new());
         let mut results = stream::iter(names).map(collect).buffered(TABLES_AT_ONCE);

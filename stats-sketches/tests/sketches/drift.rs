@@ -78,6 +78,14 @@ fn a_constant_that_moves_either_way_or_turns_to_nan_is_seen() {
 }
 
 #[test]
+fn labels_have_the_digits_that_tell_the_bins_apart() {
+    let labels =
+        |numbers: &[f64]| bins(&profile(numbers), &profile(numbers)).into_iter().map(|bin| bin.0).collect::<Vec<_>>();
+    assert_eq!(labels(&[1.0 / 3.0, 123_456.0]), ["0.3333", "123456"]);
+    assert_eq!(labels(&[1.000_011, 1.000_022]), ["1.00001", "1.00002"]);
+}
+
+#[test]
 fn booleans_have_two_named_bins() {
     let [no, yes] = [0, 1].map(|flag| {
         let mut profile = Profile::new(Kind::Boolean);

@@ -1,0 +1,46 @@
+//! `collect --profile`.
+
+use std::fs;
+
+use featwatch::kvstore::{Clock, SystemClock};
+use featwatch::tables::write_sample_table;
+use serde_json::json;
+
+use crate::sandbox::Sandbox;
+
+fn with_sample() -> Sandbox {
+    let sandbox = Sandbox::new();
+    write_sample_table(&sandbox.path("features"), SystemClock.now_millis()).unwrap();
+    sandbox
+}
+
+#[test]
+fn profiles_are_made_once_and_only_when_asked_for() {
+    let sandbox = with_sample();
+    assert_eq!(sandbox.json(&["collect", "features"]).get("profile"), None);
+    let first = sandbox.ok(&["collect", "features", "--profile"]);
+    assert!(first.contains("Profiled 8 columns in 42 periods from 42 files."), "{first}");
+    let again = &sandbox.json(&["collect", "features", "--profile"])["profile"];
+    assert_eq!([&again["profiled"], &again["unchanged"], &again["files"]], [&json!([]), &json!(42), &json!(0)]);
+    sandbox.fails(&["collect", "features", "--profile", "--metadata-only"], 2, "cannot be used with");
+}
+
+#[test]
+fn the_config_names_the_columns_whose_frequent_values_are_kept() {
+    let sandbox = with_sample();
+    let kept = || sandbox.ok(&["kv", "list", "users_BATCH"]).matches("FW_PROFILE_VALUES_").count();
+    let collect = ["collect", "features", "--name", "users", "--profile"];
+    fs::write(sandbox.path("featwatch.yaml"), "tables:\n  - name: user*\n    frequent_values: [countr*]\n").unwrap();
+    assert_eq!(sandbox.json(&collect)["profile"]["frequent_values"], json!(["country"]));
+    assert_eq!(kept(), 1);
+
+    // A config that cannot be read is not one that names nothing.
+    fs::write(sandbox.path("featwatch.yaml"), "tables: 3\n").unwrap();
+    sandbox.fails(&collect, 2, "featwatch.yaml");
+    sandbox.ok(&collect[..4]);
+    assert_eq!(kept(), 1);
+
+    fs::remove_file(sandbox.path("featwatch.yaml")).unwrap();
+    assert!(sandbox.run(&collect).stderr.contains("Deleted the frequent values of 1 column"));
+    assert_eq!(kept(), 0);
+}
