@@ -1,8 +1,9 @@
-"""Times featwatch beside its peers on one table of make_table.py, checking every answer.
+"""Times featwatch beside its peers on one table of make_table.py or make_files.py, checking every answer.
 
 Usage: compare.py peers TABLE_DIR FEATWATCH INFLATE CRATE_PEER JAVA_CLASSPATH
        compare.py own TABLE_DIR FEATWATCH INFLATE
-       compare.py remote TABLE_DIR FEATWATCH S3_URL NEAR_URL FAR_URL
+       compare.py remote TABLE_DIR FEATWATCH NEAR_URL FAR_URL
+       compare.py folder|delta TABLE_DIR FEATWATCH
 """
 
 import json
@@ -14,7 +15,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -72,6 +72,13 @@ def own(table: Path, featwatch: str, inflate: str) -> Timing:
     ours = inspect(table, featwatch, first)
     report("featwatch inspect, with minima and maxima", ours, ours)
     report("inflating the manifests and nothing else", median([inflate, table / "table/metadata"]), ours)
+    again = collect_twice(featwatch, first, lambda: second, ours)
+    assert again["scan"]["manifests_read"] == 1
+    return ours
+
+
+def collect_twice(featwatch: str, first: Path, grow: Callable[[], Path], ours: Timing) -> Any:
+    """Times a first collection, and one after `grow` has added a partition. Returns the latter's output."""
     with tempfile.TemporaryDirectory() as scratch:
         store, saved = Path(scratch, "store"), Path(scratch, "saved")
         collect = [featwatch, "--store", str(store), "--json", "collect"]
@@ -84,11 +91,11 @@ def own(table: Path, featwatch: str, inflate: str) -> Timing:
         run([featwatch, "--store", saved, "--json", "store", "set", "--retention", "400d"])
         full = median([*collect, first], restore)
         shutil.copytree(store, saved, dirs_exist_ok=True)
-        again = median([*collect, second], restore)
-        assert (again.output["scan"]["manifests_read"], len(again.output["periods"]["written"])) == (1, 1)
+        again = median([*collect, grow()], restore)
+        assert again.output["scan"]["incremental"] and len(again.output["periods"]["written"]) == 1
     report("featwatch collect", full, ours)
     report("  again, after one new partition (of collect)", again, full)
-    return ours
+    return again.output
 
 
 def peers(table: Path, featwatch: str, inflate: str, crate: str, classpath: str) -> None:
@@ -104,32 +111,58 @@ def peers(table: Path, featwatch: str, inflate: str, crate: str, classpath: str)
         "Java as Chronon uses it, warm": [*java, "plain", "2"],
     }
     for name, command in commands.items():
-        timing = median(command)
-        nulls = sum(sum(partition["nulls"].values()) for partition in ours.output["partitions"])
-        assert timing.output["nulls"] == nulls, f"{name} is wrong"
-        timing.seconds = timing.output["seconds"] if name.endswith("warm") else timing.seconds
-        report(name, timing, ours)
+        peer(name, command, ours, is_warm=name.endswith("warm"))
 
 
-def remote(table: Path, featwatch: str, s3_url: str, near_url: str, far_url: str) -> None:
-    import boto3
+def peer(name: str, command: Sequence[str | Path], ours: Timing, is_warm: bool) -> None:
+    """A warm peer is timed by its own clock, which leaves out its start."""
+    timing = median(command)
+    nulls = sum(sum(partition["nulls"].values()) for partition in ours.output["partitions"])
+    assert timing.output["nulls"] == nulls, f"{name} is wrong"
+    timing.seconds = timing.output["seconds"] if is_warm else timing.seconds
+    report(name, timing, ours)
 
-    s3, files = boto3.client("s3", endpoint_url=s3_url), [path for path in table.glob("table/**/*") if path.is_file()]
-    s3.create_bucket(Bucket="bench")
 
-    def upload(file: Path) -> None:
-        s3.put_object(Bucket="bench", Key=str(file.relative_to(table)), Body=file.read_bytes())
+def files(table: Path, featwatch: str, kind: str, peers: dict[str, str], add: Callable[[Path, Path], object]) -> None:
+    """`add` puts the files of a partition into a copy of the table."""
+    ours = inspect(table, featwatch, table / kind)
+    report("featwatch inspect, with minima and maxima", ours, ours)
+    with tempfile.TemporaryDirectory(dir=table) as scratch:
+        copy = Path(shutil.copytree(table / kind, Path(scratch, kind), copy_function=os.link))
 
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(upload, files))
+        def grow() -> Path:
+            add(table / "next", copy)
+            return copy
+
+        collect_twice(featwatch, copy, grow, ours)
+    for name, choice in peers.items():
+        peer(name, [sys.executable, Path(__file__).with_name("files_peers.py"), choice, table / kind], ours, True)
+
+
+def folder(table: Path, featwatch: str) -> None:
+    peers = {"DuckDB, grouped count": "duckdb", "DuckDB, parquet_metadata()": "duckdb-footers", "Polars": "polars"}
+    files(table, featwatch, "folder", peers, lambda new, copy: shutil.copytree(new, copy, dirs_exist_ok=True))
+
+
+def delta(table: Path, featwatch: str) -> None:
+    import pyarrow.parquet as pq
+    from deltalake import write_deltalake
+
+    peers = {"DuckDB, grouped count": "duckdb-delta", "Polars": "polars-delta", "deltalake, from the log": "deltalake"}
+    files(table, featwatch, "delta", peers, lambda new, copy: write_deltalake(copy, pq.read_table(new), mode="append"))
+
+
+def remote(table: Path, featwatch: str, near_url: str, far_url: str) -> None:
+    """The table must be in the bucket `bench` of the server behind both URLs."""
     timings = []
     for name, url in {"featwatch inspect on S3": near_url, "  with 30 ms added to each request": far_url}.items():
         os.environ["AWS_ENDPOINT_URL_S3"] = url
         timings.append(inspect(table, featwatch, "s3://bench/table/metadata/v1.metadata.json"))
         report(name, timings[-1], timings[0])
-    print(f"  one request after another would wait {len(files) * 0.03:.0f} s")
+    requests = sum(path.is_file() for path in table.glob("table/**/*"))
+    print(f"  one request after another would wait {requests * 0.03:.0f} s")
 
 
 if __name__ == "__main__":
-    parts: dict[str, Callable[..., object]] = {"peers": peers, "own": own, "remote": remote}
+    parts: dict[str, Callable[..., object]] = {part.__name__: part for part in (peers, own, remote, folder, delta)}
     parts[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])

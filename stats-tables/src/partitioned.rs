@@ -8,13 +8,9 @@ use kvstore_api::Result;
 use stats_core::{Notation, Scalar};
 
 use crate::field::Field;
-use crate::scan::{Entry, Group, Placement, Plan, Sink, StoredFile, Worker};
+use crate::scan::{Group, Placement, Plan, StoredFile};
 use crate::time_column::{Key, MAX_SAMPLES, Partitioning};
 use crate::timeline::{Timeline, moment};
-use crate::work::{cores, for_each};
-
-/// A thread takes this many of a group's files at a time.
-const SHARE_FILES: usize = 256;
 
 /// The position of a partition column and its value, which may be null. A file may lack some columns.
 pub(crate) type Values = Arc<[(usize, Option<String>)]>;
@@ -97,18 +93,8 @@ impl Groups {
         Self { all: members.iter().map(group).collect(), members }
     }
 
-    /// Hands the `entry` of each file of `groups` to `sink`.
-    pub(crate) fn read<E: Entry>(
-        &self,
-        groups: &[usize],
-        sink: &impl Sink,
-        entry: impl Fn(usize) -> E + Sync,
-    ) -> Result<()> {
-        let tasks = groups.iter().enumerate();
-        let shares = tasks.flat_map(|(task, group)| self.members[*group].chunks(SHARE_FILES).map(move |s| (task, s)));
-        let start = || sink.worker(cores());
-        for_each(shares, cores(), start, |worker, (task, share)| {
-            share.iter().try_for_each(|position| worker.take(task, &entry(*position)))
-        })
+    /// The positions of each of `groups`' files, with that of the group in the slice.
+    pub(crate) fn members(&self, groups: &[usize]) -> impl Iterator<Item = (usize, &[usize])> {
+        groups.iter().map(|group| &self.members[*group][..]).enumerate()
     }
 }

@@ -1,8 +1,15 @@
 //! The live files of a Delta table, as the scanner reads them.
+//!
+//! Their statistics are most of the log, and too much to hold. So one replay without them finds what has changed, and
+//! another streams them until it has met every file that is needed.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use delta_kernel::KernelError;
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
+use delta_kernel::scan::StatsOptions;
+use foldhash::HashMap;
 use kvstore_api::{Error, Result};
 use roaring::RoaringTreemap;
 use stats_core::Scalar;
@@ -17,11 +24,11 @@ use crate::named::NamedSchema;
 use crate::parquet::Naming;
 use crate::partitioned::{Groups, timeline};
 use crate::scan::{
-    Cause, Deletes, Entry, Group, Listing, Outline, Placement, Plan, ScanRequest, Sink, StoredFile, Version,
+    Cause, Deletes, Entry, Group, Listing, Outline, Placement, Plan, ScanRequest, Sink, StoredFile, Version, Worker,
 };
 use crate::storage::path;
 use crate::timeline::Timeline;
-use crate::work::{Abandoned, without_panic};
+use crate::work::{Abandoned, cores, for_each, without_panic};
 
 const INDEXED_COLUMNS: &str = "delta.dataSkippingNumIndexedCols";
 const STATS_COLUMNS: &str = "delta.dataSkippingStatsColumns";
@@ -33,7 +40,10 @@ pub(super) struct DeltaListing {
     table: Arc<DeltaTable>,
     plan: Plan,
     stats: StatsReader,
-    files: Vec<DeltaFile>,
+    /// The physical names of the partition columns.
+    keys: Vec<String>,
+    /// Of every live file.
+    identities: Vec<u64>,
     groups: Groups,
 }
 
@@ -43,12 +53,21 @@ impl DeltaListing {
         let (mode, keys) = (configuration.column_mapping_mode(), configuration.metadata().partition_columns());
         let is_key = |name: &str| keys.iter().any(|key| key.to_lowercase() == name.to_lowercase());
         let (keys, others): (Vec<_>, Vec<_>) = columns.fields().partition(|field| is_key(field.name()));
-        let files = table.files(&keys.iter().map(|key| key.physical_name(mode)).collect::<Vec<_>>(), abandoned)?;
+        let (physical, mut files): (Vec<_>, _) =
+            (keys.iter().map(|key| key.physical_name(mode).into()).collect(), Vec::new());
+        for batch in table.replay(&physical, StatsOptions::none())? {
+            abandoned.check()?;
+            files.append(&mut batch?);
+        }
 
         let named: Vec<_> = keys.iter().chain(&others).map(|field| schema::column(field, mode)).collect();
         let NamedSchema { fields: mut partition_fields, mapping } = NamedSchema::of(&named);
         let fields = partition_fields.split_off(keys.len());
-        let millis = reading_log(&table.folder, || table.snapshot.get_timestamp(&*table.engine).map_err(classify))?;
+        let millis = reading_log(&table.folder, || match table.snapshot.get_timestamp(&*table.engine) {
+            // Nothing but a checkpoint is left of the log.
+            Err(KernelError::MissingVersion(_)) => Ok(files.iter().map(|file| file.modified_millis).max().unwrap_or(0)),
+            found => found.map_err(classify),
+        })?;
         let outline = Outline {
             timeline: timeline(&fields, &partition_fields, &files, request.options.time_column.as_deref())?,
             fields,
@@ -63,7 +82,8 @@ impl DeltaListing {
         };
         let plan = Plan::new(outline, request);
         let stats = StatsReader::new(others.into_iter(), mode, table.limit(PREFIX_LENGTH));
-        Ok(Self { groups: Groups::of(&files, &plan), table, plan, stats, files })
+        let identities = files.iter().map(|file| file.identity).collect();
+        Ok(Self { groups: Groups::of(&files, &plan), table, plan, stats, keys: physical, identities })
     }
 
     fn stats_advice(&self, column: &str) -> String {
@@ -104,15 +124,39 @@ impl Listing for DeltaListing {
     }
 
     fn read(&self, groups: &[usize], (): &(), sink: &impl Sink) -> Result<()> {
-        self.groups.read(groups, sink, |position| {
-            let file = &self.files[position];
-            let stats = self.stats.read(file.details.stats.as_deref(), file.details.vector.is_some());
-            DeltaEntry { listing: self, file, stats }
-        })
+        let members = self.groups.members(groups).flat_map(|(task, files)| files.iter().map(move |file| (file, task)));
+        let tasks: HashMap<_, _> = members.map(|(file, task)| (self.identities[*file], task)).collect();
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        let (mut batches, left) =
+            (self.table.replay(&self.keys, StatsOptions::json_only())?, &AtomicUsize::new(tasks.len()));
+        let needed = std::iter::from_fn(|| {
+            let batch = (left.load(Ordering::Relaxed) > 0).then(|| batches.next())??;
+            Some(batch.map(|files| {
+                let needed: Vec<_> = files.into_iter().filter_map(|f| Some((*tasks.get(&f.identity)?, f))).collect();
+                left.fetch_sub(needed.len(), Ordering::Relaxed);
+                needed
+            }))
+        });
+        let start = || sink.worker(cores());
+        for_each(needed, cores(), start, |worker, batch| {
+            let mut batch = batch?;
+            // A worker sums only so many periods at a time.
+            batch.sort_by_key(|(task, _)| *task);
+            batch.iter().try_for_each(|(task, file)| {
+                let stats = self.stats.read(file.details.stats.as_deref(), file.details.vector.is_some());
+                worker.take(*task, &DeltaEntry { listing: self, file, stats })
+            })
+        })?;
+        match left.load(Ordering::Relaxed) {
+            0 => Ok(()),
+            _ => Err(Error::unavailable(format!("the Delta log of {} changed while it was read", self.table.folder))),
+        }
     }
 
     fn format(&self, _groups_read: usize) -> Format {
-        Format::Delta { live_files: self.files.len() }
+        Format::Delta { live_files: self.identities.len() }
     }
 
     fn explain(&self, cause: Cause, files: &str, column: &str) -> Option<String> {

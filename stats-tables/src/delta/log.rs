@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
 use delta_kernel::engine_data::{FilteredRowVisitor, GetData, MapItem, RowIndexIterator, TypedGetData};
 use delta_kernel::expressions::ColumnName;
-use delta_kernel::scan::scan_row_schema;
+use delta_kernel::scan::{StatsOptions, scan_row_schema};
 use delta_kernel::schema::{ColumnNamesAndTypes, DataType};
 use delta_kernel::{KernelError, KernelResult};
 use kvstore_api::Result;
@@ -15,7 +15,6 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::{DeltaTable, classify, reading_log};
 use crate::partitioned::PartitionedFile;
 use crate::storage::path::Address;
-use crate::work::Abandoned;
 
 pub(super) type DeltaFile = PartitionedFile<Details>;
 
@@ -27,17 +26,24 @@ pub(super) struct Details {
 }
 
 impl DeltaTable {
-    /// `keys` are the physical names of the partition columns.
-    pub(super) fn files(&self, keys: &[&str], abandoned: &Abandoned) -> Result<Vec<DeltaFile>> {
-        reading_log(&self.folder, || {
-            let scan = self.snapshot.clone().scan_builder().without_row_transforms().build().map_err(classify)?;
+    /// The live files in batches, those of the latest commits first. `keys` are the physical names of the partition
+    /// columns.
+    pub(super) fn replay(
+        &self,
+        keys: &[String],
+        stats: StatsOptions,
+    ) -> Result<impl Iterator<Item = Result<Vec<DeltaFile>>> + Send> {
+        let mut batches = reading_log(&self.folder, || {
+            let scan = self.snapshot.clone().scan_builder().with_stats(stats).without_row_transforms().build();
+            scan.and_then(|scan| scan.scan_metadata(&*self.engine)).map_err(classify)
+        })?;
+        let mut next = move || {
+            let Some(batch) = batches.next() else { return Ok(None) };
             let mut visitor = Visitor { keys, files: Vec::new() };
-            for batch in scan.scan_metadata(&*self.engine).map_err(classify)? {
-                abandoned.check()?;
-                visitor.visit_rows_of(&batch.map_err(classify)?.scan_files).map_err(classify)?;
-            }
-            Ok(visitor.files)
-        })
+            batch.and_then(|batch| visitor.visit_rows_of(&batch.scan_files)).map_err(classify)?;
+            Ok(Some(visitor.files))
+        };
+        Ok(std::iter::from_fn(move || reading_log(&self.folder, &mut next).transpose()))
     }
 
     /// The log has escaped URLs, which a shallow clone or a converted table may give in full.
@@ -52,7 +58,7 @@ impl DeltaTable {
 }
 
 struct Visitor<'a> {
-    keys: &'a [&'a str],
+    keys: &'a [String],
     files: Vec<DeltaFile>,
 }
 
@@ -84,7 +90,7 @@ impl FilteredRowVisitor for Visitor<'_> {
                 xxh3_64_with_seed(vector.path_or_inline_dv.as_bytes(), seed ^ vector.offset.unwrap_or(0) as u64)
             });
             let values: Option<MapItem> = partition.get_map(row, "partitionValues")?;
-            let value = |key: &&str| values.as_ref()?.get(key).filter(|value| !value.is_empty()).map(str::to_owned);
+            let value = |key: &String| values.as_ref()?.get(key).filter(|value| !value.is_empty()).map(str::to_owned);
             self.files.push(PartitionedFile {
                 identity: xxh3_64_with_seed(path.as_bytes(), seed),
                 path,

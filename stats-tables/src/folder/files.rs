@@ -26,7 +26,9 @@ pub(super) struct Files {
 }
 
 /// A column that folders are named after.
+#[derive(Default)]
 pub(super) struct PartitionKey {
+    /// As the last path spells it.
     pub(super) name: String,
     /// Whether its values have a time of day.
     pub(super) has_times: bool,
@@ -95,7 +97,8 @@ impl Files {
             let [name, value] = [key, value].map(|text| percent_decode_str(text).decode_utf8_lossy().into_owned());
             let known = self.keys.iter().position(|key| key.name.to_lowercase() == name.to_lowercase());
             let key = known.unwrap_or(self.keys.len());
-            self.keys.extend(known.is_none().then_some(PartitionKey { name, has_times: false }));
+            self.keys.extend(known.is_none().then(PartitionKey::default));
+            self.keys[key].name = name;
             self.keys[key].has_times |= value.contains(':') && crate::timeline::parse(&value).is_some();
             (key, Some(value).filter(|value| !value.is_empty() && value != NULL_VALUE))
         };

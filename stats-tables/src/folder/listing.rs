@@ -13,6 +13,7 @@ use crate::parquet::Naming;
 use crate::partitioned::{Groups, PartitionedFile, timeline};
 use crate::scan::{
     Cause, Entry, Group, Listing, LiveFile, Opened, Outline, Placement, Plan, ScanRequest, Sink, StoredFile, Version,
+    Worker,
 };
 use crate::timeline::Timeline;
 use crate::work::lock;
@@ -86,8 +87,12 @@ impl Listing for FolderListing {
     }
 
     fn read(&self, groups: &[usize], (): &(), sink: &impl Sink) -> Result<()> {
-        self.groups
-            .read(groups, sink, |position| FolderEntry { listing: self, file: &self.folder.files.data[position] })
+        let mut worker = sink.worker(1);
+        for (task, members) in self.groups.members(groups) {
+            let mut files = members.iter().map(|position| &self.folder.files.data[*position]);
+            files.try_for_each(|file| worker.take(task, &FolderEntry { listing: self, file }))?;
+        }
+        Ok(())
     }
 
     fn open(&self, file: &LiveFile) -> Result<Opened> {
@@ -101,7 +106,11 @@ impl Listing for FolderListing {
         if has_news && *verdict == Verdict::HoldsSoFar && columns.schema(&folder.files.keys) != self.guess {
             *verdict = Verdict::Wrong;
         }
-        Ok(if *verdict == Verdict::Wrong { Opened::Unreadable(Cause::NoFieldIds) } else { Opened::Parquet(parquet) })
+        Ok(if *verdict == Verdict::Wrong {
+            Opened::Unreadable(Cause::UnknownColumns)
+        } else {
+            Opened::Parquet(parquet)
+        })
     }
 
     fn format(&self, _groups_read: usize) -> Format {

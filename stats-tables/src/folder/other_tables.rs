@@ -5,7 +5,8 @@ use kvstore_api::{Error, ErrorKind, Result};
 
 use crate::iceberg::is_metadata;
 use crate::locate::DELTA_LOG;
-use crate::storage::{Listed, Storage, path};
+use crate::storage::path::{self, Address};
+use crate::storage::{Listed, Storage};
 
 const HUDI_LOG: &str = ".hoodie";
 const STREAM_LOG: &str = "_spark_metadata";
@@ -22,6 +23,8 @@ pub(super) fn rule_out(storage: &Storage, folder: &str, listed: &[Listed]) -> Re
     let mut inner = folder;
     while let (outer, name) = path::split(inner)
         && (name.contains('=') || name == "data")
+        // A bucket of that name has nothing around it.
+        && !Address::of(inner).path.is_empty()
     {
         if let Some(format) = format_in(storage, outer).or_else(unless_forbidden)? {
             return Err(Error::invalid(format!("{folder} is only a part of {format} table: give its folder, {outer}")));

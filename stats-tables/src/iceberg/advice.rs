@@ -33,7 +33,7 @@ pub(super) fn explain(metadata: &Metadata, cause: Cause, files: &str, column: &s
             "What the manifests lack is unknown for {files} in ORC or Avro, or with delete files in those \
                      formats. Only Parquet is read: see write.format.default."
         ),
-        Cause::NoFieldIds => format!(
+        Cause::UnknownColumns => format!(
             "What the manifests lack is unknown for {files} without field ids. The table property \
                      {NAME_MAPPING} would identify their columns."
         ),

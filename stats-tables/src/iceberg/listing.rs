@@ -27,7 +27,7 @@ use crate::storage::path;
 use crate::work::{Abandoned, cores, for_each, lock};
 
 /// About how many bytes of manifests are being downloaded at once.
-const BYTES_IN_FLIGHT: u64 = 48 << 20;
+const BYTES_IN_FLIGHT: u64 = 24 << 20;
 
 pub(super) struct Manifests {
     pub(super) table: Arc<IcebergTable>,
@@ -192,7 +192,7 @@ impl Listing for Manifests {
 
     fn open(&self, file: &LiveFile) -> Result<Opened> {
         let parquet = self.plan.open(file)?;
-        Ok(if parquet.has_field_ids() { Opened::Parquet(parquet) } else { Opened::Unreadable(Cause::NoFieldIds) })
+        Ok(if parquet.has_field_ids() { Opened::Parquet(parquet) } else { Opened::Unreadable(Cause::UnknownColumns) })
     }
 
     fn format(&self, manifests_read: usize) -> Format {

@@ -34,7 +34,7 @@ pub(crate) struct ParquetFile {
 impl ParquetFile {
     /// `columns` is about how many the file has, to fetch its footer in one request.
     pub(crate) fn open(object: Object, naming: &Naming, columns: usize) -> Result<Self> {
-        let (size, mut tail) = object.tail((32 << 10) + 256 * columns as u64)?;
+        let (size, mut tail) = object.generous_tail(256 * columns as u64)?;
         let length = match tail.last_chunk::<8>() {
             Some([length @ .., b'P', b'A', b'R', b'1']) => u64::from(u32::from_le_bytes(*length)) + 8,
             Some([_, _, _, _, b'P', b'A', b'R', b'E']) => return Err(Error::invalid("it is encrypted")),

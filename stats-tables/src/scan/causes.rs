@@ -12,7 +12,8 @@ pub(crate) enum Cause {
     /// A column was read because the footer lacks its statistics too.
     BareFooter,
     OtherFormat,
-    NoFieldIds,
+    /// The table's columns cannot be told in the file.
+    UnknownColumns,
     /// The file is still being written.
     Unfinished,
 }

@@ -24,8 +24,7 @@ pub(super) struct Checkpoint {
     pub(super) sequence_number: i64,
     /// Whether any file had to be opened.
     pub(super) was_costly: bool,
-    /// Each group's identity and reach.
-    pub(super) groups: Vec<(u64, Reach)>,
+    pub(super) groups: Groups,
     pub(super) periods: BTreeMap<i64, PeriodState>,
 }
 
@@ -47,7 +46,7 @@ pub(crate) struct Reach {
     /// Whether it has delete files without a time partition.
     pub(crate) deletes_anywhere: bool,
     /// The number of rows without a time, and the least of their values as it is spelled.
-    pub(super) undated: Option<(u64, String)>,
+    pub(super) undated: Option<Box<(u64, String)>>,
 }
 
 impl Reach {
@@ -56,7 +55,7 @@ impl Reach {
     }
 
     pub(super) fn include_undated(&mut self, rows: u64, value: &str) {
-        let (total, example) = self.undated.get_or_insert_with(|| (0, value.to_owned()));
+        let (total, example) = &mut **self.undated.get_or_insert_with(|| (0, value.to_owned()).into());
         *total = total.saturating_add(rows);
         if value < example.as_str() {
             value.clone_into(example);
@@ -68,7 +67,34 @@ impl Reach {
         self.span = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1), a.2.max(b.2)));
         self.has_unplaced_data |= other.has_unplaced_data;
         self.deletes_anywhere |= other.deletes_anywhere;
-        other.undated.iter().for_each(|(rows, value)| self.include_undated(*rows, value));
+        other.undated.as_deref().into_iter().for_each(|(rows, value)| self.include_undated(*rows, value));
+    }
+}
+
+/// Each group's identity and reach. Neighbours mostly have the same reach, and share it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Groups(Vec<(Reach, Vec<[u8; 8]>)>);
+
+impl Groups {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (u64, &Reach)> {
+        self.0.iter().flat_map(|(reach, identities)| identities.iter().map(move |id| (u64::from_le_bytes(*id), reach)))
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.iter().map(|(_, identities)| identities.len()).sum()
+    }
+}
+
+impl FromIterator<(u64, Reach)> for Groups {
+    fn from_iter<I: IntoIterator<Item = (u64, Reach)>>(groups: I) -> Self {
+        let mut runs = Vec::<(Reach, Vec<_>)>::new();
+        for (identity, reach) in groups {
+            match runs.last_mut() {
+                Some((last, identities)) if *last == reach => identities.push(identity.to_le_bytes()),
+                _ => runs.push((reach, vec![identity.to_le_bytes()])),
+            }
+        }
+        Self(runs)
     }
 }
 

@@ -97,9 +97,9 @@ impl<L: Listing> Conclusion<'_, L> {
 
     fn checkpoint(self, grain: Grain, periods: BTreeMap<i64, PeriodState>) -> Checkpoint {
         let (plan, listed, steps) = (self.listing.plan(), self.listing.groups(), self.findings.steps);
-        let mut groups: Vec<_> = listed.iter().map(|group| group.identity).zip(self.reaches).collect();
+        let mut identities: Vec<_> = listed.iter().map(|group| group.identity).collect();
         // Under another identity, they are read again next time.
-        self.findings.unfinished.iter().for_each(|group| groups[*group].0 = !listed[*group].identity);
+        self.findings.unfinished.iter().for_each(|group| identities[*group] = !listed[*group].identity);
         Checkpoint {
             settings: plan.settings,
             grain,
@@ -107,7 +107,7 @@ impl<L: Listing> Conclusion<'_, L> {
             sequence_number: listed.iter().map(|group| group.sequence_number).max().unwrap_or(0),
             was_costly: self.selection.previous.is_some_and(|previous| previous.was_costly)
                 || steps.footers + steps.data > 0,
-            groups,
+            groups: identities.into_iter().zip(self.reaches).collect(),
             periods,
         }
     }
@@ -121,7 +121,7 @@ impl<L: Listing> Conclusion<'_, L> {
             grain,
             incremental: self.selection.previous.is_some(),
             files: self.findings.steps,
-            undated_rows: whole.undated.as_ref().map_or(0, |(rows, _)| *rows),
+            undated_rows: whole.undated.as_deref().map_or(0, |(rows, _)| *rows),
             notes: self.notes(whole)?,
         })
     }
@@ -130,7 +130,7 @@ impl<L: Listing> Conclusion<'_, L> {
     fn notes(&self, whole: &Reach) -> Result<Vec<String>> {
         let (plan, Findings { uncertain, causes, .. }) = (self.listing.plan(), &self.findings);
         let mut notes = plan.notes.clone();
-        if let (Some((rows, value)), Some(timeline)) = (&whole.undated, &plan.timeline) {
+        if let (Some((rows, value)), Some(timeline)) = (whole.undated.as_deref(), &plan.timeline) {
             let problem = format!("{rows} rows have no readable time in {} (such as {value})", timeline.name());
             let remedy = "Write dates with the year first, as in 2025-08-01 or 20250801, or pass another \
                           --time-column; `none` counts the whole table";

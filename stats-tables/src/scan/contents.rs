@@ -146,8 +146,9 @@ impl<L: Listing> AnyListing for L {
             Selection { previous: Some(checkpoint), dirty, all_dirty: !is_certain, ..Selection::default() };
         let mut reaches: Vec<_> = checkpoint.groups.iter().map(|(_, reach)| Some(reach.clone())).collect();
         let (deletes, _) = self.read_deletes(&mut reaches, &mut selection, gathering.abandoned)?;
-        let is_needed = |group: &usize| self.groups()[*group].has_data && selection.needs(&checkpoint.groups[*group].1);
-        self.read(&(0..reaches.len()).filter(is_needed).collect::<Vec<_>>(), &deletes, gathering)?;
+        let groups = self.groups().iter().zip(checkpoint.groups.iter()).enumerate();
+        let needed = groups.filter(|(_, (group, (_, reach)))| group.has_data && selection.needs(reach));
+        self.read(&needed.map(|(position, _)| position).collect::<Vec<_>>(), &deletes, gathering)?;
         Ok(std::mem::take(&mut lock(&gathering.files)))
     }
 }

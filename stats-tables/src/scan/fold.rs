@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Mutex;
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 use std::thread;
 
 use kvstore_api::{Error, Result};
@@ -20,6 +20,9 @@ use crate::field::Kind;
 use crate::figures::{Figures, add};
 use crate::work::{Abandoned, file_threads, for_each, lock};
 use crate::{Depth, Steps};
+
+/// How many unsettled files may wait, unless there are more threads than that.
+const QUEUED_FILES: usize = 16;
 
 /// A group of data files to read.
 #[derive(Clone, Copy)]
@@ -75,7 +78,7 @@ impl<L: Listing> Fold<'_, L> {
         lock(&self.findings).reaches.resize(self.tasks.len(), Reach::default());
         let threads = file_threads(plan.is_remote && plan.opens_files());
         let groups: Vec<_> = self.tasks.iter().map(|task| task.group).collect();
-        let (unsettled, receiver) = sync_channel(threads);
+        let (unsettled, receiver) = sync_channel(threads.max(QUEUED_FILES));
         thread::scope(|scope| {
             let files = scope.spawn(|| {
                 let totals = || Totals::new(&self.periods, plan.fields.len(), threads);
@@ -163,7 +166,14 @@ impl<L: Listing> Worker for Adder<'_, L> {
             return Ok(());
         };
         fold.listing.plan().progress.expect(1);
-        self.unsettled.send(file).map_err(|_| Error::unavailable("the scan was cancelled"))
+        match self.unsettled.try_send(file) {
+            // On a local disk, settling a file takes little longer than falling asleep and being woken.
+            Err(TrySendError::Full(file)) if !fold.listing.plan().is_remote => fold.settle(file, &mut self.totals),
+            Err(TrySendError::Full(file) | TrySendError::Disconnected(file)) => {
+                self.unsettled.send(file).map_err(|_| Error::unavailable("the scan was cancelled"))
+            }
+            Ok(()) => Ok(()),
+        }
     }
 }
 

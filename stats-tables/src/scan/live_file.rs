@@ -48,6 +48,7 @@ pub(crate) trait Deletes: Send + Sync {
 pub(crate) struct LiveFile {
     pub(crate) stored: StoredFile,
     pub(crate) sequence_number: i64,
+    /// Before deletes, if the table's metadata says.
     pub(super) rows: Option<u64>,
     pub(super) place: Place,
     pub(super) deletes: Option<Box<dyn Deletes>>,
@@ -104,11 +105,6 @@ impl LiveFile {
     /// The period starts that it may have rows in.
     pub(crate) fn times(&self) -> RangeInclusive<i64> {
         self.place.times()
-    }
-
-    /// Before deletes, if the table's metadata says.
-    pub(crate) fn rows(&self) -> Option<u64> {
-        self.rows
     }
 
     /// Names the file in any error of `read`, and makes one of a decoder's panic.

@@ -18,7 +18,7 @@ mod totals;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use kvstore_api::{Error, Result};
 use stats_core::{Column, Period, SchemaVersion, TableDescription};
 
@@ -85,8 +85,8 @@ pub(crate) fn scan(listing: &Arc<impl Listing>, request: &ScanRequest, abandoned
 fn run(listing: &Arc<impl Listing>, previous: Option<&Checkpoint>, abandoned: &Abandoned) -> Result<Option<Scan>> {
     let (plan, groups) = (listing.plan(), listing.groups());
     let mut selection = Selection { previous, ..Selection::default() };
-    let known = previous.map_or(&[][..], |previous| &previous.groups);
-    let mut removed: HashMap<_, _> = known.iter().map(|(identity, reach)| (*identity, reach)).collect();
+    let mut removed = HashMap::with_capacity(previous.map_or(0, |previous| previous.groups.len()));
+    removed.extend(previous.into_iter().flat_map(|previous| previous.groups.iter()));
     // For each group, what is known of it. Only the new ones have nothing yet.
     let mut reaches: Vec<_> = groups.iter().map(|group| removed.remove(&group.identity).cloned()).collect();
     removed.values().for_each(|reach| selection.invalidate(reach));

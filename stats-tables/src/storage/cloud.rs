@@ -143,6 +143,10 @@ impl Volume for Bucket {
         self.request(path, async |path| self.store.get_ranges(path, ranges).await)
     }
 
+    fn spare_bytes(&self) -> u64 {
+        32 << 10
+    }
+
     fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>> {
         let listing = self.request(folder, async |folder| self.store.list_with_delimiter(Some(folder)).await)?;
         let files = listing.objects.iter().filter_map(|object| Some(listed(object.location.filename()?, object)));

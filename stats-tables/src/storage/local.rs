@@ -25,6 +25,10 @@ impl Volume for FileSystem {
         with_file(path, |file, size| ranges.iter().map(|range| read(file, size, range)).collect())
     }
 
+    fn spare_bytes(&self) -> u64 {
+        2 << 10
+    }
+
     fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>> {
         let mut files = Vec::new();
         for entry in entries(folder)? {

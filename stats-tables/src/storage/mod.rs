@@ -26,6 +26,9 @@ pub(crate) trait Volume: Send + Sync {
 
     fn ranges(&self, path: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>>;
 
+    /// How many bytes are cheaper to read in vain than one more request is.
+    fn spare_bytes(&self) -> u64;
+
     /// The files in a folder whose names are `wanted`. A folder that does not exist has none.
     fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>>;
 
@@ -110,6 +113,11 @@ impl Object {
 
     pub(crate) fn tail(&self, length: u64) -> Result<(u64, Bytes)> {
         self.volume.tail(&self.path, length)
+    }
+
+    /// As [`Self::tail`], with as much more as the volume gives cheaply.
+    pub(crate) fn generous_tail(&self, length: u64) -> Result<(u64, Bytes)> {
+        self.tail(length + self.volume.spare_bytes())
     }
 
     pub(crate) fn ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {

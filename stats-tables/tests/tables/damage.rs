@@ -87,7 +87,7 @@ async fn a_damaged_or_swapped_data_file_is_named() {
     let files = files_below(&table.path().join("data"));
     let whole = fs::read(&files[0]).unwrap();
     let other = files.iter().map(|file| fs::read(file).unwrap()).max_by_key(|other| other.len().abs_diff(whole.len()));
-    for (bytes, cause) in [(&whole[..whole.len() - 1], "truncated"), (&other.unwrap(), "manifest says")] {
+    for (bytes, cause) in [(&whole[..whole.len() - 1], "truncated"), (&other.unwrap(), "metadata says")] {
         fs::write(&files[0], bytes).unwrap();
         let error = periods(table.path(), Depth::ExactRanges).await.unwrap_err().to_string();
         assert!(error.contains(files[0].to_str().unwrap()) && error.contains(cause), "{error}");

@@ -36,7 +36,7 @@ async fn each_step_is_taken_only_where_the_last_was_not_enough() {
         ("partitioned_later", [true, false, true], "1 file not partitioned by ts"),
     ] {
         let scan = inspect(case, Depth::Counts).await.scan;
-        assert_eq!([scan.files.manifests, scan.files.footers, scan.files.data].map(|files| files > 0), steps, "{case}");
+        assert_eq!([scan.files.metadata, scan.files.footers, scan.files.data].map(|files| files > 0), steps, "{case}");
         assert!(scan.notes.concat().contains(advice) && scan.notes.is_empty() == advice.is_empty(), "{:?}", scan.notes);
     }
 }

@@ -17,6 +17,9 @@ pub(crate) struct Version {
     /// Whether it has files that featwatch cannot open.
     #[serde(default)]
     partly_unknown: bool,
+    /// Whether it is a plain folder, which only its place tells from any other.
+    #[serde(default)]
+    pub(crate) is_folder: bool,
     partitions: Vec<Value>,
 }
 
@@ -92,7 +95,11 @@ fn order(bound: &Value, truth: &Value) -> Option<Ordering> {
     Some(match (bound, truth) {
         (_, Value::Null) => return None,
         (Value::Bool(a), Value::Bool(b)) => a.cmp(b),
-        (Value::String(a), Value::String(b)) => decimal(a).zip(decimal(b)).map_or(a.cmp(b), |(a, b)| a.total_cmp(&b)),
+        (Value::String(a), Value::String(b)) => match decimal(a).zip(decimal(b)) {
+            Some((a, b)) => a.total_cmp(&b),
+            // Timestamps differ in their number of digits.
+            None => a.trim_end_matches('Z').cmp(b.trim_end_matches('Z')),
+        },
         (a, b) => a.as_f64().unwrap().total_cmp(&b.as_f64().unwrap()),
     })
 }

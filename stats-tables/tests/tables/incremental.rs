@@ -9,8 +9,9 @@ use kvstore_api::{
     Result, Store, SwapRequest, SystemClock, async_trait,
 };
 use stats_core::{Grain, Query, Reader};
-use stats_tables::{CollectOptions, Collection, Depth, Table};
-use test_servers::tables::{cases, histories};
+use stats_tables::{CollectOptions, Collection, Depth, Format, Steps, Table};
+use tempfile::TempDir;
+use test_servers::tables::{cases, folder_histories, histories};
 
 use crate::expected::{Version, tables_in, versions};
 
@@ -18,11 +19,14 @@ use crate::expected::{Version, tables_in, versions};
 struct Interrupted {
     store: Store,
     writes_left: AtomicI64,
+    /// Where each version of a folder takes the place of the last.
+    folder: TempDir,
 }
 
 impl Interrupted {
     async fn new() -> Self {
-        Self { store: Store::in_memory(Arc::new(SystemClock)).await.unwrap(), writes_left: i64::MAX.into() }
+        let store = Store::in_memory(Arc::new(SystemClock)).await.unwrap();
+        Self { store, writes_left: i64::MAX.into(), folder: TempDir::new().unwrap() }
     }
 
     fn spend(&self) -> Result<()> {
@@ -67,8 +71,14 @@ impl KVStore for Interrupted {
 }
 
 async fn collect(store: &Interrupted, version: &Version, depth: Depth) -> Result<Collection> {
-    let options = CollectOptions { name: Some("t".into()), replace: true, scan: version.options(depth) };
-    Table::open(&version.metadata).await?.collect(store, &options).await
+    let options = CollectOptions { name: Some("t".into()), replace: true, scan: version.options(depth), profile: None };
+    let link = store.folder.path().join("files");
+    if version.is_folder {
+        let _absent_at_first = std::fs::remove_file(&link);
+        std::os::unix::fs::symlink(&version.metadata, &link).unwrap();
+    }
+    let location = if version.is_folder { store.folder.path().to_str().unwrap() } else { &version.metadata };
+    Table::open(location).await?.collect(store, &options).await
 }
 
 /// Collects, and asserts that the store then holds what a full scan gives, and anything else only as history.
@@ -95,7 +105,8 @@ async fn replay(folder: &Path, walks: u64) {
             (collections, narrowed) = (collections + 1, narrowed + usize::from(scan.incremental));
             store.writes_left.store(0, SeqCst);
             let again = collect(&store, version, Depth::Counts).await.unwrap();
-            assert!(again.scan.manifests_read == 0 || !again.scan.incremental, "{again:?}");
+            let reads_manifests = matches!(again.scan.format, Format::Iceberg { manifests_read: 1.., .. });
+            assert!(!reads_manifests && again.scan.files == Steps::default() || !again.scan.incremental, "{again:?}");
         }
         for seed in 0..walks {
             wander(&versions, &mut fastrand::Rng::with_seed(seed)).await;
@@ -138,6 +149,19 @@ async fn it_equals_a_full_collection_after_any_history() {
 }
 
 #[tokio::test]
+#[ignore = "needs PyArrow: cargo xtask test"]
+async fn a_folder_equals_a_full_collection_after_any_history() {
+    replay(&folder_histories(4, 25).unwrap(), 3).await;
+}
+
+#[cfg(feature = "delta")]
+#[tokio::test]
+#[ignore = "needs deltalake: cargo xtask test"]
+async fn a_delta_table_equals_a_full_collection_after_any_history() {
+    replay(&test_servers::tables::delta_histories(4, 15).unwrap(), 2).await;
+}
+
+#[tokio::test]
 #[ignore = "needs PyIceberg: cargo xtask test"]
 async fn an_append_costs_one_manifest_and_writes_one_period() {
     let (table, store) = (cases().unwrap().join("many_appends"), Interrupted::new().await);
@@ -148,7 +172,8 @@ async fn an_append_costs_one_manifest_and_writes_one_period() {
     for metadata in appends {
         let table = Table::open(metadata.to_str().unwrap()).await.unwrap();
         let Collection { scan, periods, .. } = table.collect(&store, &CollectOptions::default()).await.unwrap();
-        assert_eq!((scan.manifests_read, scan.files.manifests, periods.written.len()), (1, 1, 1));
+        assert!(matches!(scan.format, Format::Iceberg { manifests_read: 1, .. }), "{scan}");
+        assert_eq!((scan.files.metadata, periods.written.len()), (1, 1));
     }
 }
 
@@ -192,5 +217,20 @@ mod long {
     #[ignore = "needs PyIceberg: cargo xtask test --long"]
     async fn many_random_histories_collect_incrementally() {
         replay(&histories(30, 40).unwrap(), 3).await;
+    }
+
+    #[tokio::test]
+    #[ignore = "needs PyArrow: cargo xtask test --long"]
+    async fn many_random_folders_collect_incrementally() {
+        replay(&folder_histories(24, 40).unwrap(), 3).await;
+    }
+
+    #[cfg(feature = "delta")]
+    #[tokio::test]
+    #[ignore = "needs Spark: cargo xtask test --long"]
+    async fn spark_delta_tables_and_folders_are_exact_and_collect_incrementally() {
+        let tables = test_servers::tables::spark_delta_and_folders().unwrap();
+        assert!(crate::expected::check_all(&tables).await >= 30);
+        replay(&tables, 1).await;
     }
 }

@@ -2,6 +2,10 @@
 #![cfg(test)]
 
 mod damage;
+#[cfg(feature = "delta")]
+mod delta;
 mod exact;
 mod expected;
+mod folders;
 mod incremental;
+mod profile;

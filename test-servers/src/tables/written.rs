@@ -43,6 +43,39 @@ pub fn spark_tables() -> Result<PathBuf> {
     written(&tools::python(&["pyspark==4.1.2"])?, &["spark.py"], &[&jars.to_string_lossy()])
 }
 
+/// A folder of Delta tables and Parquet folders that Spark wrote and changed.
+pub fn spark_delta_and_folders() -> Result<PathBuf> {
+    let jars = tools::maven(&["io.delta:delta-spark_4.1_2.13:4.1.0"])?;
+    // Delta calls into Spark's internals, which differ even between its patch releases.
+    written(&tools::python(&["pyspark==4.1.0"])?, &["spark_delta.py", "spark.py"], &[&jars.to_string_lossy()])
+}
+
+/// A folder of Parquet folders by PyArrow, tidy and messy.
+pub fn folders() -> Result<PathBuf> {
+    written_from_arrow("folders.py", 0, 0)
+}
+
+/// A folder of Parquet folders that went through `steps` random changes each.
+pub fn folder_histories(tables: usize, steps: usize) -> Result<PathBuf> {
+    written_from_arrow("folders.py", tables, steps)
+}
+
+/// A folder of small Delta tables by the `deltalake` package.
+pub fn delta_tables() -> Result<PathBuf> {
+    written_from_arrow("delta.py", 0, 0)
+}
+
+/// A folder of Delta tables that went through `steps` random changes each.
+pub fn delta_histories(tables: usize, steps: usize) -> Result<PathBuf> {
+    written_from_arrow("delta.py", tables, steps)
+}
+
+fn written_from_arrow(script: &str, histories: usize, steps: usize) -> Result<PathBuf> {
+    let (histories, steps) = (format!("--histories={histories}"), format!("--steps={steps}"));
+    let python = tools::python(&["deltalake==1.8.0", "pyarrow==27.0.0"])?;
+    written(&python, &[script, "arrow_rows.py"], &[&histories, &steps])
+}
+
 /// Runs the first of `scripts`, which imports the others. Its tables are dated near today, so they are kept a week.
 fn written(python: &Path, scripts: &[&str], args: &[&str]) -> Result<PathBuf> {
     let week = SystemTime::UNIX_EPOCH.elapsed()?.as_secs() / (7 * 24 * 3600);
@@ -58,4 +91,10 @@ pub fn publish(dir: &Path, s3_url: &str, bucket: &str, properties: &[&str]) -> R
     let mut command = Command::new(pyiceberg()?);
     command.arg(script("publish.py")).arg(dir).args([s3_url, bucket]).args(properties).envs(AWS_ENVIRONMENT);
     output(&mut command).map(drop)
+}
+
+/// Copies the files below `dir` into a new bucket.
+pub fn upload(dir: &Path, s3_url: &str, bucket: &str) -> Result<()> {
+    let mut command = Command::new(pyiceberg()?);
+    output(command.arg(script("upload.py")).arg(dir).args([s3_url, bucket]).envs(AWS_ENVIRONMENT)).map(drop)
 }

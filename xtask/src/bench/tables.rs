@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use test_servers::Proxy;
-use test_servers::tables::{AWS_ENVIRONMENT, ICEBERG_VERSION, s3};
+use test_servers::tables::{AWS_ENVIRONMENT, ICEBERG_VERSION, s3, upload};
 use test_servers::tools::{self, cached, cargo, run as execute};
 
 const PARTS: [&str; 2] = ["peers", "remote"];
@@ -44,10 +44,11 @@ pub(super) fn run(args: &[&str]) -> Result<()> {
                 "peers" => execute(compare.arg(&inflate).arg(crate_peer()?).arg(java_peer()?))?,
                 "remote" => {
                     let s3 = s3()?;
+                    upload(&table, &s3.url(), "bench")?;
                     let (near, far) = (Proxy::to(s3.port)?, Proxy::to(s3.port)?);
                     far.delay(LATENCY);
                     let proxies = [&near, &far].map(|proxy| format!("http://127.0.0.1:{}", proxy.port()));
-                    execute(compare.arg(s3.url()).args(proxies))?;
+                    execute(compare.args(proxies))?;
                 }
                 other => bail!("no part {other}; choose from own, {}", PARTS.join(", ")),
             }
@@ -56,7 +57,7 @@ pub(super) fn run(args: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn bench_file(name: &str) -> PathBuf {
+pub(super) fn bench_file(name: &str) -> PathBuf {
     tools::workspace_root().join("stats-tables/bench").join(name)
 }
 

@@ -63,7 +63,7 @@ fn bad_input_is_named_and_leaves_the_store_as_it_was() {
     fs::create_dir(sandbox.path("empty")).unwrap();
     fs::write(sandbox.path("notes.json"), "{}").unwrap();
     sandbox.fails(&["collect", "missing"], 2, "does not exist");
-    sandbox.fails(&["collect", "empty"], 2, "not an Iceberg table");
+    sandbox.fails(&["collect", "empty"], 2, "is not a table");
     sandbox.fails(&["collect", "notes.json"], 2, "not an Iceberg table's metadata");
     sandbox.fails(&["collect", "abfss://container/t"], 2, "abfss:// is not supported");
     sandbox.fails(&["collect", "t", "--time-column", "when"], 2, "no column when (its partition columns: ds)");

@@ -3,7 +3,10 @@
 use std::sync::LazyLock;
 
 use serde_json::Value;
-use test_servers::tables::{AWS_ENVIRONMENT, REST_TOKEN, Service, cases, moto, postgres, publish, rest_catalog, s3};
+use test_servers::tables::{
+    AWS_ENVIRONMENT, REST_TOKEN, Service, cases, delta_tables, folders, moto, postgres, publish, rest_catalog, s3,
+    upload,
+};
 use test_servers::{Proxy, free_port};
 
 use super::{counts, expected_counts};
@@ -77,7 +80,7 @@ fn s3_with_the_usual_credentials() {
     let outcome = Outcome::of(command.env("AWS_SHARED_CREDENTIALS_FILE", "credentials").env("AWS_PROFILE", "team"));
     assert_eq!(outcome.code, Some(0), "{outcome:#?}");
 
-    lake.fails("s3://plain/absent", &[], 2, "not an Iceberg table");
+    lake.fails("s3://plain/absent", &[], 2, "is not a table");
     lake.fails("s3://plain/first", &[("AWS_SECRET_ACCESS_KEY", "wr0ng")], 3, "s3://plain/first");
     let proxy = Proxy::to(S3.port).unwrap();
     let through_proxy = format!("http://127.0.0.1:{}", proxy.port());
@@ -86,6 +89,32 @@ fn s3_with_the_usual_credentials() {
     assert_eq!(proxy.cuts(), 1);
     proxy.take_down(true);
     lake.fails("s3://plain/first", &[("AWS_ENDPOINT_URL_S3", &through_proxy)], 3, "s3://plain/first");
+}
+
+#[test]
+#[ignore = "needs MinIO: cargo xtask test"]
+fn folders_and_delta_tables_in_s3() {
+    let (lake, folders, delta) = (Lake(Sandbox::new()), folders().unwrap(), delta_tables().unwrap());
+    upload(&folders, &S3.url(), "folders").unwrap();
+    upload(&delta, &S3.url(), "delta").unwrap();
+    for (bucket, written, name) in [
+        ("folders", &folders, "messy"),
+        ("folders", &folders, "differing"),
+        ("folders", &folders, "every_type"),
+        ("delta", &delta, "every_type"),
+        ("delta", &delta, "midnights 100% é"),
+    ] {
+        let (table, expected) = (format!("s3://{bucket}/{name}/table/"), expected_counts(&written.join(name)));
+        let collect = || {
+            let outcome = lake.run(&["collect", &table, "--name", "t", "--replace"], &[]);
+            assert_eq!(outcome.code, Some(0), "{outcome:#?}");
+            serde_json::from_str::<Value>(&outcome.stdout).unwrap()["scan"]["files"].clone()
+        };
+        assert_ne!(collect(), collect(), "{table} was read twice");
+        assert_eq!(counts(&lake.0.json(&["show", "t"])), expected, "{table}");
+    }
+    lake.fails("s3://delta/plain", &[], 2, "it holds a Delta table in table");
+    lake.fails("s3://delta/plain/table", &[("AWS_SECRET_ACCESS_KEY", "wr0ng")], 3, "access was denied");
 }
 
 /// GCS's XML API reads objects as S3 does, so a public bucket in MinIO can stand in for it.

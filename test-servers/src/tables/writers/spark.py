@@ -14,6 +14,7 @@ from expectation import Row, expect, floor, spelled
 from pyspark.sql import SparkSession, types
 
 DAY = "date_sub(current_date(), cast(1 + id % 3 as int))"
+START = "unix_millis(cast(ds as timestamp))"
 COLUMNS = {
     "id": "id",
     "ds": f"cast({DAY} as string)",
@@ -43,6 +44,34 @@ def leaves(struct: Any, prefix: str = "") -> dict[str, Any]:
     return found
 
 
+def aggregate(spark: Any, source: str, columns: Row, period: str) -> list[Row]:
+    """Spark's own figures of `columns`, which have their types, by the expression `period`."""
+    figures = [period, "count(*)"]
+    for name, kind in columns.items():
+        is_float = isinstance(kind, types.FloatType | types.DoubleType)
+        value = f"nanvl({name}, NULL)" if is_float else name if isinstance(kind, types.AtomicType) else "NULL"
+        figures += [
+            f"count({name})",
+            f"min({value})",
+            f"max({value})",
+            f"count_if(isnan({name}))" * is_float or "0",
+        ]
+    # The limit keeps Spark from answering out of the very metadata that is being tested.
+    query = f"SELECT {', '.join(figures)} FROM (SELECT * FROM {source} LIMIT 1000000) GROUP BY 1 ORDER BY 1"
+    partitions = []
+    for start, rows, *rest in spark.sql(query).collect():
+        found = {name: rest[4 * n : 4 * n + 4] for n, name in enumerate(columns)}
+        nulls = {name: rows - count for name, (count, *_) in found.items()}
+        ranges = {n: {"min": spelled(a), "max": spelled(b), "nans": nans} for n, (_, a, b, nans) in found.items()}
+        partitions.append({"ts": start, "rows": rows, "nulls": nulls, "ranges": ranges})
+    return partitions
+
+
+def select(columns: Row, first: int) -> str:
+    values = ", ".join(f"{value} AS {name}" for name, value in columns.items())
+    return f"SELECT {values} FROM range({first}, {first + 600})"
+
+
 class Table:
     def __init__(self, spark: Any, root: Path, name: str, keys: str, columns: Row, properties: Row) -> None:
         self.spark, self.root, self.name, self.columns = spark, root / name, f"lake.{name}", dict(columns)
@@ -53,8 +82,7 @@ class Table:
         spark.sql(f"CREATE TABLE {self.name} USING iceberg {partitioning} TBLPROPERTIES ({settings}) {self.rows(0)}")
 
     def rows(self, first: int) -> str:
-        values = ", ".join(f"{value} AS {name}" for name, value in self.columns.items())
-        return f"SELECT {values} FROM range({first}, {first + 600})"
+        return select(self.columns, first)
 
     def iceberg(self) -> Any:
         self.spark.sql(f"REFRESH TABLE {self.name}")
@@ -74,24 +102,7 @@ class Table:
         columns = {n: t for n, t in leaves(self.spark.table(self.name).schema).items() if keys.get(n) != "identity"}
         hour = floor(datetime.fromtimestamp(table.currentSnapshot().timestampMillis() / 1000, UTC), "hour")
         is_timed = keys.get("ds") == "identity" or {"day", "hour"} & set(keys.values())
-        figures = ["unix_millis(cast(ds as timestamp))" if is_timed else str(hour) + "L", "count(*)"]
-        for name, kind in columns.items():
-            is_float = isinstance(kind, types.FloatType | types.DoubleType)
-            value = f"nanvl({name}, NULL)" if is_float else name if isinstance(kind, types.AtomicType) else "NULL"
-            figures += [
-                f"count({name})",
-                f"min({value})",
-                f"max({value})",
-                f"count_if(isnan({name}))" * is_float or "0",
-            ]
-        # The limit keeps Spark from answering out of the very metadata that is being tested.
-        query = f"SELECT {', '.join(figures)} FROM (SELECT * FROM {self.name} LIMIT 1000000) GROUP BY 1 ORDER BY 1"
-        partitions = []
-        for start, rows, *rest in self.spark.sql(query).collect():
-            found = {name: rest[4 * n : 4 * n + 4] for n, name in enumerate(columns)}
-            nulls = {name: rows - count for name, (count, *_) in found.items()}
-            ranges = {n: {"min": spelled(a), "max": spelled(b), "nans": nans} for n, (_, a, b, nans) in found.items()}
-            partitions.append({"ts": start, "rows": rows, "nulls": nulls, "ranges": ranges})
+        partitions = aggregate(self.spark, self.name, columns, START if is_timed else f"{hour}L")
         metadata = table.operations().current().metadataFileLocation()
         expect(self.root, metadata, partitions, partly_unknown=not self.readable)
 
@@ -153,29 +164,35 @@ def import_files(table: Table) -> None:
     table.run("ALTER TABLE $t RENAME COLUMN label TO title", "DELETE FROM $t WHERE id % 10 = 3")
 
 
-def main() -> None:
-    root, jars = (Path(argument).resolve() for argument in sys.argv[1:])
+def session(root: Path, jars: Path, settings: Row) -> Any:
     os.environ.update(TZ="UTC", SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     time.tzset()
-    settings = {
+    common = {
         "spark.driver.extraClassPath": f"{jars}/*",
         "spark.driver.memory": "3g",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
-        "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
-        "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
-        "spark.sql.catalog.lake.type": "hadoop",
-        "spark.sql.catalog.lake.warehouse": str(root),
         "spark.sql.warehouse.dir": str(root / ".spark"),
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.codegen.wholeStage": "false",
+    }
+    return SparkSession.builder.master("local[2]").config(map=common | settings).getOrCreate()
+
+
+def main() -> None:
+    root, jars = (Path(argument).resolve() for argument in sys.argv[1:])
+    settings = {
+        "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
+        "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
+        "spark.sql.catalog.lake.type": "hadoop",
+        "spark.sql.catalog.lake.warehouse": str(root),
         # Its cached equality deletes stop matching once their column has been widened.
         "spark.sql.iceberg.executor-cache.enabled": "false",
         "spark.sql.iceberg.vectorization.enabled": "false",
     }
-    spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    spark = session(root, jars, settings)
 
     def create(name: str, keys: str, properties: Row, columns: Row = COLUMNS) -> Table:
         table = Table(spark, root, name, keys, columns, properties)
