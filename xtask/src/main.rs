@@ -16,7 +16,7 @@ usage: cargo xtask <task>
   jar [--skip-tests]      the optimised jar, tested on the embedded store, Redis and Cassandra
   jar --debug             the same tests on a debug jar, as `test` runs them
   lint                    formatting, clippy, feature combinations, and the Python, Java and Scala linters
-  bench [AREA [ARGS]]     side by side with the peers: stores, tables, coverage, serving, checks, server or jvm";
+  bench [AREA [ARGS]]     side by side with the peers: stores, tables, formats, coverage, serving, checks, server or jvm";
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();

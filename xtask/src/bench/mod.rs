@@ -1,5 +1,6 @@
 mod checks;
 mod coverage;
+mod formats;
 pub(crate) mod jvm;
 mod server;
 mod serving;
@@ -13,6 +14,7 @@ type Benchmark = fn(&[&str]) -> Result<()>;
 const AREAS: &[(&str, Benchmark)] = &[
     ("stores", stores::run),
     ("tables", tables::run),
+    ("formats", formats::run),
     ("coverage", coverage::run),
     ("serving", serving::run),
     ("checks", checks::run),
