@@ -8,9 +8,11 @@ mod operations;
 mod wire;
 
 use jni::errors::{Error, ThrowRuntimeExAndDefault as Throw};
+use jni::exceptions::JOutOfMemoryError;
 use jni::objects::{JByteArray, JClass, JLongArray, JObjectArray, JString};
+use jni::refs::{LoaderContext, Reference};
 use jni::sys::jlong;
-use jni::{EnvUnowned, jni_mangle};
+use jni::{Env, EnvUnowned, jni_mangle};
 
 use crate::wire::Message;
 
@@ -19,8 +21,14 @@ type JavaMessage<'local> = JObjectArray<'local, JByteArray<'local>>;
 /// Registers a store, without connecting to it, and returns its number.
 #[jni_mangle("featwatch.Native")]
 pub fn open<'local>(mut env: EnvUnowned<'local>, _: JClass, url: JString, stats_dataset: JString) -> jlong {
-    env.with_env(|env| Ok::<_, Error>(calls::open(url.try_to_string(env)?, stats_dataset.try_to_string(env)?)))
-        .resolve::<Throw>()
+    env.with_env(|env| {
+        // Left to itself the jni crate looks these up when it first needs them. On a full heap that fails too, and it
+        // then recurses until the stack overflows.
+        JOutOfMemoryError::lookup_class(env, &LoaderContext::None)?;
+        JByteArray::lookup_class(env, &LoaderContext::None)?;
+        Ok::<_, Error>(calls::open(url.try_to_string(env)?, stats_dataset.try_to_string(env)?))
+    })
+    .resolve::<Throw>()
 }
 
 /// Forgets a store. Its connections end with the last call that is under way.
@@ -48,20 +56,24 @@ pub fn submit<'local>(mut env: EnvUnowned<'local>, _: JClass, store: jlong, call
     .resolve::<Throw>()
 }
 
-/// Waits for the next reply. The number of its call goes into `call` first, so that Java knows which one to fail if
-/// the reply does not fit its heap.
+/// Waits for the next reply, and puts the number of its call into `call`. A reply that does not fit the heap is null,
+/// since there may be no room for an exception either.
 #[jni_mangle("featwatch.Native")]
 pub fn take<'local>(mut env: EnvUnowned<'local>, _: JClass, call: JLongArray) -> JavaMessage<'local> {
     env.with_env(|env| {
         let (number, parts) = calls::take();
         call.set_region(env, 0, &[number])?;
-        let reply = JObjectArray::<JByteArray>::new(env, parts.len(), JByteArray::null())?;
-        for (index, part) in parts.into_iter().enumerate() {
-            let part = env.byte_array_from_slice(&part)?;
-            reply.set_element(env, index, &part)?;
-            env.delete_local_ref(part);
-        }
-        Ok::<_, Error>(reply)
+        Ok::<_, Error>(to_java(env, parts).unwrap_or_default())
     })
     .resolve::<Throw>()
+}
+
+fn to_java<'local>(env: &mut Env<'local>, parts: Message) -> Result<JavaMessage<'local>, Error> {
+    let message = JObjectArray::<JByteArray>::new(env, parts.len(), JByteArray::null())?;
+    for (index, part) in parts.into_iter().enumerate() {
+        let part = env.byte_array_from_slice(&part)?;
+        message.set_element(env, index, &part)?;
+        env.delete_local_ref(part);
+    }
+    Ok(message)
 }

@@ -59,23 +59,11 @@ final class Calls {
 
   private static void deliver() {
     long[] number = new long[1];
-    byte[][] reply = null;
-    Throwable failure = null;
-    try {
-      reply = Native.take(number);
-    } catch (RuntimeException | OutOfMemoryError error) {
-      failure = error;
-    }
+    byte[][] reply = Native.take(number);
     if (UNDER_WAY.decrementAndGet() > 0) {
       awaitNextReply();
     }
-    Call<?> call = CALLS.remove(number[0]);
-    if (failure == null) {
-      call.complete(reply);
-    } else {
-      String message = "the reply is too large for this JVM; ask for less at a time";
-      call.future.completeExceptionally(new FeatwatchException(FeatwatchException.Kind.FAILED, message, failure));
-    }
+    CALLS.remove(number[0]).complete(reply);
   }
 
   /** It inherits neither the thread-locals nor the class loader of whoever happens to need it first. */
@@ -96,6 +84,10 @@ final class Calls {
 
     void complete(byte[][] message) {
       try {
+        if (message == null) {
+          String advice = "the reply is too large for this JVM; ask for less at a time";
+          throw new FeatwatchException(FeatwatchException.Kind.FAILED, advice, null);
+        }
         Decoder reply = new Decoder(message);
         if (reply.flag()) {
           future.complete(read.apply(reply));

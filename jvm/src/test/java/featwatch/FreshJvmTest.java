@@ -80,12 +80,12 @@ class FreshJvmTest {
     }
   }
 
-  /** Asks for more than its heap holds, and then for less. */
+  /** Asks for more than its heap holds, in values so small that they fill it to the brim, and then for less. */
   static final class Glutton {
     public static void main(String[] url) {
       FeatwatchStore store = FeatwatchStore.open(url[0]);
-      store.multiPut(List.of(new PutRequest(bytes("k"), new byte[4 << 20], "d"))).join();
-      for (int copies : new int[] {20, 1}) {
+      store.multiPut(List.of(new PutRequest(bytes("k"), new byte[30_000], "d"))).join();
+      for (int copies : new int[] {2000, 1}) {
         List<GetRequest> gets = Collections.nCopies(copies, new GetRequest(bytes("k"), "d"));
         System.out.println(store.multiGet(gets).handle((all, error) -> all == null ? error : all.size()).join());
       }
@@ -94,7 +94,7 @@ class FreshJvmTest {
 
   @Test
   void repliesTooLargeForTheHeapFailOnlyTheirCall() throws Exception {
-    String printed = Program.java(List.of("-Xmx48m"), Glutton.class, folder.toString()).finish(0);
+    String printed = Program.java(List.of("-Xmx32m"), Glutton.class, folder.toString()).finish(0);
     assertLinesMatch(Stream.of(".*FeatwatchException: the reply is too large.*", "1"), printed.lines());
   }
 
