@@ -114,12 +114,13 @@ def main() -> None:
         try:
             assert server.stdout
             url, started = json.loads(server.stdout.readline())["url"], time.monotonic()
+            # The overview does not wait for the first survey, and the metrics do.
             for path in ["/", "/metrics"]:
                 size = len(urlopen(url + path).read())
-                print(f"The first {path} took {time.monotonic() - started:.2f} s and is {size / 1e6:.2f} MB unpacked")
-                started = time.monotonic()
+                print(f"{path} came {time.monotonic() - started:.2f} s after the start: {size / 1e6:.2f} MB unpacked")
             if parts != ["load"]:
                 pages(url)
+                print(f"The server holds {resident_megabytes(server.pid)} MB")
             if parts != ["pages"]:
                 asyncio.run(load(url, server.pid))
         finally:

@@ -1,4 +1,5 @@
-//! Fills the store in the given folder for the benchmark, or brings it up to date.
+//! Fills the store in the given folder for the benchmark, or brings it up to date. A second argument multiplies the
+//! number of tables and the width of the widest.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -8,8 +9,12 @@ use featwatch::KVStore;
 use featwatch::checks::{Checker, Config};
 use featwatch::coverage::{Label, Samples, Stream};
 use featwatch::kvstore::{DAY_MILLIS, HOUR_MILLIS};
-use featwatch::stats::{Column, Grain, Period, Scalar, SchemaVersion, TableDescription, Update, Writer};
+use featwatch::sketches::{Batch, Kind, Profile};
+use featwatch::stats::{
+    Column, EncodedProfile, Grain, Period, ProfileWriter, Scalar, SchemaVersion, TableDescription, Update, Writer,
+};
 
+/// Tables beyond these have no minima and maxima, which would take most of a larger store's disk.
 const TABLES: u64 = 1000;
 const DAYS: i64 = 90;
 const STREAM_HOURS: i64 = 14 * 24;
@@ -22,11 +27,16 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 #[tokio::main]
 async fn main() -> Result {
     let folder = std::env::args().nth(1).ok_or("give the store's folder")?;
+    let scale: u64 = std::env::args().nth(2).map_or(Ok(1), |scale| scale.parse())?;
+    let (tables, wide) = (TABLES * scale, 3000 * scale as usize);
     let store: Arc<dyn KVStore> = Arc::new(featwatch::open(&folder).await?);
-    for number in 0..TABLES {
+    for number in 0..tables {
         write_table(&*store, &format!("table_{number:04}"), 200, number).await?;
     }
-    write_table(&*store, "wide", 3000, TABLES).await?;
+    write_table(&*store, "wide", wide, tables).await?;
+    for table in ["table_0500", "wide"] {
+        write_profiles(&*store, table).await?;
+    }
     write_stream(Stream::new(store.clone(), "samples")?, store.now_millis()).await?;
     let report = Checker::new(&store, &Config::default()).run(&[]).await?;
     println!("{folder} holds {} tables and streams.", report.subjects.len());
@@ -53,6 +63,9 @@ async fn write_table(store: &dyn KVStore, table: &str, width: usize, number: u64
             let (low, high) = (Scalar::Float(-rng.f64()), Scalar::Float(100.0 + rng.f64()));
             period.ranges[index].extent.include((&low, true), (&high, true));
         }
+        if table != "wide" && number >= TABLES {
+            period.ranges.clear();
+        }
         period
     };
     let update = Update {
@@ -67,6 +80,17 @@ async fn write_table(store: &dyn KVStore, table: &str, width: usize, number: u64
     };
     let description = TableDescription { origin: table.to_owned(), ..TableDescription::default() };
     Writer::open(store, table, description, false).await?.commit(update).await?;
+    Ok(())
+}
+
+/// Of `feature_0007`, whose pages are timed.
+async fn write_profiles(store: &dyn KVStore, table: &str) -> Result {
+    let (mut writer, today) = (ProfileWriter::open(store, table).await?, Grain::Day.floor(store.now_millis()));
+    for start in (0..DAYS).map(|age| today - age * DAY_MILLIS) {
+        let (mut rng, mut profile) = (Rng::with_seed(start as u64), Profile::new(Kind::Number));
+        profile.add_batch(Batch::Floats(&(0..100_000).map(|_| 100.0 * rng.f64() * rng.f64()).collect::<Vec<_>>()));
+        writer.write(start, 1, vec![EncodedProfile::new(8, profile)]).await?;
+    }
     Ok(())
 }
 

@@ -35,7 +35,7 @@ use tokio::sync::watch;
 
 use crate::app::App;
 use crate::http::Access;
-pub use crate::schedule::collect_source;
+pub use crate::schedule::{collect_source, profile_options};
 
 /// How long requests and a scheduled run may take to finish once the server is told to stop.
 const GRACE: Duration = Duration::from_secs(10);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use featwatch::KVStore;
 use featwatch::checks::{self, Checker, Config, Counts, TableConfig};
 use featwatch::kvstore::{Error, Result};
+use featwatch::tables::profile::ProfileOptions;
 use featwatch::tables::{Catalog, CollectOptions, Collection, Depth, ScanOptions, Table};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -94,7 +95,14 @@ pub async fn collect_source(
         (false, false) => Depth::Counts,
     };
     let scan = ScanOptions { time_column: table.time_column.clone(), depth, ..ScanOptions::default() };
-    opened.collect(store, &CollectOptions { name: Some(table.name.clone()), replace: false, scan }).await
+    let profile = (config.profiles(&table.name) && !table.metadata_only).then(|| profile_options(config, &table.name));
+    opened.collect(store, &CollectOptions { name: Some(table.name.clone()), replace: false, scan, profile }).await
+}
+
+/// How to profile the table of this name in the store.
+pub fn profile_options(config: &Config, table: &str) -> ProfileOptions {
+    let columns = config.frequent_values(table);
+    ProfileOptions { frequent_values: Some(Arc::new(move |column| columns.matches(column))) }
 }
 
 /// One line, whatever the names in it hold. A closed standard error must not end the schedule.

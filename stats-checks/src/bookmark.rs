@@ -59,13 +59,11 @@ impl Moves {
         self.deletes.extend(more.deletes);
     }
 
-    pub(crate) fn is_full(&self) -> bool {
-        self.puts.len() >= 512
-    }
-
-    pub(crate) async fn save(self, store: &dyn KVStore) -> Result<()> {
-        let puts = store.multi_put(self.puts).await.into_iter().map(|put| put.map(drop));
-        let outcome: Result<()> = puts.chain(store.multi_delete(self.deletes).await).collect();
+    pub(crate) async fn save(many: Vec<Self>, store: &dyn KVStore) -> Result<()> {
+        let mut all = Self::default();
+        many.into_iter().for_each(|moves| all.add(moves));
+        let puts = store.multi_put(all.puts).await.into_iter().map(|put| put.map(drop));
+        let outcome: Result<()> = puts.chain(store.multi_delete(all.deletes).await).collect();
         outcome.map_err(|error| error.context("cannot record which periods were checked"))
     }
 }

@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use futures::StreamExt;
 use futures::lock::Mutex;
+use futures::{SinkExt, StreamExt};
 use kvstore_api::{Error, KVStore, Result, did_you_mean};
 use stats_core::{Period, Query, Reader, TableStats};
 use stats_coverage::Stream;
@@ -22,6 +22,7 @@ use crate::{Config, Kind, Profiles, Report, Silences, Subject, SubjectReport};
 /// Tables per read, and reads in flight: enough to hide a remote store's latency, and few enough to bound memory.
 const BATCH: usize = 8;
 const BATCHES_IN_FLIGHT: usize = 4;
+const MOVES_PER_WRITE: usize = 128;
 const RECENT_PERIODS: usize = 30;
 /// How many of the configuration's unknown names get a hint, each of which takes a search of all names.
 const HINTS: usize = 20;
@@ -86,23 +87,33 @@ impl<'a> Checker<'a> {
         let batches = subjects.chunk_by(|a, b| a.kind == b.kind).flat_map(|same_kind| same_kind.chunks(BATCH));
         let batches: Vec<_> = batches.map(|batch| run.check_batch(batch)).collect();
         let mut batches = futures::stream::iter(batches).buffered(BATCHES_IN_FLIGHT);
-        let mut moves = Moves::default();
-        while let Some(batch) = batches.next().await {
-            for outcome in batch {
-                match outcome {
-                    Ok(checked) => {
-                        visit(checked.report);
-                        report.errors.extend(checked.errors);
-                        moves.add(checked.moves);
+        // Bookmarks are written while the next tables are judged.
+        let (mut unsaved, queue) = futures::channel::mpsc::channel::<Moves>(MOVES_PER_WRITE);
+        let saving = async {
+            let (mut writes, mut errors) = (queue.chunks(MOVES_PER_WRITE), Vec::new());
+            while let Some(moves) = writes.next().await {
+                errors.extend(Moves::save(moves, store).await.err());
+            }
+            errors
+        };
+        let checking = async {
+            while let Some(batch) = batches.next().await {
+                for outcome in batch {
+                    match outcome {
+                        Ok(checked) => {
+                            visit(checked.report);
+                            report.errors.extend(checked.errors);
+                            // The queue is read until it is closed below.
+                            let _ = unsaved.feed(checked.moves).await;
+                        }
+                        Err(error) => report.errors.push(error),
                     }
-                    Err(error) => report.errors.push(error),
                 }
             }
-            if moves.is_full() {
-                report.errors.extend(std::mem::take(&mut moves).save(store).await.err());
-            }
-        }
-        report.errors.extend(moves.save(store).await.err());
+            unsaved.close_channel();
+        };
+        let ((), errors) = futures::join!(checking, saving);
+        report.errors.extend(errors);
         Ok(report)
     }
 

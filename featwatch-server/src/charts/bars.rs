@@ -12,7 +12,7 @@ const LABELLED: usize = 4;
 
 /// A bar that fills this share of its width, in the colour of the series with this number.
 pub(crate) fn meter(share: f64, series: usize) -> Markup {
-    html! { svg.meter.{ "s" (series) } aria-hidden="true" { rect width={ (position(share)) "%" } height="100%" {} } }
+    html! { svg.meter.{ "s" (series) } aria-hidden="true" { rect width={ (position(share)) "%" } height="100%" rx="3" {} } }
 }
 
 /// Bins of equal width. `show` spells their edges.

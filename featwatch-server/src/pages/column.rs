@@ -59,6 +59,11 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
     let streams = coverage_charts(&app, name, range).await;
     let streams = streams.unwrap_or_else(|failure| vec![empty("Coverage cannot be read", html! { (failure.message) })]);
     let open = incidents.first().filter(|incident| incident.resolved_at.is_none());
+    let values =
+        profile.as_ref().map_or_else(distribution::absent, |all| distribution::section(all, periods, &events, &drifts));
+    // What is wrong comes first.
+    let has_drifted = open
+        .is_some_and(|open| matches!(open.findings[0].test.check, Check::Drift | Check::Distinct | Check::Quantile));
     let content = html! {
         .heading {
             div {
@@ -72,15 +77,13 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
             (here.range_bar())
         }
         @if periods.is_empty() { (no_periods()) } @else {
+            @if has_drifted { (values) h2.section { "Nulls and extremes" } }
             .beside {
                 .card { (Chart::new("Null rate", Unit::Rate, &timeline, vec![rates]).judged(&results)) }
                 @for chart in streams { .card { (chart) } }
             }
             .beside { (extremes(&timeline, periods)) (newest_periods(periods)) }
-            @match &profile {
-                Some(profile) => (distribution::section(profile, periods, &events, &drifts)),
-                None => (distribution::absent()),
-            }
+            @if !has_drifted { (values) }
         }
         @if !incidents.is_empty() { h2.section { "Incidents" } }
         @for incident in &incidents { (incidents::card(incident, now, false)) }

@@ -5,6 +5,7 @@ mod expression;
 mod patterns;
 mod rule;
 mod values;
+mod yaml;
 
 use std::path::Path;
 
@@ -212,9 +213,7 @@ impl Config {
 
     /// Reads the text of a file. An error names the line.
     pub fn parse(yaml: &str) -> Result<Self> {
-        // An excerpt would print the neighbouring lines, where someone may have pasted a secret.
-        let options = serde_saphyr::options! { with_snippet: false };
-        let config: Option<Self> = serde_saphyr::from_str_with_options(yaml, options).map_err(Error::invalid)?;
+        let config: Option<Self> = yaml::read(yaml)?;
         let mut config = Self { is_loaded: true, ..config.unwrap_or_default() };
         config.table_names = Patterns::of(config.tables.iter().map(|table| &table.value.name));
         config.stream_names = Patterns::of(config.streams.iter().map(|stream| &stream.value.name));

@@ -15,7 +15,8 @@ fn mistakes_are_named_with_their_line() {
         (rule("nul_rate: {columns: a, max: 0.1}"), "nul_rate"),
         (rule("null_rate: {columns: a, maks: 0.1}"), "maks"),
         (rule("null_rate: {columns: a, max: 5}"), "must be from 0 to 1"),
-        (rule("null_rate: {columns: a, max: 5%}"), "invalid"),
+        (rule("null_rate: {columns: a, max: 5%}"), "write a plain number"),
+        (rule("row_count:\u{a0}{min: 1}"), "no-break space"),
         (rule("null_rate: {columns: a}"), "needs min or max"),
         (rule("null_rate: {columns: [], max: 0.1}"), "no column"),
         (rule("row_count: {min: 9, max: 1}"), "min is above max"),
@@ -49,6 +50,14 @@ fn files_are_read_as_editors_save_them() {
     for empty in ["", "# nothing yet\n"] {
         assert_eq!(Config::parse(empty).unwrap().sources().count(), 0);
     }
+}
+
+#[test]
+fn a_generated_file_may_quote_its_numbers_and_share_its_rules() {
+    let mut yaml = "tables:\n  - {name: first, profile: 'true', rules: &rules [row_count: {min: '1000'}]}\n".to_owned();
+    (0..2000).for_each(|number| yaml += &format!("  - {{name: '{number}', source: folder, rules: *rules}}\n"));
+    let config = Config::parse(&yaml).unwrap();
+    assert!(config.sources().count() == 2000 && config.profiles("first") && !config.profiles("7"));
 }
 
 #[test]

@@ -104,3 +104,39 @@ fn configured_tables_are_collected_first_and_one_that_is_missing_stops_no_other(
     let failed = report["results"].as_array().unwrap().iter().filter(|result| result["status"] == "fail");
     assert_eq!(failed.map(|result| &result["column"]).collect::<Vec<_>>(), [SAMPLE_SPIKE_COLUMN]);
 }
+
+#[test]
+fn the_configuration_turns_profiling_on_and_alone_names_the_columns_whose_values_are_kept() {
+    let sandbox = Sandbox::new();
+    write_sample_table(&sandbox.path("table"), days_ago(0)).unwrap();
+    let check = |settings: &str| {
+        let yaml = format!("tables: [{{name: sample, source: table}}, {{name: 's*', {settings}}}]");
+        fs::write(sandbox.path("featwatch.yaml"), yaml).unwrap();
+        let report: Value = serde_json::from_str(&sandbox.run(&["check", "--collect", "--json"]).stdout).unwrap();
+        let drifts = report["results"].as_array().unwrap().iter().filter(|result| result["check"] == "drift");
+        drifts.map(|result| result["column"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    let country = || sandbox.json(&["show", "sample", "--column", "country"])["profile"].clone();
+    assert!(check("owner: me").is_empty() && country().is_null());
+
+    let drifts = check("profile: true");
+    assert!(drifts.contains(&SAMPLE_SPIKE_COLUMN.to_owned()) && !drifts.contains(&"country".to_owned()), "{drifts:?}");
+    assert!(country()["distinct"].as_u64() > Some(1) && country()["frequent_values"].is_null());
+    assert!(sandbox.ok(&["show", "sample", "--column", "country"]).contains("under frequent_values"));
+
+    assert!(check("frequent_values: 'coun*'").contains(&"country".to_owned()));
+    let text = sandbox.ok(&["show", "sample", "--column", "country"]);
+    assert!(
+        text.contains(country()["frequent_values"][0]["value"].as_str().unwrap()) && text.contains("Jensen-Shannon")
+    );
+
+    let (from, to) = (days_ago(4).to_string(), days_ago(2).to_string());
+    let shown = sandbox.json(&["show", "sample", "--column", SAMPLE_SPIKE_COLUMN, "--from", &from, "--to", &to]);
+    let values = |day: &Value| day["rows"].as_u64().unwrap() - day["nulls"][SAMPLE_SPIKE_COLUMN].as_u64().unwrap();
+    let profile = &shown["profile"];
+    assert_eq!(profile["values"], shown["partitions"].as_array().unwrap().iter().map(values).sum::<u64>());
+    let span = |span: &Value| json!([span["from"], span["to"], span["periods"]]);
+    assert_eq!(span(profile), json!([days_ago(4), days_ago(2), 3]));
+    assert_eq!(span(&profile["drift"]["baseline"]), json!([days_ago(9), days_ago(3), 7]));
+    assert_eq!(span(&profile["range_drift"]["baseline"]), json!([days_ago(7), days_ago(5), 3]));
+}
