@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import json
+import subprocess
 from collections.abc import Callable, Iterable, Sequence
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -50,16 +53,27 @@ def flags_sql(names: Sequence[str]) -> str:
 def duckdb_ingest(source: Path, names: Sequence[str], out: Path) -> None:
     types = ", ".join(f"{name}: '{value_type(name, ['INTEGER', 'DOUBLE', 'VARCHAR'])}'" for name in names)
     columns = f"{{ts: 'BIGINT', experiment: 'VARCHAR', label: 'TINYINT', {types}}}"
-    json = f"read_json('{source}', format='newline_delimited', columns={columns})"
+    lines = f"read_json('{source}', format='newline_delimited', columns={columns})"
     with duckdb.connect(out, config={"preserve_insertion_order": False}) as db:
         db.execute("SET enable_progress_bar = false")
-        table = json if source.suffix == ".jsonl" else f"read_parquet('{source}')"
+        table = lines if source.suffix == ".jsonl" else f"read_parquet('{source}')"
         db.execute(f"CREATE TABLE flags AS {flags_sql(names)} FROM {table}")
 
 
 def duckdb_ask(db: duckdb.DuckDBPyConnection) -> Ask:
     db.execute("SET enable_progress_bar = false")
     return lambda expressions: as_answer(db.execute(counts_sql(expressions)).fetchall(), expressions)
+
+
+def duckdb_command(file: Path) -> Ask:
+    """Its own binary, without the Python launcher that the package puts on the path."""
+    command = [str(resources.files("duckdb_cli") / "duckdb"), "-readonly", "-json", str(file)]
+
+    def ask(expressions: Sequence[str]) -> Answer:
+        output = subprocess.run([*command, counts_sql(expressions)], stdout=subprocess.PIPE, check=True).stdout
+        return as_answer((list(row.values()) for row in json.loads(output or "[]")), expressions)
+
+    return ask
 
 
 def clickhouse_table(db: Session, names: Sequence[str]) -> None:

@@ -35,6 +35,7 @@ from coverage_oracle import coverage
 
 SHAPES = ["grouped", "independent", "sparse"]
 MILLION = 1_000_000
+SMALL_RECORDS = 5 * MILLION
 OPENSEARCH_RECORDS = 100_000
 # Two features of each group. A query reads only its own features, so more would cost disk space but not time.
 FULL_RATE_FEATURES = 40
@@ -118,12 +119,11 @@ def query(bench: Bench, shape: str) -> None:
 
 
 def small(bench: Bench, shape: str) -> None:
-    records = MILLION if shape == "sparse" else 5 * MILLION
-    source, store = bench.samples(shape, records, ".parquet"), bench.new_store(bench.folder / "small.store")
-    duck = bench.made(f"{shape}-small.duckdb", partial(columnar.duckdb_ingest, source, names_of(shape)[:200]))
-    _, peak = bench.ingest(store, source)
+    source, store = bench.samples(shape, SMALL_RECORDS, ".parquet"), bench.new_store(bench.folder / "small.store")
+    duck = bench.made(f"{source.stem}.duckdb", partial(columnar.duckdb_ingest, source, names_of(shape)[:200]))
+    bench.ingest(store, source)
     check_store(bench, store, source)
-    print_header(f"Milliseconds straight after ingesting {records:,} records, {shape}", "Engine", *TRIPLES)
+    print_header(f"Milliseconds straight after ingesting {SMALL_RECORDS:,} records, {shape}", "Engine", *TRIPLES)
 
     def open_and_ask(expressions: Sequence[str]) -> None:
         with duckdb.connect(duck, read_only=True) as db:
@@ -133,11 +133,27 @@ def small(bench: Bench, shape: str) -> None:
         print_row(engine, *(median_ms(partial(ask, [triple]), 11) for triple in TRIPLES))
 
     measure("featwatch command", lambda expressions: bench.query(store, expressions, "--no-cache"))
+    measure("DuckDB command", columnar.duckdb_command(duck))
     measure("DuckDB, opening its file", open_and_ask)
     with duckdb.connect(duck, read_only=True) as db:
         measure("DuckDB, open and warm", columnar.duckdb_ask(db))
     bench.run(store, "coverage", "compact")
-    print(f"\nThe store takes {size_of(store) / records:.2f} bytes a record; the ingest peaked at {peak:.0f} MB.")
+    print(f"\nThe store takes {size_of(store) / SMALL_RECORDS:.2f} bytes a record.")
+
+
+def memory(bench: Bench, shape: str) -> None:
+    print_header(f"Ingest of Parquet files, {shape}", "Records", "Seconds", "Peak MB")
+    contents = bench.samples(shape, SMALL_RECORDS, ".parquet").read_bytes()
+    for files in (1, 10):
+        folder, store = remove(bench.folder / "memory.samples"), bench.new_store(bench.folder / "memory.store")
+        folder.mkdir()
+        for number in range(files):
+            # Another writer's name in the footer makes it another file.
+            (folder / f"{number}.parquet").write_bytes(contents.replace(b"parquet-cpp", b"parquet-%03d" % number))
+        took, peak = bench.ingest(store, folder)
+        print_row(f"{json.loads(bench.run(store, 'coverage', 'streams'))[0]['records']:,}", took, peak)
+        remove(folder)
+        remove(store)
 
 
 def kafka(bench: Bench, shape: str, broker: str) -> None:
@@ -183,7 +199,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("featwatch", "driver", "folder"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("part", choices=["ingest", "query", "small", "kafka", "week", "remote"])
+    parser.add_argument("part", choices=["ingest", "query", "small", "memory", "kafka", "week", "remote"])
     parser.add_argument("shape", nargs="?", choices=SHAPES)
     parser.add_argument("--server", help="the broker for kafka, the store's URL for remote")
     args = parser.parse_args()
@@ -192,7 +208,7 @@ def main() -> None:
     if args.part in ("week", "remote"):
         return full_rate(bench, 7 * 24 if args.part == "week" else 24, args.server)
     parts: dict[str, Callable[[Bench, str], None]] = {"ingest": ingest, "query": query, "small": small}
-    parts["kafka"] = partial(kafka, broker=args.server)
+    parts |= {"memory": memory, "kafka": partial(kafka, broker=args.server)}
     for shape in [args.shape] if args.shape else SHAPES:
         parts[args.part](bench, shape)
 

@@ -6,8 +6,9 @@ use test_servers::kafka::Kafka;
 use test_servers::stores;
 use test_servers::tools::{self, cargo, run as execute};
 
-const PARTS: [&str; 7] = ["ingest", "query", "small", "kafka", "week", "redis", "cassandra"];
-const PACKAGES: [&str; 6] = ["chdb==4.6.0", "confluent-kafka", "duckdb==2.0.1", "numpy", "polars==2.2.0", "pyarrow"];
+const PARTS: [&str; 8] = ["ingest", "query", "small", "memory", "kafka", "week", "redis", "cassandra"];
+const PACKAGES: [&str; 7] =
+    ["chdb==4.6.0", "confluent-kafka", "duckdb==2.0.1", "duckdb-cli==2.0.1", "numpy", "polars==2.2.0", "pyarrow"];
 
 /// `[PART [SHAPE]]`; by default every part, on every shape of data.
 pub(super) fn run(args: &[&str]) -> Result<()> {
