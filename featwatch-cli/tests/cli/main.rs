@@ -3,7 +3,12 @@
 
 mod checks;
 mod coverage;
+mod faults;
+mod install;
+mod manual;
 mod sandbox;
 mod serve;
 mod store;
+mod stored;
 mod tables;
+mod webhook;

@@ -34,8 +34,15 @@ impl Sandbox {
 
     /// The command, for tests that need its standard input, its environment or its process.
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_featwatch"));
-        command.args(args).current_dir(self.dir.path()).env_clear().env("HOME", self.dir.path());
+        let mut command = self.program(env!("CARGO_BIN_EXE_featwatch"));
+        command.args(args);
+        command
+    }
+
+    /// Any program, in the sandbox's folder and environment.
+    pub(crate) fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.dir.path()).env_clear().env("HOME", self.dir.path());
         command.envs([
             ("AWS_ACCESS_KEY_ID", "test"),
             ("AWS_SECRET_ACCESS_KEY", "test"),

@@ -1,4 +1,4 @@
 mod commands;
 mod kafka;
 mod oracle;
-mod samples;
+pub(crate) mod samples;

@@ -26,18 +26,31 @@ pub(super) fn sample(number: u64) -> String {
     sample.to_string()
 }
 
-pub(super) fn lines(numbers: Range<u64>) -> String {
+pub(crate) fn lines(numbers: Range<u64>) -> String {
     numbers.map(|number| sample(number) + "\n").collect()
 }
 
+/// Sends each line to a new Kafka topic.
+pub(crate) fn produce(broker: &str, topic: &str, lines: &str) {
+    use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+    use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+    let mut config = rdkafka::ClientConfig::new();
+    let admin: AdminClient<_> = config.set("bootstrap.servers", broker).create().unwrap();
+    let new = NewTopic::new(topic, 1, TopicReplication::Fixed(1));
+    futures::executor::block_on(admin.create_topics([&new], &AdminOptions::new())).unwrap();
+    let producer: BaseProducer = config.create().unwrap();
+    lines.lines().for_each(|line| producer.send(BaseRecord::<(), _>::to(topic).payload(line)).unwrap());
+    producer.flush(Duration::from_secs(60)).unwrap();
+}
+
 /// The records in the stream `s`; none if there is no such stream.
-pub(super) fn stored(sandbox: &Sandbox) -> u64 {
+pub(crate) fn stored(sandbox: &Sandbox) -> u64 {
     sandbox.json(&["coverage", "streams"])[0]["records"].as_u64().unwrap_or(0)
 }
 
 /// Asserts that the stream `s` holds each of these samples once, and no others.
 #[track_caller]
-pub(super) fn assert_holds(sandbox: &Sandbox, numbers: impl Iterator<Item = u64> + Clone) {
+pub(crate) fn assert_holds(sandbox: &Sandbox, numbers: impl Iterator<Item = u64> + Clone) {
     type Test = fn(u64) -> bool;
     let questions: [(&str, Test); 4] = [
         ("a", |n| n % 2 == 0),
@@ -71,10 +84,10 @@ pub(super) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 /// A command in the background. Dropping it is `kill -9`.
-pub(super) struct Running(pub(super) Child);
+pub(crate) struct Running(pub(crate) Child);
 
 impl Running {
-    pub(super) fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
+    pub(crate) fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
         Self(sandbox.command(args).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap())
     }
 
