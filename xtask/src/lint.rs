@@ -1,6 +1,6 @@
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use test_servers::tools::{self, cargo, output, workspace_root};
 
 use crate::{bench, jar};
@@ -9,7 +9,8 @@ pub(crate) fn run() -> Result<()> {
     tools::run(cargo().args(["fmt", "--all", "--check"]))?;
     tools::run(cargo().args(["clippy", "--workspace", "--all-targets", "--all-features", "--", "-D", "warnings"]))?;
     feature_combinations()?;
-    one_crypto_provider()?;
+    documentation()?;
+    dependencies_and_shell()?;
     python()?;
     java()?;
     scala()
@@ -23,11 +24,16 @@ fn feature_combinations() -> Result<()> {
     tools::run(cargo().args(["check", "--package", "featwatch-cli", "--no-default-features"]))
 }
 
-/// With two providers in one program, rustls panics in drivers that rely on the default one.
-fn one_crypto_provider() -> Result<()> {
-    let tree = output(cargo().args(["tree", "--workspace", "--all-features", "--prefix", "none"]))?;
-    ensure!(!tree.lines().any(|line| line.starts_with("ring v")), "a dependency brings in ring beside aws-lc-rs");
-    Ok(())
+fn documentation() -> Result<()> {
+    tools::run(cargo().args(["doc", "--workspace", "--all-features", "--no-deps"]).env("RUSTDOCFLAGS", "-D warnings"))
+}
+
+fn dependencies_and_shell() -> Result<()> {
+    let bin = tools::conda(&["cargo-deny=0.19.0", "shellcheck"])?;
+    let tool =
+        |name: &str, args: &[&str]| tools::run(Command::new(bin.join(name)).args(args).current_dir(workspace_root()));
+    tool("cargo-deny", &["check", "licenses", "bans"])?;
+    tool("shellcheck", &[".ci/run"])
 }
 
 fn python() -> Result<()> {

@@ -1,6 +1,7 @@
 //! The project's chores, run as `cargo xtask <task>`.
 
 mod bench;
+mod fuzz;
 mod jar;
 mod lint;
 mod test;
@@ -15,16 +16,21 @@ usage: cargo xtask <task>
   conformance BACKEND     the store suite on embedded, bigtable, dynamo, cassandra or redis
   jar [--skip-tests]      the optimised jar, tested on the embedded store, Redis and Cassandra
   jar --debug             the same tests on a debug jar, as `test` runs them
+  fuzz TARGET [OPTIONS]   libFuzzer on expressions, manifests, records, segments, urls or values
   lint                    formatting, clippy, feature combinations, and the Python, Java and Scala linters
   bench [AREA [ARGS]]     side by side with the peers: stores, tables, formats, coverage, serving, checks, server or jvm";
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
+    if std::env::var_os(fuzz::AS_WRAPPER).is_some() {
+        return fuzz::instrument(&args);
+    }
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test", "--long", ref filters @ ..] => test::long(filters),
         ["test", ref filters @ ..] => test::all(filters),
         ["conformance", backend] => test::conformance(backend),
         ["jar", ref options @ ..] => jar::run(options),
+        ["fuzz", target, ref options @ ..] => fuzz::run(target, options),
         ["lint"] => lint::run(),
         ["bench", ref args @ ..] => bench::run(args),
         _ => bail!("{USAGE}"),

@@ -1,0 +1,38 @@
+//! One metadata file of the sample Iceberg table, replaced. Its Avro is uncompressed, so changes reach the decoder.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use featwatch::kvstore::ErrorKind;
+use featwatch::tables::{Depth, ScanOptions, Table, write_sample_table};
+use tempfile::TempDir;
+
+use crate::records::NOW;
+
+struct Sample {
+    folder: TempDir,
+    files: [(PathBuf, Vec<u8>); 3],
+}
+
+static SAMPLE: LazyLock<Sample> = LazyLock::new(|| {
+    // A static is never dropped, so it goes in the build folder.
+    let folder = TempDir::new_in(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
+    write_sample_table(folder.path(), NOW).unwrap();
+    let paths = ["m0.avro", "snap-1.avro", "v1.metadata.json"].map(|name| folder.path().join("metadata").join(name));
+    Sample { folder, files: paths.map(|path| (path.clone(), fs::read(path).unwrap())) }
+});
+
+pub(crate) fn seeds() -> Vec<Vec<u8>> {
+    crate::numbered(SAMPLE.files.iter().map(|(_, bytes)| bytes))
+}
+
+pub(crate) fn run(input: &[u8]) -> bool {
+    let Some(((path, original), replacement)) = crate::chosen(&SAMPLE.files, input) else { return false };
+    fs::write(path, replacement).unwrap();
+    let options = ScanOptions { depth: Depth::Manifests, ..ScanOptions::default() };
+    let inspect = async { Table::open(SAMPLE.folder.path().to_str().unwrap()).await?.inspect(&options).await };
+    let result = crate::block_on(inspect);
+    fs::write(path, original).unwrap();
+    result.inspect_err(|error| assert_eq!(error.kind(), ErrorKind::InvalidInput, "{error}")).is_ok()
+}
