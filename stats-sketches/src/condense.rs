@@ -55,13 +55,13 @@ impl Counted<'_> {
             *place = scale.bucket(*number);
         });
         let members = || places.iter().map(|place| usize::from(*place) % BUCKETS).zip(self.numbers).enumerate();
-        let mut buckets = [(0.0, 0); BUCKETS];
+        let buckets = &mut vec![(0.0, 0); BUCKETS][..BUCKETS];
         for (index, (place, number)) in members() {
             buckets[place] = (*number, buckets[place].1 + self.count(index));
         }
 
         // A bucket is most often heavy with copies of one number, and those stay where they are.
-        let mut heavy = buckets.map(|(_, weight)| weight > light);
+        let mut heavy: [_; BUCKETS] = std::array::from_fn(|place| buckets[place].1 > light);
         heavy[CENTRE] = false;
         let mut leaving = Vec::new();
         if heavy.contains(&true) {

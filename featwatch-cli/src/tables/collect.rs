@@ -5,7 +5,7 @@ use anyhow::{Context as _, Result, ensure};
 use clap::Args;
 use featwatch::checks::Config;
 use featwatch::hook::{Outcome, Skip, best_effort};
-use featwatch::kvstore::{Error, ErrorKind};
+use featwatch::kvstore::{Error, ErrorKind, KVStore};
 use featwatch::tables::{Catalog, CollectOptions, Collection, ScanOptions, Table};
 use featwatch_server::profile_options;
 use futures::{StreamExt, stream};
@@ -98,14 +98,30 @@ impl Collect {
             },
         };
         let (store, (scan, bar)) = (context.store().await?, self.source.options_with_bar());
-        let collection = table.collect(&*store, &self.options(&table, config.as_ref(), scan)).await;
+        let collection = self.collect_table(&table, &*store, config.as_ref(), scan).await;
         bar.finish_and_clear();
         Ok(Summary::Table(collection?.into()))
     }
 
-    fn options(&self, table: &Table, config: Option<&Config>, scan: ScanOptions) -> CollectOptions {
-        let profile = config.map(|config| profile_options(config, self.name.as_deref().unwrap_or(table.name())));
-        CollectOptions { name: self.name.clone(), replace: self.replace, scan, profile }
+    /// Given a config, it profiles the table too.
+    async fn collect_table(
+        &self,
+        table: &Table,
+        store: &dyn KVStore,
+        config: Option<&Config>,
+        scan: ScanOptions,
+    ) -> Result<Collection, Error> {
+        let name = self.name.as_deref().unwrap_or(table.name());
+        let profile = config.map(|config| profile_options(config, name));
+        let options = CollectOptions { name: self.name.clone(), replace: self.replace, scan, profile };
+        let mut collection = table.collect(store, &options).await?;
+        if let (Some(config), Some(report)) = (config, &mut collection.profile)
+            && report.frequent_values.is_empty()
+            && !config.frequent_values(name).is_empty()
+        {
+            report.notes.push("None of the names under frequent_values is a column that can have a profile.".into());
+        }
+        Ok(collection)
     }
 
     async fn collect_namespace(
@@ -121,10 +137,8 @@ impl Collect {
         let (store, bar) = (context.store().await?, progress("Collecting tables", Some(names.len() as u64)));
         let store = &*store;
         let collect = |name: String| async move {
-            let collection = async {
-                let table = catalog.table(&name).await?;
-                table.collect(store, &self.options(&table, config, self.source.options())).await
-            };
+            let collection =
+                async { self.collect_table(&catalog.table(&name).await?, store, config, self.source.options()).await };
             collection.await.map_err(|error| Failure {
                 name: name.clone(),
                 error: error.to_string(),

@@ -71,7 +71,7 @@ impl Reader<'_> {
     }
 
     /// The profiles of these field ids, in order, for the periods that start from `from` to `to`. Only their own cells
-    /// are read, in one batch, and held at up to 16 KB for each column and period.
+    /// are read, in one batch, and held at up to 18 KB for each column and period.
     pub async fn profiles(
         &self,
         table: &str,

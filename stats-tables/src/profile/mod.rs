@@ -49,9 +49,6 @@ pub(crate) async fn collect(
     let mut report = ProfileReport { columns: columns.len(), ..ProfileReport::default() };
     let named = || columns.iter().filter(|column| column.frequent_values);
     report.frequent_values = named().map(|column| contents.fields()[column.field].name.clone()).collect();
-    if options.frequent_values.is_some() && report.frequent_values.is_empty() {
-        report.notes.push("None of the names under frequent_values is a column that can have a profile.".to_owned());
-    }
     let cleared = writer.keep_frequent_values_of(&named().map(|column| column.id).collect()).await?;
     if cleared > 0 {
         let cleared = counted(cleared, "column");

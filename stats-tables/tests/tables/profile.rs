@@ -19,7 +19,7 @@ use stats_sketches::{DISTINCT_ERROR, Kind, Profile, RANK_ERROR};
 use stats_tables::profile::{ProfileOptions, ProfileReport};
 use stats_tables::{CollectOptions, Depth, ScanOptions, Table};
 use tempfile::TempDir;
-use test_servers::tables::{cases, histories};
+use test_servers::tables::{cases, delta_histories, delta_tables, folders, histories};
 
 use crate::expected::{tables_in, versions};
 
@@ -90,6 +90,8 @@ fn longs(numbers: &[i64]) -> ArrayRef {
 
 /// One seeded number, or a null, for each row.
 type Seeds = [Option<i32>];
+/// The number that a seed stands for in a column.
+type Meaning = fn(f64) -> f64;
 
 fn seeds(rows: usize) -> Vec<Option<i32>> {
     let mut rng = fastrand::Rng::with_seed(1);
@@ -102,8 +104,8 @@ fn seeds(rows: usize) -> Vec<Option<i32>> {
     (0..rows).map(seed).collect()
 }
 
-/// A column of each physical type, and the number that a seed stands for in it.
-fn typed(seeds: &Seeds) -> Vec<(&'static str, ArrayRef, fn(f64) -> f64)> {
+/// A column of each physical type.
+fn typed(seeds: &Seeds) -> Vec<(&'static str, ArrayRef, Meaning)> {
     let of = || seeds.iter().map(|seed| seed.map(i64::from));
     let decimals = |precision| {
         Arc::new(
@@ -238,8 +240,8 @@ async fn strings_are_in_profiles_only_while_their_column_is_named() {
     assert_eq!((commonest.value.as_str(), commonest.count), ("Norway", 2));
     assert!(folder.holds("Norway").await && !folder.holds("private").await);
 
-    let report = folder.profile(&["contry"]).await;
-    assert!(report.files == 0 && report.notes.len() == 2, "{report:?}");
+    let report = folder.profile(&[]).await;
+    assert!(report.files == 0 && report.notes.len() == 1, "{report:?}");
     assert!(!folder.holds("Norway").await);
     assert_eq!(folder.of("country", 0).await.unwrap().distinct(), 2);
 }
@@ -323,10 +325,19 @@ async fn profiles_fit_the_live_rows_of_every_iceberg_case_and_history() {
     assert!(replay(&histories(6, 25).unwrap()).await > 1000);
 }
 
+#[tokio::test]
+#[ignore = "needs PyArrow and deltalake: cargo xtask test"]
+async fn profiles_fit_the_live_rows_of_parquet_folders_and_delta_tables() {
+    for tables in [folders(), delta_tables(), delta_histories(4, 15)] {
+        assert!(replay(&tables.unwrap()).await > 20);
+    }
+}
+
 mod long {
     #[tokio::test]
     #[ignore = "needs Spark: cargo xtask test --long"]
     async fn profiles_fit_the_live_rows_of_sparks_tables() {
         assert!(super::replay(&test_servers::tables::spark_tables().unwrap()).await > 100);
+        assert!(super::replay(&test_servers::tables::spark_delta_and_folders().unwrap()).await > 100);
     }
 }

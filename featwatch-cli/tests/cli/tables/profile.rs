@@ -40,7 +40,11 @@ fn the_config_names_the_columns_whose_frequent_values_are_kept() {
     sandbox.ok(&collect[..4]);
     assert_eq!(kept(), 1);
 
-    fs::remove_file(sandbox.path("featwatch.yaml")).unwrap();
-    assert!(sandbox.run(&collect).stderr.contains("Deleted the frequent values of 1 column"));
+    fs::write(sandbox.path("other.yaml"), "tables:\n  - name: users\n    frequent_values: [contry]\n").unwrap();
+    let notes = sandbox.run(&[&collect[..], &["--config", "other.yaml"]].concat()).stderr;
+    assert!(
+        notes.contains("Deleted the frequent values of 1 column") && notes.contains("None of the names"),
+        "{notes}"
+    );
     assert_eq!(kept(), 0);
 }
