@@ -15,17 +15,15 @@ use crate::timeline::{Timeline, moment};
 /// The position of a partition column and its value, which may be null. A file may lack some columns.
 pub(crate) type Values = Arc<[(usize, Option<String>)]>;
 
-/// A data file, with what its format has to add.
-pub(crate) struct PartitionedFile<T = ()> {
+pub(crate) struct PartitionedFile {
     pub(crate) path: String,
     /// Changes whenever its live rows may have.
     pub(crate) identity: u64,
     pub(crate) modified_millis: i64,
     pub(crate) values: Values,
-    pub(crate) details: T,
 }
 
-impl<T> PartitionedFile<T> {
+impl PartitionedFile {
     /// `None` if the file is not partitioned by `field`.
     fn value(&self, keys: &[Field], field: &Field) -> Option<Option<Scalar<'_>>> {
         let (_, value) = self.values.iter().rfind(|(key, _)| keys[*key].id == field.id)?;
@@ -50,10 +48,10 @@ fn text(value: &str) -> Scalar<'_> {
 }
 
 /// The timeline of a table with the columns `fields` that is partitioned by `keys`.
-pub(crate) fn timeline<T>(
+pub(crate) fn timeline(
     fields: &[Field],
     keys: &[Field],
-    files: &[PartitionedFile<T>],
+    files: &[PartitionedFile],
     requested: Option<&str>,
 ) -> Result<Option<Timeline>> {
     let sample = &|field: &Field| {
@@ -75,7 +73,7 @@ pub(crate) struct Groups {
 
 impl Groups {
     /// The newest periods come first.
-    pub(crate) fn of<T>(files: &[PartitionedFile<T>], plan: &Plan) -> Self {
+    pub(crate) fn of(files: &[PartitionedFile], plan: &Plan) -> Self {
         let (mut placed, mut unplaced) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for (position, file) in files.iter().enumerate().rev() {
             match plan.placement(|timeline| file.placement(&plan.partition_fields, timeline)) {

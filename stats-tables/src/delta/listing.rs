@@ -14,7 +14,7 @@ use kvstore_api::{Error, Result};
 use roaring::RoaringTreemap;
 use stats_core::Scalar;
 
-use super::log::DeltaFile;
+use super::log::Added;
 use super::stats::{Stats, StatsReader};
 use super::{DeltaTable, classify, reading_log, schema};
 use crate::Format;
@@ -22,7 +22,7 @@ use crate::field::Field;
 use crate::figures::Figures;
 use crate::named::NamedSchema;
 use crate::parquet::Naming;
-use crate::partitioned::{Groups, timeline};
+use crate::partitioned::{Groups, PartitionedFile, timeline};
 use crate::scan::{
     Cause, Deletes, Entry, Group, Listing, Outline, Placement, Plan, ScanRequest, Sink, StoredFile, Version, Worker,
 };
@@ -53,11 +53,11 @@ impl DeltaListing {
         let (mode, keys) = (configuration.column_mapping_mode(), configuration.metadata().partition_columns());
         let is_key = |name: &str| keys.iter().any(|key| key.to_lowercase() == name.to_lowercase());
         let (keys, others): (Vec<_>, Vec<_>) = columns.fields().partition(|field| is_key(field.name()));
-        let (physical, mut files): (Vec<_>, _) =
-            (keys.iter().map(|key| key.physical_name(mode).into()).collect(), Vec::new());
+        let physical: Vec<_> = keys.iter().map(|key| key.physical_name(mode).to_owned()).collect();
+        let mut files = Vec::new();
         for batch in table.replay(&physical, StatsOptions::none())? {
             abandoned.check()?;
-            files.append(&mut batch?);
+            files.extend(batch?.into_iter().map(|added| added.file));
         }
 
         let named: Vec<_> = keys.iter().chain(&others).map(|field| schema::column(field, mode)).collect();
@@ -134,19 +134,22 @@ impl Listing for DeltaListing {
         let needed = std::iter::from_fn(|| {
             let batch = (left.load(Ordering::Relaxed) > 0).then(|| batches.next())??;
             Some(batch.map(|files| {
-                let needed: Vec<_> = files.into_iter().filter_map(|f| Some((*tasks.get(&f.identity)?, f))).collect();
+                let needed: Vec<_> =
+                    files.into_iter().filter_map(|f| Some((*tasks.get(&f.file.identity)?, f))).collect();
                 left.fetch_sub(needed.len(), Ordering::Relaxed);
                 needed
             }))
         });
+        self.plan.progress.expect(tasks.len());
         let start = || sink.worker(cores());
         for_each(needed, cores(), start, |worker, batch| {
             let mut batch = batch?;
             // A worker sums only so many periods at a time.
             batch.sort_by_key(|(task, _)| *task);
-            batch.iter().try_for_each(|(task, file)| {
-                let stats = self.stats.read(file.details.stats.as_deref(), file.details.vector.is_some());
-                worker.take(*task, &DeltaEntry { listing: self, file, stats })
+            batch.iter().try_for_each(|(task, Added { file, stats, vector })| {
+                let stats = self.stats.read(stats.as_deref(), vector.is_some());
+                self.plan.progress.advance();
+                worker.take(*task, &DeltaEntry { listing: self, file, stats, vector: vector.as_deref() })
             })
         })?;
         match left.load(Ordering::Relaxed) {
@@ -184,7 +187,8 @@ impl Listing for DeltaListing {
 
 struct DeltaEntry<'a> {
     listing: &'a DeltaListing,
-    file: &'a DeltaFile,
+    file: &'a PartitionedFile,
+    vector: Option<&'a DeletionVectorDescriptor>,
     stats: Stats<'a>,
 }
 
@@ -210,7 +214,7 @@ impl Entry for DeltaEntry<'_> {
     }
 
     fn deletes(&self) -> Option<Box<dyn Deletes>> {
-        let (descriptor, table) = (self.file.details.vector.clone()?, self.listing.table.clone());
+        let (descriptor, table) = (self.vector?.clone(), self.listing.table.clone());
         Some(Box::new(Vector { data_file: table.location_of(self.file), table, descriptor }))
     }
 
@@ -228,7 +232,7 @@ impl Entry for DeltaEntry<'_> {
 /// The deletion vector of one data file.
 struct Vector {
     table: Arc<DeltaTable>,
-    descriptor: Box<DeletionVectorDescriptor>,
+    descriptor: DeletionVectorDescriptor,
     data_file: String,
 }
 

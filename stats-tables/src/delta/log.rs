@@ -16,10 +16,9 @@ use super::{DeltaTable, classify, reading_log};
 use crate::partitioned::PartitionedFile;
 use crate::storage::path::Address;
 
-pub(super) type DeltaFile = PartitionedFile<Details>;
-
-/// What an `add` action has beyond a path and partition values.
-pub(super) struct Details {
+/// What an `add` action says.
+pub(super) struct Added {
+    pub(super) file: PartitionedFile,
     /// In JSON.
     pub(super) stats: Option<Box<str>>,
     pub(super) vector: Option<Box<DeletionVectorDescriptor>>,
@@ -32,7 +31,7 @@ impl DeltaTable {
         &self,
         keys: &[String],
         stats: StatsOptions,
-    ) -> Result<impl Iterator<Item = Result<Vec<DeltaFile>>> + Send> {
+    ) -> Result<impl Iterator<Item = Result<Vec<Added>>> + Send> {
         let mut batches = reading_log(&self.folder, || {
             let scan = self.snapshot.clone().scan_builder().with_stats(stats).without_row_transforms().build();
             scan.and_then(|scan| scan.scan_metadata(&*self.engine)).map_err(classify)
@@ -47,7 +46,7 @@ impl DeltaTable {
     }
 
     /// The log has escaped URLs, which a shallow clone or a converted table may give in full.
-    pub(super) fn location_of(&self, file: &DeltaFile) -> String {
+    pub(super) fn location_of(&self, file: &PartitionedFile) -> String {
         let (path, table) = (percent_decode_str(&file.path).decode_utf8_lossy(), Address::of(&self.folder));
         match Address::of(&file.path).path == file.path {
             false => path.into_owned(),
@@ -59,7 +58,7 @@ impl DeltaTable {
 
 struct Visitor<'a> {
     keys: &'a [String],
-    files: Vec<DeltaFile>,
+    files: Vec<Added>,
 }
 
 impl FilteredRowVisitor for Visitor<'_> {
@@ -91,13 +90,13 @@ impl FilteredRowVisitor for Visitor<'_> {
             });
             let values: Option<MapItem> = partition.get_map(row, "partitionValues")?;
             let value = |key: &String| values.as_ref()?.get(key).filter(|value| !value.is_empty()).map(str::to_owned);
-            self.files.push(PartitionedFile {
+            let file = PartitionedFile {
                 identity: xxh3_64_with_seed(path.as_bytes(), seed),
                 path,
                 modified_millis,
                 values: self.keys.iter().map(value).enumerate().collect(),
-                details: Details { stats: stats.get_str(row, "stats")?.map(Box::from), vector },
-            });
+            };
+            self.files.push(Added { file, stats: stats.get_str(row, "stats")?.map(Box::from), vector });
         }
         Ok(())
     }

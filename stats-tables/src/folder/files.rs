@@ -85,7 +85,7 @@ impl Files {
             let sibling = found.data.last().filter(|last| path::split(&last.path).0 == folder);
             let values = sibling.map(|last| last.values.clone()).unwrap_or_else(|| found.values(folder));
             let identity = xxh3_64_with_seed(name.as_bytes(), version);
-            found.data.push(PartitionedFile { path: name, identity, modified_millis, values, details: () });
+            found.data.push(PartitionedFile { path: name, identity, modified_millis, values });
         }
         found
     }

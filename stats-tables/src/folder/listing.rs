@@ -47,6 +47,7 @@ impl FolderListing {
             let (name, types) = (&field.name, &field.data_type);
             format!("The files disagree on the type of {name} ({types}), so only its nulls are counted.")
         });
+        let newest = files.data.iter().map(|file| file.modified_millis).max();
         let outline = Outline {
             timeline: timeline(fields, partition_fields, &files.data, request.options.time_column.as_deref())?,
             fields: fields.to_vec(),
@@ -55,12 +56,7 @@ impl FolderListing {
             storage: folder.storage.clone(),
             is_remote: folder.is_remote(),
             has_metadata: false,
-            version: files
-                .data
-                .iter()
-                .map(|file| file.modified_millis)
-                .max()
-                .map(|millis| Version { id: None, millis }),
+            version: newest.map(|millis| Version { id: None, millis }),
             settings: String::new(),
             notes: files.notes.iter().cloned().chain(mixed.take(3)).collect(),
         };
@@ -88,9 +84,12 @@ impl Listing for FolderListing {
 
     fn read(&self, groups: &[usize], (): &(), sink: &impl Sink) -> Result<()> {
         let mut worker = sink.worker(1);
+        self.plan.progress.expect(self.groups.members(groups).map(|(_, members)| members.len()).sum());
         for (task, members) in self.groups.members(groups) {
-            let mut files = members.iter().map(|position| &self.folder.files.data[*position]);
-            files.try_for_each(|file| worker.take(task, &FolderEntry { listing: self, file }))?;
+            for position in members {
+                worker.take(task, &FolderEntry { listing: self, file: &self.folder.files.data[*position] })?;
+                self.plan.progress.advance();
+            }
         }
         Ok(())
     }
@@ -106,10 +105,9 @@ impl Listing for FolderListing {
         if has_news && *verdict == Verdict::HoldsSoFar && columns.schema(&folder.files.keys) != self.guess {
             *verdict = Verdict::Wrong;
         }
-        Ok(if *verdict == Verdict::Wrong {
-            Opened::Unreadable(Cause::UnknownColumns)
-        } else {
-            Opened::Parquet(parquet)
+        Ok(match *verdict {
+            Verdict::Wrong => Opened::Unreadable(Cause::UnknownColumns),
+            Verdict::HoldsSoFar | Verdict::Held => Opened::Parquet(parquet),
         })
     }
 

@@ -57,10 +57,15 @@ impl Folder {
 
     /// `None` in place of the error of a file that is still being written. In an object store none is ever seen.
     fn finished(&self, position: usize, opened: Result<ParquetFile>) -> Result<Option<ParquetFile>> {
-        let modified = Duration::from_millis(self.files.data[position].modified_millis.max(0) as u64);
-        let is_recent = (SystemTime::UNIX_EPOCH + modified).elapsed().unwrap_or_default() < WRITING_TIME;
+        let file = &self.files.data[position];
+        let modified = SystemTime::UNIX_EPOCH + Duration::from_millis(file.modified_millis.max(0) as u64);
+        let is_unfinished = || {
+            let start = || self.storage.object(&self.location_of(file))?.range(0..4);
+            let is_recent = modified.elapsed().unwrap_or_default() < WRITING_TIME;
+            is_recent && !self.is_remote() && start().is_ok_and(|start| start == b"PAR1"[..])
+        };
         match opened {
-            Err(error) if error == Error::invalid(NO_FOOTER) && is_recent && !self.is_remote() => Ok(None),
+            Err(error) if error == Error::invalid(NO_FOOTER) && is_unfinished() => Ok(None),
             opened => opened.map(Some),
         }
     }

@@ -143,6 +143,8 @@ async fn a_file_without_a_footer_is_unknown_while_it_is_new_and_then_an_error() 
     File::open(file).unwrap().set_modified(SystemTime::now() - Duration::from_secs(700)).unwrap();
     let error = lake.collect().await.unwrap_err().to_string();
     assert!(error.contains(file.to_str().unwrap()) && error.contains("truncated"), "{error}");
+    fs::write(file, "ORC, or anything else").unwrap();
+    assert!(lake.collect().await.unwrap_err().to_string().contains("not a Parquet file"));
     fs::write(file, whole).unwrap();
     assert_eq!((lake.collect().await.unwrap().notes(), rows().await), (vec![], vec![Some(2), Some(4)]));
 }

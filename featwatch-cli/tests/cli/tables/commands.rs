@@ -51,8 +51,8 @@ fn collect_stores_what_show_tables_and_schema_read() {
     assert!(!sandbox.ok(&["show", "features", "--column", "country"]).contains('≥'));
     assert_eq!(sandbox.json(&["schema", "features"])["columns"][0], json!({"id": 1, "name": "ds", "type": "string"}));
 
-    sandbox.fails(&["show", "feature"], 2, "did you mean features?");
-    sandbox.fails(&["show", "features", "--column", "contry"], 2, "did you mean country?");
+    sandbox.fails(&["show", "feature"], 2, "did you mean \"features\"?");
+    sandbox.fails(&["show", "features", "--column", "contry"], 2, "did you mean \"country\"?");
     sandbox.fails(&["show", "features", "--from", "01/08/2025"], 2, "expected a date");
 }
 
