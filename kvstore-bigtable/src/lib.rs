@@ -30,9 +30,8 @@ impl BigtableBackend {
 #[async_trait]
 impl Backend for BigtableBackend {
     fn limits(&self) -> Limits {
-        // A read request may hold 512 KB of row keys.
         Limits {
-            read_rows: 400,
+            read_rows: 1000,
             writes: 1000,
             write_cells: 20_000,
             chunk_bytes: 4 << 20,

@@ -14,6 +14,10 @@ use crate::layout::{CELLS, INDEX, LASTING_INDEX, PLAIN, VERSION, chain, column, 
 use crate::merge::{MergedRow, Merger};
 
 const CONCURRENT_FILTERS: usize = 16;
+/// The service takes 512 KiB in a read request. The rest is for the filter and the names.
+const REQUEST_KEY_BYTES: usize = 500 << 10;
+/// What a key's tag and length add to it.
+const KEY_FRAMING_BYTES: usize = 3;
 
 pub(crate) async fn cells(client: &Client, reads: &[RowRead]) -> Vec<Result<Vec<TimedValue>>> {
     let wanted = reads.iter().map(|read| ((&*read.row.dataset, read.span, read.limit, read.values), &*read.row.key));
@@ -56,7 +60,7 @@ pub(crate) async fn entries(client: &Client, scan: &IndexScan) -> Result<Vec<Ind
     merger.rows.into_iter().map(entry).collect::<Option<_>>().ok_or_else(|| Error::corrupt("an index row is damaged"))
 }
 
-/// Reads rows that each have a filter. A request carries only one, so there is a request for each.
+/// Reads rows that each have a filter. A request carries only one, so there is at least one request for each.
 async fn by_filter<K: Copy + Eq + Hash>(
     client: &Client,
     wanted: Vec<(K, &[u8])>,
@@ -66,20 +70,21 @@ async fn by_filter<K: Copy + Eq + Hash>(
     for (position, (kind, key)) in wanted.into_iter().enumerate() {
         groups.entry(kind).or_default().push((key, position));
     }
-    let requests: Vec<_> = groups.into_iter().map(|(kind, keys)| read_keys(client, keys, filter(kind))).collect();
+    let mut requests = Vec::new();
+    for (kind, keys) in &mut groups {
+        keys.sort_unstable();
+        let longest = keys.iter().map(|(key, _)| key.len()).max().unwrap_or_default();
+        let batches = keys.chunks(REQUEST_KEY_BYTES / (longest + KEY_FRAMING_BYTES));
+        requests.extend(batches.map(|keys| read_keys(client, keys, filter(*kind))));
+    }
     let mut rows = stream::iter(requests).buffer_unordered(CONCURRENT_FILTERS).concat().await;
     rows.sort_unstable_by_key(|(position, _)| *position);
     rows.into_iter().map(|(_, row)| row).collect()
 }
 
-/// Rows arrive in order, so a stream that breaks has settled every key up to its last whole row. Only the others
+/// `keys` are sorted, and rows arrive in order, so a stream that breaks has settled every key up to its last whole row. Only the others
 /// fail, and only they are asked for again.
-async fn read_keys(
-    client: &Client,
-    mut keys: Vec<(&[u8], usize)>,
-    filter: RowFilter,
-) -> Vec<(usize, Result<MergedRow>)> {
-    keys.sort_unstable();
+async fn read_keys(client: &Client, keys: &[(&[u8], usize)], filter: RowFilter) -> Vec<(usize, Result<MergedRow>)> {
     let row_keys = keys.chunk_by(|a, b| a.0 == b.0).map(|same| same[0].0.to_vec()).collect();
     let mut merger = Merger::default();
     let outcome = read_rows(client, RowSet { row_keys, row_ranges: Vec::new() }, filter, 0, &mut merger).await;
