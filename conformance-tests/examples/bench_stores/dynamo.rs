@@ -1,35 +1,26 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::config::interceptors::{
     AfterDeserializationInterceptorContextRef, BeforeSerializationInterceptorContextMut,
 };
-use aws_sdk_dynamodb::config::{
-    BehaviorVersion, Builder, ConfigBag, Credentials, Intercept, Region, RuntimeComponents,
-};
+use aws_sdk_dynamodb::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_dynamodb::error::BoxError;
 use aws_sdk_dynamodb::operation::batch_write_item::{BatchWriteItemInput, BatchWriteItemOutput};
 use aws_sdk_dynamodb::operation::query::{QueryInput, QueryOutput};
 use aws_sdk_dynamodb::types::AttributeValue::{B, N};
 use aws_sdk_dynamodb::types::{AttributeValue, DeleteRequest, PutRequest, ReturnConsumedCapacity, WriteRequest};
 use futures::FutureExt;
-use kvstore_api::backend::{Span, StoreUrl};
+use kvstore_api::backend::Span;
 use kvstore_api::{TimedValue, async_trait};
 
 use crate::TABLE;
 use crate::handwritten::{Cells, Handwritten, TTL_MILLIS, concurrently, id};
+use crate::local::dynamo_config;
 
 const CONCURRENCY: usize = 32;
-
-pub(crate) fn config(url: &str) -> Result<Builder> {
-    let options = StoreUrl::parse(url)?.options(&["region", "endpoint"])?;
-    Ok((aws_sdk_dynamodb::Config::builder().behavior_version(BehaviorVersion::latest()))
-        .region(Region::from_static("us-east-1"))
-        .credentials_provider(Credentials::new("test", "test", None, None, "test"))
-        .endpoint_url(options.text("endpoint").context("no endpoint")?))
-}
 
 /// Full write batches and one query per row, many at a time.
 pub(crate) struct Direct(Client);
@@ -44,7 +35,7 @@ fn sort(millis: i64) -> AttributeValue {
 
 impl Direct {
     pub(crate) fn new(url: &str) -> Result<Self> {
-        Ok(Self(Client::from_conf(config(url)?.build())))
+        Ok(Self(Client::from_conf(dynamo_config(url)?.build())))
     }
 
     async fn write(&self, rows: &[Cells], is_put: bool) -> Result<()> {

@@ -7,17 +7,15 @@ mod cassandra;
 mod dynamo;
 mod embedded;
 mod handwritten;
+#[path = "../../tests/backends/local.rs"]
+mod local;
 mod redis;
 mod timing;
 mod traffic;
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use handwritten::Handwritten;
-use kvstore_api::backend::{Backend, StoreUrl};
 use kvstore_api::{Store, StoreOptions};
-use kvstore_dynamo::DynamoBackend;
 use test_servers::stores::{self, CassandraOptions, Database};
 
 const TABLE: &str = "bench";
@@ -61,15 +59,8 @@ fn start(name: &str) -> Result<Option<Database>> {
 }
 
 /// The store, and the size of its chunks.
-async fn open(text: &str) -> Result<(Store, usize)> {
-    let url = &StoreUrl::parse(text)?;
-    let backend: Arc<dyn Backend> = match url.scheme() {
-        "redis" => Arc::new(kvstore_redis::RedisBackend::connect(url, TABLE).await?),
-        "bigtable" => Arc::new(kvstore_bigtable::BigtableBackend::connect(url, TABLE).await?),
-        "cassandra" => Arc::new(kvstore_cassandra::CassandraBackend::connect(url, TABLE).await?),
-        "dynamodb" => Arc::new(DynamoBackend::with_config(dynamo::config(text)?, TABLE)),
-        _ => Arc::new(kvstore_embedded::EmbeddedBackend::connect(url, TABLE).await?),
-    };
+async fn open(url: &str) -> Result<(Store, usize)> {
+    let backend = local::backend(url, TABLE).await?;
     let chunk_bytes = backend.limits().chunk_bytes;
     Ok((Store::open(backend, StoreOptions::default()).await?, chunk_bytes))
 }

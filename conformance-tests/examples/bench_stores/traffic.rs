@@ -9,7 +9,7 @@ use kvstore_dynamo::DynamoBackend;
 use test_servers::Proxy;
 use test_servers::stores::Database;
 
-use crate::{TABLE, dynamo, open};
+use crate::{TABLE, dynamo, local, open};
 
 /// Long beside the work itself, so that an operation's time counts its round trips.
 const DELAY: Duration = Duration::from_millis(200);
@@ -18,7 +18,7 @@ pub(crate) async fn report(database: &Database) -> Result<()> {
     let (proxy, meter) = (Proxy::to(database.ports[0])?, dynamo::Meter::default());
     let url = database.url_through(proxy.port());
     let store = if url.starts_with("dynamodb") {
-        let backend = DynamoBackend::with_config(dynamo::config(&url)?.interceptor(meter.clone()), TABLE);
+        let backend = DynamoBackend::with_config(local::dynamo_config(&url)?.interceptor(meter.clone()), TABLE);
         Store::open(Arc::new(backend), StoreOptions::default()).await?
     } else {
         open(&url).await?.0

@@ -13,7 +13,7 @@ use googleapis_tonic_google_bigtable_v2::google::bigtable::v2::read_rows_respons
 use googleapis_tonic_google_bigtable_v2::google::bigtable::v2::{
     MutateRowsRequest, MutateRowsResponse, ReadRowsRequest, ReadRowsResponse,
 };
-use kvstore_api::{DAY_MILLIS, KVStore, KVStoreExt, ListRequest, Store};
+use kvstore_api::{DAY_MILLIS, KVStore, KVStoreExt, ListRequest, MAX_KEY_BYTES, Store};
 use test_servers::stores::{Database, bigtable};
 use tonic::server::Grpc;
 use tonic::transport::server::TcpIncoming;
@@ -60,6 +60,9 @@ impl Stub {
                 );
                 let rows = request.get_ref().rows.clone().unwrap();
                 assert!(!rows.row_keys.is_empty() || !rows.row_ranges.is_empty(), "a scan of the whole table");
+                if prost::Message::encoded_len(request.get_ref()) > 512 << 10 {
+                    return Err(Status::invalid_argument("the request is larger than the service allows"));
+                }
                 let replies: Vec<_> =
                     upstream.read_rows(request.into_inner()).await?.into_inner().try_collect().await?;
                 let chunks = replies.into_iter().flat_map(|reply| reply.chunks).collect();
@@ -163,6 +166,18 @@ async fn a_broken_stream_resumes_after_its_last_whole_row_and_stops_after_the_fi
     store_all(&stub.direct, &puts).await;
     assert_readable(&stub.store, &puts).await;
     assert_eq!(*stub.reads.lock().unwrap(), [6, 4, 2]);
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_read_of_many_of_the_longest_keys_stays_within_the_size_of_a_request() {
+    let stub = Stub::reading(|chunks| chunks.into_iter().map(Ok).collect(), 60).await;
+    let mut puts = series(stub.now, 0..1100, 1, 9);
+    for put in &mut puts {
+        put.key_bytes = [&put.key_bytes[..], &[b'x'; MAX_KEY_BYTES]].concat()[..MAX_KEY_BYTES].to_vec().into();
+    }
+    store_all(&stub.direct, &puts).await;
+    assert_readable(&stub.store, &puts).await;
 }
 
 #[tokio::test]

@@ -2,7 +2,8 @@ use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::{TimeToLiveSpecification, TimeToLiveStatus};
 use test_servers::stores::dynamo;
 
-use crate::connect::{dynamo_config, open};
+use crate::connect::open;
+use crate::local::dynamo_config;
 use crate::scenes::{Expiries, check_native_expiry, detail};
 
 #[tokio::test]
@@ -10,7 +11,7 @@ use crate::scenes::{Expiries, check_native_expiry, detail};
 async fn native_expiry_follows_the_retention() {
     let server = dynamo(&[]).unwrap();
     let store = open(&server.url(), "table").await.unwrap();
-    let client = Client::from_conf(dynamo_config(&server.url()).build());
+    let client = Client::from_conf(dynamo_config(&server.url()).unwrap().build());
     let ttl =
         client.describe_time_to_live().table_name("table").send().await.unwrap().time_to_live_description.unwrap();
     assert_eq!((ttl.attribute_name(), ttl.time_to_live_status()), (Some("expires"), Some(&TimeToLiveStatus::Enabled)));

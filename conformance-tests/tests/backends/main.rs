@@ -11,6 +11,7 @@ mod dynamo_native;
 mod embedded_native;
 mod faults;
 mod load;
+mod local;
 mod redis_failover;
 mod redis_native;
 mod scenes;

@@ -88,7 +88,7 @@ fn replicated_cluster() -> Vec<Database> {
 async fn a_failover_of_the_only_node_in_the_url_loses_no_acknowledged_write() {
     let mut nodes = replicated_cluster();
     let (seed, heir) = (nodes[0].ports[0], nodes[3].ports[0]);
-    let url = |password, port| format!("redis+cluster://job:{password}@127.0.0.1:{port}?timeout=5");
+    let url = |password, port| format!("redis+cluster://job:{password}@127.0.0.1:{port}?timeout=5s");
     assert_eq!(open(&url("wrong", seed), "table").await.unwrap_err().kind(), ErrorKind::PermissionDenied);
     let store = open(&url("secret", seed), "table").await.unwrap();
     let witness = open(&url("secret", heir), "table").await.unwrap();
