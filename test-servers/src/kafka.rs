@@ -22,7 +22,7 @@ pub const PASSWORD: &str = "kafka-test-password";
 pub struct Kafka {
     /// `host:port` without TLS or login.
     pub address: String,
-    /// `host:port` with TLS and SASL PLAIN.
+    /// `host:port` with TLS, and SASL PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512.
     pub secure_address: String,
     /// The secure listener's self-signed certificate, as PEM.
     pub certificate: PathBuf,
@@ -45,12 +45,15 @@ impl Kafka {
             make_certificate(dir)?;
             let settings = dir.join("server.properties");
             fs::write(&settings, properties(dir, plain, secure, controller))?;
-            tools::output(java("kafka.tools.StorageTool").args(["format", "-t", CLUSTER_ID, "-c"]).arg(&settings))?;
+            let users =
+                [256, 512].map(|bits| format!("--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]"));
+            let mut format = java("kafka.tools.StorageTool");
+            tools::output(format.args(["format", "-t", CLUSTER_ID, "-c"]).arg(&settings).args(users))?;
             let mut broker = java("kafka.Kafka");
             broker.arg(settings);
             Ok(broker)
         })?;
-        server.wait_until(|server| server.log().contains("Kafka Server started"))?;
+        server.wait_until(|server| starts(server) > 0)?;
         Ok(Self {
             address: format!("127.0.0.1:{plain}"),
             secure_address: format!("127.0.0.1:{secure}"),
@@ -58,6 +61,17 @@ impl Kafka {
             server,
         })
     }
+
+    /// Kills the broker if it runs, and starts it again with its topics.
+    pub fn restart(&mut self) -> Result<()> {
+        let before = starts(&self.server);
+        self.server.restart()?;
+        self.server.wait_until(|server| starts(server) > before)
+    }
+}
+
+fn starts(server: &Server) -> usize {
+    server.log().matches("Kafka Server started").count()
 }
 
 fn make_certificate(dir: &Path) -> Result<()> {
@@ -72,6 +86,7 @@ fn make_certificate(dir: &Path) -> Result<()> {
 fn properties(dir: &Path, plain: u16, secure: u16, controller: u16) -> String {
     let dir = dir.display();
     let listeners = format!("PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{secure}");
+    let scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;";
     format!(
         "process.roles=broker,controller
          node.id=1
@@ -92,7 +107,9 @@ fn properties(dir: &Path, plain: u16, secure: u16, controller: u16) -> String {
          ssl.keystore.type=PKCS12
          ssl.keystore.location={dir}/broker.p12
          ssl.keystore.password={STORE_PASSWORD}
-         sasl.enabled.mechanisms=PLAIN
+         sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+         listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config={scram}
+         listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config={scram}
          listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule \
          required user_{USER}=\"{PASSWORD}\";
 "

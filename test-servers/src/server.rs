@@ -38,7 +38,6 @@ pub struct Server {
 #[derive(Debug)]
 struct Running {
     process: Child,
-
     watchdog: Child,
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::ops::Range;
+use std::process::Stdio;
 use std::sync::LazyLock;
 use std::thread::sleep;
 use std::time::Duration;
@@ -11,8 +12,9 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+use test_servers::Proxy;
 use test_servers::kafka::{Kafka, PASSWORD, USER};
-use test_servers::stores::shared_url;
+use test_servers::stores::{redis, shared_url};
 
 use super::samples::{Running, assert_holds, sample, stored, wait_until};
 use crate::sandbox::Sandbox;
@@ -26,32 +28,45 @@ const IMPATIENT: [&str; 4] =
 struct Topic {
     name: &'static str,
     partitions: i32,
+    broker: String,
     url: String,
 }
 
-fn client_settings() -> ClientConfig {
-    ClientConfig::from_iter([("bootstrap.servers".to_owned(), KAFKA.address.clone())])
+fn client_settings(broker: &str) -> ClientConfig {
+    ClientConfig::from_iter([("bootstrap.servers".to_owned(), broker.to_owned())])
 }
 
-fn admin() -> AdminClient<DefaultClientContext> {
-    client_settings().create().unwrap()
+/// Writes `client.properties`, for the secure listener.
+fn log_in(sandbox: &Sandbox, kafka: &Kafka, mechanism: &str, password: &str) {
+    let login = format!("sasl.mechanism={mechanism}\nsasl.username={USER}\nsasl.password = {password}");
+    let tls = format!("# TLS\nsecurity.protocol=SASL_SSL\nssl.ca.location={}", kafka.certificate.display());
+    fs::write(sandbox.path("client.properties"), format!("{tls}\n{login}\n")).unwrap();
 }
 
 impl Topic {
     fn create(name: &'static str, partitions: i32) -> Self {
-        let (admin, topic) = (admin(), NewTopic::new(name, partitions, TopicReplication::Fixed(1)));
+        Self::on(&KAFKA.address, name, partitions)
+    }
+
+    fn on(broker: &str, name: &'static str, partitions: i32) -> Self {
+        let topic = Self { name, partitions, broker: broker.to_owned(), url: format!("kafka://{broker}/{name}") };
+        let (admin, new) = (topic.admin(), NewTopic::new(name, partitions, TopicReplication::Fixed(1)));
         wait_until("the topic is made", || {
-            block_on(admin.create_topics([&topic], &AdminOptions::new())).unwrap()[0].is_ok()
+            block_on(admin.create_topics([&new], &AdminOptions::new())).unwrap()[0].is_ok()
         });
         wait_until("it has leaders", || {
             (0..partitions).all(|at| admin.inner().fetch_watermarks(name, at, TIMEOUT).is_ok())
         });
-        Self { name, partitions, url: format!("kafka://{}/{name}", KAFKA.address) }
+        topic
+    }
+
+    fn admin(&self) -> AdminClient<DefaultClientContext> {
+        client_settings(&self.broker).create().unwrap()
     }
 
     fn recreate(self, partitions: i32) -> Self {
-        block_on(admin().delete_topics(&[self.name], &AdminOptions::new())).unwrap().remove(0).unwrap();
-        Self::create(self.name, partitions)
+        block_on(self.admin().delete_topics(&[self.name], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        Self::on(&self.broker, self.name, partitions)
     }
 
     fn send_with(&self, producer: &BaseProducer, messages: impl Iterator<Item = String>) {
@@ -63,18 +78,22 @@ impl Topic {
         producer.flush(TIMEOUT).unwrap();
     }
 
-    fn producer(compression: &str) -> BaseProducer {
-        client_settings().set("enable.idempotence", "true").set("compression.type", compression).create().unwrap()
+    fn producer(&self, compression: &str) -> BaseProducer {
+        client_settings(&self.broker)
+            .set("enable.idempotence", "true")
+            .set("compression.type", compression)
+            .create()
+            .unwrap()
     }
 
     fn send(&self, numbers: Range<u64>) {
-        self.send_with(&Self::producer("none"), numbers.map(sample));
+        self.send_with(&self.producer("none"), numbers.map(sample));
     }
 
     fn drop_before(&self, offset: Offset) {
         let mut offsets = TopicPartitionList::new();
         offsets.add_partition_offset(self.name, 0, offset).unwrap();
-        block_on(admin().delete_records(&offsets, &AdminOptions::new())).unwrap();
+        block_on(self.admin().delete_records(&offsets, &AdminOptions::new())).unwrap();
     }
 
     fn ingest<'a>(&'a self, options: &[&'a str]) -> Vec<&'a str> {
@@ -92,9 +111,9 @@ fn a_new_stream_starts_at_the_earliest_offset_and_goes_on_past_malformed_records
     let (sandbox, topic) = (Sandbox::new(), Topic::create("earliest", 1));
     topic.send(0..100);
     topic.drop_before(Offset::Offset(40));
-    topic.send_with(&Topic::producer("none"), ["{\"ts\":".to_owned()].into_iter());
+    topic.send_with(&topic.producer("none"), ["{\"ts\":".to_owned()].into_iter());
     for (start, compression) in (100..).step_by(100).zip(["gzip", "snappy", "lz4", "zstd"]) {
-        topic.send_with(&Topic::producer(compression), (start..start + 100).map(sample));
+        topic.send_with(&topic.producer(compression), (start..start + 100).map(sample));
     }
     let report = topic.catch_up(&sandbox);
     assert_eq!((&report["records"], &report["malformed"]), (&460.into(), &1.into()));
@@ -111,7 +130,7 @@ fn a_new_stream_starts_at_the_earliest_offset_and_goes_on_past_malformed_records
 #[ignore = "needs Kafka: cargo xtask test"]
 fn aborted_transactions_do_not_count_and_dropped_markers_are_no_loss() {
     let (sandbox, topic) = (Sandbox::new(), Topic::create("transactions", 1));
-    let producer: BaseProducer = client_settings().set("transactional.id", "test").create().unwrap();
+    let producer: BaseProducer = client_settings(&topic.broker).set("transactional.id", "test").create().unwrap();
     producer.init_transactions(TIMEOUT).unwrap();
     for (numbers, commits) in [(1000..1050, false), (0..100, true), (2000..2050, false)] {
         producer.begin_transaction().unwrap();
@@ -119,7 +138,7 @@ fn aborted_transactions_do_not_count_and_dropped_markers_are_no_loss() {
         if commits { producer.commit_transaction(TIMEOUT) } else { producer.abort_transaction(TIMEOUT) }.unwrap();
     }
     wait_until("the last marker is written", || {
-        admin().inner().fetch_watermarks(topic.name, 0, TIMEOUT).unwrap().1 == 203
+        topic.admin().inner().fetch_watermarks(topic.name, 0, TIMEOUT).unwrap().1 == 203
     });
     topic.catch_up(&sandbox);
     topic.drop_before(Offset::End);
@@ -186,19 +205,24 @@ fn a_topic_recreated_under_a_running_ingester_stops_it() {
 #[ignore = "needs Kafka: cargo xtask test"]
 fn sasl_and_tls_settings_are_passed_through_and_secrets_are_not_shown() {
     let (sandbox, topic) = (Sandbox::new(), Topic::create("secure", 1));
-    topic.send(0..100);
     let url = format!("kafka://{}/secure", KAFKA.secure_address);
     let ingest = ["coverage", "ingest", &url, "--stream", "s", "--until-end", "--kafka-config", "client.properties"];
-    let configure = |password: &str| {
-        let login = format!("sasl.mechanism=PLAIN\nsasl.username={USER}\nsasl.password = {password}");
-        let tls = format!("# TLS\nsecurity.protocol=SASL_SSL\nssl.ca.location={}", KAFKA.certificate.display());
-        fs::write(sandbox.path("client.properties"), format!("{tls}\n{login}\n")).unwrap();
-    };
-    configure("hunter2");
-    assert!(!sandbox.fails(&ingest, 3, "Invalid username or password").contains("hunter2"));
-    configure(PASSWORD);
-    sandbox.ok(&ingest);
-    assert_holds(&sandbox, 0..100);
+    for (start, mechanism) in (0..).step_by(100).zip(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]) {
+        topic.send(start..start + 100);
+        log_in(&sandbox, &KAFKA, mechanism, PASSWORD);
+        assert_eq!(sandbox.json(&ingest)["records"], 100);
+    }
+    assert_holds(&sandbox, 0..300);
+    std::thread::scope(|scope| {
+        for (mechanism, cause) in [("PLAIN", "Invalid username or password"), ("SCRAM-SHA-512", "invalid credentials")]
+        {
+            scope.spawn(move || {
+                let sandbox = Sandbox::new();
+                log_in(&sandbox, &KAFKA, mechanism, "hunter2");
+                assert!(!sandbox.fails(&ingest, 3, cause).contains("hunter2"));
+            });
+        }
+    });
     sandbox.fails(&["coverage", "ingest", &format!("{}-typo", topic.url), "--stream", "s"], 2, "topic does not exist");
 }
 
@@ -211,7 +235,7 @@ fn an_ingester_paused_through_a_rebalance_neither_loses_nor_doubles() {
     let paused = Running::start(&sandbox, &hoarding);
     topic.send(0..1000);
     // A reject is written when it is read, so this shows that the ingester holds unpublished records.
-    topic.send_with(&Topic::producer("none"), std::iter::repeat_n("oops".to_owned(), 4));
+    topic.send_with(&topic.producer("none"), std::iter::repeat_n("oops".to_owned(), 4));
     let rejects = || fs::read_to_string(sandbox.path("s.rejects.jsonl")).unwrap_or_default().lines().count();
     wait_until("it has read every partition", || rejects() == 4);
     paused.signal("STOP");
@@ -222,16 +246,59 @@ fn an_ingester_paused_through_a_rebalance_neither_loses_nor_doubles() {
     paused.signal("CONT");
     successor.stop();
     topic.send(1000..2000);
-    topic.send_with(&Topic::producer("none"), std::iter::repeat_n("oops".to_owned(), 4));
+    topic.send_with(&topic.producer("none"), std::iter::repeat_n("oops".to_owned(), 4));
     wait_until("the woken ingester has read the rest", || rejects() == 12);
     paused.stop();
     assert_holds(&sandbox, 0..2000);
 }
 
+#[test]
+#[ignore = "needs Kafka: cargo xtask test"]
+fn a_loss_that_two_ingesters_accept_doubles_nothing() {
+    let (sandbox, topic) = (Sandbox::new(), Topic::create("accepted-twice", 1));
+    topic.send(0..100);
+    topic.catch_up(&sandbox);
+    topic.send(100..300);
+    topic.drop_before(Offset::Offset(150));
+    topic.send_with(&topic.producer("none"), ["oops".to_owned()].into_iter());
+    let mut slow = topic.ingest(&["--accept-loss", "--group", "slow"]);
+    *slow.iter_mut().find(|word| **word == "1s").unwrap() = "5s";
+    let slow = Running::start(&sandbox, &slow);
+    wait_until("it has read everything", || sandbox.path("s.rejects.jsonl").exists());
+    slow.signal("STOP");
+    sandbox.ok(&topic.ingest(&["--until-end", "--accept-loss"]));
+    slow.signal("CONT");
+    topic.send(300..400);
+    wait_until("the woken ingester has published", || stored(&sandbox) >= 350);
+    slow.stop();
+    assert_holds(&sandbox, (0..100).chain(150..400));
+}
+
+#[test]
+#[ignore = "needs Kafka and Redis: cargo xtask test"]
+fn an_ingester_waits_out_an_outage_of_the_store() {
+    let database = redis(&[]).unwrap();
+    let (proxy, topic) = (Proxy::to(database.ports[0]).unwrap(), Topic::create("store-outage", 2));
+    let sandbox = Sandbox::with_store(&database.url());
+    let through_proxy = format!("{}&timeout=2", database.url_through(proxy.port()));
+    let ingester = Running::start(&sandbox, &topic.ingest(&["--store", &through_proxy]));
+    topic.send(0..100);
+    wait_until("the first records are published", || stored(&sandbox) == 100);
+    proxy.take_down(true);
+    topic.send(100..200);
+    sleep(Duration::from_secs(8));
+    assert_eq!(stored(&sandbox), 100);
+    proxy.take_down(false);
+    topic.send(200..300);
+    wait_until("it has caught up", || stored(&sandbox) >= 300);
+    ingester.stop();
+    assert_holds(&sandbox, 0..300);
+}
+
 /// Two ingesters of one group, one of which is killed and replaced each round, while records keep coming.
 fn two_ingesters_with_kills(sandbox: &Sandbox, name: &'static str, rounds: u64) {
-    let (topic, producer, mut random) =
-        (Topic::create(name, 4), Topic::producer("lz4"), fastrand::Rng::with_seed(rounds));
+    let topic = Topic::create(name, 4);
+    let (producer, mut random) = (topic.producer("lz4"), fastrand::Rng::with_seed(rounds));
     let start = || Running::start(sandbox, &topic.ingest(&[]));
     let (mut ingesters, mut sent) = ([start(), start()], 0);
     let mut send = || {
@@ -268,6 +335,35 @@ mod long {
     #[ignore = "needs Kafka: cargo xtask test --long"]
     fn two_ingesters_survive_many_kills() {
         two_ingesters_with_kills(&Sandbox::new(), "killed-often", 25);
+    }
+
+    #[test]
+    #[ignore = "needs Kafka: cargo xtask test --long"]
+    fn ingesters_wait_out_a_broker_that_is_killed_under_load() {
+        let (sandbox, mut kafka) = (Sandbox::new(), Kafka::start().unwrap());
+        let topic = Topic::on(&kafka.address, "outage", 4);
+        let secure = Topic { url: format!("kafka://{}/outage", kafka.secure_address), broker: String::new(), ..topic };
+        log_in(&sandbox, &kafka, "SCRAM-SHA-512", PASSWORD);
+        let log = fs::File::create(sandbox.path("log")).unwrap();
+        let plain = Running(sandbox.command(&topic.ingest(&[])).stdout(Stdio::null()).stderr(log).spawn().unwrap());
+        let logged_in = Running::start(&sandbox, &secure.ingest(&["--kafka-config", "client.properties"]));
+        topic.send(0..1000);
+        wait_until("the first records are published", || stored(&sandbox) == 1000);
+        // The second outage outlasts every timeout of the client.
+        for (start, seconds) in [(1000, 0), (3000, 40)] {
+            topic.send(start..start + 1000);
+            kafka.server.kill();
+            sleep(Duration::from_secs(seconds));
+            kafka.restart().unwrap();
+            topic.send(start + 1000..start + 2000);
+            wait_until("they have caught up", || stored(&sandbox) >= start + 2000);
+        }
+        plain.stop();
+        kafka.server.kill();
+        logged_in.stop();
+        assert_holds(&sandbox, 0..5000);
+        let log = fs::read_to_string(sandbox.path("log")).unwrap();
+        assert!(log.contains("trying again") && log.lines().count() < 20, "{log}");
     }
 
     #[test]

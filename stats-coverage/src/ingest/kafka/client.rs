@@ -11,11 +11,12 @@ use rdkafka::{ClientContext, TopicPartitionList};
 
 use super::KafkaSource;
 use super::cursor::{Break, Cursor};
+use super::failure::{Failure, Step};
 use super::source::bad_settings;
 use crate::storage::KafkaMark;
 use crate::{Error, Result};
 
-pub(super) const TIMEOUT: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// What the group has decided.
 pub(super) enum Turn {
@@ -67,7 +68,7 @@ impl ConsumerContext for Callbacks {
 
 pub(super) struct Client {
     pub consumer: BaseConsumer<Callbacks>,
-    /// Outside the group; it fetches single messages again.
+    /// Outside the group; it looks up offsets and fetches single messages again.
     witness: BaseConsumer<Callbacks>,
     pub source: KafkaSource,
     /// The cluster and topic, under which the stream keeps the offsets.
@@ -89,60 +90,72 @@ impl Client {
         Ok(client)
     }
 
-    /// How many partitions the topic has.
-    pub(super) fn partitions(&self) -> Result<usize> {
+    /// How many partitions the topic has. After a failure, fetching must start again from the stored offsets.
+    pub(super) fn partitions(&self) -> Step<usize> {
         let metadata = self.consumer.fetch_metadata(Some(&self.source.topic), TIMEOUT).map_err(|error| {
-            // The causes are waiting in the queue. The ingest is over, so no message is missed by draining it.
+            // The causes are waiting in the queue, among any messages.
             (0..20).for_each(|_| drop(self.consumer.poll(Duration::from_millis(5))));
-            self.unreachable(error)
+            self.outage(error)
         })?;
-        let topic = metadata.topics().first().ok_or_else(|| self.unreachable("the broker gave no metadata"))?;
+        let topic = metadata.topics().first().ok_or_else(|| self.outage("the broker gave no metadata"))?;
         match topic.error().map(RDKafkaErrorCode::from) {
             None => Ok(topic.partitions().len()),
-            Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Err(self.no_topic()),
-            Some(error) => Err(self.unreachable(error)),
+            Some(RDKafkaErrorCode::UnknownTopicOrPartition) => {
+                Err(Error::Invalid(format!("{}: the topic does not exist", self.source)).into())
+            }
+            Some(error @ RDKafkaErrorCode::TopicAuthorizationFailed) => Err(self.unreachable(error).into()),
+            Some(error) => Err(self.outage(error)),
         }
     }
 
     /// The earliest offset that a partition has, and the one that its next message will get.
-    pub(super) fn watermarks(&self, partition: i32) -> Result<(i64, i64)> {
-        self.consumer.fetch_watermarks(&self.source.topic, partition, TIMEOUT).map_err(|error| self.unreachable(error))
+    pub(super) fn watermarks(&self, partition: i32) -> Step<(i64, i64)> {
+        self.witness.fetch_watermarks(&self.source.topic, partition, TIMEOUT).or_else(|error| {
+            self.partitions()?;
+            Err(self.outage(error))
+        })
     }
 
-    /// Whether a partition is known to have been replaced since `anchor` was read from it. A consumer that sleeps
-    /// through that is told nothing, and goes on at its old offset in the new log.
-    pub(super) fn is_replaced(&self, partition: i32, anchor: KafkaMark) -> bool {
-        let Ok(watermarks) = self.witness.fetch_watermarks(&self.source.topic, partition, TIMEOUT) else {
-            return false;
+    /// Whether a partition has been replaced since `anchor` was read from it. A consumer that sleeps through that is
+    /// told nothing, and goes on at its old offset in the new log.
+    pub(super) fn is_replaced(&self, partition: i32, anchor: KafkaMark) -> Step<bool> {
+        let watermarks = match self.watermarks(partition) {
+            // The topic is gone, so this is the last chance to publish what was read from it.
+            Err(Failure::Final(Error::Invalid(_))) => return Ok(false),
+            watermarks => watermarks?,
         };
         let (mut cursor, offset) = match Cursor::resume(Some(anchor), watermarks) {
             Ok(resumed) => resumed,
-            Err(cause) => return matches!(cause, Break::Recreated),
+            Err(cause) => return Ok(matches!(cause, Break::Recreated)),
         };
         let mut start = TopicPartitionList::new();
-        if start.add_partition_offset(&self.source.topic, partition, offset).and(self.witness.assign(&start)).is_err() {
-            return false;
-        }
+        let added = start.add_partition_offset(&self.source.topic, partition, offset);
+        added.and_then(|()| self.witness.assign(&start)).map_err(|error| self.unreachable(error))?;
         let deadline = Instant::now() + TIMEOUT;
         let is_replaced = loop {
             match self.witness.poll(deadline.saturating_duration_since(Instant::now())) {
-                Some(Ok(message)) => break cursor.advance(&message).is_err(),
-                Some(Err(KafkaError::PartitionEOF(_))) => break false,
+                Some(Ok(message)) => break Ok(cursor.advance(&message).is_err()),
+                Some(Err(KafkaError::PartitionEOF(_))) => break Ok(false),
                 // Other errors are left over from outages that have passed.
                 _ if Instant::now() < deadline => {}
-                _ => break false,
+                _ => break Err(self.outage(format_args!("partition {partition} does not answer"))),
             }
         };
         self.witness.unassign().ok();
         is_replaced
     }
 
+    /// Whether the last login broke off, as it does when a broker stops, rather than being refused.
+    pub(super) fn login_broke_off(&self) -> bool {
+        lock(&self.consumer.context().last_failure).contains("Local: ")
+    }
+
     pub(super) fn take_turn(&self) -> Option<Turn> {
         lock(&self.consumer.context().turn).take()
     }
 
-    pub(super) fn no_topic(&self) -> Error {
-        Error::Invalid(format!("{}: the topic does not exist", self.source))
+    fn outage(&self, cause: impl std::fmt::Display) -> Failure {
+        Failure::Outage(self.unreachable(cause))
     }
 
     pub(super) fn unreachable(&self, cause: impl std::fmt::Display) -> Error {

@@ -3,9 +3,10 @@
 
 mod client;
 mod cursor;
+mod failure;
 mod source;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -17,13 +18,14 @@ use tokio::runtime::Handle;
 
 use self::client::{Client, Turn};
 use self::cursor::{Break, Cursor};
+use self::failure::{Failure, Step};
 pub use self::source::KafkaSource;
 use super::Ingest;
 use super::batch::BatchBuilder;
 use super::intake::{Intake, Job};
 use super::parse::JsonParsers;
 use super::rejects::Place;
-use crate::storage::{Life, Parts, Snapshot};
+use crate::storage::{KafkaMark, Life, Parts, Snapshot};
 use crate::{Error, Result, cpu};
 
 const PIECE_BYTES: usize = 1 << 20;
@@ -31,10 +33,13 @@ const PIECE_MESSAGES: usize = 8192;
 const POLL: Duration = Duration::from_millis(50);
 /// How long an ingest that is to stop at the end waits without any progress.
 const PATIENCE: Duration = Duration::from_secs(120);
+const PAUSE_AFTER_OUTAGE: Duration = Duration::from_secs(1);
+/// While no broker answers, librdkafka reports some twenty failures a second.
+const REPORT_EVERY: Duration = Duration::from_secs(30);
 
 impl Ingest {
     /// Consumes `source` as a member of a consumer group, until `stop` completes, and then publishes what it has read.
-    /// Malformed records do not stop it.
+    /// Malformed records do not stop it, and unless it is to stop at the end, it waits out outages of broker and store.
     pub async fn kafka(&mut self, source: KafkaSource, stop: impl Future<Output = ()>) -> Result<()> {
         // The root must exist first, so that all ingesters of a new stream agree on the group's name.
         let snapshot = self.stream.commit(Parts::NAMES, |_| Ok(())).await?;
@@ -71,7 +76,8 @@ struct Piece {
 enum Event {
     Message,
     Nothing,
-    Broken(i32, Break),
+    /// A partition, its stored mark, and why it cannot go on from there.
+    Broken(i32, Option<KafkaMark>, Break),
     Failed(KafkaError),
 }
 
@@ -84,10 +90,15 @@ struct Session {
     parsers: JsonParsers,
     piece: Piece,
     parsing: VecDeque<Job>,
-    /// `None` while the group is deciding.
+    /// `None` while nothing is being fetched.
     cursors: Option<BTreeMap<i32, Cursor>>,
-    /// Partitions that start again at their earliest offset, until that has been published.
-    restarted: BTreeSet<i32>,
+    /// The partitions that the group has given to this ingester, until they are being fetched.
+    waiting: Option<Vec<i32>>,
+    /// Partitions that start again at their earliest offset, for as long as the stream has this mark for them.
+    restarted: BTreeMap<i32, Option<KafkaMark>>,
+    published: Instant,
+    progressed: Instant,
+    next_report: Instant,
 }
 
 impl Session {
@@ -97,48 +108,83 @@ impl Session {
         let group = format!("featwatch-{}-{:016x}", ingest.stream.name(), life.0);
         let intake = Intake::new(&ingest.stream, &ingest.options, &source.to_string(), snapshot, false);
         let client = Client::connect(source, &group)?;
-        let (parsers, piece, parsing, cursors, restarted) = Default::default();
-        Ok(Self { ingest, runtime, life, client, intake, parsers, piece, parsing, cursors, restarted })
+        let (parsers, piece, parsing, cursors, waiting, restarted) = Default::default();
+        let [published, progressed, next_report] = [Instant::now(); 3];
+        Ok(Self {
+            ingest,
+            runtime,
+            life,
+            client,
+            intake,
+            parsers,
+            piece,
+            parsing,
+            cursors,
+            waiting,
+            restarted,
+            published,
+            progressed,
+            next_report,
+        })
     }
 
     fn run(&mut self, should_stop: impl Fn() -> bool) -> Result<()> {
-        let (mut published, mut progressed) = (Instant::now(), Instant::now());
         loop {
-            match self.poll() {
-                Event::Message => {
-                    self.parse_piece()?;
-                    progressed = Instant::now();
+            let is_stopping = should_stop();
+            match self.step(is_stopping) {
+                Ok(true) => return Ok(()),
+                Ok(false) => {}
+                Err(Failure::Outage(error)) if !self.client.source.until_end && !is_stopping => {
+                    self.report_outage(&error);
+                    self.discard();
+                    self.rewind();
+                    std::thread::sleep(PAUSE_AFTER_OUTAGE);
                 }
-                Event::Nothing => self.take_parsed(0)?,
-                Event::Broken(partition, cause) => {
-                    self.checkpoint()?;
-                    self.accept(partition, &cause)?;
-                    self.rewind()?;
-                }
-                Event::Failed(error) => self.handle(error)?,
-            }
-            if let Some(turn) = self.client.take_turn() {
-                self.publish()?;
-                self.cursors = None;
-                if let Turn::Assigned(partitions) = turn {
-                    self.assign(partitions)?;
-                }
-            }
-            let is_done = |session: &Self| {
-                let at_end = session.cursors.as_ref().is_some_and(|all| all.values().all(|cursor| cursor.at_end));
-                should_stop() || (session.client.source.until_end && at_end)
-            };
-            if is_done(self) || published.elapsed() >= self.ingest.options.publish_every {
-                self.checkpoint()?;
-                published = Instant::now();
-                if is_done(self) {
-                    return Ok(());
-                }
-            }
-            if self.client.source.until_end && progressed.elapsed() > PATIENCE {
-                return Err(self.client.unreachable("nothing has arrived for two minutes"));
+                Err(failure) => return Err(failure.into()),
             }
         }
+    }
+
+    /// Returns true when the ingest is over.
+    fn step(&mut self, is_stopping: bool) -> Step<bool> {
+        match self.poll() {
+            Event::Message => {
+                self.parse_piece()?;
+                self.progressed = Instant::now();
+            }
+            Event::Nothing => self.take_parsed(0)?,
+            Event::Broken(partition, stored, cause) => {
+                self.checkpoint()?;
+                self.accept(partition, stored, &cause)?;
+                self.rewind();
+            }
+            Event::Failed(error) => self.handle(error)?,
+        }
+        if let Some(turn) = self.client.take_turn() {
+            let published = self.publish();
+            self.cursors = None;
+            self.waiting = match turn {
+                Turn::Assigned(partitions) => Some(partitions),
+                Turn::Revoked => None,
+            };
+            published?;
+        }
+        if let Some(partitions) = self.waiting.clone().filter(|_| !is_stopping) {
+            self.assign(partitions)?;
+        }
+        if self.client.source.until_end && self.progressed.elapsed() > PATIENCE {
+            return Err(self.client.unreachable("nothing has arrived for two minutes").into());
+        }
+        let is_done = |session: &Self| {
+            let at_end = session.cursors.as_ref().is_some_and(|all| all.values().all(|cursor| cursor.at_end));
+            is_stopping || (session.client.source.until_end && at_end)
+        };
+        if is_done(self) || self.published.elapsed() >= self.ingest.options.publish_every {
+            self.checkpoint()?;
+            self.published = Instant::now();
+            return Ok(is_done(self));
+        }
+        Ok(false)
     }
 
     /// Takes messages into the piece until it is full, none is waiting, or something else happens.
@@ -152,15 +198,16 @@ impl Session {
                 None => break,
             };
             let (partition, offset) = (message.partition(), message.offset());
-            match self.cursors.as_mut().and_then(|all| all.get_mut(&partition)).map(|cursor| cursor.advance(&message)) {
-                Some(Ok(true)) => {
+            let Some(cursor) = self.cursors.as_mut().and_then(|all| all.get_mut(&partition)) else { continue };
+            match cursor.advance(&message) {
+                Ok(true) => {
                     let Piece { bytes, messages } = &mut self.piece;
                     let start = bytes.len();
                     bytes.extend_from_slice(message.payload().unwrap_or_default());
                     messages.push((Place::Message { partition, offset }, start..bytes.len()));
                 }
-                Some(Err(cause)) => return Event::Broken(partition, cause),
-                Some(Ok(false)) | None => {}
+                Ok(false) => {}
+                Err(cause) => return Event::Broken(partition, cursor.stored, cause),
             }
         }
         Event::Message
@@ -189,33 +236,30 @@ impl Session {
         Ok(())
     }
 
-    fn handle(&mut self, error: KafkaError) -> Result<()> {
+    fn handle(&mut self, error: KafkaError) -> Step {
         use RDKafkaErrorCode::*;
+        let passes = |code| match code {
+            BrokerTransportFailure | AllBrokersDown | Resolve | OperationTimedOut | RequestTimedOut => true,
+            NetworkException | BrokerNotAvailable | NotLeaderForPartition | LeaderNotAvailable => true,
+            PollExceeded | NotCoordinator | CoordinatorNotAvailable | CoordinatorLoadInProgress => true,
+            Authentication => self.client.login_broke_off(),
+            _ => false,
+        };
         match error {
             KafkaError::PartitionEOF(partition) => self.reach_end(partition),
             KafkaError::MessageConsumption(AutoOffsetReset | OffsetOutOfRange) => {
                 // Starting again from the stored offsets finds out which partition it was, and why.
                 self.checkpoint()?;
-                self.rewind()?;
+                self.rewind();
             }
             KafkaError::MessageConsumption(UnknownTopicOrPartition | UnknownPartition | UnknownTopic) => {
                 self.checkpoint()?;
                 self.client.partitions()?;
             }
-            KafkaError::MessageConsumption(
-                BrokerTransportFailure
-                | AllBrokersDown
-                | Resolve
-                | OperationTimedOut
-                | RequestTimedOut
-                | PollExceeded
-                | NotCoordinator
-                | CoordinatorNotAvailable
-                | NotLeaderForPartition
-                | LeaderNotAvailable,
-            ) => self.notify(&format!("{}; trying again", self.client.unreachable(error))),
+            // The client recovers from these by itself, and keeps its place.
+            KafkaError::MessageConsumption(code) if passes(code) => self.report_outage(&self.client.unreachable(error)),
             // Anything else, such as a batch that cannot be decompressed, might leave messages out.
-            _ => return Err(self.client.unreachable(error)),
+            _ => return Err(self.client.unreachable(error).into()),
         }
         Ok(())
     }
@@ -232,22 +276,26 @@ impl Session {
     }
 
     /// Publishes what has been read, and reads it again from the stored offsets if another ingester was first.
-    fn checkpoint(&mut self) -> Result<()> {
-        if self.publish()? { Ok(()) } else { self.rewind() }
+    fn checkpoint(&mut self) -> Step {
+        if !self.publish()? {
+            self.rewind();
+        }
+        Ok(())
     }
 
     /// Returns false if what was read had to be discarded.
-    fn publish(&mut self) -> Result<bool> {
+    fn publish(&mut self) -> Step<bool> {
         self.parse_piece()?;
         self.take_parsed(0)?;
-        let anchors =
-            self.cursors.iter().flatten().filter_map(|(partition, cursor)| Some((*partition, cursor.anchor?)));
+        let news = self.cursors.iter().flatten().filter(|(_, cursor)| cursor.has_news());
+        let anchors = news.filter_map(|(partition, cursor)| Some((*partition, cursor.stored, cursor.anchor?)));
         // A topic is recreated as a whole, so one partition speaks for all.
-        if let Some((partition, anchor)) = anchors.max_by_key(|(_, anchor)| anchor.last)
-            && self.client.is_replaced(partition, anchor)
+        if let Some((partition, stored, anchor)) = anchors.max_by_key(|(.., anchor)| anchor.last)
+            && self.client.is_replaced(partition, anchor)?
         {
-            self.runtime.block_on(self.intake.discard());
-            return self.accept(partition, &Break::Recreated).map(|()| false);
+            self.discard();
+            self.accept(partition, stored, &Break::Recreated)?;
+            return Ok(false);
         }
         let moved: Vec<_> = self.cursors.iter_mut().flatten().filter(|(_, cursor)| cursor.has_news()).collect();
         let advance = |stream: &mut Snapshot| {
@@ -267,7 +315,6 @@ impl Session {
         let mut offsets = TopicPartitionList::new();
         for (partition, cursor) in moved {
             (cursor.stored, cursor.anchor) = (cursor.read, cursor.read);
-            self.restarted.remove(partition);
             let next = cursor.read.map_or(Offset::Invalid, |mark| Offset::Offset(mark.next));
             offsets.add_partition_offset(&self.client.source.topic, *partition, next).ok();
         }
@@ -278,19 +325,30 @@ impl Session {
         Ok(true)
     }
 
-    fn rewind(&mut self) -> Result<()> {
-        self.cursors.take().map_or(Ok(()), |cursors| self.assign(cursors.into_keys().collect()))
+    /// Forgets all that is unpublished.
+    fn discard(&mut self) {
+        (self.piece, self.parsing) = Default::default();
+        self.runtime.block_on(self.intake.discard());
     }
 
-    /// Starts fetching `partitions` from their stored offsets. Nothing unpublished may be left.
-    fn assign(&mut self, partitions: Vec<i32>) -> Result<()> {
+    /// Stops fetching, to start again from the stored offsets. Nothing unpublished may be left.
+    fn rewind(&mut self) {
+        if let Some(cursors) = self.cursors.take() {
+            // It fails only for a client that has failed for good, which the next poll reports.
+            self.client.consumer.assign(&TopicPartitionList::new()).ok();
+            self.waiting = Some(cursors.into_keys().collect());
+        }
+    }
+
+    /// Starts fetching `partitions` from their stored offsets.
+    fn assign(&mut self, partitions: Vec<i32>) -> Step {
         let mut root = self.runtime.block_on(self.ingest.stream.snapshot(Parts::NONE))?.root;
         if root.life != self.life {
-            return Err(Error::Conflict("the stream was deleted while it was being ingested".into()));
+            return Err(Error::Conflict("the stream was deleted while it was being ingested".into()).into());
         }
         let marks = root.offsets.remove(&self.client.key).unwrap_or_default();
-        if let Some((vanished, _)) = marks.range(self.client.partitions()? as i32..).next() {
-            self.accept(*vanished, &Break::Recreated)?;
+        if let Some((vanished, mark)) = marks.range(self.client.partitions()? as i32..).next() {
+            self.accept(*vanished, Some(*mark), &Break::Recreated)?;
             let (key, count) = (&self.client.key, *vanished);
             self.runtime.block_on(self.ingest.stream.commit(Parts::NONE, |stream| {
                 stream.root.offsets.entry(key.clone()).or_default().split_off(&count);
@@ -301,21 +359,21 @@ impl Session {
         for partition in partitions {
             let mark = marks.get(&partition).copied();
             let (cursor, offset) = match Cursor::resume(mark, self.client.watermarks(partition)?) {
-                _ if self.restarted.contains(&partition) => Cursor::restart(mark),
+                _ if self.restarted.get(&partition) == Some(&mark) => Cursor::restart(mark),
                 Ok(resumed) => resumed,
-                Err(cause) => self.accept(partition, &cause).map(|()| Cursor::restart(mark))?,
+                Err(cause) => self.accept(partition, mark, &cause).map(|()| Cursor::restart(mark))?,
             };
             cursors.insert(partition, cursor);
             let added = offsets.add_partition_offset(&self.client.source.topic, partition, offset);
             added.map_err(|error| self.client.unreachable(error))?;
         }
         self.client.consumer.assign(&offsets).map_err(|error| self.client.unreachable(error))?;
-        self.cursors = Some(cursors);
+        (self.cursors, self.waiting) = (Some(cursors), None);
         Ok(())
     }
 
     /// Fails unless the user accepts the loss, in which case the partition starts again.
-    fn accept(&mut self, partition: i32, cause: &Break) -> Result<()> {
+    fn accept(&mut self, partition: i32, stored: Option<KafkaMark>, cause: &Break) -> Result<()> {
         let source = &self.client.source;
         let problem = match cause {
             Break::Dropped { next, earliest } => format!(
@@ -332,8 +390,15 @@ impl Session {
             return Err(Error::Invalid(format!("{problem}. Pass --accept-loss to go on from the earliest offset")));
         }
         self.notify(&format!("{problem}; going on from the earliest offset"));
-        self.restarted.insert(partition);
+        self.restarted.insert(partition, stored);
         Ok(())
+    }
+
+    fn report_outage(&mut self, error: &Error) {
+        if Instant::now() >= self.next_report {
+            self.next_report = Instant::now() + REPORT_EVERY;
+            self.notify(&format!("{error}; trying again"));
+        }
     }
 
     fn notify(&self, message: &str) {

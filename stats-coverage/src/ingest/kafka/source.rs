@@ -16,8 +16,11 @@ const FIXED: [(&str, &str); 6] = [
 ];
 
 /// Settings that users may change.
-const DEFAULTS: [(&str, &str); 5] = [
+const DEFAULTS: [(&str, &str); 7] = [
     ("client.id", "featwatch"),
+    // librdkafka leaves both off. A damaged batch would be counted, and a firewall may drop an idle connection.
+    ("check.crcs", "true"),
+    ("socket.keepalive.enable", "true"),
     // With librdkafka's one second, a consumer that is catching up spends most of its time waiting.
     ("fetch.queue.backoff.ms", "5"),
     ("max.partition.fetch.bytes", "4194304"),

@@ -1,0 +1,25 @@
+use crate::Error;
+
+/// Why a step of the ingest failed.
+pub(super) enum Failure {
+    /// The broker or the store is away. Whatever is unpublished can be read again when it is back.
+    Outage(Error),
+    Final(Error),
+}
+
+pub(super) type Step<T = ()> = Result<T, Failure>;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match &error {
+            Error::Store(cause) if cause.is_transient() => Self::Outage(error),
+            _ => Self::Final(error),
+        }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from((Failure::Outage(error) | Failure::Final(error)): Failure) -> Self {
+        error
+    }
+}
