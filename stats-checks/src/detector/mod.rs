@@ -227,18 +227,28 @@ fn typical_size(history: &[Sample]) -> f64 {
 /// A quantile of numbers that are not negative, whose bits therefore sort as they do. It is always one of them.
 fn quantile(values: &mut [f64], share: f64) -> f64 {
     let rank = ((values.len() - 1) as f64 * share + 0.5) as usize;
-    if values.len() <= 32 {
-        values.sort_unstable_by_key(|value| value.to_bits());
-    } else {
-        values.select_nth_unstable_by_key(rank, |value| value.to_bits());
+    ranked(values, rank)
+}
+
+/// The value that would stand at `rank` if they were sorted. It may reorder them.
+fn ranked(values: &mut [f64], rank: usize) -> f64 {
+    if values.len() > 20 {
+        return *values.select_nth_unstable_by_key(rank, |value| value.to_bits()).1;
     }
-    values[rank]
+    // Of few values, counting each one's rank beats sorting, whose branches cannot be predicted.
+    let below = |value: f64| values.iter().filter(|other| **other < value).count();
+    values.iter().fold(0.0, |best: f64, &value| best.max(if below(value) <= rank { value } else { 0.0 }))
 }
 
 /// The median of ratios; of two middle ones, that nearer to 1, so that one incident in two values is no pattern.
 fn cautious_median(ratios: &mut [f64]) -> f64 {
-    ratios.sort_unstable_by_key(|ratio| ratio.to_bits());
-    1.0_f64.clamp(ratios[(ratios.len() - 1) / 2], ratios[ratios.len() / 2])
+    let (lower, upper) = ((ratios.len() - 1) / 2, ratios.len() / 2);
+    // Those below 1 come first, so their number says which of the two that is.
+    match ratios.iter().filter(|ratio| **ratio < 1.0).count() {
+        below if below <= lower => ranked(ratios, lower),
+        below if below > upper => ranked(ratios, upper),
+        _ => 1.0,
+    }
 }
 
 /// The median time between ascending timestamps; an hour if there are fewer than two.

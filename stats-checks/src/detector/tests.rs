@@ -131,3 +131,16 @@ fn any_series_gets_an_ordered_finite_range_that_its_own_value_cannot_move() {
         assert_eq!(band(0.5), band(0.123));
     }
 }
+
+#[test]
+fn ranks_and_medians_are_those_of_the_sorted_values() {
+    let mut random = fastrand::Rng::with_seed(5);
+    for _ in 0..2000 {
+        let mut values: Vec<_> = (0..random.usize(1..40)).map(|_| f64::from(random.u8(..9)) / 4.0).collect();
+        let (mut sorted, rank) = (values.clone(), random.usize(..values.len()));
+        sorted.sort_by(f64::total_cmp);
+        assert_eq!(super::ranked(&mut values, rank), sorted[rank]);
+        let middle = 1.0_f64.clamp(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2]);
+        assert_eq!(super::cautious_median(&mut values), middle);
+    }
+}

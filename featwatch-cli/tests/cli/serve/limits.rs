@@ -20,7 +20,7 @@ use crate::sandbox::Sandbox;
 
 const ENDLESS: &str = "/api/v1/streams/endless/coverage?feature=a";
 
-/// A store in which reading the stream `endless` keeps its thread busy for ever.
+/// A store in which reading the stream or the table `endless` keeps its thread busy for ever.
 struct Endless {
     store: Store,
     running: Arc<AtomicUsize>,
@@ -37,7 +37,8 @@ impl Drop for Running<'_> {
 #[async_trait]
 impl KVStore for Endless {
     async fn multi_get(&self, requests: Vec<GetRequest>) -> Vec<GetResponse> {
-        if requests.iter().any(|request| request.key_bytes.starts_with(b"endless")) {
+        let is_endless = |key: &[u8]| key.starts_with(b"endless") && !key.ends_with(b"#schema");
+        if requests.iter().any(|request| is_endless(&request.key_bytes)) {
             self.running.fetch_add(1, Ordering::SeqCst);
             let _running = Running(&self.running);
             loop {
@@ -87,6 +88,19 @@ async fn until_running(running: &AtomicUsize, count: usize) {
         }
     };
     tokio::time::timeout(Duration::from_secs(60), reached).await.unwrap();
+}
+
+#[tokio::test]
+async fn the_first_overview_gives_names_and_open_incidents_without_waiting_for_the_tables() {
+    let sandbox = Sandbox::new();
+    let store = store_in(&sandbox);
+    write_table(&open(&store).await, "endless", &["age"], |_, age| Some(if age == 1 { 500 } else { 0 })).await;
+    assert_eq!(sandbox.run(&["check", "--store", &store]).code, Some(1));
+    let (url, _) = serve_endless(&sandbox, Duration::from_secs(5)).await;
+    let (status, page) = send(request(&url, "/")).await;
+    let says = ["only its open incidents are known", "The null rate is 50%", "users", "Not read yet."];
+    assert!(status == 200 && says.iter().all(|text| page.contains(text)), "{page}");
+    assert_eq!(send(request(&url, "/metrics")).await.0, 503, "an outline must not pass for the state of the store");
 }
 
 #[tokio::test]
