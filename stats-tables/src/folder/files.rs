@@ -75,6 +75,7 @@ impl Files {
         }
         notes.extend(others.map(|others| format!("Left out as not Parquet: {others}.")));
         data.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        other_tables::rule_out_several(folder, &data)?;
         Ok(Self::partitioned(data, notes))
     }
 

@@ -1,3 +1,5 @@
+//! What must not be taken for one folder of Parquet files.
+//!
 //! The Parquet files of a table with a log include rows that were replaced, deleted or never committed. So its folder,
 //! one around it and one within it must never be read as a plain folder.
 
@@ -34,6 +36,22 @@ pub(super) fn rule_out(storage: &Storage, folder: &str, listed: &[Listed]) -> Re
     let is_stream = listed.iter().any(|file| file.name.split('/').next() == Some(STREAM_LOG));
     let note = "A Spark stream writes this folder. Its log is not read, so any files of failed batches are counted.";
     Ok(is_stream.then(|| note.to_owned()).into_iter().collect())
+}
+
+/// Refuses `folder` unless all its partitions start in one place, and that holds all its `data` files.
+pub(super) fn rule_out_several(folder: &str, data: &[Listed]) -> Result<()> {
+    /// The plain folders in front of a file's first partition folder, if it lies in one.
+    fn root_of(file: &Listed) -> Option<&str> {
+        let (before, _) = path::split(&file.name).0.split_once('=')?;
+        Some(&before[..before.rfind('/').map_or(0, |slash| slash + 1)])
+    }
+    let Some(root) = data.iter().find_map(root_of) else { return Ok(()) };
+    let is_stray = |file: &&Listed| root_of(file).map_or(!file.name.starts_with(root), |other| other != root);
+    let Some(stray) = data.iter().find(is_stray) else { return Ok(()) };
+    let other = root_of(stray).unwrap_or(path::split(&stray.name).0);
+    Err(Error::invalid(format!(
+        "{folder} holds more than one table, such as {folder}/{root} and {folder}/{other}: give the folder of one"
+    )))
 }
 
 /// The folder and the format of the table that a path gives away.

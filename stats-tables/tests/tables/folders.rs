@@ -186,6 +186,23 @@ async fn a_table_with_a_log_is_never_read_as_a_folder() {
 }
 
 #[tokio::test]
+async fn several_tables_are_never_added_up_as_one() {
+    for (names, refused) in [
+        (["a/ds=2025-08-01/0", "b/ds=2025-08-01/0"], Some(["/a/ and", "/b/:"])),
+        (["ds=2025-08-01/0", "old/ds=2025-08-01/0"], Some(["/ and", "/old/:"])),
+        (["a/ds=2025-08-01/0", "ab/0"], Some(["/a/ and", "/ab:"])),
+        (["a/ds=2025-08-01/0", "a/ds=2025-08-02/batch/0"], None),
+        (["first/0", "second/x=0"], None),
+    ] {
+        let lake = Lake::new().await;
+        names.iter().for_each(|name| fs::rename(lake.write(1, 0, &["a"]), lake.path(name)).unwrap());
+        let error = Table::open(lake.dir.path().to_str().unwrap()).await.err().map(|error| error.to_string());
+        let names_both = error.as_ref().zip(refused).map(|(error, both)| both.iter().all(|name| error.contains(name)));
+        assert!(error.is_some() == refused.is_some() && names_both != Some(false), "{names:?}: {error:?}");
+    }
+}
+
+#[tokio::test]
 async fn what_is_no_folder_of_parquet_files_is_refused_with_the_cause() {
     let lake = Lake::new().await;
     fs::write(lake.path("ds=2025-08-01/0.orc"), "ORC").unwrap();
