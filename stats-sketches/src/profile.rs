@@ -89,10 +89,11 @@ impl Profile {
     }
 
     fn add_all(&mut self, batch: Batch, counts: Option<&[u64]>) {
-        let counted = || batch.values().enumerate().map(|(at, value)| (value, counts.map_or(1, |counts| counts[at])));
         self.count += counts.map_or(batch.len() as u64, |counts| counts.iter().sum());
         if let Some(frequent) = &mut self.frequent {
-            counted().for_each(|(value, count)| frequent.add(self.kind, value, count));
+            for (index, value) in batch.values().enumerate() {
+                frequent.add(self.kind, value, counts.map_or(1, |counts| counts[index]));
+            }
         }
         match batch {
             _ if batch.len() == 0 => {}
@@ -115,23 +116,27 @@ impl Profile {
                 }
                 self.ranks.add_batch(Counted { numbers: &numbers, counts });
             }
-            _ => {
-                self.distinct.add_values(batch.values());
-                let (mut numbers, mut counts) = (Vec::new(), Vec::new());
-                for (value, count) in counted() {
-                    match value {
-                        Value::Number(Number::Float(number)) if number.is_nan() => self.nans += count,
-                        Value::Number(number) => {
-                            self.include([number; 2]);
-                            numbers.push(number.as_f64());
-                            counts.push(count);
-                        }
-                        Value::Bytes(_) => {}
-                    }
-                }
-                self.ranks.add_batch(Counted { numbers: &numbers, counts: Some(&counts) });
+            Batch::Floats(numbers) => self.add_mixed(numbers.iter().map(|number| (*number).into()), counts),
+            Batch::Values(values) => self.add_mixed(values.iter().copied(), counts),
+        }
+    }
+
+    /// The sketches' part of a batch that may hold NaNs, strings or numbers of several types.
+    fn add_mixed<'a>(&mut self, values: impl ExactSizeIterator<Item = Value<'a>> + Clone, counts: Option<&[u64]>) {
+        self.distinct.add_values(values.clone());
+        let (mut numbers, mut weights) = (Vec::new(), Vec::new());
+        for (index, value) in values.enumerate() {
+            let Value::Number(number) = value else { continue };
+            let (float, count) = (number.as_f64(), counts.map_or(1, |counts| counts[index]));
+            if float.is_nan() {
+                self.nans += count;
+            } else {
+                self.include([number; 2]);
+                numbers.push(float);
+                weights.push(count);
             }
         }
+        self.ranks.add_batch(Counted { numbers: &numbers, counts: Some(&weights) });
     }
 
     #[inline]

@@ -157,6 +157,7 @@ impl From<Number> for Value<'_> {
 }
 
 impl From<f64> for Value<'_> {
+    #[inline]
     fn from(number: f64) -> Self {
         Self::Number(Number::Float(number))
     }

@@ -45,6 +45,9 @@ def peer(setup: str, folder: Path, *days: str) -> Timing:
 
 def main(folder: Path, featwatch: str, profile_table: str, engines: list[str]) -> None:
     days = sorted(folder.glob("ds=*"))
+    # No engine is to be the one that waits for the disk.
+    for data in folder.glob("ds=*/*"):
+        data.read_bytes()
     with tempfile.TemporaryDirectory() as scratch:
         store = Path(scratch, "store")
 

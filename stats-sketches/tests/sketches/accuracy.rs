@@ -109,7 +109,7 @@ mod long {
     use super::*;
 
     #[test]
-    #[ignore = "takes a minute: cargo xtask test --long"]
+    #[ignore = "takes minutes: cargo xtask test --long"]
     fn the_errors_hold_for_millions_of_values_and_a_quarter_of_hours() {
         let mut worst = [0.0f64; 2];
         for (seed, (name, shape)) in (10..).zip(SHAPES) {

@@ -13,7 +13,6 @@ use parquet::schema::types::ColumnDescriptor;
 use stats_sketches::Profile;
 
 use super::page::{DataPage, Values};
-use super::runs::ones;
 use super::values;
 use crate::field::Raw;
 use crate::parquet::{Conversion, damaged};
@@ -143,7 +142,7 @@ impl Chunk<'_> {
     }
 }
 
-/// Adds the values that need no decoder, plain booleans and strings, and says whether these are such.
+/// Adds the values that need no decoder, booleans and plain strings, and says whether these are such.
 fn add_undecoded(
     profile: &mut Profile,
     page: &Values,
@@ -151,9 +150,9 @@ fn add_undecoded(
     conversion: Conversion,
 ) -> Result<bool> {
     match (page.encoding, leaf.physical_type()) {
-        (Encoding::PLAIN, Physical::BOOLEAN) if page.count <= page.bytes.len() * 8 => {
-            let trues = ones(&page.bytes, page.count) as u64;
-            add_counted(profile, [0, 1].into_iter().map(Raw::Integer), &[page.count as u64 - trues, trues], conversion)?
+        (Encoding::PLAIN | Encoding::RLE, Physical::BOOLEAN) => {
+            let (all, trues) = (page.count as u64, page.trues()? as u64);
+            add_counted(profile, [0, 1].into_iter().map(Raw::Integer), &[all - trues, trues], conversion)?
         }
         (Encoding::PLAIN, Physical::BYTE_ARRAY) => {
             values::add(profile, page.plain_strings()?.into_iter().map(Raw::Bytes), None, conversion)?

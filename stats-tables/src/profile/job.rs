@@ -14,8 +14,10 @@ use crate::parquet::{BATCH_ROWS, Source};
 use crate::scan::{Contents, LiveFile, OpenFile};
 use crate::work::Abandoned;
 
-/// The column chunks fetched together: enough to hide a request's latency, few enough for many threads at once.
-const FETCH_BYTES: u64 = 8 << 20;
+/// The column chunks fetched together: from a disk, few enough to still be in the cache when their turn comes.
+const LOCAL_FETCH_BYTES: u64 = 256 << 10;
+/// Over a network, enough to hide a request's latency.
+const REMOTE_FETCH_BYTES: u64 = 8 << 20;
 
 pub(super) struct Job<'a> {
     /// The start and stamp of each, oldest first.
@@ -32,12 +34,15 @@ impl Job<'_> {
             false => Profile::new(column.kind),
         };
         let mut profiles: Vec<_> = self.columns.iter().map(|column| vec![empty(column); self.periods.len()]).collect();
+        let fetch_bytes = if contents.is_remote() { REMOTE_FETCH_BYTES } else { LOCAL_FETCH_BYTES };
         let mut unreadable = Vec::new();
         for file in self.files {
             let read = contents.read(file, |open| {
                 open.parquet.row_groups().try_for_each(|(positions, group)| {
                     let rows = self.rows(file, open, positions, group)?;
-                    rows.map_or(Ok(()), |rows| self.read_group(open, group, &rows, &mut profiles, abandoned))
+                    rows.map_or(Ok(()), |rows| {
+                        self.read_group(open, group, &rows, &mut profiles, fetch_bytes, abandoned)
+                    })
                 })
             });
             unreadable.extend(read?.is_none().then(|| file.times()));
@@ -92,6 +97,7 @@ impl Job<'_> {
         group: &RowGroupMetaData,
         rows: &Rows,
         profiles: &mut [Vec<Profile>],
+        fetch_bytes: u64,
         abandoned: &Abandoned,
     ) -> Result<()> {
         let (mut stored, mut bytes) = (Vec::new(), 0);
@@ -108,7 +114,7 @@ impl Job<'_> {
                     repeat(value, rows, |row| present[row], &mut profiles[index]);
                 }
             }
-            if bytes >= FETCH_BYTES || index + 1 == self.columns.len() {
+            if bytes >= fetch_bytes || index + 1 == self.columns.len() {
                 abandoned.check()?;
                 let leaves: Vec<_> = stored.iter().map(|(_, leaf, _)| *leaf).collect();
                 let (chunks, _held) = open.parquet.chunks(group, &leaves)?;

@@ -10,7 +10,7 @@ use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
 use parquet::schema::types::ColumnDescriptor;
 
-use super::runs::Runs;
+use super::runs::{Runs, ones};
 use crate::parquet::damaged;
 
 /// A data page of a leaf that is in no list or map.
@@ -81,6 +81,18 @@ impl Values {
         let (width, bytes) = self.bytes.split_first().unwrap_or((&0, &[]));
         let indexes = Runs { bytes, width: (*width).into(), count: self.count };
         matches!(self.encoding, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY).then_some(indexes)
+    }
+
+    /// Of booleans that are plain bits or runs.
+    pub(super) fn trues(&self) -> Result<usize> {
+        match self.encoding {
+            Encoding::RLE if self.count > 0 => {
+                let bytes = take_prefixed(&mut &self.bytes[..]).ok_or_else(truncated)?;
+                Runs { bytes, width: 1, count: self.count }.count_of(1)
+            }
+            _ if self.count > self.bytes.len() * 8 => Err(truncated()),
+            _ => Ok(ones(&self.bytes, self.count)),
+        }
     }
 
     /// Plain byte arrays, without the reference count that [`Self::decode`] keeps for each.

@@ -23,7 +23,7 @@ impl Runs<'_> {
         let mut numbers = Vec::with_capacity(self.count);
         self.for_each_run(|run, count| match run {
             Run::Repeated(number) => numbers.resize(numbers.len() + count, number),
-            Run::Packed(bytes) => numbers.extend(unpack(bytes, self.width, count)),
+            Run::Packed(bytes) => unpack(bytes, self.width, count, |number| numbers.push(number)),
         })?;
         if numbers.iter().max().is_some_and(|most| *most as usize >= limit) { Err(damaged()) } else { Ok(numbers) }
     }
@@ -37,7 +37,7 @@ impl Runs<'_> {
         };
         self.for_each_run(|run, count| match run {
             Run::Repeated(number) => add(number, count as u64),
-            Run::Packed(bytes) => unpack(bytes, self.width, count).for_each(|number| add(number, 1)),
+            Run::Packed(bytes) => unpack(bytes, self.width, count, |number| add(number, 1)),
         })?;
         if in_range { Ok(()) } else { Err(damaged()) }
     }
@@ -48,7 +48,7 @@ impl Runs<'_> {
         self.for_each_run(|run, count| match run {
             Run::Repeated(number) => total += if number == wanted { count } else { 0 },
             Run::Packed(bytes) if (self.width, wanted) == (1, 1) => total += ones(bytes, count),
-            Run::Packed(bytes) => total += unpack(bytes, self.width, count).filter(|it| *it == wanted).count(),
+            Run::Packed(bytes) => unpack(bytes, self.width, count, |number| total += usize::from(number == wanted)),
         })?;
         Ok(total)
     }
@@ -76,9 +76,14 @@ pub(super) fn ones(bytes: &[u8], count: usize) -> usize {
 }
 
 #[inline(always)]
-fn unpack(bytes: &[u8], width: usize, count: usize) -> impl Iterator<Item = u32> {
-    let mask = (1u64 << width) - 1;
-    (0..count).map(move |index| ((word(&bytes[index * width / 8..]) >> (index * width % 8)) & mask) as u32)
+fn unpack(bytes: &[u8], width: usize, count: usize, mut visit: impl FnMut(u32)) {
+    let (mask, from) = ((1u64 << width) - 1, |index: usize| word(&bytes[index * width / 8..]) >> (index * width % 8));
+    // Four narrow numbers come from one load.
+    let by_fours = if width <= 14 { count / 4 * 4 } else { 0 };
+    for bits in (0..by_fours).step_by(4).map(from) {
+        (0..4).for_each(|place| visit(((bits >> (place * width)) & mask) as u32));
+    }
+    (by_fours..count).for_each(|index| visit((from(index) & mask) as u32));
 }
 
 fn damaged() -> Error {
