@@ -1,4 +1,5 @@
 mod commands;
+mod profile;
 mod remote;
 
 use std::fs;
