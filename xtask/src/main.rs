@@ -18,7 +18,8 @@ usage: cargo xtask <task>
   jar --debug             the same tests on a debug jar, as `test` runs them
   fuzz TARGET [OPTIONS]   libFuzzer on expressions, manifests, records, segments, urls or values
   lint                    formatting, clippy, feature combinations, and the Python, Java and Scala linters
-  bench [AREA [ARGS]]     side by side with the peers: stores, tables, formats, coverage, serving, checks, server or jvm";
+  bench [AREA [ARGS]]     side by side with the peers: stores, tables, formats, profiles, coverage, serving, checks,
+                          server or jvm";
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();

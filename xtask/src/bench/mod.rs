@@ -2,6 +2,7 @@ mod checks;
 mod coverage;
 mod formats;
 pub(crate) mod jvm;
+mod profiles;
 mod server;
 mod serving;
 mod stores;
@@ -15,6 +16,7 @@ const AREAS: &[(&str, Benchmark)] = &[
     ("stores", stores::run),
     ("tables", tables::run),
     ("formats", formats::run),
+    ("profiles", profiles::run),
     ("coverage", coverage::run),
     ("serving", serving::run),
     ("checks", checks::run),
