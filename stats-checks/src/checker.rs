@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use futures::StreamExt;
 use futures::lock::Mutex;
-use futures::{SinkExt, StreamExt};
 use kvstore_api::{Error, KVStore, Result, did_you_mean};
 use stats_core::{Period, Query, Reader, TableStats};
 use stats_coverage::Stream;
@@ -87,8 +87,9 @@ impl<'a> Checker<'a> {
         let batches = subjects.chunk_by(|a, b| a.kind == b.kind).flat_map(|same_kind| same_kind.chunks(BATCH));
         let batches: Vec<_> = batches.map(|batch| run.check_batch(batch)).collect();
         let mut batches = futures::stream::iter(batches).buffered(BATCHES_IN_FLIGHT);
-        // Bookmarks are written while the next tables are judged.
-        let (mut unsaved, queue) = futures::channel::mpsc::channel::<Moves>(MOVES_PER_WRITE);
+        // Bookmarks are written while the next tables are judged. Judging must never wait for that: a batch that is
+        // not polled may hold the connection which the write needs.
+        let (unsaved, queue) = futures::channel::mpsc::unbounded::<Moves>();
         let saving = async {
             let (mut writes, mut errors) = (queue.chunks(MOVES_PER_WRITE), Vec::new());
             while let Some(moves) = writes.next().await {
@@ -104,7 +105,7 @@ impl<'a> Checker<'a> {
                             visit(checked.report);
                             report.errors.extend(checked.errors);
                             // The queue is read until it is closed below.
-                            let _ = unsaved.feed(checked.moves).await;
+                            let _ = unsaved.unbounded_send(checked.moves);
                         }
                         Err(error) => report.errors.push(error),
                     }

@@ -12,7 +12,9 @@ const LABELLED: usize = 4;
 
 /// A bar that fills this share of its width, in the colour of the series with this number.
 pub(crate) fn meter(share: f64, series: usize) -> Markup {
-    html! { svg.meter.{ "s" (series) } aria-hidden="true" { rect width={ (position(share)) "%" } height="100%" rx="3" {} } }
+    html! {
+        svg.meter.{ "s" (series) } aria-hidden="true" { rect width={ (position(share)) "%" } height="100%" rx="3" {} }
+    }
 }
 
 /// Bins of equal width. `show` spells their edges.
@@ -31,7 +33,8 @@ pub(crate) fn histogram(title: &str, bins: &[Bin], show: impl Fn(f64) -> String)
     html! {
         figure.chart.histogram {
             figcaption { h2 { (title) } }
-            .plot tabindex="0" role="group" aria-label={ (title) ". Arrow keys read the values." } data-tips=(tips.json()) {
+            .plot tabindex="0" role="group" aria-label={ (title) ". Arrow keys read the values." }
+                data-tips=(tips.json()) {
                 svg.canvas aria-hidden="true" {
                     (scale.grid())
                     @for (index, share) in shares.iter().enumerate() {

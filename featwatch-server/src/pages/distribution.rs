@@ -52,7 +52,9 @@ pub(super) fn section(all: &Distribution, periods: &[Period], events: &[Event], 
             @if !all.quantiles.is_empty() && all.kind != Kind::Boolean {
                 .card { (Chart::new("Percentiles", unit, &timeline, percentiles)) (quantiles(all)) }
             }
-            .card { (Chart::new("Distinct values", Unit::Count, &timeline, vec![distinct]).judged(&judged(Check::Distinct))) }
+            .card {
+                (Chart::new("Distinct values", Unit::Count, &timeline, vec![distinct]).judged(&judged(Check::Distinct)))
+            }
             @if let Some(comparison) = &all.range_drift { (compared("This range", comparison)) }
         }
     }
@@ -82,7 +84,10 @@ fn shape(all: &Distribution) -> Markup {
                     thead { tr { th { "Value" } th {} th.number { "Share" } } }
                     tbody {
                         @for (value, share) in &values {
-                            tr { td title=(value) { (value) } td { (meter(share / top, 0)) } td.number { (percent(*share)) } }
+                            tr {
+                                td title=(value) { (value) }
+                                td { (meter(share / top, 0)) } td.number { (percent(*share)) }
+                            }
                         }
                     }
                 } }

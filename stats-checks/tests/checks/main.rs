@@ -13,5 +13,6 @@ mod receiver;
 mod rules;
 mod shapes;
 mod simulation;
+mod slow_store;
 mod streams;
 mod world;

@@ -65,7 +65,8 @@ impl Shape {
         (0..count).map(value).collect()
     }
 
-    /// The drift results of this column in a table of `width` columns on the `judged` days. `fault` may change a day's values.
+    /// The drift results of this column in a table of `width` columns on the `judged` days. `fault` may change a
+    /// day's values.
     pub(crate) async fn backtest(
         self,
         seed: u64,

@@ -130,7 +130,8 @@ async fn write_table(store: &dyn KVStore, name: &str, columns: &[&str], nulls: i
     Writer::open(store, name, TableDescription::default(), false).await.unwrap().commit(update).await.unwrap();
 }
 
-/// A table and a stream in which every name and frequent value is [`AWKWARD`]. Its column is failing, and that of `gaps` is unknown.
+/// A table and a stream in which every name and frequent value is [`AWKWARD`]. Its column is failing, and that
+/// of `gaps` is unknown.
 async fn write_awkward_names(sandbox: &Sandbox, url: &str) {
     let nulls = |column, age| [Some(if age == 1 { 900 } else { 10 }), Some(0), (age > 5).then_some(0)][column];
     write_table(&open(url).await, AWKWARD, &[AWKWARD, "full", "gaps"], nulls).await;
