@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use kvstore_api::backend::Batch;
 use kvstore_api::{Error, ErrorKind, Result};
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior, ffi};
 
 /// Enough for the inner pages of a lookup. The operating system caches the rest, and fresh memory costs a page fault.
 const READER_CACHE_KIB: i64 = 512;
@@ -116,6 +116,10 @@ async fn blocking<T: Send + 'static>(job: impl FnOnce() -> rusqlite::Result<T> +
 }
 
 fn translate(error: rusqlite::Error) -> Error {
+    // On a full disk, the first thing to fail is growing the file of locks, which SQLite calls only an I/O error.
+    if error.sqlite_error().is_some_and(|error| error.extended_code.get() == ffi::SQLITE_IOERR_SHMSIZE) {
+        return Error::new(ErrorKind::Failed, "the disk is full, or cannot be written");
+    }
     Error::new(classify(&error), error)
 }
 
