@@ -50,7 +50,10 @@ fn refusal(status: StatusCode, body: &[u8]) -> Result<Option<Bytes>> {
         // The message is left out: AWS repeats the signed request in it, session token and all.
         Err(Error::new(ErrorKind::PermissionDenied, format!("it refused the credentials ({status} {name})")))
     } else {
-        let is_transient = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS || is(&["Throttling"]);
+        // Glue gives these three the status 400.
+        let is_transient = status.is_server_error()
+            || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT)
+            || is(&["Throttling", "OperationTimeout", "Retryable"]);
         let kind = if is_transient { ErrorKind::Unavailable } else { ErrorKind::InvalidInput };
         Err(Error::new(kind, format!("it answered {status} {name} {message}").trim_end()))
     }
@@ -58,4 +61,19 @@ fn refusal(status: StatusCode, body: &[u8]) -> Result<Option<Bytes>> {
 
 fn unreachable(error: reqwest::Error) -> Error {
     Error::caused_by(ErrorKind::Unavailable, &error.without_url())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn glue_is_asked_again_after_a_timeout_but_not_after_bad_input() {
+        let kind = |name| {
+            refusal(StatusCode::BAD_REQUEST, format!(r#"{{"__type": "{name}"}}"#).as_bytes()).unwrap_err().kind()
+        };
+        assert_eq!(kind("OperationTimeoutException"), ErrorKind::Unavailable);
+        assert_eq!(kind("FederationSourceRetryableException"), ErrorKind::Unavailable);
+        assert_eq!(kind("InvalidInputException"), ErrorKind::InvalidInput);
+    }
 }

@@ -145,9 +145,10 @@ impl Lookup for Rest {
             let request = self.get(&self.tables_of(namespace)).await?.query(&[("pageToken", &page)]);
             let Some(listing) = fetch::<Listing>(request).await? else { return Ok(None) };
             names.extend(listing.identifiers.into_iter().flatten().map(|identifier| identifier.name));
-            page = listing.next_page_token.filter(|next| !next.is_empty() && Some(next) != page.as_ref());
-            if page.is_none() {
-                return Ok(Some(names));
+            match listing.next_page_token.filter(|next| !next.is_empty()) {
+                None => return Ok(Some(names)),
+                next if next == page => return Err(Error::invalid("it answers with the same page again and again")),
+                next => page = next,
             }
         }
     }

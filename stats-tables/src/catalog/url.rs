@@ -17,7 +17,12 @@ impl CatalogUrl {
         // The parser's message does not repeat the text.
         let mut base = Url::parse(text.strip_prefix("jdbc:").unwrap_or(text))
             .map_err(|error| Error::invalid(format!("the catalog's URL is not valid: {error}")))?;
-        let options = base.query_pairs().into_owned().collect();
+        let options: BTreeMap<_, _> = base.query_pairs().into_owned().collect();
+        // An unescaped / ? or # in a password moves the rest of it to where messages would show it.
+        let is_misplaced = base.path().contains('@') || options.keys().any(|name| name.contains('@'));
+        if base.has_host() && (is_misplaced || base.fragment().is_some()) {
+            return Err(Error::invalid("the catalog's URL is not valid: percent-encode any of / ? # @ in a password"));
+        }
         base.set_query(None);
         Ok(Self { base, options })
     }
@@ -44,5 +49,21 @@ impl CatalogUrl {
             }
             None => Ok(names.map(|name| self.options.get(name).cloned())),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_with_unescaped_punctuation_is_not_shown() {
+        for password in ["12/s3cret", "12?s3cret", "12#s3cret", "s3cret/x", "/s3cret"] {
+            let error = CatalogUrl::parse(&format!("postgresql://user:{password}@db/iceberg")).err().unwrap();
+            assert!(!error.to_string().contains("s3cret"), "{error}");
+        }
+        let public = |url| CatalogUrl::parse(url).unwrap().public();
+        assert_eq!(public("jdbc:postgresql://db/iceberg?user=me@corp&password=s3cret"), "postgresql://db/iceberg");
+        assert_eq!(public("sqlite:////home/me@corp/catalog.db"), "sqlite:////home/me@corp/catalog.db");
     }
 }
