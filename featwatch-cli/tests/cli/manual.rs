@@ -7,12 +7,13 @@ use std::process::Command;
 use featwatch::kvstore::{Clock, SystemClock};
 use featwatch::tables::write_sample_table;
 use rusqlite::Connection;
-use test_servers::kafka::{Kafka, PASSWORD};
+use test_servers::kafka::PASSWORD;
 use test_servers::stores::{Database, bigtable, put_as_chronon, shared_url};
 use test_servers::tools::{output, workspace_root};
 use test_servers::{Server, free_port};
 
-use crate::coverage::samples::{lines, produce};
+use crate::coverage::kafka::{KAFKA, produce};
+use crate::coverage::samples::lines;
 use crate::sandbox::{Outcome, Sandbox};
 use crate::webhook::Webhook;
 
@@ -44,7 +45,6 @@ struct Reader {
     /// What runs until the page ends, and the address of the first.
     servers: Vec<Server>,
     dashboard: String,
-    kafka: Option<Kafka>,
     chronon: Option<Database>,
     slack: Webhook,
 }
@@ -79,14 +79,13 @@ impl Reader {
             exports: String::new(),
             servers: Vec::new(),
             dashboard,
-            kafka: None,
             chronon: None,
             slack: Webhook::start(),
         };
         let config = blocks(page, "yaml").into_iter().find(|config| config.contains("source:")).unwrap_or(CONFIG);
         fs::write(reader.sandbox.path("featwatch.yaml"), reader.localized(config)).unwrap();
         if let Some(properties) = blocks(page, "properties").first() {
-            reader.start_kafka(properties);
+            reader.use_kafka(properties);
         }
         if page.contains(CHRONON) {
             let emulator = bigtable().unwrap();
@@ -97,12 +96,11 @@ impl Reader {
         reader
     }
 
-    fn start_kafka(&mut self, properties: &str) {
-        let kafka = self.kafka.insert(Kafka::start().unwrap());
-        let properties = properties.replace("/etc/ssl/kafka-ca.pem", kafka.certificate.to_str().unwrap());
+    fn use_kafka(&mut self, properties: &str) {
+        let properties = properties.replace("/etc/ssl/kafka-ca.pem", KAFKA.certificate.to_str().unwrap());
         fs::write(self.sandbox.path("client.properties"), properties.replace("...", PASSWORD)).unwrap();
-        produce(&kafka.address, "samples", &lines(0..10));
-        let source = format!("kafka://{}/samples --until-end", kafka.secure_address);
+        produce("samples", &lines(0..10));
+        let source = format!("kafka://{}/samples --until-end", KAFKA.secure_address);
         self.stand_ins.push(("kafka://broker-1:9093,broker-2:9093/samples", source));
     }
 

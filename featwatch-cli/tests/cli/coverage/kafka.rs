@@ -19,7 +19,7 @@ use test_servers::stores::{redis, shared_url};
 use super::samples::{Running, assert_holds, sample, stored, wait_until};
 use crate::sandbox::Sandbox;
 
-static KAFKA: LazyLock<Kafka> = LazyLock::new(|| Kafka::start().unwrap());
+pub(crate) static KAFKA: LazyLock<Kafka> = LazyLock::new(|| Kafka::start().unwrap());
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// So that the group soon notices a member that was killed or paused.
 const IMPATIENT: [&str; 4] =
@@ -103,6 +103,13 @@ impl Topic {
     fn catch_up(&self, sandbox: &Sandbox) -> serde_json::Value {
         sandbox.json(&self.ingest(&["--until-end"]))
     }
+}
+
+/// Sends each line to a new topic, and gives its URL.
+pub(crate) fn produce(name: &'static str, lines: &str) -> String {
+    let topic = Topic::create(name, 1);
+    topic.send_with(&topic.producer("none"), lines.lines().map(str::to_owned));
+    topic.url
 }
 
 #[test]

@@ -1,4 +1,4 @@
 mod commands;
-mod kafka;
+pub(crate) mod kafka;
 mod oracle;
 pub(crate) mod samples;

@@ -30,19 +30,6 @@ pub(crate) fn lines(numbers: Range<u64>) -> String {
     numbers.map(|number| sample(number) + "\n").collect()
 }
 
-/// Sends each line to a new Kafka topic.
-pub(crate) fn produce(broker: &str, topic: &str, lines: &str) {
-    use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
-    use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-    let mut config = rdkafka::ClientConfig::new();
-    let admin: AdminClient<_> = config.set("bootstrap.servers", broker).create().unwrap();
-    let new = NewTopic::new(topic, 1, TopicReplication::Fixed(1));
-    futures::executor::block_on(admin.create_topics([&new], &AdminOptions::new())).unwrap();
-    let producer: BaseProducer = config.create().unwrap();
-    lines.lines().for_each(|line| producer.send(BaseRecord::<(), _>::to(topic).payload(line)).unwrap());
-    producer.flush(Duration::from_secs(60)).unwrap();
-}
-
 /// The records in the stream `s`; none if there is no such stream.
 pub(crate) fn stored(sandbox: &Sandbox) -> u64 {
     sandbox.json(&["coverage", "streams"])[0]["records"].as_u64().unwrap_or(0)

@@ -14,10 +14,9 @@ use featwatch::tables::profile::ProfileOptions;
 use featwatch::tables::{CollectOptions, Table, write_sample_table};
 use featwatch::{DEFAULT_STATS_DATASET, KVStore, KVStoreExt, Store};
 use serde_json::json;
-use test_servers::kafka::Kafka;
 
 use super::{ANSWERS, FILE, LARGE_BYTES, committed, holding, store_folder};
-use crate::coverage::samples::produce;
+use crate::coverage::kafka::produce;
 use crate::sandbox::Sandbox;
 
 /// 2025-08-01T01:00:00Z.
@@ -96,9 +95,7 @@ async fn write_streams(store: &Arc<dyn KVStore>) {
     }
     clicks.query(&Query { cache_from_records: Some(0), ..Query::parse(["half & rare"]).unwrap() }).await.unwrap();
 
-    let kafka = Kafka::start().unwrap();
-    produce(&kafka.address, "served", &samples(0..20));
-    let mut source = KafkaSource::parse(&format!("kafka://{}/served", kafka.address)).unwrap();
+    let mut source = KafkaSource::parse(&produce("served", &samples(0..20))).unwrap();
     source.until_end = true;
     let options = IngestOptions { keep_millis: Some(DAY_MILLIS / 2), ..IngestOptions::default() };
     let mut ingest = Stream::new(store.clone(), "served").unwrap().ingest(options).unwrap();
