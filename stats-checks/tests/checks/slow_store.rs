@@ -24,6 +24,10 @@ impl KVStore for Gated {
         self.0.multi_put(requests).await
     }
 
+    fn now_millis(&self) -> i64 {
+        self.0.now_millis()
+    }
+
     async fn datasets(&self) -> Result<Vec<String>> {
         self.0.datasets().await
     }
