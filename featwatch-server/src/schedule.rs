@@ -90,7 +90,7 @@ pub async fn collect_source(
         None => Table::open(source).await?,
     };
     let depth = match (table.metadata_only, config.needs_ranges(&table.name)) {
-        (true, _) => Depth::Manifests,
+        (true, _) => Depth::Metadata,
         (false, true) => Depth::ExactRanges,
         (false, false) => Depth::Counts,
     };

@@ -30,7 +30,7 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
 pub(crate) fn run(input: &[u8]) -> bool {
     let Some(((path, original), replacement)) = crate::chosen(&SAMPLE.files, input) else { return false };
     fs::write(path, replacement).unwrap();
-    let options = ScanOptions { depth: Depth::Manifests, ..ScanOptions::default() };
+    let options = ScanOptions { depth: Depth::Metadata, ..ScanOptions::default() };
     let inspect = async { Table::open(SAMPLE.folder.path().to_str().unwrap()).await?.inspect(&options).await };
     let result = crate::block_on(inspect);
     fs::write(path, original).unwrap();

@@ -106,7 +106,7 @@ async fn collect(connection: &Connection, mut request: Reader, reply: &mut Write
         replace: request.flag(),
         scan: ScanOptions {
             time_column: request.optional(Reader::text),
-            depth: if request.flag() { Depth::Manifests } else { Depth::Counts },
+            depth: if request.flag() { Depth::Metadata } else { Depth::Counts },
             ..ScanOptions::default()
         },
         profile: request.optional(|request| profile_options(request.list(Reader::text))),

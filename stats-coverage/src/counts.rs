@@ -27,7 +27,12 @@ pub struct Counts {
 impl Counts {
     /// Records of any label.
     pub fn all(&self) -> u64 {
-        self.negative + self.positive + self.unlabelled
+        self.negative.saturating_add(self.positive).saturating_add(self.unlabelled)
+    }
+
+    /// Whether these can be some of `whole`.
+    pub(crate) fn is_within(&self, whole: &Self) -> bool {
+        self.negative <= whole.negative && self.positive <= whole.positive && self.unlabelled <= whole.unlabelled
     }
 
     /// Counts within each label's rows of a segment that holds `self` records.
@@ -43,9 +48,9 @@ impl Counts {
 
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
-        self.negative += other.negative;
-        self.positive += other.positive;
-        self.unlabelled += other.unlabelled;
+        self.negative = self.negative.saturating_add(other.negative);
+        self.positive = self.positive.saturating_add(other.positive);
+        self.unlabelled = self.unlabelled.saturating_add(other.unlabelled);
     }
 }
 

@@ -11,7 +11,7 @@ use stats_core::Grain;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Depth {
     /// No further than Iceberg's manifests, Delta's log or a Parquet folder's footers: the figure stays unknown.
-    Manifests,
+    Metadata,
     /// Until every row and null count is exact and every minimum and maximum at least bounded.
     #[default]
     Counts,

@@ -85,7 +85,7 @@ impl Table {
     /// Computes what has changed since the last collection, and stores it. If the table cannot be read, the store is
     /// left as it was.
     pub async fn collect(&self, store: &dyn KVStore, options: &CollectOptions) -> Result<Collection> {
-        if options.profile.is_some() && options.scan.depth == Depth::Manifests {
+        if options.profile.is_some() && options.scan.depth == Depth::Metadata {
             return Err(Error::invalid("profiles are made from the rows, so they do not go with --metadata-only"));
         }
         let name = options.name.as_ref().unwrap_or(&self.name);

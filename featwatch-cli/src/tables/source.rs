@@ -52,7 +52,7 @@ impl Source {
 
     pub(super) fn options(&self) -> ScanOptions {
         let depth = match (self.metadata_only, self.exact_ranges) {
-            (true, _) => Depth::Manifests,
+            (true, _) => Depth::Metadata,
             (_, true) => Depth::ExactRanges,
             _ => Depth::Counts,
         };

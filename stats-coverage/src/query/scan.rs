@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::cache::{Cache, Fresh};
 use super::program::Program;
-use crate::counts::FeatureId;
+use crate::counts::{Counters, FeatureId};
 use crate::storage::{self, Cell, Life, Manifest, Parts, Snapshot, StoredSegment};
 use crate::{Counts, Error, Result, Stream, cpu};
 
@@ -136,6 +136,12 @@ impl<'a> Scan<'a> {
             let Some(read) = storage::read_counters(&*self.stream.store, self.life, &groups).await? else {
                 return Ok(None);
             };
+            let fits = |(read, (_, cell, _)): (&Counters, &(_, &Cell, _))| {
+                read.0.iter().all(|(_, present)| present.is_within(&cell.records))
+            };
+            if !read.iter().zip(&cells).all(fits) {
+                return Err(Error::corrupt("a feature is counted in more records than there are"));
+            }
             counters = read;
         }
 

@@ -15,7 +15,7 @@ use crate::counts::{Counters, FeatureId};
 use crate::{Counts, Label, bits, format};
 
 /// The most records in a segment. Larger ones sort better and need fewer reads, but outgrow the CPU's cache.
-const MAX_RECORDS: usize = 4 << 20;
+pub(crate) const MAX_RECORDS: usize = 4 << 20;
 /// The most memory that a segment's bitmaps take when they are not coded.
 const MAX_MATRIX_BYTES: usize = 128 << 20;
 

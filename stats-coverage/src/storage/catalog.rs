@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::objects::{self, Life, Object};
 use crate::Counts;
+use crate::limits::MAX_FEATURES;
+use crate::segment::MAX_RECORDS;
 
 /// The only value of a stream that ever changes, and only by compare-and-swap.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +57,13 @@ impl Root {
             swept: now,
         }
     }
+
+    /// Whether its numbers are ones that a writer can have made. A checksum shows only that they were not changed.
+    pub(crate) fn is_sound(&self) -> bool {
+        let lists = self.names.iter().chain(self.files.values()).chain(&self.retired);
+        self.hours.iter().all(|(hour, entry)| entry.manifest.millis() == Some(*hour))
+            && lists.chain(self.hours.values().map(|entry| &entry.manifest)).all(Object::is_sound)
+    }
 }
 
 pub(crate) fn seconds(millis: i64) -> u64 {
@@ -74,7 +83,7 @@ pub(crate) struct HourEntry {
 
 impl HourEntry {
     pub(crate) fn may_have_expired(&self, now_millis: i64) -> bool {
-        self.manifest.millis().is_some_and(|hour| seconds(hour) + self.ttl <= seconds(now_millis))
+        self.manifest.millis().is_some_and(|hour| seconds(hour).saturating_add(self.ttl) <= seconds(now_millis))
     }
 }
 
@@ -94,6 +103,19 @@ impl Cell {
     /// Whether every record is still in a segment, so that combinations can be counted.
     pub(crate) fn is_complete(&self) -> bool {
         self.segments.iter().map(|segment| segment.records.all()).sum::<u64>() == self.records.all()
+    }
+
+    /// As [`Root::is_sound`].
+    pub(crate) fn is_sound(&self) -> bool {
+        let is_sound = |segment: &StoredSegment| {
+            segment.width <= MAX_FEATURES.div_ceil(64)
+                && (1..=MAX_RECORDS).contains(&segment.len())
+                && u32::try_from(segment.bytes).is_ok()
+        };
+        self.records.all() < 1 << 48
+            && self.segments.iter().map(|segment| segment.records).sum::<Counts>().is_within(&self.records)
+            && self.segments.iter().all(is_sound)
+            && self.objects().all(|object| object.is_sound())
     }
 
     pub(crate) fn objects(&self) -> impl Iterator<Item = Object> {

@@ -3,6 +3,7 @@
 use kvstore_api::{Bytes, DeleteRequest, GetRequest, HOUR_MILLIS, KVStore, PutRequest};
 use serde::{Deserialize, Serialize};
 
+use crate::limits::MAX_FEATURES;
 use crate::{Result, cpu};
 
 pub(crate) const DATASET: &str = "COVERAGE_DATA";
@@ -40,6 +41,11 @@ pub(crate) struct Object {
 impl Object {
     pub(crate) fn millis(&self) -> Option<i64> {
         self.hour.map(|hour| i64::from(hour) * HOUR_MILLIS)
+    }
+
+    /// A segment has the most parts, with at most one for each feature.
+    pub(crate) fn is_sound(&self) -> bool {
+        (1..=MAX_FEATURES).contains(&(self.parts as usize))
     }
 
     fn key(&self, life: Life, part: u32) -> String {

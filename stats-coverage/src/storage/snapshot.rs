@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use kvstore_api::{Bytes, GetRequest, KVStoreExt, Retention};
 use serde::de::DeserializeOwned;
 
-use super::{FileMark, HourEntry, Manifest, Object, ROOTS, Root, objects};
+use super::{Cell, FileMark, HourEntry, Manifest, Object, ROOTS, Root, objects};
 use crate::{Error, Result, Stream, format};
 
 /// Which of a root's objects to read with it.
@@ -58,6 +58,9 @@ impl Stream {
             let stored = self.stored_root().await?;
             let now = self.store.now_millis();
             let mut root = stored.as_deref().map_or_else(|| Ok(Root::new(now)), format::open)?;
+            if !root.is_sound() {
+                return Err(Error::corrupt("the stream's root is impossible"));
+            }
             root.hours = root.hours.split_off(retention.window(now).start());
 
             let names = root.names.filter(|_| parts.names);
@@ -83,7 +86,11 @@ impl Stream {
                 if read[&entry.manifest].is_none() && (parts.forgive_loss || entry.may_have_expired(now)) {
                     root.hours.remove(&hour);
                 } else {
-                    manifests.insert(hour, open(&read, &entry.manifest)?);
+                    let manifest: Manifest = open(&read, &entry.manifest)?;
+                    if !manifest.values().all(Cell::is_sound) {
+                        return Err(Error::corrupt("the list of an hour's segments is impossible"));
+                    }
+                    manifests.insert(hour, manifest);
                 }
             }
             let names = names.map(|names| open(&read, &names)).transpose()?.unwrap_or_default();

@@ -1,6 +1,7 @@
 use kvstore_api::{DAY_MILLIS, DeleteRequest, GetRequest, HOUR_MILLIS, KVStoreExt, ListRequest, PutRequest};
 use serde_json::json;
 use stats_coverage::{Query, Rollup, TimeRange};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::harness::{HOURS, Harness, START, assert_says, questions};
 use crate::model::{answer, expected, json_lines, records};
@@ -130,4 +131,27 @@ async fn any_value_that_is_lost_or_damaged_is_an_error_and_its_hour_can_be_delet
     harness.stream.delete_hours(TimeRange { from: Some(0), to: None }).await.unwrap();
     harness.added(json_lines(&all)).await;
     harness.assert_holds(&all).await;
+}
+
+#[tokio::test]
+async fn impossible_numbers_under_a_valid_checksum_are_an_error() {
+    let harness = Harness::new().await;
+    harness.added(json_lines(&records(2, 40, START - HOUR_MILLIS..START))).await;
+    let mut errors = String::new();
+    for key in harness.store.list_all(ListRequest::new(DATA, "")).await.unwrap() {
+        for value in harness.store.get(GetRequest::new(DATA, key.clone()).between(0, START)).await.unwrap() {
+            let put = |bytes: Vec<u8>| harness.store.put(PutRequest::new(DATA, key.clone(), bytes).at(value.millis));
+            let body = &value.bytes[..value.bytes.len() - 8];
+            for (at, number) in
+                (1..body.len().min(80)).flat_map(|at| [(at, &[0][..]), (at, &[255, 255, 255, 255, 127])])
+            {
+                let changed = [&body[..at], number, &body[at + 1..]].concat();
+                put([&changed[..], &xxh3_64(&changed).to_le_bytes()].concat()).await.unwrap();
+                errors.extend(harness.answer().await.err().map(|error| error.to_string()));
+            }
+            put(value.bytes.to_vec()).await.unwrap();
+        }
+    }
+    assert_says(&errors, "more records than there are");
+    assert_says(&errors, "segments is impossible");
 }

@@ -176,7 +176,7 @@ impl<L: Listing> Fold<'_, L> {
                     known.completed(field.kind, rows).after_deletes(rows, Some(live))
                 }
             };
-            if figures.is_settled(plan.depth) || plan.depth == Depth::Manifests {
+            if figures.is_settled(plan.depth) || plan.depth == Depth::Metadata {
                 step = if figures.nulls.is_some() { step } else { Step::None };
                 figures.add_to(period, column);
             } else {
@@ -209,7 +209,7 @@ impl<L: Listing> Fold<'_, L> {
         if !plan.has_metadata {
             lock(&self.findings).causes.note(Cause::NoTimePartition, &timeline.fields[0].name);
         }
-        if plan.depth == Depth::Manifests {
+        if plan.depth == Depth::Metadata {
             return Ok(self.finish_unread(file, None, None, totals));
         }
         let placer = Placer { timeline, sources: stored.sources(parquet, &timeline.fields)? };

@@ -135,7 +135,7 @@ impl Plan {
     }
 
     pub(super) fn opens_files(&self) -> bool {
-        self.depth != Depth::Manifests || !self.has_metadata
+        self.depth != Depth::Metadata || !self.has_metadata
     }
 
     /// Reads a file's footer.

@@ -66,7 +66,7 @@ async fn a_moved_table_is_read_where_it_is_and_manifests_alone_open_no_data_file
     version.check_at(location, Depth::Counts).await;
 
     files_below(&to.path().join("data")).iter().for_each(|file| fs::remove_file(file).unwrap());
-    let Inspection { stats, scan } = version.check_at(location, Depth::Manifests).await;
+    let Inspection { stats, scan } = version.check_at(location, Depth::Metadata).await;
     let (first, last, added) = (&stats.periods[0], stats.periods.last().unwrap(), stats.column_index("added").unwrap());
     assert!(first.rows.is_some() && first.nulls[added].is_none() && last.nulls[added].is_some());
     assert!(scan.files.unsettled > 0);

@@ -47,9 +47,9 @@ impl Version {
     pub(crate) async fn check_at(&self, location: &str, depth: Depth) -> Inspection {
         let inspection = Table::open(location).await.unwrap().inspect(&self.options(depth)).await.unwrap();
         let place = format!("{location} at {depth:?}");
-        let depth = if self.partly_unknown { Depth::Manifests } else { depth };
+        let depth = if self.partly_unknown { Depth::Metadata } else { depth };
         let found = json!(inspection)["partitions"].as_array().unwrap().clone();
-        if depth != Depth::Manifests {
+        if depth != Depth::Metadata {
             let starts = |partitions: &[Value]| partitions.iter().map(|p| p["ts"].clone()).collect::<Vec<_>>();
             assert_eq!(starts(&found), starts(&self.partitions), "{place}");
             assert_eq!(inspection.scan.undated_rows, self.undated_rows, "{place}");
@@ -66,7 +66,7 @@ impl Version {
 }
 
 fn check_partition(found: &Value, expected: &Value, depth: Depth, place: &str) {
-    if depth != Depth::Manifests {
+    if depth != Depth::Metadata {
         assert_eq!((&found["rows"], &found["nulls"]), (&expected["rows"], &expected["nulls"]), "{place}");
     }
     assert!(found["rows"].is_null() || found["rows"] == expected["rows"], "{place}: {} rows", found["rows"]);
@@ -82,8 +82,8 @@ fn check_partition(found: &Value, expected: &Value, depth: Depth, place: &str) {
             }
             Some(value) => *value == expected[key],
         };
-        let all_right = is_right("min", depth == Depth::Manifests, Ordering::Less)
-            && is_right("max", depth == Depth::Manifests, Ordering::Greater)
+        let all_right = is_right("min", depth == Depth::Metadata, Ordering::Less)
+            && is_right("max", depth == Depth::Metadata, Ordering::Greater)
             && is_right("nans", depth != Depth::ExactRanges, Ordering::Equal);
         assert!(all_right, "{place}: the range of {column} is {found}, not {expected}");
     }
@@ -108,7 +108,7 @@ fn order(bound: &Value, truth: &Value) -> Option<Ordering> {
 pub(crate) async fn check_all(folder: &Path) -> usize {
     let all: Vec<_> = tables_in(folder).iter().flat_map(|table| versions(table)).collect();
     for version in &all {
-        for depth in [Depth::Manifests, Depth::Counts, Depth::ExactRanges] {
+        for depth in [Depth::Metadata, Depth::Counts, Depth::ExactRanges] {
             version.check_at(&version.metadata, depth).await;
         }
     }

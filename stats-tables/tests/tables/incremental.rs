@@ -125,7 +125,7 @@ async fn wander(versions: &[Version], rng: &mut fastrand::Rng) {
                 let _finished_or_not = collect(&store, &versions[at], depth).await;
                 continue;
             }
-            3 => depth = rng.choice([Depth::Manifests, Depth::Counts, Depth::ExactRanges]).unwrap(),
+            3 => depth = rng.choice([Depth::Metadata, Depth::Counts, Depth::ExactRanges]).unwrap(),
             4 => {
                 let cells = store.store.get(GetRequest::new("t_BATCH", "t#NULL_COUNTS")).await.unwrap();
                 if let Some(cell) = rng.choice(cells) {
