@@ -56,12 +56,13 @@ pub fn submit<'local>(mut env: EnvUnowned<'local>, _: JClass, store: jlong, call
     .resolve::<Throw>()
 }
 
-/// Waits for the next reply, and puts the number of its call into `call`. A reply that does not fit the heap is null,
-/// since there may be no room for an exception either.
+/// Waits briefly for the reply to the call `wanted`, or with 0 for any, and puts the number of its call into `call` if
+/// one came. A reply that does not fit the heap is null, since there may be no room for an exception either.
 #[jni_mangle("featwatch.Native")]
-pub fn take<'local>(mut env: EnvUnowned<'local>, _: JClass, call: JLongArray) -> JavaMessage<'local> {
+pub fn take<'local>(mut env: EnvUnowned<'local>, _: JClass, wanted: jlong, call: JLongArray) -> JavaMessage<'local> {
     env.with_env(|env| {
-        let (number, parts) = calls::take();
+        let reply = if wanted == 0 { calls::take() } else { calls::claim(wanted) };
+        let Some((number, parts)) = reply else { return Ok(JavaMessage::default()) };
         call.set_region(env, 0, &[number])?;
         Ok::<_, Error>(to_java(env, parts).unwrap_or_default())
     })

@@ -10,6 +10,8 @@ use featwatch::kvstore::{Error, ErrorKind, Result};
 
 /// A value this long travels as a part of its own, since copying it twice more would cost more than a JNI call.
 const OWN_PART_BYTES: usize = 2048;
+/// Room for a hundred short values.
+const USUAL_REPLY_BYTES: usize = 32 << 10;
 
 /// The fields, and then each long value among them.
 pub(crate) type Message = Vec<Bytes>;
@@ -73,7 +75,7 @@ impl Writer {
     }
 
     fn reply(outcome: Result<()>) -> Self {
-        let mut reply = Self { fields: Vec::new(), parts: Vec::new() };
+        let mut reply = Self { fields: Vec::with_capacity(USUAL_REPLY_BYTES), parts: Vec::new() };
         reply.result(outcome, |_, ()| {});
         reply
     }

@@ -10,5 +10,5 @@ final class Native {
 
   static native boolean submit(long store, long call, byte[][] request);
 
-  static native byte[][] take(long[] call);
+  static native byte[][] take(long wanted, long[] call);
 }
