@@ -188,10 +188,11 @@ impl<'a> Scan<'a> {
         let mut counts = Vec::new();
         for jobs in cpu::batches(jobs, READ_BYTES, |job| read_size(&job.1, features.len())) {
             let segments: Vec<_> = jobs.iter().map(|job| job.1).collect();
-            let Some(pages) = storage::read_pages(&*self.stream.store, self.life, &segments, Some(&features)).await?
-            else {
-                return Ok(None);
-            };
+            let work = segments.iter().map(StoredSegment::len).sum::<usize>() * features.len().max(self.programs.len());
+            let (store, life, features) = (self.stream.store.clone(), self.life, features.clone());
+            // As a task, so that copying and checking the pages of several hours uses several cores.
+            let read = async move { storage::read_pages(&*store, life, &segments, Some(&features)).await };
+            let Some(pages) = cpu::join(tokio::spawn(read)).await? else { return Ok(None) };
             let programs = self.programs.clone();
             let count = move || {
                 let (mut stack, mut counts) = (Vec::new(), Vec::new());
@@ -207,7 +208,6 @@ impl<'a> Scan<'a> {
                 counts
             };
             // A little counting takes less time than handing it to another thread.
-            let work = segments.iter().map(StoredSegment::len).sum::<usize>() * features.len().max(self.programs.len());
             counts.extend(if work < 4 << 20 { count() } else { cpu::run(count).await });
         }
         Ok(Some(counts))
