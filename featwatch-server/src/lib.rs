@@ -19,6 +19,7 @@ mod http;
 mod metrics;
 mod pages;
 mod schedule;
+mod sources;
 mod survey;
 pub mod time;
 
@@ -35,7 +36,7 @@ use tokio::sync::watch;
 
 use crate::app::App;
 use crate::http::Access;
-pub use crate::schedule::{collect_source, profile_options};
+pub use crate::sources::{collect_sources, profile_options};
 
 /// How long requests and a scheduled run may take to finish once the server is told to stop.
 const GRACE: Duration = Duration::from_secs(10);

@@ -1,22 +1,16 @@
 //! Collects and checks at intervals, so that one process is a whole deployment.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use featwatch::KVStore;
-use featwatch::checks::{self, Checker, Config, Counts, TableConfig};
+use featwatch::checks::{self, Checker, Counts};
 use featwatch::kvstore::{Error, Result};
-use featwatch::tables::profile::ProfileOptions;
-use featwatch::tables::{Catalog, CollectOptions, Collection, Depth, ScanOptions, Table};
+use featwatch::tables::Collection;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until};
 
 use crate::app::{App, off_thread};
-use crate::survey;
 use crate::time::format_time;
-
-/// A source that never answers must not end the checks of all the others.
-const COLLECT_TIMEOUT: Duration = Duration::from_secs(3600);
+use crate::{collect_sources, survey};
 
 /// How a scheduled run ended.
 #[derive(Clone, Debug)]
@@ -34,6 +28,8 @@ pub(crate) async fn run(app: Arc<App>, mut stopping: watch::Receiver<bool>) {
         let errors: Vec<_> = errors.unwrap_or_else(|error| vec![error]).iter().map(Error::to_string).collect();
         errors.iter().for_each(|error| log(&app, &format!("error: {error}")));
         survey::expire(&app);
+        // Whoever follows an alert to the overview must find the incident there.
+        survey::refresh_if_due(&app);
         app.last_run.send_replace(Some(Run { ended_at: app.store.now_millis(), errors }));
         tokio::select! {
             biased;
@@ -44,17 +40,11 @@ pub(crate) async fn run(app: Arc<App>, mut stopping: watch::Receiver<bool>) {
 }
 
 async fn collect_and_check(app: &App, stopping: &watch::Receiver<bool>) -> Vec<Error> {
-    let mut errors = Vec::new();
-    for (table, source) in app.config.sources().take_while(|_| !*stopping.borrow()) {
-        let collection = timeout(COLLECT_TIMEOUT, collect_source(&*app.store, &app.config, table, source)).await;
-        match collection.unwrap_or_else(|_| Err(Error::unavailable("it took more than an hour"))) {
-            Ok(collection) => {
-                log(app, &collection.to_string());
-                collection.notes().iter().for_each(|note| log(app, &format!("note: {note}")));
-            }
-            Err(error) => errors.push(error.context(format_args!("cannot collect {}", table.name))),
-        }
-    }
+    let report = |collection: Collection| {
+        log(app, &collection.to_string());
+        collection.notes().iter().for_each(|note| log(app, &format!("note: {note}")));
+    };
+    let mut errors = collect_sources(&*app.store, &app.config, |_| !*stopping.borrow(), report).await;
     if !*stopping.borrow() {
         errors.extend(check(app).await.unwrap_or_else(|error| vec![error.context("cannot check")]));
     }
@@ -73,36 +63,6 @@ async fn check(app: &App) -> Result<Vec<Error>> {
     let Counts { pass, unknown, warn, fail } = Counts::of(report.results());
     log(app, &format!("Checked: {fail} fail, {warn} warn, {unknown} unknown, {pass} pass."));
     Ok(report.errors)
-}
-
-/// Collects one of [`Config::sources`], reading as much of it as its rules need.
-pub async fn collect_source(
-    store: &dyn KVStore,
-    config: &Config,
-    table: &TableConfig,
-    source: &str,
-) -> Result<Collection> {
-    let opened = match &table.catalog_env {
-        Some(variable) => {
-            let unset = |_| Error::invalid(format!("the environment variable {variable} is not set"));
-            Catalog::connect(&std::env::var(variable).map_err(unset)?).await?.table(source).await?
-        }
-        None => Table::open(source).await?,
-    };
-    let depth = match (table.metadata_only, config.needs_ranges(&table.name)) {
-        (true, _) => Depth::Metadata,
-        (false, true) => Depth::ExactRanges,
-        (false, false) => Depth::Counts,
-    };
-    let scan = ScanOptions { time_column: table.time_column.clone(), depth, ..ScanOptions::default() };
-    let profile = (config.profiles(&table.name) && !table.metadata_only).then(|| profile_options(config, &table.name));
-    opened.collect(store, &CollectOptions { name: Some(table.name.clone()), replace: false, scan, profile }).await
-}
-
-/// How to profile the table of this name in the store.
-pub fn profile_options(config: &Config, table: &str) -> ProfileOptions {
-    let columns = config.frequent_values(table);
-    ProfileOptions { frequent_values: Some(Arc::new(move |column| columns.matches(column))) }
 }
 
 /// One line, whatever the names in it hold. A closed standard error must not end the schedule.

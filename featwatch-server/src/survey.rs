@@ -1,7 +1,8 @@
 //! The state of every table and stream, for the overview and the metrics.
 //!
-//! Reading a large store takes seconds, so the last survey is kept. It is renewed only when someone asks for it, which
-//! leaves the store of an idle server alone. Until the first is done, an outline stands in for it.
+//! Reading a large store takes seconds, so the last survey is kept. It is renewed only when someone asks for it or a
+//! scheduled run ends, which leaves the store of an idle server alone. Until the first is done, an outline stands in
+//! for it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

@@ -21,9 +21,9 @@ pub(crate) struct Options {
     #[command(flatten)]
     config: ConfigOption,
     /// First collect the tables that the configuration gives a source
-    #[arg(long, conflicts_with = "dry_run")]
+    #[arg(long)]
     collect: bool,
-    /// Record nothing and send nothing
+    /// Record no incident and send no alert
     #[arg(long)]
     dry_run: bool,
     /// The mildest status that makes the exit code 1

@@ -3,22 +3,18 @@
 use anyhow::{Error, Result, ensure};
 use featwatch::KVStore;
 use featwatch::checks::Config;
-use featwatch_server::collect_source;
+use featwatch::tables::Collection;
+use featwatch_server::collect_sources;
 
 use crate::context::printable;
 
 /// Collects those named, or with no names all. Returns the failures: a table out of reach must not stop the checks.
 pub(super) async fn configured(store: &dyn KVStore, config: &Config, names: &[String]) -> Result<Vec<Error>> {
     ensure!(config.sources().next().is_some(), "--collect needs a table with a source in {}", Config::FILE_NAME);
-    let mut failures = Vec::new();
-    for (table, source) in config.sources().filter(|(table, _)| names.is_empty() || names.contains(&table.name)) {
-        match collect_source(store, config, table, source).await {
-            Ok(collection) => {
-                eprintln!("{}", printable(&collection.to_string()));
-                collection.notes().iter().for_each(|note| eprintln!("note: {}", printable(note)));
-            }
-            Err(error) => failures.push(Error::new(error).context(format!("cannot collect {}", table.name))),
-        }
-    }
-    Ok(failures)
+    let wanted = |table: &str| names.is_empty() || names.iter().any(|name| name == table);
+    let print = |collection: Collection| {
+        eprintln!("{}", printable(&collection.to_string()));
+        collection.notes().iter().for_each(|note| eprintln!("note: {}", printable(note)));
+    };
+    Ok(collect_sources(store, config, wanted, print).await.into_iter().map(Error::new).collect())
 }

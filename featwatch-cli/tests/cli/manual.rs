@@ -6,12 +6,12 @@ use std::process::Command;
 
 use featwatch::kvstore::{Clock, SystemClock};
 use featwatch::tables::write_sample_table;
-use rusqlite::Connection;
 use test_servers::kafka::PASSWORD;
 use test_servers::stores::{Database, bigtable, put_as_chronon, shared_url};
 use test_servers::tools::{output, workspace_root};
 use test_servers::{Server, free_port};
 
+use crate::checks::sql_catalog;
 use crate::coverage::kafka::{KAFKA, produce};
 use crate::coverage::samples::lines;
 use crate::sandbox::{Outcome, Sandbox};
@@ -19,9 +19,6 @@ use crate::webhook::Webhook;
 
 const CHRONON: &str = "bigtable://project/instance";
 const CONFIG: &str = "tables: [{name: user_features, source: s3://lake/features/user_features}]";
-/// A SQL catalog whose namespace `features` has one table.
-const CATALOG: &str = "CREATE TABLE iceberg_tables AS SELECT 'lake' catalog_name, 'features' table_namespace,
-    'user_features' table_name, ? || '/metadata/v1.metadata.json' metadata_location";
 
 fn tracked(patterns: &[&str]) -> Vec<String> {
     let names = output(Command::new("git").arg("ls-files").args(patterns).current_dir(workspace_root())).unwrap();
@@ -70,8 +67,7 @@ impl Reader {
         let mut stand_ins: Vec<_> = used.map(|(url, name)| (url, format!("'{}'", shared_url(name).unwrap()))).collect();
         stand_ins.push(("s3://lake", sandbox.path("lake").display().to_string()));
         stand_ins.push(("spark-submit job.py", format!("OUTPUT_TABLE={}", table.display())));
-        Connection::open(sandbox.path("catalog.db")).unwrap().execute(CATALOG, [table.to_str()]).unwrap();
-        stand_ins.push(("glue://", "sqlite:///catalog.db".into()));
+        stand_ins.push(("glue://", sql_catalog(&sandbox, &table, &["user_features"])));
         let dashboard = format!("127.0.0.1:{}", free_port().unwrap());
         let mut reader = Self {
             sandbox,

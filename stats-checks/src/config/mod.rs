@@ -282,13 +282,23 @@ impl Config {
 }
 
 impl TableConfig {
+    /// Whether its name has wildcards. Its source is then a namespace of its catalog.
+    pub fn is_for_many(&self) -> bool {
+        is_pattern(&self.name)
+    }
+
+    /// Whether it applies to the table of this name.
+    pub fn matches(&self, table: &str) -> bool {
+        patterns::matches(&self.name, table)
+    }
+
     fn needs_profiles(&self) -> bool {
         !self.frequent_values.is_empty() || self.rules.iter().any(|rule| rule.value.needs_profiles())
     }
 
     fn validate(&self) -> Result<(), String> {
-        if self.source.is_some() && is_pattern(&self.name) {
-            return Err("a table with a source needs a name without wildcards".into());
+        if self.source.is_some() && self.is_for_many() && self.catalog_env.is_none() {
+            return Err("a name with wildcards takes a source only with catalog_env, where it is a namespace".into());
         }
         if self.metadata_only && self.profile.unwrap_or_else(|| self.needs_profiles()) {
             return Err("profiles are computed from the data, which metadata_only does not read".into());

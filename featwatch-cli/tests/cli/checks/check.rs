@@ -3,8 +3,8 @@ use std::fs;
 use featwatch::tables::{SAMPLE_SPIKE_COLUMN, write_sample_table};
 use serde_json::{Value, json};
 
-use super::{days_ago, healthy, put_day};
-use crate::sandbox::Sandbox;
+use super::{days_ago, healthy, put_day, sql_catalog};
+use crate::sandbox::{Outcome, Sandbox};
 
 #[test]
 fn a_spike_exits_1_with_its_reason_in_every_format_until_it_is_repaired() {
@@ -139,4 +139,24 @@ fn the_configuration_turns_profiling_on_and_alone_names_the_columns_whose_values
     assert_eq!(span(profile), json!([days_ago(4), days_ago(2), 3]));
     assert_eq!(span(&profile["drift"]["baseline"]), json!([days_ago(9), days_ago(3), 7]));
     assert_eq!(span(&profile["range_drift"]["baseline"]), json!([days_ago(7), days_ago(5), 3]));
+}
+
+#[test]
+fn one_entry_collects_a_namespace_and_a_dry_run_opens_no_incident() {
+    let sandbox = Sandbox::new();
+    write_sample_table(&sandbox.path("table"), days_ago(0)).unwrap();
+    let catalog = sql_catalog(&sandbox, &sandbox.path("table"), &["user_a", "user_b", "item"]);
+    let collect = |name: &str| {
+        let config = json!({"tables": [{"name": name, "source": "features", "catalog_env": "CATALOG"}]});
+        fs::write(sandbox.path("featwatch.yaml"), config.to_string()).unwrap();
+        Outcome::of(sandbox.command(&["check", "--collect", "--dry-run"]).env("CATALOG", &catalog))
+    };
+    let nothing = collect("user_*");
+    assert!(nothing.code == Some(2) && nothing.stderr.contains("cannot collect user_*"), "{nothing:#?}");
+
+    assert_eq!(collect("features.user_*").code, Some(1));
+    let tables = sandbox.json(&["tables"]);
+    let names: Vec<_> = tables["tables"].as_array().unwrap().iter().map(|table| &table["name"]).collect();
+    assert_eq!(names, ["features.user_a", "features.user_b"]);
+    assert_eq!(sandbox.json(&["incidents"]), json!([]));
 }

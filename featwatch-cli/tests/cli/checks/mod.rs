@@ -26,3 +26,15 @@ fn healthy() -> Sandbox {
     (0..10).for_each(|ago| put_day(&sandbox, ago, 500));
     sandbox
 }
+
+/// The URL of a SQL catalog whose namespace `features` has the sample table at `table` under each of these names.
+pub(crate) fn sql_catalog(sandbox: &Sandbox, table: &std::path::Path, names: &[&str]) -> String {
+    let db = rusqlite::Connection::open(sandbox.path("catalog.db")).unwrap();
+    db.execute("CREATE TABLE iceberg_tables (catalog_name, table_namespace, table_name, metadata_location)", [])
+        .unwrap();
+    for name in names {
+        let metadata = table.join("metadata/v1.metadata.json").display().to_string();
+        db.execute("INSERT INTO iceberg_tables VALUES ('lake', 'features', ?, ?)", [name, &*metadata]).unwrap();
+    }
+    "sqlite:///catalog.db".to_owned()
+}

@@ -1,0 +1,83 @@
+//! Collects the tables that the configuration gives a source, for the schedule and for `check --collect`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use featwatch::KVStore;
+use featwatch::checks::{Config, TableConfig};
+use featwatch::kvstore::{Error, Result};
+use featwatch::tables::profile::ProfileOptions;
+use featwatch::tables::{Catalog, CollectOptions, Collection, Depth, ScanOptions, Table};
+use tokio::time::timeout;
+
+/// A source that never answers must not end the checks of all the others.
+const COLLECT_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// Collects each table whose name is `wanted` when its turn comes, and tells `collected`. Returns the failures, none
+/// of which stops the other tables.
+pub async fn collect_sources(
+    store: &dyn KVStore,
+    config: &Config,
+    wanted: impl Fn(&str) -> bool,
+    collected: impl Fn(Collection),
+) -> Vec<Error> {
+    let mut failures = Vec::new();
+    for (entry, source) in config.sources().filter(|(entry, _)| entry.is_for_many() || wanted(&entry.name)) {
+        let mut fail = |name: &str, error: Error| failures.push(error.context(format_args!("cannot collect {name}")));
+        let (catalog, tables) = match resolve(entry, source).await {
+            Ok(found) => found,
+            Err(error) => {
+                fail(&entry.name, error);
+                continue;
+            }
+        };
+        for (name, source) in tables.into_iter().filter(|(name, _)| wanted(name)) {
+            let collection = timeout(COLLECT_TIMEOUT, async {
+                let table = match &catalog {
+                    Some(catalog) => catalog.table(&source).await?,
+                    None => Table::open(&source).await?,
+                };
+                table.collect(store, &options(config, entry, &name)).await
+            });
+            match collection.await.unwrap_or_else(|_| Err(Error::unavailable("it took more than an hour"))) {
+                Ok(collection) => collected(collection),
+                Err(error) => fail(&name, error),
+            }
+        }
+    }
+    failures
+}
+
+/// An entry's catalog, and the name and source of each of its tables.
+async fn resolve(entry: &TableConfig, source: &str) -> Result<(Option<Catalog>, Vec<(String, String)>)> {
+    let mut tables = vec![(entry.name.clone(), source.to_owned())];
+    let Some(variable) = &entry.catalog_env else { return Ok((None, tables)) };
+    let unset = |_| Error::invalid(format!("the environment variable {variable} is not set"));
+    let catalog = Catalog::connect(&std::env::var(variable).map_err(unset)?).await?;
+    if entry.is_for_many() {
+        let names = catalog.tables(source).await?.into_iter().flatten().filter(|name| entry.matches(name));
+        tables = names.map(|name| (name.clone(), name)).collect();
+        if tables.is_empty() {
+            return Err(Error::invalid(format!("the catalog has no such table in a namespace {source}")));
+        }
+    }
+    Ok((Some(catalog), tables))
+}
+
+/// Reads as much of a table as its rules need.
+fn options(config: &Config, entry: &TableConfig, name: &str) -> CollectOptions {
+    let depth = match (entry.metadata_only, config.needs_ranges(name)) {
+        (true, _) => Depth::Metadata,
+        (false, true) => Depth::ExactRanges,
+        (false, false) => Depth::Counts,
+    };
+    let scan = ScanOptions { time_column: entry.time_column.clone(), depth, ..ScanOptions::default() };
+    let profile = (config.profiles(name) && !entry.metadata_only).then(|| profile_options(config, name));
+    CollectOptions { name: Some(name.to_owned()), replace: false, scan, profile }
+}
+
+/// How to profile the table of this name in the store.
+pub fn profile_options(config: &Config, table: &str) -> ProfileOptions {
+    let columns = config.frequent_values(table);
+    ProfileOptions { frequent_values: Some(Arc::new(move |column| columns.matches(column))) }
+}
