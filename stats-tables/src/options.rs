@@ -138,9 +138,13 @@ impl fmt::Display for ScanReport {
     }
 }
 
-/// "1 file" or "3 files".
+/// "1 period" or "3 periods".
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 pub(crate) fn files(count: u64) -> String {
-    format!("{count} file{}", if count == 1 { "" } else { "s" })
+    counted(count as usize, "file")
 }
 
 impl fmt::Debug for ScanOptions {

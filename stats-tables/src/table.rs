@@ -5,6 +5,7 @@ use kvstore_api::{Error, KVStore, Result};
 use serde::Serialize;
 use stats_core::{TableStats, Update, WriteReport, Writer};
 
+use crate::options::counted;
 use crate::profile::{self, ProfileOptions, ProfileReport};
 use crate::scan::{Scan, ScanRequest, TableFormat};
 use crate::storage::{Properties, Storage, path};
@@ -151,8 +152,7 @@ impl Collection {
 impl fmt::Display for Collection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let WriteReport { written, unchanged, dropped, regrained, too_old, too_far_ahead, .. } = &self.periods;
-        let plural = if written.len() == 1 { "" } else { "s" };
-        write!(f, "{}: {} period{plural} written", self.name, written.len())?;
+        write!(f, "{}: {} written", self.name, counted(written.len(), "period"))?;
         let others = [
             (*unchanged, "unchanged"),
             (dropped.len(), "marked as dropped"),

@@ -100,9 +100,11 @@ impl Columns {
         let sightings = || spelled.iter().flat_map(|(name, member)| member.types.iter().map(move |seen| (*name, seen)));
         let in_newest = sightings().find(|(_, (_, (age, _)))| Some(*age) == self.newest);
         let types: BTreeSet<_> = sightings().map(|(_, (file_type, _))| *file_type).collect();
-        let spellings: BTreeSet<_> = spelled.iter().map(|(name, _)| (*name).clone()).collect();
+        let seen = || spelled.iter().map(|(name, _)| *name);
+        // The key also finds the spellings of files that this scan has not opened.
+        let spellings: BTreeSet<_> = seen().chain([&key]).cloned().collect();
         let column = NamedColumn {
-            name: in_newest.map(|(name, _)| name).or(spellings.first()).cloned().unwrap_or_default(),
+            name: in_newest.map(|(name, _)| name).or(seen().min()).cloned().unwrap_or_default(),
             key,
             spellings: spellings.into_iter().collect(),
             stored_id: None,

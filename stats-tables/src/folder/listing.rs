@@ -38,7 +38,12 @@ enum Verdict {
 }
 
 impl FolderListing {
-    pub(super) fn new(folder: &Arc<Folder>, columns: &Arc<Mutex<Columns>>, request: &ScanRequest) -> Result<Self> {
+    pub(super) fn new(
+        folder: &Arc<Folder>,
+        columns: &Arc<Mutex<Columns>>,
+        request: &ScanRequest,
+        written_millis: i64,
+    ) -> Result<Self> {
         let files = &folder.files;
         let guess = lock(columns).schema(&files.keys);
         let (partition_fields, fields) = guess.fields.split_at(files.keys.len());
@@ -47,7 +52,6 @@ impl FolderListing {
             let (name, types) = (&field.name, &field.data_type);
             format!("The files disagree on the type of {name} ({types}), so only its nulls are counted.")
         });
-        let newest = files.data.iter().map(|file| file.modified_millis).max();
         let outline = Outline {
             timeline: timeline(fields, partition_fields, &files.data, request.options.time_column.as_deref())?,
             fields: fields.to_vec(),
@@ -56,7 +60,7 @@ impl FolderListing {
             storage: folder.storage.clone(),
             is_remote: folder.is_remote(),
             has_metadata: false,
-            version: newest.map(|millis| Version { id: None, millis }),
+            version: Some(Version { id: None, millis: written_millis }),
             settings: String::new(),
             notes: files.notes.iter().cloned().chain(mixed.take(3)).collect(),
         };

@@ -12,7 +12,8 @@ mod other_tables;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use kvstore_api::{Error, Result};
+use kvstore_api::{Clock, Error, Result, SystemClock};
+use serde::{Deserialize, Serialize};
 use stats_core::{TableDescription, decode_versioned, encode_versioned};
 
 use self::columns::Columns;
@@ -29,6 +30,16 @@ const CHECKPOINT_FORMAT: u8 = 1;
 const SAMPLED_FILES: usize = 8;
 /// A file without a footer is taken to be still open for this long after it was last written to.
 const WRITING_TIME: Duration = Duration::from_secs(600);
+
+/// What a folder adds to the scanner's checkpoint.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    /// The path of a file for each column.
+    witnesses: Vec<String>,
+    /// The latest time at which a file is known to have been written.
+    written: i64,
+    scan: Vec<u8>,
+}
 
 /// A folder's files as they were listed.
 pub(crate) struct Folder {
@@ -112,22 +123,31 @@ impl TableFormat for Folder {
     /// fewer columns than the last scan found, the scanner reads every file again.
     fn scan(self: Arc<Self>, request: &ScanRequest, abandoned: &Abandoned) -> Result<Scan> {
         let saved = request.checkpoint.as_deref().and_then(|bytes| decode_versioned(CHECKPOINT_FORMAT, bytes).ok());
-        let (witnesses, checkpoint): (Option<Vec<String>>, Option<Vec<u8>>) = saved.unzip();
+        let (witnesses, last_written, checkpoint) = match saved {
+            Some(Saved { witnesses, written, scan }) => (Some(witnesses), Some(written), Some(scan)),
+            None => (None, None, None),
+        };
+        // Deleting the newest file must not date the table before its last collection.
+        let last_written = last_written.map(|last| last.min(SystemClock.now_millis()));
+        let written = self.files.data.iter().map(|file| file.modified_millis).chain(last_written).max().unwrap_or(0);
         let request = &ScanRequest { options: request.options.clone(), window: request.window.clone(), checkpoint };
         let columns = Arc::new(Mutex::new(Columns::default()));
         self.sample(&self.first_guess(witnesses), &columns, abandoned)?;
-        if request.options.time_column.is_some() && FolderListing::new(&self, &columns, request).is_err() {
+        if request.options.time_column.is_some() && FolderListing::new(&self, &columns, request, written).is_err() {
             // The column that was asked for may be in other files.
             self.sample(&(0..self.files.data.len()).collect::<Vec<_>>(), &columns, abandoned)?;
         }
         loop {
-            let listing = Arc::new(FolderListing::new(&self, &columns, request)?);
+            let listing = Arc::new(FolderListing::new(&self, &columns, request, written)?);
             let found = scan(&listing, request, abandoned);
             if listing.finish() {
                 let mut found = found?;
                 let witnesses = lock(&columns).witnesses();
-                let paths: Vec<_> = witnesses.into_iter().map(|position| &self.files.data[position].path).collect();
-                let save = |checkpoint: Vec<u8>| encode_versioned(CHECKPOINT_FORMAT, &(paths, checkpoint));
+                if witnesses.is_empty() {
+                    return Err(Error::unavailable(format!("no file in {} is finished yet", self.location)));
+                }
+                let witnesses = witnesses.into_iter().map(|position| self.files.data[position].path.clone()).collect();
+                let save = |scan| encode_versioned(CHECKPOINT_FORMAT, &Saved { witnesses, written, scan });
                 found.checkpoint = found.checkpoint.take().map(save).transpose()?;
                 return Ok(found);
             }

@@ -19,9 +19,9 @@ use kvstore_api::{Error, KVStore, Result};
 use stats_core::{PeriodProfiles, ProfileWriter};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
-use self::options::counted;
 pub use self::options::{ColumnFilter, ProfileOptions, ProfileReport};
 use self::plan::{Column, Lacking, Plan};
+use crate::options::counted;
 use crate::scan::Contents;
 use crate::work::{Abandoned, cores, detached, for_each};
 
@@ -52,7 +52,9 @@ pub(crate) async fn collect(
     let cleared = writer.keep_frequent_values_of(&named().map(|column| column.id).collect()).await?;
     if cleared > 0 {
         let cleared = counted(cleared, "column");
-        report.notes.push(format!("Deleted the frequent values of {cleared} that the config no longer names."));
+        report.notes.push(format!(
+            "Deleted the frequent values of {cleared} that the config does not name or the table does not have."
+        ));
     }
 
     let mut lacking = BTreeMap::new();
@@ -74,7 +76,7 @@ pub(crate) async fn collect(
     let unreadable: Vec<_> = starts.into_iter().filter(|start| !profiled.contains(start)).collect();
     if let Some(first) = unreadable.first() {
         report.notes.push(format!(
-            "Not profiled: {} (from {}) with files that are not Parquet, or have no field ids.",
+            "Not profiled: {} (from {}) with files that are unfinished, are not Parquet, or have no field ids.",
             counted(unreadable.len(), "period"),
             grain.label(*first),
         ));

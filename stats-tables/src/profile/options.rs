@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use crate::options::counted;
+
 /// Chooses columns by name.
 pub type ColumnFilter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
@@ -41,10 +43,6 @@ impl fmt::Display for ProfileReport {
         }
         f.write_str(".")
     }
-}
-
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 impl fmt::Debug for ProfileOptions {

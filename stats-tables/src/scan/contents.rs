@@ -83,7 +83,7 @@ impl Contents {
     }
 
     /// `None` if the file is in a form that cannot be read.
-    pub(crate) fn open(&self, file: &LiveFile) -> Result<Option<OpenFile>> {
+    fn open(&self, file: &LiveFile) -> Result<Option<OpenFile>> {
         if !file.stored.is_parquet || !file.has_readable_deletes() {
             return Ok(None);
         }

@@ -150,6 +150,41 @@ async fn a_file_without_a_footer_is_unknown_while_it_is_new_and_then_an_error() 
 }
 
 #[tokio::test]
+async fn a_folder_whose_only_file_is_unfinished_keeps_its_schema() {
+    let lake = Lake::new().await;
+    let file = lake.write(1, 0, &["a"]);
+    lake.collect().await.unwrap();
+    fs::write(file, "PAR1, and more to come").unwrap();
+    assert!(lake.collect().await.unwrap_err().to_string().contains("is finished yet"));
+    assert_eq!(lake.stored().await.columns.len(), 1);
+}
+
+#[tokio::test]
+async fn deleting_the_newest_file_of_a_folder_without_partitions_corrects_its_newest_point() {
+    let lake = Lake::new().await;
+    for (serial, name) in [(0, "old.parquet"), (8000, "bad.parquet")] {
+        fs::rename(lake.write(1, serial, &["a"]), lake.path(name)).unwrap();
+        lake.collect().await.unwrap();
+    }
+    fs::remove_file(lake.path("bad.parquet")).unwrap();
+    lake.collect().await.unwrap();
+    assert_eq!(lake.stored().await.periods.iter().map(|period| period.rows).collect::<Vec<_>>(), [Some(2); 2]);
+}
+
+#[tokio::test]
+async fn a_spelling_that_only_unopened_files_have_is_still_profiled() {
+    let lake = Lake::new().await;
+    let files = [(3, 0, "score"), (2, 1, "score"), (1, 2, "Score")].map(|(age, at, name)| lake.write(age, at, &[name]));
+    lake.collect().await.unwrap();
+    fs::remove_file(&files[1]).unwrap();
+    let options = CollectOptions { name: Some("t".into()), profile: Some(Default::default()), ..Default::default() };
+    Table::open(lake.dir.path().to_str().unwrap()).await.unwrap().collect(&lake.store, &options).await.unwrap();
+    let id = lake.stored().await.columns[0].id;
+    let profiles = Reader::new(&lake.store).profiles("t", &[id], None, None).await.unwrap();
+    assert_eq!(profiles[0].merged(..).unwrap().unwrap().count(), 2);
+}
+
+#[tokio::test]
 async fn a_time_column_is_found_in_whichever_file_has_it() {
     let lake = Lake::new().await;
     (0..30).for_each(|serial| _ = lake.write(1, serial, if serial == 15 { &["a", "rare"] } else { &["a"] }));
