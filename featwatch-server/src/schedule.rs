@@ -44,7 +44,7 @@ async fn collect_and_check(app: &App, stopping: &watch::Receiver<bool>) -> Vec<E
         log(app, &collection.to_string());
         collection.notes().iter().for_each(|note| log(app, &format!("note: {note}")));
     };
-    let mut errors = collect_sources(&*app.store, &app.config, |_| !*stopping.borrow(), report).await;
+    let mut errors = collect_sources(&*app.store, &app.config, &[], || !*stopping.borrow(), report).await;
     if !*stopping.borrow() {
         errors.extend(check(app).await.unwrap_or_else(|error| vec![error.context("cannot check")]));
     }

@@ -1,5 +1,6 @@
 //! Collects the tables that the configuration gives a source, for the schedule and for `check --collect`.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,16 +14,21 @@ use tokio::time::timeout;
 /// A source that never answers must not end the checks of all the others.
 const COLLECT_TIMEOUT: Duration = Duration::from_secs(3600);
 
-/// Collects each table whose name is `wanted` when its turn comes, and tells `collected`. Returns the failures, none
-/// of which stops the other tables.
+/// Collects the tables with these `names`, or with none all, for as long as `goes_on`, and tells `collected` of each.
+/// Returns the failures, none of which stops the other tables.
 pub async fn collect_sources(
     store: &dyn KVStore,
     config: &Config,
-    wanted: impl Fn(&str) -> bool,
+    names: &[String],
+    goes_on: impl Fn() -> bool,
     collected: impl Fn(Collection),
 ) -> Vec<Error> {
+    let with_own_source: HashSet<_> = config.sources().map(|(entry, _)| &entry.name).collect();
     let mut failures = Vec::new();
-    for (entry, source) in config.sources().filter(|(entry, _)| entry.is_for_many() || wanted(&entry.name)) {
+    for (entry, source) in config.sources() {
+        if !goes_on() || !names.is_empty() && !names.iter().any(|name| entry.matches(name)) {
+            continue;
+        }
         let mut fail = |name: &str, error: Error| failures.push(error.context(format_args!("cannot collect {name}")));
         let (catalog, tables) = match resolve(entry, source).await {
             Ok(found) => found,
@@ -31,13 +37,17 @@ pub async fn collect_sources(
                 continue;
             }
         };
-        for (name, source) in tables.into_iter().filter(|(name, _)| wanted(name)) {
+        for (name, source) in tables {
+            let has_other_entry = entry.is_for_many() && with_own_source.contains(&name);
+            if has_other_entry || !goes_on() || !names.is_empty() && !names.contains(&name) {
+                continue;
+            }
             let collection = timeout(COLLECT_TIMEOUT, async {
                 let table = match &catalog {
                     Some(catalog) => catalog.table(&source).await?,
                     None => Table::open(&source).await?,
                 };
-                table.collect(store, &options(config, entry, &name)).await
+                table.collect(store, &options(config, &name)).await
             });
             match collection.await.unwrap_or_else(|_| Err(Error::unavailable("it took more than an hour"))) {
                 Ok(collection) => collected(collection),
@@ -65,14 +75,15 @@ async fn resolve(entry: &TableConfig, source: &str) -> Result<(Option<Catalog>, 
 }
 
 /// Reads as much of a table as its rules need.
-fn options(config: &Config, entry: &TableConfig, name: &str) -> CollectOptions {
-    let depth = match (entry.metadata_only, config.needs_ranges(name)) {
+fn options(config: &Config, name: &str) -> CollectOptions {
+    let depth = match (config.is_metadata_only(name), config.needs_ranges(name)) {
         (true, _) => Depth::Metadata,
         (false, true) => Depth::ExactRanges,
         (false, false) => Depth::Counts,
     };
-    let scan = ScanOptions { time_column: entry.time_column.clone(), depth, ..ScanOptions::default() };
-    let profile = (config.profiles(name) && !entry.metadata_only).then(|| profile_options(config, name));
+    let scan =
+        ScanOptions { time_column: config.time_column(name).map(str::to_owned), depth, ..ScanOptions::default() };
+    let profile = (config.profiles(name) && !config.is_metadata_only(name)).then(|| profile_options(config, name));
     CollectOptions { name: Some(name.to_owned()), replace: false, scan, profile }
 }
 

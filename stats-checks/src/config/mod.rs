@@ -241,6 +241,16 @@ impl Config {
         self.table(table).rules.into_iter().any(Rule::needs_ranges)
     }
 
+    /// The column that places a table's rows in time, if one is named.
+    pub fn time_column(&self, table: &str) -> Option<&str> {
+        self.table_entries(table).filter_map(|entry| entry.time_column.as_deref()).last()
+    }
+
+    /// Whether a table is to be collected without reading any data file.
+    pub fn is_metadata_only(&self, table: &str) -> bool {
+        self.table_entries(table).any(|entry| entry.metadata_only)
+    }
+
     /// Whether a table is to be collected with its columns' profiles.
     pub fn profiles(&self, table: &str) -> bool {
         let chosen = self.table_entries(table).filter_map(|entry| entry.profile).last();

@@ -159,4 +159,14 @@ fn one_entry_collects_a_namespace_and_a_dry_run_opens_no_incident() {
     let names: Vec<_> = tables["tables"].as_array().unwrap().iter().map(|table| &table["name"]).collect();
     assert_eq!(names, ["features.user_a", "features.user_b"]);
     assert_eq!(sandbox.json(&["incidents"]), json!([]));
+
+    // A table's own entry applies too, and a catalog that the named table is not in is left alone.
+    let config = json!({"tables": [
+        {"name": "features.*", "source": "features", "catalog_env": "CATALOG"},
+        {"name": "features.item", "time_column": "none"},
+        {"name": "other.*", "source": "other", "catalog_env": "UNSET"},
+    ]});
+    fs::write(sandbox.path("featwatch.yaml"), config.to_string()).unwrap();
+    let item = Outcome::of(sandbox.command(&["check", "--collect", "features.item"]).env("CATALOG", &catalog));
+    assert!(item.code == Some(0) && item.stderr.contains("features.item: 1 period written"), "{item:#?}");
 }
