@@ -68,14 +68,18 @@ final class Calls {
   }
 
   private static void deliver() {
-    long[] number = {ANY_CALL};
     byte[][] reply;
-    do {
-      reply = Native.take(ANY_CALL, number);
-    } while (number[0] == ANY_CALL && UNDER_WAY.get() > 0);
-    Call<?> answered = number[0] == ANY_CALL ? null : end(number[0]);
-    AWAITED.set(false);
-    awaitNextReply();
+    Call<?> answered;
+    try {
+      long[] number = {ANY_CALL};
+      do {
+        reply = Native.take(ANY_CALL, number);
+      } while (number[0] == ANY_CALL && UNDER_WAY.get() > 0);
+      answered = number[0] == ANY_CALL ? null : end(number[0]);
+    } finally {
+      AWAITED.set(false);
+      awaitNextReply();
+    }
     if (answered != null) {
       answered.answer(reply);
     }
