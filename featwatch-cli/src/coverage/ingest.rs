@@ -58,6 +58,7 @@ pub(crate) struct Ingest {
 
 impl Ingest {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
+        return_freed_buffers();
         let stream = Stream::new(context.store().await?, &self.stream)?;
         let bar = progress("Ingesting; files done:", None);
         let messages = bar.clone();
@@ -164,4 +165,15 @@ fn summary(report: &IngestReport, stream: &str) -> String {
         );
     }
     text
+}
+
+/// Left to itself, glibc keeps freed buffers of up to 32 MB with the thread that had them. Over many wide files that
+/// doubles an ingest's memory.
+fn return_freed_buffers() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code, reason = "the setting has no safe wrapper")]
+    // SAFETY: it takes two integers, and changes a setting under the allocator's own lock.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
+    }
 }
