@@ -51,7 +51,8 @@ pub async fn connect(url: &StoreUrl, stats_dataset: &str) -> Result<Arc<dyn Back
         "bigtable" => backend!("bigtable", kvstore_bigtable::BigtableBackend::connect),
         "dynamodb" => backend!("dynamo", kvstore_dynamo::DynamoBackend::connect),
         "cassandra" => backend!("cassandra", kvstore_cassandra::CassandraBackend::connect),
-        "redis" | "rediss" | "redis+cluster" | "rediss+cluster" | "valkey" | "valkeys" => {
+        "redis" | "rediss" | "redis+cluster" | "rediss+cluster" | "valkey" | "valkeys" | "valkey+cluster"
+        | "valkeys+cluster" => {
             backend!("redis", kvstore_redis::RedisBackend::connect)
         }
         other => Err(Error::invalid(format!(

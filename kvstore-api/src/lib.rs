@@ -19,20 +19,17 @@
 pub mod backend;
 mod clock;
 mod error;
-mod hint;
 mod kv_store;
 mod limits;
 mod request;
 mod retention;
 mod store;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+mod wording;
 
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
 pub use clock::{Clock, DAY_MILLIS, HOUR_MILLIS, ManualClock, SystemClock};
 pub use error::{Error, ErrorKind, Result};
-pub use hint::did_you_mean;
 pub use kv_store::{KVStore, KVStoreExt};
 pub use limits::{MAX_AHEAD_MILLIS, MAX_DATASET_BYTES, MAX_KEY_BYTES, MAX_PAGE_KEYS, MAX_VALUE_BYTES};
 pub use request::{
@@ -40,8 +37,4 @@ pub use request::{
 };
 pub use retention::Retention;
 pub use store::{CopySummary, Progress, Store, StoreInfo, StoreOptions};
-
-/// No lock here guards an invariant that a panic could break.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use wording::{counted, did_you_mean, thousands};

@@ -34,6 +34,7 @@ impl Backend for BigtableBackend {
             read_rows: 1000,
             writes: 1000,
             write_cells: 20_000,
+            write_bytes: 4 << 20,
             chunk_bytes: 4 << 20,
             concurrency: 16,
             caps_rows: true,

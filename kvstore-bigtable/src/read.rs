@@ -82,8 +82,8 @@ async fn by_filter<K: Copy + Eq + Hash>(
     rows.into_iter().map(|(_, row)| row).collect()
 }
 
-/// `keys` are sorted, and rows arrive in order, so a stream that breaks has settled every key up to its last whole row. Only the others
-/// fail, and only they are asked for again.
+/// `keys` are sorted, and rows arrive in order, so a stream that breaks has settled every key up to its last whole row.
+/// Only the others fail, and only they are asked for again.
 async fn read_keys(client: &Client, keys: &[(&[u8], usize)], filter: RowFilter) -> Vec<(usize, Result<MergedRow>)> {
     let row_keys = keys.chunk_by(|a, b| a.0 == b.0).map(|same| same[0].0.to_vec()).collect();
     let mut merger = Merger::default();

@@ -48,7 +48,15 @@ impl CassandraBackend {
 impl Backend for CassandraBackend {
     fn limits(&self) -> Limits {
         // One partition per call: a batch across partitions burdens its coordinator.
-        Limits { read_rows: 1, writes: 1, write_cells: 200, chunk_bytes: 1 << 20, concurrency: 256, caps_rows: false }
+        Limits {
+            read_rows: 1,
+            writes: 1,
+            write_cells: 200,
+            write_bytes: 4 << 20,
+            chunk_bytes: 1 << 20,
+            concurrency: 256,
+            caps_rows: false,
+        }
     }
 
     fn orders_writes_by_client_clock(&self) -> bool {

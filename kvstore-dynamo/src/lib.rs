@@ -73,6 +73,7 @@ impl Backend for DynamoBackend {
             read_rows: 1,
             writes: BATCH_ITEMS,
             write_cells: BATCH_ITEMS,
+            write_bytes: 4 << 20,
             // An item holds 400 KiB, its keys included.
             chunk_bytes: 390 << 10,
             concurrency: 32,

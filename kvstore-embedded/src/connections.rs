@@ -1,11 +1,12 @@
 //! One writing connection and a pool of reading ones. Only brief reads use them on the async threads.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use kvstore_api::backend::Batch;
 use kvstore_api::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, ffi};
 
 /// Enough for the inner pages of a lookup. The operating system caches the rest, and fresh memory costs a page fault.
@@ -35,14 +36,14 @@ impl Connections {
 
     /// Runs `job` on a reading connection.
     pub(crate) async fn read<T: Send + 'static>(&self, job: impl Job<T>) -> Result<T> {
-        let (idle, file) = (self.idle_readers().pop(), self.file.clone());
+        let (idle, file) = (self.idle_readers.lock().pop(), self.file.clone());
         let (db, value) = blocking(move || {
             let mut db = idle.map_or_else(|| open(&file, READER_CACHE_KIB), Ok)?;
             let value = job(&*db.transaction()?)?;
             Ok((db, value))
         })
         .await?;
-        self.idle_readers().push(db);
+        self.idle_readers.lock().push(db);
         Ok(value)
     }
 
@@ -64,7 +65,7 @@ impl Connections {
     /// A reader that is already open waits for no lock in WAL mode.
     fn read_briefly<I, T>(&self, items: &[I], look_up: LookUp<I, T>) -> rusqlite::Result<Vec<Result<T>>> {
         let (mut found, started) = (Vec::with_capacity(items.len()), Instant::now());
-        let Some(mut db) = self.idle_readers().pop() else { return Ok(found) };
+        let Some(mut db) = self.idle_readers.lock().pop() else { return Ok(found) };
         if let [only] = items {
             found.push(Ok(look_up(&db, only)?));
         } else {
@@ -73,12 +74,8 @@ impl Connections {
                 found.push(Ok(look_up(&snapshot, item)?));
             }
         }
-        self.idle_readers().push(db);
+        self.idle_readers.lock().push(db);
         Ok(found)
-    }
-
-    fn idle_readers(&self) -> MutexGuard<'_, Vec<Connection>> {
-        self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Runs `job` in a transaction, and commits it.

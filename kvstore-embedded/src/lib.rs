@@ -40,6 +40,8 @@ impl Backend for EmbeddedBackend {
             read_rows: 2000,
             writes: 20_000,
             write_cells: 50_000,
+            // Each call waits for the disk once.
+            write_bytes: 128 << 20,
             chunk_bytes: MAX_VALUE_BYTES,
             concurrency: std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 8),
             caps_rows: true,

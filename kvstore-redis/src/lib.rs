@@ -37,7 +37,15 @@ impl RedisBackend {
 impl Backend for RedisBackend {
     fn limits(&self) -> Limits {
         // A transaction holds up the server, so it stays within a few milliseconds.
-        Limits { read_rows: 500, writes: 500, write_cells: 1000, chunk_bytes: 1 << 20, concurrency: 8, caps_rows: true }
+        Limits {
+            read_rows: 500,
+            writes: 500,
+            write_cells: 1000,
+            write_bytes: 4 << 20,
+            chunk_bytes: 1 << 20,
+            concurrency: 8,
+            caps_rows: true,
+        }
     }
 
     async fn create(&self, _retention: &Retention) -> Result<()> {

@@ -47,9 +47,9 @@ struct Workload {
 }
 
 impl Workload {
-    fn new((keys, days, size): Shape, now: i64) -> Self {
+    fn new((keys, days, size): Shape, now: i64, seed: u64) -> Self {
         let mut value = vec![0; size];
-        fastrand::Rng::with_seed(1).fill(&mut value);
+        fastrand::Rng::with_seed(seed).fill(&mut value);
         let (value, span) = (Bytes::from(value), Span { start: now - (days - 1) * DAY_MILLIS, end: now + 3_600_000 });
         let (mut puts, mut gets, mut rows) = (Vec::new(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for table in (0..keys).map(|nth| format!("db.table_{keys}_{days}_{size}_{nth}")) {
@@ -89,16 +89,20 @@ pub(crate) async fn compare(
     println!("| keys | days | value | put ms | vs hand-written | vs serial | get ms | vs hand-written | vs serial |");
     println!("|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
     for &shape @ (keys, days, size) in shapes {
-        let work = Workload::new(shape, store.now_millis());
+        // Rounds alternate between two values, since a database may skip writing what it already holds.
+        let now = store.now_millis();
+        let works = [1, 2].map(|seed| Workload::new(shape, now, seed));
+        let work = &works[0];
         let mut round = 0;
         let put = race(
-            &work.puts,
+            works.each_ref().map(|work| &work.puts[..]),
             async |puts| Ok(store.multi_put(puts).await.into_iter().try_for_each(|result| result.map(drop))?),
             async || {
+                round += 1;
+                let work = &works[round % 2];
                 if size < SPILLED {
                     return direct.put(&work.rows).await;
                 }
-                round += 1;
                 let (pointers, chunks) = work.spilled(round, chunk_bytes);
                 direct.put(&chunks).await?;
                 direct.put(&pointers).await?;
@@ -114,7 +118,7 @@ pub(crate) async fn compare(
         };
         let total = |cells: &[TimedValue]| cells.iter().map(|cell| cell.bytes.len()).sum::<usize>();
         let get = race(
-            &work.gets,
+            [&work.gets[..]; 2],
             async |gets| {
                 check(store.multi_get(gets).await.iter().flat_map(|r| &r.values).map(|cells| total(cells)).sum())
             },
@@ -153,7 +157,7 @@ pub(crate) async fn compare(
 
 /// The median seconds of the store and of the hand-written code, taking turns after a warm-up.
 async fn race<R: Clone>(
-    requests: &[R],
+    requests: [&[R]; 2],
     ours: impl AsyncFn(Vec<R>) -> Result<()>,
     mut theirs: impl AsyncFnMut() -> Result<()>,
 ) -> Result<[f64; 2]> {
@@ -161,7 +165,7 @@ async fn race<R: Clone>(
     let rounds = || if began.elapsed() > Duration::from_secs(30) { 2 } else { 6 };
     while times[0].len() < rounds() || began.elapsed() < Duration::from_millis(1500) {
         for side in if times[0].len() % 2 == 0 { [0, 1] } else { [1, 0] } {
-            let requests = if side == 0 { requests.to_vec() } else { Vec::new() };
+            let requests = if side == 0 { requests[times[0].len() % 2].to_vec() } else { Vec::new() };
             let started = Instant::now();
             if side == 0 {
                 ours(requests).await?

@@ -2,9 +2,13 @@
 
 use std::panic::catch_unwind;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use kvstore_api::backend::{Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, Swap, Terms, Write};
-use kvstore_api::{DAY_MILLIS, Result, Retention, TimedValue, async_trait};
+use kvstore_api::{
+    DAY_MILLIS, DeleteRequest, Error, GetRequest, KVStoreExt, PutRequest, Result, Retention, Store, StoreOptions,
+    TimedValue, async_trait,
+};
 
 use crate::connect::in_memory;
 
@@ -23,6 +27,8 @@ enum Flaw {
     ScansPastRange,
     PrunesUnconditionally,
     TruncatesValues,
+    /// No flaw of the backend's, but of the network: see the last test.
+    LosesAReply,
 }
 
 #[derive(Debug)]
@@ -86,6 +92,13 @@ impl Backend for Broken {
     }
 
     async fn swap(&self, swap: &Swap) -> Result<bool> {
+        static HAS_LOST: AtomicBool = AtomicBool::new(false);
+        if self.0 == Flaw::LosesAReply && swap.row.key == "contested" && !HAS_LOST.swap(true, Ordering::SeqCst) {
+            self.1.swap(swap).await?;
+            let other_client = Store::open(self.1.clone(), StoreOptions::default()).await?;
+            other_client.delete(DeleteRequest::new(&*swap.row.dataset, "contested")).await?;
+            return Err(Error::unavailable("the connection was cut"));
+        }
         if self.0 != Flaw::SwapIsNotAtomic {
             return self.1.swap(swap).await;
         }
@@ -131,4 +144,12 @@ caught! {
     ScansPastRange by a_cursor_never_leads_outside_the_prefix,
     PrunesUnconditionally by pruning_spares_an_entry_that_was_written_again,
     TruncatesValues by values_of_8_mib_work,
+}
+
+#[tokio::test]
+async fn a_large_value_that_is_deleted_while_its_reply_is_lost_is_written_again_whole() {
+    let backend = Arc::new(Broken(Flaw::LosesAReply, in_memory(conformance_tests::fresh_table()).await));
+    let store = Store::open(backend, StoreOptions::default()).await.unwrap();
+    store.put(PutRequest::new("data", "contested", vec![7; 70_000])).await.unwrap();
+    assert_eq!(store.get(GetRequest::new("data", "contested")).await.unwrap()[0].bytes, vec![7; 70_000]);
 }

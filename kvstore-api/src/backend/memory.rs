@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::{Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, Swap, Terms, Write};
-use crate::{Result, Retention, TimedValue, lock};
+use crate::{Result, Retention, TimedValue};
 
 /// A table in memory that never reclaims expired cells: for tests, and the shortest example of a backend.
 #[derive(Debug, Default)]
@@ -21,7 +22,7 @@ struct Table {
 impl MemoryBackend {
     /// The size of all that the table holds.
     pub fn stored_bytes(&self) -> usize {
-        let table = lock(&self.0);
+        let table = self.0.lock();
         let cells = table.rows.iter().flat_map(|(row, cells)| cells.values().map(|value| row.key.len() + value.len()));
         let plain = table.plain.iter().map(|(row, plain)| row.key.len() + plain.value.bytes.len());
         cells.chain(plain).chain(table.index.keys().map(|(_, name)| name.len())).sum()
@@ -61,7 +62,15 @@ impl Table {
 #[async_trait]
 impl Backend for MemoryBackend {
     fn limits(&self) -> Limits {
-        Limits { read_rows: 100, writes: 100, write_cells: 500, chunk_bytes: 1 << 20, concurrency: 8, caps_rows: false }
+        Limits {
+            read_rows: 100,
+            writes: 100,
+            write_cells: 500,
+            write_bytes: 4 << 20,
+            chunk_bytes: 1 << 20,
+            concurrency: 8,
+            caps_rows: false,
+        }
     }
 
     async fn create(&self, _retention: &Retention) -> Result<()> {
@@ -69,23 +78,23 @@ impl Backend for MemoryBackend {
     }
 
     async fn read(&self, reads: &[RowRead]) -> Batch<Vec<TimedValue>> {
-        let table = lock(&self.0);
+        let table = self.0.lock();
         Ok(reads.iter().map(|read| Ok(table.read(read))).collect())
     }
 
     async fn write(&self, writes: &[Write], _terms: &Terms) -> Batch<()> {
-        let mut table = lock(&self.0);
+        let mut table = self.0.lock();
         writes.iter().for_each(|write| table.write(write.clone()));
         Ok(vec![Ok(()); writes.len()])
     }
 
     async fn read_plain(&self, rows: &[Row]) -> Batch<Option<Plain>> {
-        let table = lock(&self.0);
+        let table = self.0.lock();
         Ok(rows.iter().map(|row| Ok(table.plain.get(row).cloned())).collect())
     }
 
     async fn swap(&self, swap: &Swap) -> Result<bool> {
-        let mut table = lock(&self.0);
+        let mut table = self.0.lock();
         if table.plain.get(&swap.row).map(|plain| &plain.version) != swap.expected.as_ref() {
             return Ok(false);
         }
@@ -98,7 +107,7 @@ impl Backend for MemoryBackend {
 
     async fn scan(&self, scan: &IndexScan) -> Result<Vec<IndexEntry>> {
         let range = (scan.dataset.clone(), scan.from.clone())..(scan.dataset.clone(), scan.until.clone());
-        let table = lock(&self.0);
+        let table = self.0.lock();
         let entries = table.index.range(range).take(scan.limit);
         Ok(entries.map(|((_, name), stamp)| IndexEntry { name: name.clone(), stamp: *stamp }).collect())
     }

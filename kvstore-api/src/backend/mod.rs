@@ -70,6 +70,8 @@ pub struct Limits {
     pub writes: usize,
     /// The most cells and index entries in one call.
     pub write_cells: usize,
+    /// The most value bytes in one call, unless a single value is larger.
+    pub write_bytes: usize,
     /// The size of the pieces that a large value is cut into.
     pub chunk_bytes: usize,
     /// The most calls under way at a time.

@@ -19,6 +19,12 @@ impl StoreUrl {
     /// Parses `scheme://[user:password@]host[:port]/path?option=value`. Text without a scheme is a local path.
     pub fn parse(text: &str) -> Result<Self> {
         if !text.contains("://") {
+            // A mistyped URL would silently become a local store, named after its password. A drive letter is fine.
+            if text.split(['/', '\\']).next().is_some_and(|start| start.contains(':') && start.len() > 2) {
+                return Err(Error::invalid(
+                    "bad store URL: it lacks ://; write a folder with a colon in its name as ./NAME",
+                ));
+            }
             let path = std::path::absolute(text).map_err(|e| Error::invalid(format!("bad store path: {e}")))?;
             return Url::from_file_path(path).map(Self).map_err(|()| Error::invalid("bad store path"));
         }
@@ -184,6 +190,15 @@ mod tests {
             let shown = format!("{parsed:?} {:?}", parsed.as_ref().map(|url| url.options(&[])));
             assert!(!shown.contains("hunter2"), "{shown}");
         }
+    }
+
+    #[test]
+    fn a_mistyped_url_is_not_taken_for_a_folder() {
+        for text in ["redis:/:hunter2@cache:6379", "cache:6379", "u:hunter2@cache/0"] {
+            let error = StoreUrl::parse(text).unwrap_err().to_string();
+            assert!(error.contains("lacks ://") && !error.contains("hunter2"), "{error}");
+        }
+        assert!(["./a:b", "runs/12:00", "C:\\store"].iter().all(|path| StoreUrl::parse(path).is_ok()));
     }
 
     #[test]

@@ -6,7 +6,7 @@ use super::walk::Walk;
 use super::{Progress, Store, spill};
 use crate::{Error, KVStore, PutOutcome, PutRequest, Result, TimedValue};
 
-/// The most value bytes held at once.
+/// The most bytes of large values held at once.
 const BUFFER_BYTES: usize = 64 << 20;
 
 /// What [`Store::copy_to`] copied.
@@ -40,20 +40,26 @@ impl Store {
 
         let mut summary = CopySummary::default();
         let mut walk = Walk::from(&source, &Cursor::default()).await?;
-        while let Some(places) = walk.next(&source).await? {
-            let (mut buffer, mut bytes) = (Vec::new(), 0);
-            for (place, stored) in self.stored_values(&places).await? {
-                bytes += spill::length(&stored.bytes)?;
-                buffer.push((place, stored));
-                if bytes > BUFFER_BYTES {
-                    self.transfer(take(&mut buffer), target, &mut summary).await?;
-                    bytes = 0;
-                }
+        while let Some(page) = walk.next(&source).await? {
+            for places in page {
+                self.copy_places(&places, target, &mut summary).await?;
+                progress(places.len() as u64);
             }
-            self.transfer(buffer, target, &mut summary).await?;
-            progress(places.len() as u64);
         }
         Ok(summary)
+    }
+
+    async fn copy_places(&self, places: &[Place], target: &Self, summary: &mut CopySummary) -> Result<()> {
+        let (mut buffer, mut bytes) = (Vec::new(), 0);
+        for (place, stored) in self.stored_values(places).await? {
+            bytes += spill::length(&stored.bytes)?;
+            buffer.push((place, stored));
+            if bytes > BUFFER_BYTES {
+                self.transfer(take(&mut buffer), target, summary).await?;
+                bytes = 0;
+            }
+        }
+        self.transfer(buffer, target, summary).await
     }
 
     /// Everything live at these places, with large values still as pointers.

@@ -1,19 +1,18 @@
 //! Sends work to a backend: in batches, a bounded number at a time, with retries and a deadline.
 
+use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::future::{BoxFuture, OptionFuture};
 use futures::{StreamExt, stream};
-use tokio::sync::Semaphore;
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
 use super::patience::Patience;
 use crate::backend::{Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, Terms, Write};
 use crate::{Error, ErrorKind, Result, TimedValue};
-
-/// The most value bytes in one call, unless a single chunk is larger.
-const BATCH_BYTES: usize = 4 << 20;
 
 #[derive(Debug)]
 pub(super) struct Driver {
@@ -21,12 +20,13 @@ pub(super) struct Driver {
     pub(super) limits: Limits,
     timeout: Duration,
     calls: Semaphore,
+    last_answer: Mutex<Instant>,
 }
 
 impl Driver {
     pub(super) fn new(backend: Arc<dyn Backend>, timeout: Duration) -> Self {
         let limits = backend.limits();
-        Self { backend, limits, timeout, calls: Semaphore::new(limits.concurrency) }
+        Self { backend, limits, timeout, calls: Semaphore::new(limits.concurrency), last_answer: Instant::now().into() }
     }
 
     pub(super) fn patience(&self) -> Patience {
@@ -35,15 +35,39 @@ impl Driver {
 
     /// One call to the backend. It gets half the timeout, so that a stalled connection leaves time for a second.
     pub(super) async fn attempt<T>(&self, patience: &Patience, call: impl Future<Output = Result<T>>) -> Result<T> {
-        let answer = match timeout_at(patience.deadline, self.calls.acquire()).await {
-            Ok(_permit) => timeout_at(patience.deadline.min(Instant::now() + self.timeout / 2), call).await,
-            Err(elapsed) => Err(elapsed),
+        let answer = match self.turn(patience).await {
+            Some(_permit) => timeout_at(patience.deadline().min(Instant::now() + self.timeout / 2), call).await.ok(),
+            None => None,
         };
-        let Ok(answer) = answer else {
+        let Some(answer) = answer else {
             let silence = Error::unavailable(format!("no answer within {:?}", self.timeout));
             return Err(patience.cause.get().map_or_else(|| silence.clone(), |cause| cause.context(&silence)));
         };
-        answer.inspect_err(|error| patience.note(error))
+        answer.inspect(|_| *self.last_answer.lock() = Instant::now()).inspect_err(|error| patience.note(error))
+    }
+
+    /// Waits behind this client's earlier calls, for as long as those get answers.
+    async fn turn(&self, patience: &Patience) -> Option<SemaphorePermit<'_>> {
+        // A backend that never has to wait must still let other tasks, and deadlines, have their turn.
+        tokio::task::coop::consume_budget().await;
+        if let Ok(permit) = self.calls.try_acquire() {
+            return Some(permit);
+        }
+        let (mut queue, mut since) = (pin!(self.calls.acquire()), Instant::now());
+        loop {
+            let waited = timeout_at(patience.deadline(), &mut queue).await;
+            let progress = self.progress_since(since);
+            patience.extend(progress);
+            since += progress;
+            if waited.is_ok() || progress.is_zero() {
+                return waited.ok()?.ok();
+            }
+        }
+    }
+
+    /// How long after `start` the backend last answered.
+    pub(super) fn progress_since(&self, start: Instant) -> Duration {
+        self.last_answer.lock().saturating_duration_since(start)
     }
 
     /// Repeats a single call to the backend while it fails transiently.
@@ -107,22 +131,22 @@ impl Driver {
     pub(super) async fn write(&self, writes: Vec<Write>, terms: &Terms) -> Vec<Result<()>> {
         let mut results = vec![Ok(()); writes.len()];
         let (mut owners, mut pieces) = (Vec::with_capacity(writes.len()), Vec::with_capacity(writes.len()));
-        let most = self.limits.write_cells;
+        let Limits { write_cells, write_bytes, .. } = self.limits;
         for (owner, write) in writes.into_iter().enumerate() {
             let (cells, bytes) = write.weight(terms);
             match write {
-                Write::Put(row, all) if cells > most || bytes > BATCH_BYTES => {
-                    let parts = runs(&all, most, most, |cell| (1, cell.bytes.len()));
+                Write::Put(row, all) if cells > write_cells || bytes > write_bytes => {
+                    let parts = runs(&all, [usize::MAX, write_cells, write_bytes], |cell| (1, cell.bytes.len()));
                     pieces.extend(parts.into_iter().map(|part| Write::Put(row.clone(), part.to_vec())));
                 }
-                Write::Index(dataset, all) if cells > most => {
-                    pieces.extend(all.chunks(most).map(|part| Write::Index(dataset.clone(), part.to_vec())));
+                Write::Index(dataset, all) if cells > write_cells => {
+                    pieces.extend(all.chunks(write_cells).map(|part| Write::Index(dataset.clone(), part.to_vec())));
                 }
                 write => pieces.push(write),
             }
             owners.resize(pieces.len(), owner);
         }
-        let outcomes = self.send(runs(&pieces, self.limits.writes, most, |write| write.weight(terms)), terms).await;
+        let outcomes = self.send(self.batches(&pieces, terms), terms).await;
         for (owner, outcome) in owners.into_iter().zip(outcomes) {
             if outcome.is_err() {
                 results[owner] = outcome;
@@ -133,9 +157,14 @@ impl Driver {
 
     /// Applies small writes that must not be sent twice.
     pub(super) async fn write_once(&self, writes: &[Write], terms: &Terms) -> Vec<Result<()>> {
-        let batches = runs(writes, self.limits.writes, self.limits.write_cells, |write| write.weight(terms));
+        let batches = self.batches(writes, terms);
         let once = |batch| async move { self.attempt_batch(&self.patience(), batch, terms).await };
         self.fan_out(batches.into_iter().map(|batch| (batch.len(), once(batch))).collect()).await
+    }
+
+    fn batches<'a>(&self, all: &'a [Write], terms: &Terms) -> Vec<&'a [Write]> {
+        let Limits { writes, write_cells, write_bytes, .. } = self.limits;
+        runs(all, [writes, write_cells, write_bytes], |write| write.weight(terms))
     }
 
     async fn send<I: Item>(&self, batches: Vec<&[I]>, context: &I::Context) -> Vec<Result<I::Output>> {
@@ -153,7 +182,16 @@ impl Driver {
         batch: &[I],
         context: &I::Context,
     ) -> Vec<Result<I::Output>> {
-        let error = match self.attempt(patience, I::send(&*self.backend, batch, context)).await {
+        let call = async {
+            let results = I::send(&*self.backend, batch, context).await?;
+            // A batch in which nothing got through is no progress.
+            let is_outage = results.iter().all(|result| result.as_ref().is_err_and(Error::is_transient));
+            match results.first() {
+                Some(Err(error)) if is_outage => Err(error.clone()),
+                _ => Ok(results),
+            }
+        };
+        let error = match self.attempt(patience, call).await {
             Ok(results) if results.len() == batch.len() => {
                 results.iter().filter_map(|result| result.as_ref().err()).for_each(|error| patience.note(error));
                 return results;
@@ -165,12 +203,16 @@ impl Driver {
     }
 }
 
-/// Cuts `items` into runs within a number of items, a number of cells, and [`BATCH_BYTES`].
-fn runs<T>(items: &[T], most_items: usize, most_cells: usize, weight: impl Fn(&T) -> (usize, usize)) -> Vec<&[T]> {
+/// Cuts `items`, which each weigh some cells and bytes, into runs that have at most so many of the three.
+pub(super) fn runs<T>(
+    items: &[T],
+    [most_items, most_cells, most_bytes]: [usize; 3],
+    weight: impl Fn(&T) -> (usize, usize),
+) -> Vec<&[T]> {
     let (mut runs, mut start, mut cells, mut bytes) = (Vec::new(), 0, 0, 0);
     for (at, (more_cells, more_bytes)) in items.iter().map(weight).enumerate() {
         if at > start
-            && (at - start == most_items || cells + more_cells > most_cells || bytes + more_bytes > BATCH_BYTES)
+            && (at - start == most_items || cells + more_cells > most_cells || bytes + more_bytes > most_bytes)
         {
             runs.push(&items[start..at]);
             (start, cells, bytes) = (at, 0, 0);
@@ -237,8 +279,19 @@ impl Item for Write {
 mod tests {
     use std::sync::atomic::{AtomicBool, Ordering};
 
+    use futures::FutureExt;
+    use futures::future::join_all;
+
     use super::*;
     use crate::backend::MemoryBackend;
+
+    #[tokio::test]
+    async fn waiting_behind_calls_that_get_answers_is_no_outage() {
+        let driver = Driver::new(Arc::new(MemoryBackend::default()), Duration::from_secs(1));
+        let call = || driver.call(|| tokio::time::sleep(Duration::from_millis(20)).map(Ok));
+        let answers = join_all((0..80 * driver.limits.concurrency).map(|_| call())).await;
+        assert_eq!(answers.into_iter().find(Result::is_err), None);
+    }
 
     #[tokio::test]
     async fn a_timeout_keeps_the_cause_of_the_failures_before_it() {

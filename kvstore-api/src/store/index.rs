@@ -5,14 +5,15 @@
 //! not stamped within [`TRUSTED_MILLIS`], and only entries with a stamp much older than that are removed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::Operation;
 use super::layout::{INTERNAL_DATASET, Month, Place, prefix_scan};
 use crate::backend::{IndexEntry, IndexScan, Span, Write};
-use crate::{Error, HOUR_MILLIS, Result, lock};
+use crate::{Error, HOUR_MILLIS, Result};
 
 const TRUSTED_MILLIS: i64 = HOUR_MILLIS / 6;
 /// The margin over [`TRUSTED_MILLIS`] allows for slow writes and for clocks that disagree.
@@ -29,7 +30,7 @@ pub(super) struct RecentlyIndexed(Mutex<foldhash::HashMap<u128, i64>>);
 impl RecentlyIndexed {
     /// Those of `places`, and of their datasets, that have no entry to be trusted; by dataset.
     fn missing(&self, places: &[&Place], now: i64) -> BTreeMap<Arc<str>, Vec<Place>> {
-        let (recent, mut missing) = (lock(&self.0), BTreeMap::<_, Vec<_>>::new());
+        let (recent, mut missing) = (self.0.lock(), BTreeMap::<_, Vec<_>>::new());
         for run in places.chunk_by(|a, b| a.dataset == b.dataset) {
             let dataset = Place::plain(INTERNAL_DATASET, Bytes::copy_from_slice(run[0].dataset.as_bytes()));
             for place in run.iter().copied().chain([&dataset]) {
@@ -42,7 +43,7 @@ impl RecentlyIndexed {
     }
 
     fn remember(&self, places: &[Place], now: i64) {
-        let mut recent = lock(&self.0);
+        let mut recent = self.0.lock();
         if recent.len() > MOST_REMEMBERED {
             recent.clear();
         }

@@ -4,16 +4,17 @@
 //! writer leaves behind when it dies can be found, and later writers of large values remove it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
+use parking_lot::Mutex;
 
 use super::Operation;
 use super::layout::Place;
 use super::spill::Chunks;
 use crate::backend::{IndexEntry, IndexScan, Plain, Write};
 use crate::kv_store::only;
-use crate::{DAY_MILLIS, Error, HOUR_MILLIS, Result, TimedValue, lock};
+use crate::{DAY_MILLIS, Error, HOUR_MILLIS, Result, TimedValue};
 
 /// Keeps the ledger's entries apart from those of keys.
 const NAME_START: u8 = b'c';
@@ -30,10 +31,11 @@ pub(super) struct RecentlySwept(Mutex<HashMap<Arc<str>, i64>>);
 
 impl RecentlySwept {
     fn take_turn(&self, dataset: &Arc<str>, now: i64) -> bool {
-        let mut swept = lock(&self.0);
-        swept.retain(|_, millis| (now - *millis).abs() < SWEEP_EVERY_MILLIS);
-        let is_due = !swept.contains_key(dataset);
-        swept.entry(dataset.clone()).or_insert(now);
+        let mut swept = self.0.lock();
+        let is_due = swept.get(dataset).is_none_or(|millis| (now - millis).abs() >= SWEEP_EVERY_MILLIS);
+        if is_due {
+            swept.insert(dataset.clone(), now);
+        }
         is_due
     }
 }

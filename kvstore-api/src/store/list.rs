@@ -7,6 +7,7 @@ use crate::backend::{IndexEntry, RowRead};
 use crate::limits::{check_dataset, check_key_length};
 use crate::{Error, ListPage, ListRequest, MAX_PAGE_KEYS, Result};
 
+const SMALLEST_SCAN: usize = 8;
 const LARGEST_SCAN: usize = 4000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +26,8 @@ impl Operation<'_> {
         if !(1..=MAX_PAGE_KEYS).contains(&limit) {
             return Err(Error::invalid(format!("a page holds between 1 and {MAX_PAGE_KEYS} keys, not {limit}")));
         }
-        let mut scan = prefix_scan(&dataset, &prefix, start_after.as_deref(), (4 * (limit + 1)).min(LARGEST_SCAN));
+        let mut scan =
+            prefix_scan(&dataset, &prefix, start_after.as_deref(), (limit + 1).clamp(SMALLEST_SCAN, LARGEST_SCAN));
         let mut keys = Vec::new();
         // One key more than asked for shows whether another page follows.
         while keys.len() <= limit

@@ -17,18 +17,19 @@ mod spill;
 mod swap;
 mod walk;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 pub use copy::CopySummary;
 use driver::Driver;
+use parking_lot::Mutex;
 use settings::{REFRESH, Session, Settings, Snapshot};
 
 use crate::backend::{Backend, MemoryBackend, Plain, Terms};
 use crate::{
     Clock, DeleteRequest, GetRequest, GetResponse, KVStore, ListPage, ListRequest, PutOutcome, PutRequest, Result,
-    Retention, SwapRequest, SystemClock, lock,
+    Retention, SwapRequest, SystemClock,
 };
 
 /// Told the number of rows done since it was last called.
@@ -71,6 +72,7 @@ struct Client {
     driver: Driver,
     clock: Arc<dyn Clock>,
     snapshot: Mutex<Snapshot>,
+    refreshing: tokio::sync::Mutex<()>,
 }
 
 /// One call to the store, under one reading of the clock and the settings.
@@ -86,7 +88,7 @@ impl Store {
     pub async fn open(backend: Arc<dyn Backend>, options: StoreOptions) -> Result<Self> {
         let driver = Driver::new(backend, options.timeout);
         let snapshot = Mutex::new(driver.snapshot(None, options.clock.now_millis()).await?);
-        Ok(Self(Arc::new(Client { driver, clock: options.clock, snapshot })))
+        Ok(Self(Arc::new(Client { driver, clock: options.clock, snapshot, refreshing: Default::default() })))
     }
 
     /// An empty store in memory, for tests.
@@ -106,19 +108,29 @@ impl Store {
     }
 
     async fn read_settings(&self) -> Result<(Settings, Plain)> {
-        let last_known = lock(&self.0.snapshot).session.retention;
+        let last_known = self.0.snapshot.lock().session.retention;
         self.0.driver.settings(last_known, self.now_millis()).await
     }
 
     async fn begin(&self) -> Result<Operation<'_>> {
-        let Client { driver, clock, snapshot: shared } = &*self.0;
-        let mut snapshot = lock(shared).clone();
-        if snapshot.taken.elapsed() >= REFRESH {
-            snapshot = driver.snapshot(Some(snapshot.session), clock.now_millis()).await?;
-            *lock(shared) = snapshot.clone();
+        let Client { driver, clock, .. } = &*self.0;
+        let mut snapshot = self.0.snapshot.lock().clone();
+        if snapshot.is_stale() {
+            snapshot = Box::pin(self.refresh()).await?;
         }
         let terms = Terms { retention: snapshot.session.retention, now: clock.now_millis() };
         Ok(Operation { driver, clock: &**clock, session: snapshot.session, terms })
+    }
+
+    /// Callers that come together share one read, unless it is slow: they must not queue up behind a dead server.
+    async fn refresh(&self) -> Result<Snapshot> {
+        let _turn = tokio::time::timeout(REFRESH / 10, self.0.refreshing.lock()).await;
+        let mut snapshot = self.0.snapshot.lock().clone();
+        if snapshot.is_stale() {
+            snapshot = self.0.driver.snapshot(Some(snapshot.session), self.now_millis()).await?;
+            *self.0.snapshot.lock() = snapshot.clone();
+        }
+        Ok(snapshot)
     }
 }
 

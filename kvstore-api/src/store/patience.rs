@@ -1,16 +1,17 @@
 //! Repeating what fails transiently, with pauses, until a deadline.
 
 use std::borrow::Cow;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use crate::{Error, Result, lock};
+use crate::{Error, Result};
 
 pub(super) struct Patience {
-    pub(super) deadline: Instant,
+    deadline: Mutex<Instant>,
     pauses: Mutex<ExponentialBackoff>,
     /// The first failure, which says more than the timeout of a last attempt that the deadline cuts short.
     pub(super) cause: OnceLock<Error>,
@@ -23,11 +24,15 @@ impl Patience {
             .with_max_delay(timeout / 20)
             .with_jitter()
             .without_max_times();
-        Self { deadline: Instant::now() + timeout, pauses: pauses.build().into(), cause: OnceLock::new() }
+        Self { deadline: (Instant::now() + timeout).into(), pauses: pauses.build().into(), cause: OnceLock::new() }
     }
 
-    pub(super) fn extended(self, by: Duration) -> Self {
-        Self { deadline: self.deadline + by, ..self }
+    pub(super) fn deadline(&self) -> Instant {
+        *self.deadline.lock()
+    }
+
+    pub(super) fn extend(&self, by: Duration) {
+        *self.deadline.lock() += by;
     }
 
     pub(super) fn note(&self, error: &Error) {
@@ -38,8 +43,8 @@ impl Patience {
 
     /// Pauses before another attempt, and says whether there is time for one.
     pub(super) async fn wait(&self) -> bool {
-        let pause = lock(&self.pauses).next().unwrap_or_default();
-        let worthwhile = Instant::now() + pause < self.deadline;
+        let pause = self.pauses.lock().next().unwrap_or_default();
+        let worthwhile = Instant::now() + pause < self.deadline();
         if worthwhile {
             sleep(pause).await;
         }

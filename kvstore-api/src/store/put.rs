@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 
 use futures::future::{join, join3};
+use tokio::time::Instant;
 
 use super::layout::{Month, Place, Placer};
 use super::{Operation, spill};
@@ -99,8 +100,18 @@ impl Operation<'_> {
         if cells.is_empty() {
             return Vec::new();
         }
-        let attempt = |cells: Cow<'c, [_]>| Box::pin(async move { self.try_large(&cells).await });
-        self.driver.patience().retry_each(cells, attempt).await
+        let (patience, started) = (&self.driver.patience(), Instant::now());
+        let attempt = |cells: Cow<'c, [_]>| {
+            Box::pin(async move {
+                let results = self.try_large(&cells).await;
+                // The first attempt, with all the cells, may take longer than the timeout and still be getting on.
+                if matches!(cells, Cow::Borrowed(_)) {
+                    patience.extend(self.driver.progress_since(started));
+                }
+                results
+            })
+        };
+        patience.retry_each(cells, attempt).await
     }
 
     async fn try_large(&self, cells: &[(&Place, TimedValue)]) -> Vec<Result<()>> {

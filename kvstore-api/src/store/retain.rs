@@ -36,12 +36,16 @@ impl Store {
         tokio::time::sleep(REFRESH + REFRESH / 10).await;
 
         let mut walk = Walk::from(&self.begin().await?, &cursor).await?;
-        while let Some(places) = walk.next(&self.begin().await?).await? {
-            let operation = self.begin().await?;
-            operation.trim(&places).await?;
-            operation.renew(&places).await?;
-            self.advance(retention, retention, walk.cursor()).await?;
-            progress(places.len() as u64);
+        while let Some(page) = walk.next(&self.begin().await?).await? {
+            for places in &page {
+                let operation = self.begin().await?;
+                operation.trim(places).await?;
+                operation.renew(places).await?;
+            }
+            if let Some(cursor) = walk.cursor() {
+                self.advance(retention, retention, Some(cursor)).await?;
+            }
+            progress(page.iter().map(Vec::len).sum::<usize>() as u64);
         }
         self.configure(retention).await?;
         self.advance(retention, retention, None).await
@@ -56,9 +60,11 @@ impl Store {
     async fn purge(&self, progress: Progress<'_>) -> Result<()> {
         let operation = self.begin().await?;
         let mut walk = Walk::from(&operation, &Cursor::default()).await?;
-        while let Some(places) = walk.next(&operation).await? {
-            operation.trim(&places).await?;
-            progress(places.len() as u64);
+        while let Some(page) = walk.next(&operation).await? {
+            for places in page {
+                operation.trim(&places).await?;
+                progress(places.len() as u64);
+            }
         }
         Ok(())
     }

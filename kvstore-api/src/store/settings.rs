@@ -55,6 +55,12 @@ pub(super) struct Snapshot {
     pub(super) taken: Instant,
 }
 
+impl Snapshot {
+    pub(super) fn is_stale(&self) -> bool {
+        self.taken.elapsed() >= REFRESH
+    }
+}
+
 fn row() -> Row {
     internal_row("\0settings")
 }
@@ -89,7 +95,9 @@ impl Driver {
                 Err(error) if error.kind() == ErrorKind::NotFound => false,
                 Err(error) => return Err(error),
             };
-            match self.call_with(self.patience().extended(CREATION), || self.create(&initial)).await {
+            let patience = self.patience();
+            patience.extend(CREATION);
+            match self.call_with(patience, || self.create(&initial)).await {
                 // An administrator has made the table for a client that may only use it.
                 Err(error) if table_exists && error.kind() == ErrorKind::PermissionDenied => {}
                 result => result.map_err(|error| error.context("cannot create the table"))?,

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use super::driver::Driver;
+use super::spill::is_pointer;
 use crate::backend::{Plain, Row, Swap};
 use crate::kv_store::only;
 use crate::{Result, TimedValue};
@@ -34,6 +35,8 @@ impl Driver {
         if expected.is_none() && new.is_none() {
             return Ok(true);
         }
+        // A deletion leaves no history. It may have taken this very pointer's chunks, so that is never sent twice.
+        let is_single_use = expected.is_none() && new.as_ref().is_some_and(|new| is_pointer(&new.value.bytes));
         let swap = Swap { row: row.clone(), expected, new };
         let patience = self.patience();
         let mut doubt = None;
@@ -54,9 +57,11 @@ impl Driver {
                     let again = Swap { expected: found, ..swap };
                     return self.call_with(patience, || self.backend.swap(&again)).await.map(|_| true).or(Err(unknown));
                 }
-                return was_applied(&swap, found.as_deref()).ok_or(unknown);
+                return was_applied(&swap, found.as_deref())
+                    .filter(|applied| *applied || !is_single_use)
+                    .ok_or(unknown);
             }
-            if !patience.wait().await {
+            if is_single_use || !patience.wait().await {
                 return Err(unknown);
             }
             doubt = Some(error);

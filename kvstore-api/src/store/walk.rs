@@ -1,11 +1,13 @@
 use super::Operation;
+use super::driver::runs;
 use super::layout::{Place, prefix_scan};
 use super::settings::Cursor;
 use crate::Result;
 use crate::backend::IndexScan;
 
-/// Small, because callers hold every cell of a page's rows at once.
 const PAGE_ROWS: usize = 200;
+/// Callers hold every cell of a portion at once, and a cell has up to 64 KiB.
+const PORTION_CELLS: usize = 4096;
 
 /// Goes through every row of a store, a page at a time, in an order that can be resumed.
 pub(super) struct Walk {
@@ -24,11 +26,21 @@ impl Walk {
         Ok(Self { scans })
     }
 
-    pub(super) async fn next(&mut self, operation: &Operation<'_>) -> Result<Option<Vec<Place>>> {
+    /// The next page, in portions that fit in memory.
+    pub(super) async fn next(&mut self, operation: &Operation<'_>) -> Result<Option<Vec<Vec<Place>>>> {
         let mut scan = self.scans.pop();
         let page = operation.next_page(&mut scan).await?;
         self.scans.extend(scan);
-        Ok(page.map(|page| page.into_iter().map(|(place, _)| place).collect()))
+        let Some(page) = page else { return Ok(None) };
+        let (timed, plain): (Vec<_>, Vec<_>) =
+            page.into_iter().map(|(place, _)| place).partition(|p| p.month.is_some());
+        let reads: Vec<_> = timed.iter().map(|place| operation.capped(place)).collect();
+        let mut sized: Vec<_> = plain.into_iter().map(|place| (place, 1)).collect();
+        for (place, cells) in timed.into_iter().zip(operation.driver.read(&reads).await) {
+            sized.push((place, cells?.len()));
+        }
+        let portions = runs(&sized, [PAGE_ROWS, PORTION_CELLS, 0], |(_, cells)| (*cells, 0));
+        Ok(Some(portions.iter().map(|portion| portion.iter().map(|(place, _)| place.clone()).collect()).collect()))
     }
 
     /// Where the next page starts; `None` at the end.

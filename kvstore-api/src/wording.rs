@@ -1,3 +1,20 @@
+//! Phrases that every crate's messages share.
+
+use std::fmt::Display;
+
+/// `1,234,567`.
+pub fn thousands(count: impl Display) -> String {
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// `1 file`, `1,200 files`.
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let count = thousands(count);
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
 /// What to append to a message about an unknown name: nothing, or `; did you mean "a" or "b"?` with the nearest of
 /// the `known` ones.
 pub fn did_you_mean(typed: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -18,6 +35,11 @@ pub fn did_you_mean(typed: &str, known: impl IntoIterator<Item = impl AsRef<str>
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_count_has_separators_and_a_plural() {
+        assert_eq!([0, 1, 1_002_030].map(|number| counted(number, "file")), ["0 files", "1 file", "1,002,030 files"]);
+    }
 
     #[test]
     fn the_nearest_names_come_first_and_far_ones_not_at_all() {
