@@ -82,8 +82,8 @@ pub(crate) type FeatureId = u32;
 pub(crate) struct Counters(pub Vec<(FeatureId, Counts)>);
 
 impl Counters {
-    pub(crate) fn sum(parts: impl IntoIterator<Item = Self>) -> Self {
-        let mut all: Vec<_> = parts.into_iter().flat_map(|part| part.0).collect();
+    pub(crate) fn plus(self, Self(mut all): Self) -> Self {
+        all.extend(self.0);
         all.sort_by_key(|(feature, _)| *feature);
         all.dedup_by(|next, kept| {
             if next.0 == kept.0 {

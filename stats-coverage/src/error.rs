@@ -43,3 +43,13 @@ impl Error {
         kvstore_api::Error::corrupt(format_args!("stored coverage data is damaged: {what}")).into()
     }
 }
+
+impl From<Error> for kvstore_api::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Store(error) => error,
+            outage if outage.is_outage() => Self::unavailable(outage),
+            other => Self::invalid(other),
+        }
+    }
+}

@@ -43,5 +43,5 @@ pub use error::{Error, Result};
 pub use ingest::KafkaSource;
 pub use ingest::{EncodedSamples, Fields, Ingest, IngestOptions, IngestReport, NO_EXPERIMENT, Notify, Samples};
 pub use query::{Coverage, Expression, FeatureCounts, FeatureTable, Query, Rollup};
-pub use stream::{StoredHour, Stream, StreamInfo, TimeRange};
+pub use stream::{Stream, StreamInfo, TimeRange};
 pub use upkeep::{Compaction, Deletion};

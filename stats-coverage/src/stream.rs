@@ -50,15 +50,6 @@ pub struct StreamInfo {
     pub keep_millis: Option<i64>,
 }
 
-/// One hour of a stream that has records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct StoredHour {
-    /// Its start.
-    pub hour: i64,
-    /// Differs after any change to the hour's records, and after a compaction.
-    pub revision: u64,
-}
-
 pub(crate) fn hour_of(millis: i64) -> i64 {
     millis.saturating_sub(millis.rem_euclid(HOUR_MILLIS))
 }
@@ -118,10 +109,9 @@ impl Stream {
         Ok(self.published(Parts { hours: &|hour, _| span.contains(&hour), ..Parts::NONE }).await?.experiments())
     }
 
-    /// The hours that have records, oldest first. It costs a single read.
-    pub async fn hours(&self) -> Result<Vec<StoredHour>> {
-        let hours = self.published(Parts::NONE).await?.root.hours;
-        Ok(hours.into_iter().map(|(hour, entry)| StoredHour { hour, revision: entry.manifest.id }).collect())
+    /// The start of the newest hour with records, up to the time `until`. It costs a single read.
+    pub async fn last_hour(&self, until: i64) -> Result<Option<i64>> {
+        Ok(self.published(Parts::NONE).await?.root.hours.into_keys().rfind(|hour| *hour <= until))
     }
 
     /// A summary of the whole stream.

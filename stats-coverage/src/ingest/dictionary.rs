@@ -1,8 +1,7 @@
 //! The names that one ingest has met. It gives each feature a bit, and enforces the limits on names.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
 
 use crate::limits::{MAX_EXPERIMENTS, MAX_FEATURES};
 use crate::names;
@@ -28,14 +27,10 @@ impl Dictionary {
         Self(Mutex::new(Known { features, bits, experiments: HashMap::default() }))
     }
 
-    fn lock(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// The bit of each name. If one is refused, none is added.
     pub(super) fn bits_of(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>, String> {
         let names = names.iter().map(|name| names::checked("feature", name.as_ref())).collect::<Result<Vec<_>, _>>()?;
-        let Known { features, bits, .. } = &mut *self.lock();
+        let Known { features, bits, .. } = &mut *self.0.lock();
         let new: HashSet<&String> = names.iter().filter(|name| !bits.contains_key(*name)).collect();
         if features.len() + new.len() > MAX_FEATURES {
             return Err(too_many_features());
@@ -50,11 +45,11 @@ impl Dictionary {
     }
 
     pub(super) fn features(&self) -> Vec<String> {
-        self.lock().features.clone()
+        self.0.lock().features.clone()
     }
 
     pub(super) fn admit_experiment(&self, hour: i64, name: &str) -> Result<(), String> {
-        let mut known = self.lock();
+        let mut known = self.0.lock();
         let experiments = known.experiments.entry(hour).or_default();
         if !experiments.contains(name) {
             if experiments.len() == MAX_EXPERIMENTS {

@@ -46,8 +46,7 @@ pub(super) struct Intake {
     /// The span of the hours that were too old.
     pub outside: Option<RangeInclusive<i64>>,
     pub first_reject: Option<Reject>,
-    /// Whether one bad record stops the good ones from being stored.
-    strict: bool,
+    is_endless: bool,
     rejected: u64,
     /// Whether any record has had an experiment, and a label.
     met: [bool; 2],
@@ -62,7 +61,7 @@ impl Intake {
         options: &IngestOptions,
         source: &str,
         snapshot: &Snapshot,
-        strict: bool,
+        is_endless: bool,
     ) -> Self {
         let dictionary = Arc::new(Dictionary::new(snapshot.names.clone()));
         Self {
@@ -79,20 +78,28 @@ impl Intake {
             tally: IngestReport::default(),
             outside: None,
             first_reject: None,
-            strict,
+            is_endless,
             rejected: 0,
             met: [false; 2],
             experiments: HashMap::default(),
         }
     }
 
+    /// Whether a bad record stops the good ones from being stored.
     pub(super) fn is_refused(&self) -> bool {
-        self.strict && self.tally.malformed + self.tally.outside_retention > 0
+        !self.is_endless && !self.options.skip_bad && self.tally.malformed + self.tally.outside_retention > 0
     }
 
     pub(super) async fn take(&mut self, job: Job) -> Result<()> {
         let batch = cpu::join(job).await?;
-        rejects::report(&self.options, &self.source, &batch.rejects, self.rejected)?;
+        match rejects::report(&self.options, &self.source, &batch.rejects, self.rejected) {
+            // An endless source would stop at the same record after every restart.
+            Err(error) if self.is_endless => {
+                (self.options.notify)(&format!("{error}; malformed records are only counted from now on"));
+                self.options.rejects = None;
+            }
+            result => result?,
+        }
         self.rejected += batch.rejects.len() as u64;
         self.tally.malformed += batch.rejects.len() as u64;
         self.tally.outside_retention += batch.outside_retention;

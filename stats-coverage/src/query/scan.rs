@@ -7,6 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::cache::{Cache, Fresh};
 use super::program::Program;
 use crate::counts::{Counters, FeatureId};
+use crate::segment::ReadPages;
 use crate::storage::{self, Cell, Life, Manifest, Parts, Snapshot, StoredSegment};
 use crate::{Counts, Error, Result, Stream, cpu};
 
@@ -16,6 +17,8 @@ const READ_BYTES: usize = 4 << 20;
 const QUERY_BYTES: usize = 128 << 20;
 /// Small hours are read together, up to this much.
 const GROUP_BYTES: usize = 1 << 20;
+/// Counting this many bits takes well under a millisecond, and is not worth handing to another thread.
+const BRIEF_BITS: usize = 32 << 20;
 const MAX_GROUPS_AT_ONCE: usize = 8;
 
 /// One experiment and hour, with one count per program.
@@ -190,25 +193,25 @@ impl<'a> Scan<'a> {
             let segments: Vec<_> = jobs.iter().map(|job| job.1).collect();
             let work = segments.iter().map(StoredSegment::len).sum::<usize>() * features.len().max(self.programs.len());
             let (store, life, features) = (self.stream.store.clone(), self.life, features.clone());
-            // As a task, so that copying and checking the pages of several hours uses several cores.
-            let read = async move { storage::read_pages(&*store, life, &segments, Some(&features)).await };
-            let Some(pages) = cpu::join(tokio::spawn(read)).await? else { return Ok(None) };
             let programs = self.programs.clone();
-            let count = move || {
+            let count = move |pages: Vec<ReadPages>| {
                 let (mut stack, mut counts) = (Vec::new(), Vec::new());
                 for ((cell, segment, wanted), pages) in jobs.into_iter().zip(pages) {
-                    for index in wanted.iter().copied() {
-                        counts.push((
-                            cell,
-                            index,
-                            programs[index].count_in_segment(&pages, segment.records, &mut stack),
-                        ));
-                    }
+                    let mut covered =
+                        |index: usize| programs[index].count_in_segment(&pages, segment.records, &mut stack);
+                    counts.extend(wanted.iter().map(|index| (cell, *index, covered(*index))));
                 }
                 counts
             };
-            // A little counting takes less time than handing it to another thread.
-            counts.extend(if work < 4 << 20 { count() } else { cpu::run(count).await });
+            // As a task, so that several hours use several cores.
+            let task = tokio::spawn(async move {
+                let Some(pages) = storage::read_pages(&*store, life, &segments, Some(&features)).await? else {
+                    return Ok::<_, Error>(None);
+                };
+                Ok(Some(if work < BRIEF_BITS { count(pages) } else { cpu::run(|| count(pages)).await }))
+            });
+            let Some(counted) = cpu::join(task).await? else { return Ok(None) };
+            counts.extend(counted);
         }
         Ok(Some(counts))
     }

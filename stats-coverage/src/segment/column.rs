@@ -1,31 +1,39 @@
-//! One feature's bitmap in one segment, in the smallest of a few codings that are all fast to read.
+//! One feature's bitmap in one segment: the fewest records that describe it, packed so that they are quick to read.
 
 use kvstore_api::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::nonzero_bytes;
 use super::positions::Positions;
 use crate::bits::{self, count_inline, vectorized};
 use crate::counts::FeatureId;
 
+/// Which records a column marks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Coding {
-    /// The bitmap itself.
-    Raw,
-    /// The records that have the feature.
+pub(crate) enum Marks {
+    /// Those that have the feature.
     Present,
-    /// The records that lack it.
+    /// Those that lack it.
     Absent,
-    /// The records at which a run starts or ends.
+    /// Those at which a run starts or ends.
     Runs,
-    /// The records in which it differs from another feature, which is never coded this way itself.
+    /// Those in which it differs from another feature, which is never coded this way itself.
     DiffersFrom(FeatureId),
+}
+
+/// How the marks are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Packing {
+    Words,
+    NonzeroBytes,
+    /// With their number.
+    Positions(u32),
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Column {
-    pub coding: Coding,
-    /// How many positions `bytes` holds.
-    pub positions: u32,
+    pub marks: Marks,
+    pub packing: Packing,
     pub bytes: Bytes,
 }
 
@@ -38,67 +46,67 @@ impl Column {
         scratch: &mut Vec<u64>,
     ) -> Self {
         let present = bits::count(bitmap) as usize;
-        let size = |positions| Positions::new(positions, records).bytes();
-        let raw_bytes = records.div_ceil(8);
-        // Costs are bytes, weighted for reading: raw words need no decoding, and a difference needs a second value.
         let mut options = vec![
-            (raw_bytes * 2 / 3, Coding::Raw),
-            (size(present), Coding::Present),
-            (size(records - present), Coding::Absent),
-            (size(vectorized!(count_inline(run_edges(bitmap))) as usize + 1), Coding::Runs),
+            (present, Marks::Present),
+            (records - present, Marks::Absent),
+            (vectorized!(count_inline(run_edges(bitmap))) as usize + 1, Marks::Runs),
         ];
         if let Some((id, leader)) = leader {
             let differing = vectorized!(count_inline(bitmap.iter().zip(leader).map(|(a, b)| a ^ b)));
-            options.push((size(differing as usize) * 3 / 2, Coding::DiffersFrom(id)));
+            // Reading a difference takes a second value, so it has to save more.
+            options.push((differing as usize * 3 / 2, Marks::DiffersFrom(id)));
         }
-        let coding = options.into_iter().min_by_key(|(cost, _)| *cost).map_or(Coding::Raw, |(_, coding)| coding);
+        let (weight, marks) = options.into_iter().min_by_key(|(weight, _)| *weight).unwrap_or((0, Marks::Present));
+        // With this many marks, few bytes are zero.
+        if weight > records / 7 {
+            let words: Vec<[u8; 8]> = bitmap.iter().map(|word| word.to_le_bytes()).collect();
+            return Self { marks: Marks::Present, packing: Packing::Words, bytes: words.into_flattened().into() };
+        }
 
         scratch.clear();
-        match coding {
-            Coding::Raw => {
-                let words: Vec<[u8; 8]> = bitmap.iter().map(|word| word.to_le_bytes()).collect();
-                return Self { coding, positions: 0, bytes: words.into_flattened().into() };
-            }
-            Coding::Present => scratch.extend(bitmap),
-            Coding::Absent => scratch.extend(bitmap.iter().map(|word| !word)),
-            Coding::Runs => {
+        match marks {
+            Marks::Present => scratch.extend(bitmap),
+            Marks::Absent => scratch.extend(bitmap.iter().map(|word| !word)),
+            Marks::Runs => {
                 scratch.extend(bitmap.first().map(|word| word ^ word << 1).into_iter().chain(run_edges(bitmap)))
             }
-            Coding::DiffersFrom(_) => {
+            Marks::DiffersFrom(_) => {
                 scratch.extend(bitmap.iter().zip(leader.map_or(bitmap, |(_, leader)| leader)).map(|(a, b)| a ^ b));
             }
         }
         bits::clear_tail(scratch, records);
-        let positions = bits::count(scratch);
-        let bytes = Positions::new(positions as usize, records).encode(scratch).into();
-        Self { coding, positions: positions as u32, bytes }
+        let count = bits::count(scratch) as usize;
+        // Positions are the smaller, but decoding one takes as long as reading several bytes.
+        if count > records / 64 {
+            return Self { marks, packing: Packing::NonzeroBytes, bytes: nonzero_bytes::encode(scratch).into() };
+        }
+        Self {
+            marks,
+            packing: Packing::Positions(count as u32),
+            bytes: Positions::new(count, records).encode(scratch).into(),
+        }
     }
 
     pub(crate) fn leader(&self) -> Option<FeatureId> {
-        if let Coding::DiffersFrom(leader) = self.coding { Some(leader) } else { None }
+        if let Marks::DiffersFrom(leader) = self.marks { Some(leader) } else { None }
     }
 
     /// Writes the bitmap over `out`, which must hold the leader's if there is one. Bits past `records` are arbitrary.
     pub(super) fn decode(&self, records: usize, out: &mut [u64]) {
-        match self.coding {
-            Coding::Raw => {
-                let (words, _) = self.bytes.as_chunks();
-                return out.iter_mut().zip(words).for_each(|(word, bytes)| *word = u64::from_le_bytes(*bytes));
-            }
-            Coding::Present | Coding::Runs => out.fill(0),
-            Coding::Absent => out.fill(!0),
-            Coding::DiffersFrom(_) => {}
+        match self.marks {
+            Marks::Present | Marks::Runs => out.fill(0),
+            Marks::Absent => out.fill(!0),
+            Marks::DiffersFrom(_) => {}
         }
-        let pattern = if self.coding == Coding::Runs { !0 } else { 1 };
-        vectorized!(Positions::new(self.positions as usize, records).apply(&self.bytes, pattern, out));
-        if self.coding == Coding::Runs {
-            // Each edge has flipped the rest of its own word; this carries the flips into the later words.
-            let mut carry = 0;
-            for word in out {
-                let flips = (word.cast_signed() >> 63).cast_unsigned();
-                *word ^= carry;
-                carry ^= flips;
-            }
+        match self.packing {
+            Packing::Words => vectorized!(for (word, bytes) in out.iter_mut().zip(self.bytes.as_chunks().0) {
+                *word ^= u64::from_le_bytes(*bytes);
+            }),
+            Packing::NonzeroBytes => nonzero_bytes::apply(&self.bytes, out),
+            Packing::Positions(count) => vectorized!(Positions::new(count as usize, records).apply(&self.bytes, out)),
+        }
+        if self.marks == Marks::Runs {
+            fill_runs(out);
         }
     }
 }
@@ -107,4 +115,45 @@ impl Column {
 #[inline(always)]
 fn run_edges(bitmap: &[u64]) -> impl Iterator<Item = u64> {
     bitmap.iter().zip(bitmap.get(1..).unwrap_or_default()).map(|(before, word)| word ^ (word << 1 | before >> 63))
+}
+
+/// Has each edge flip every bit after it: first within its word, then in the later words.
+fn fill_runs(edges: &mut [u64]) {
+    vectorized!(for word in edges.iter_mut() {
+        *word = [1, 2, 4, 8, 16, 32].into_iter().fold(*word, |word, shift| word ^ word << shift);
+    });
+    let mut carry = 0;
+    for word in edges {
+        let flips = (word.cast_signed() >> 63).cast_unsigned();
+        *word ^= carry;
+        carry ^= flips;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_coding_gives_back_its_bitmap() {
+        let (mut random, mut used) = (fastrand::Rng::with_seed(3), Vec::new());
+        for _ in 0..2000 {
+            let (records, rate) = (random.usize(1..3000), [0.002, 0.05, 0.5][random.usize(..3)]);
+            let (mut leader, mut bitmap) = (vec![0; bits::words_for(records)], vec![0; bits::words_for(records)]);
+            let (kind, mut in_run) = (random.usize(..4), false);
+            for record in 0..records {
+                let (marked, leads) = (random.f64() < rate, random.bool());
+                in_run ^= marked;
+                leader[record / 64] |= u64::from(leads) << (record % 64);
+                bitmap[record / 64] |= u64::from([marked, !marked, in_run, leads ^ marked][kind]) << (record % 64);
+            }
+            let column = Column::encode(&bitmap, records, Some((0, &leader)), &mut Vec::new());
+            column.decode(records, &mut leader);
+            bits::clear_tail(&mut leader, records);
+            assert_eq!(leader, bitmap, "{column:?}");
+            let coding = (column.marks, std::mem::discriminant(&column.packing));
+            used.extend((!used.contains(&coding)).then_some(coding));
+        }
+        assert_eq!(used.len(), 4 * 2 + 1, "{used:?}");
+    }
 }

@@ -3,6 +3,7 @@
 mod arrange;
 mod column;
 mod matrix;
+mod nonzero_bytes;
 mod page;
 mod positions;
 

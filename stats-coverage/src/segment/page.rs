@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use kvstore_api::Bytes;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::column::{Coding, Column};
+use super::column::{Column, Marks, Packing};
 use crate::counts::FeatureId;
 use crate::{Result, format};
 
@@ -15,8 +15,8 @@ const PAGE_BYTES: usize = 3 << 10;
 #[derive(Serialize, Deserialize)]
 struct Entry<'a> {
     feature: FeatureId,
-    coding: Coding,
-    positions: u32,
+    marks: Marks,
+    packing: Packing,
     #[serde(serialize_with = "as_bytes")]
     bytes: &'a [u8],
 }
@@ -34,8 +34,8 @@ pub(super) fn paginate(columns: &[(FeatureId, Column)]) -> Vec<Bytes> {
     let features = columns.iter().map(|(feature, _)| feature + 1).max().unwrap_or(1);
     let count = ((bytes / PAGE_BYTES) as u32).clamp(1, features);
     let mut pages: Vec<Vec<Entry>> = (0..count).map(|_| Vec::new()).collect();
-    for (feature, Column { coding, positions, bytes }) in columns {
-        let entry = Entry { feature: *feature, coding: *coding, positions: *positions, bytes };
+    for (feature, Column { marks, packing, bytes }) in columns {
+        let entry = Entry { feature: *feature, marks: *marks, packing: *packing, bytes };
         pages[page_of(*feature, count) as usize].push(entry);
     }
     pages.iter().map(format::seal).collect()
@@ -50,8 +50,8 @@ pub(crate) struct ReadPages {
 impl ReadPages {
     pub(crate) fn add(&mut self, page: &Bytes) -> Result<()> {
         let entries: Vec<Entry> = format::open(page)?;
-        self.columns.extend(entries.into_iter().map(|Entry { feature, coding, positions, bytes }| {
-            (feature, Column { coding, positions, bytes: page.slice_ref(bytes) })
+        self.columns.extend(entries.into_iter().map(|Entry { feature, marks, packing, bytes }| {
+            (feature, Column { marks, packing, bytes: page.slice_ref(bytes) })
         }));
         Ok(())
     }

@@ -1,5 +1,4 @@
 //! Elias-Fano coding of a bitmap's set positions: their low bits side by side, then their high bits in unary.
-//! The size follows from the count alone, so a coding can be chosen without trying it.
 
 use crate::bits::{self, low_mask};
 
@@ -20,7 +19,7 @@ impl Positions {
         (self.count * self.low_bits).div_ceil(8)
     }
 
-    pub(super) fn bytes(self) -> usize {
+    fn bytes(self) -> usize {
         if self.count == 0 { 0 } else { self.low_bytes() + (self.count + (self.universe >> self.low_bits)).div_ceil(8) }
     }
 
@@ -43,9 +42,9 @@ impl Positions {
         bytes
     }
 
-    /// For each position, XORs its word of `bitmap` with `pattern` shifted to that position.
+    /// Flips the bit of `bitmap` at each position.
     #[inline(always)]
-    pub(super) fn apply(self, bytes: &[u8], pattern: u64, bitmap: &mut [u64]) {
+    pub(super) fn apply(self, bytes: &[u8], bitmap: &mut [u64]) {
         let mask = low_mask(self.low_bits);
         let (mut rank, mut low_at) = (0, 0);
         for (index, at) in (self.low_bytes()..bytes.len()).step_by(8).enumerate() {
@@ -54,7 +53,7 @@ impl Positions {
                 let low = bits::load(bytes, low_at / 8) >> (low_at % 8) & mask;
                 let position = (index * 64 + high.trailing_zeros() as usize - rank) << self.low_bits | low as usize;
                 if let Some(word) = bitmap.get_mut(position / 64) {
-                    *word ^= pattern << (position % 64);
+                    *word ^= 1 << (position % 64);
                 }
                 high &= high - 1;
                 rank += 1;

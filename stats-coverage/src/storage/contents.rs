@@ -18,7 +18,9 @@ pub(crate) async fn read_counters(
         return Ok(None);
     };
     let mut counters = values.iter().map(|bytes| format::open(bytes));
-    let sum = |group: &&[Object]| counters.by_ref().take(group.len()).collect::<Result<Vec<_>>>().map(Counters::sum);
+    let sum = |group: &&[Object]| {
+        counters.by_ref().take(group.len()).try_fold(Counters::default(), |sum, part| Ok(sum.plus(part?)))
+    };
     groups.iter().map(sum).collect::<Result<_>>().map(Some)
 }
 

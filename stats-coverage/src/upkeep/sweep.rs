@@ -9,12 +9,14 @@ use foldhash::{HashMap, HashSet};
 use kvstore_api::{DeleteRequest, ListRequest};
 
 use crate::storage::objects::{self, DATASET};
-use crate::storage::{Life, Object, Parts, Snapshot, seconds};
+use crate::storage::{FileMark, Life, Object, Parts, Snapshot, seconds};
 use crate::{Result, Stream};
 
 /// How long a writer may take from staging to publishing.
 const GRACE_SECONDS: u64 = 6 * 3600;
 const INTERVAL_SECONDS: u64 = 3600;
+/// In each of the 256 lists of files.
+const EXPIRED_FILES_KEPT: usize = 1000;
 
 impl Stream {
     pub(super) async fn sweep(&self, snapshot: &Snapshot) -> Result<()> {
@@ -26,9 +28,8 @@ impl Stream {
         }
         let raise_fence = |stream: &mut Snapshot| {
             stream.root.fence = stream.root.fence.max(fence);
-            // A file whose hours have all expired cannot be ingested again, so it need not be remembered.
             let oldest = *stream.window().start();
-            stream.files.values_mut().for_each(|marks| marks.retain(|mark| *mark.hours.end() >= oldest));
+            stream.files.values_mut().for_each(|marks| forget_expired(marks, oldest));
             Ok(())
         };
         self.commit(Parts { files: &|_| true, ..Parts::NONE }, raise_fence).await?;
@@ -90,5 +91,31 @@ impl Stream {
             self.commit(Parts::NONE, forget).await?;
         }
         Ok(())
+    }
+}
+
+/// A folder that is ingested again and again still has its old files, which would be refused as too old if they looked
+/// new. So the last of them are remembered, as files whose hours a longer retention would let in again.
+fn forget_expired(marks: &mut Vec<FileMark>, oldest_hour: i64) {
+    let is_expired = |mark: &FileMark| *mark.hours.end() < oldest_hour;
+    let surplus = marks.iter().filter(|mark| is_expired(mark)).count().saturating_sub(EXPIRED_FILES_KEPT);
+    marks.extract_if(.., |mark| is_expired(mark)).take(surplus).for_each(drop);
+    marks.iter_mut().filter(|mark| is_expired(mark)).for_each(|mark| mark.gaps = vec![mark.hours.clone()]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_last_expired_files_are_remembered() {
+        let mark = |hour: i64| {
+            let (head, len, hash, opening, gaps, grown) = Default::default();
+            FileMark { head, len, hash, opening, hours: hour..=hour, gaps, grown }
+        };
+        let mut marks: Vec<_> = (0..1500).map(mark).collect();
+        forget_expired(&mut marks, 1200);
+        assert!(marks.iter().map(|mark| *mark.hours.end()).eq(200..1500));
+        assert!(marks.iter().all(|mark| mark.gaps.is_empty() == (*mark.hours.end() >= 1200)));
     }
 }

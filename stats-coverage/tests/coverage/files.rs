@@ -131,3 +131,35 @@ async fn a_cut_gzip_file_stores_nothing() {
     assert_says(&harness.refusal(&bytes[..bytes.len() - 100]).await, "cannot read");
     assert_eq!(harness.size().await.0, 0);
 }
+
+#[tokio::test]
+async fn a_quote_that_is_never_closed_does_not_swallow_the_rows_after_it() {
+    let harness = Harness::new().await;
+    let text = format!("ts,note\n{START},a\n{START},\"b\n{START},c\n");
+    assert_says(&harness.refusal(gzip(&text)).await, "at line 3, a quote is not closed");
+    assert_eq!(harness.size().await.0, 0);
+}
+
+#[tokio::test]
+async fn a_file_whose_hours_have_expired_is_still_known() {
+    let (harness, all) = (Harness::new().await, records(7, 50, HOURS));
+    harness.added(csv(&all)).await;
+    harness.clock.advance(100 * DAY_MILLIS);
+    harness.stream.compact().await.unwrap();
+    assert_eq!(harness.added(csv(&all)).await, 0);
+    harness.set_retention(200 * DAY_MILLIS).await;
+    assert_eq!((harness.added(csv(&all)).await, harness.added(csv(&all)).await), (50, 0));
+    harness.assert_holds(&all).await;
+}
+
+#[tokio::test]
+async fn an_endless_source_goes_on_when_its_rejects_cannot_be_written() {
+    let (mut harness, all) = (Harness::new().await, records(8, 20, HOURS));
+    harness.options.rejects = Some(harness.path("no such folder/rejects"));
+    let lines = std::io::Cursor::new(json_lines(&all[..10]) + "{broken\n" + &json_lines(&all[10..]));
+    let mut ingest = harness.stream.ingest(harness.options.clone()).unwrap();
+    ingest.follow("pipe", lines, std::future::pending()).await.unwrap();
+    assert_eq!(ingest.finish().await.unwrap().malformed, 1);
+    assert_says(&harness.messages(), "cannot write the rejects file");
+    harness.assert_holds(&all).await;
+}

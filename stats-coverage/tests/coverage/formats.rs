@@ -225,3 +225,23 @@ async fn no_damage_to_a_file_crashes_an_ingest() {
     }
     assert!(added > 1000 && harness.stream.info().await.unwrap().records == added);
 }
+
+#[tokio::test]
+async fn long_experiment_ids_and_nan_labels_mean_the_same_in_json_and_parquet() {
+    let ids = [u64::MAX - 1, u64::MAX];
+    let decimals = Decimal128Array::from_iter_values(ids.map(i128::from)).with_precision_and_scale(38, 0).unwrap();
+    let with_ids = |ids: ArrayRef| {
+        let (times, labels) = (Int64Array::from(vec![START; 2]), Float64Array::from(vec![f64::NAN; 2]));
+        let columns = [("ts", Arc::new(times) as ArrayRef), ("experiment", ids), ("label", Arc::new(labels))];
+        parquet(columns.map(|(name, array)| (name.to_owned(), array)).into(), WriterProperties::default())
+    };
+    let json = ids.map(|id| format!("{{\"ts\":{START},\"experiment\":{id},\"label\":NaN}}\n")).concat();
+    for contents in
+        [json.into_bytes(), with_ids(Arc::new(UInt64Array::from(ids.to_vec()))), with_ids(Arc::new(decimals))]
+    {
+        let harness = Harness::new().await;
+        harness.added(contents).await;
+        assert_eq!(harness.stream.experiments(TimeRange::default()).await.unwrap(), ids.map(|id| id.to_string()));
+        assert_eq!(harness.stream.feature_totals(TimeRange::default()).await.unwrap().0.unlabelled, 2);
+    }
+}

@@ -24,10 +24,11 @@ impl Part {
         [Self::Counters].into_iter().chain(gauges.map(Self::Gauge))
     }
 
-    /// Reports each series on a page, now and as the page fills.
-    pub(super) fn register(self, meter: &Meter, registry: &Arc<Registry>, page: usize) {
+    /// Reports each series on a page, now and as the page fills. Collecting from the threads takes time for all pages,
+    /// so `collects` is off where the losses, which also do it, are sure to be read first.
+    pub(super) fn register(self, meter: &Meter, registry: &Arc<Registry>, page: usize, collects: bool) {
         match self {
-            Self::Counters => register_counters(meter, registry, page),
+            Self::Counters => register_counters(meter, registry, page, collects),
             Self::Gauge(gauge) => register_gauge(meter, registry, page, gauge),
         }
     }
@@ -48,10 +49,10 @@ pub(super) fn register_losses(meter: &Meter, registry: &Arc<Registry>) {
     }
 }
 
-fn register_counters(meter: &Meter, registry: &Arc<Registry>, index: usize) {
+fn register_counters(meter: &Meter, registry: &Arc<Registry>, index: usize, collects: bool) {
     let prefix = registry.page(index).0.prefix;
     // The SDK runs callbacks in order. Only the first collects, so that both counters show the same moment.
-    for (counter, collect) in [(SERVED, true), (NULLS, false)] {
+    for (counter, collect) in [(SERVED, collects), (NULLS, false)] {
         let registry = Arc::clone(registry);
         meter
             .u64_observable_counter(format!("{prefix}.{}", counter.suffix))

@@ -119,7 +119,8 @@ impl Pusher {
     fn push(&mut self) -> OTelSdkResult {
         let Self { exporter, registry, batches, pages } = self;
         while *pages < registry.page_count() {
-            let batch = |part: Part| Batch::new(exporter.temporality(), |meter| part.register(meter, registry, *pages));
+            let batch =
+                |part: Part| Batch::new(exporter.temporality(), |meter| part.register(meter, registry, *pages, false));
             batches.extend(Part::all(registry).map(batch));
             *pages += 1;
         }

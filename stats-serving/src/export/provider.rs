@@ -34,7 +34,7 @@ impl Exporter for OwnProvider {
                 .with_attributes([KeyValue::new("page", page.to_string())])
                 .build();
             let meter = self.provider.meter_with_scope(scope);
-            Part::all(&self.registry).for_each(|part| part.register(&meter, &self.registry, page));
+            Part::all(&self.registry).for_each(|part| part.register(&meter, &self.registry, page, true));
         }
     }
 }

@@ -31,7 +31,7 @@ const QUESTIONS: [&str; 13] = [
     "show delta",
     "coverage streams",
     "coverage features --stream clicks",
-    "coverage query --stream clicks --no-cache --feature half half&rare|!usual leader0&!follower0|leader13&!follower13",
+    "coverage query --stream clicks --no-cache --feature half&rare|!usual some|!most leader0&!follower0|leader13&!follower13",
     "coverage query --stream served --feature half half&usual",
     "incidents --all",
     "silence list",
@@ -45,6 +45,7 @@ pub(super) fn samples(numbers: Range<u64>) -> String {
         let mut sample = json!({
             "ts": NOW - (number % 5 / 4) as i64 * DAY_MILLIS, "experiment": "a", "label": has(coin(30)).or(Some(0)),
             "half": has(coin(31)), "rare": has(number % 97 == 5), "usual": has(number % 89 != 7),
+            "some": has(coin(20) && coin(21) && coin(22) && coin(23)), "most": has(coin(24) || coin(25) || coin(26) || coin(27)),
         });
         for nth in 0..14 {
             sample[format!("leader{nth}")] = json!(has(coin(nth)));

@@ -25,6 +25,7 @@ use crate::{Error, Result, cpu};
 const MAX_BAD_RECORDS: u64 = 10_000;
 /// How often to start a file again when another process publishes part of it first.
 const ATTEMPTS: usize = 5;
+const LARGE_FILE_BYTES: u64 = 32 << 20;
 const FILES_BETWEEN_COMPACTIONS: u64 = 32;
 
 impl Ingest {
@@ -98,7 +99,7 @@ impl Ingest {
             return Ok(());
         }
 
-        let mut intake = Intake::new(&self.stream, &self.options, name, &snapshot, !self.options.skip_bad);
+        let mut intake = Intake::new(&self.stream, &self.options, name, &snapshot, false);
         let consumed = match self.read(name, input, opening.format, resume, &mut intake).await {
             Ok(consumed) => consumed,
             Err(error) => {
@@ -129,6 +130,9 @@ impl Ingest {
             Ok(())
         };
         let published = intake.publish(Some(shard), advance).await?;
+        if consumed.len > LARGE_FILE_BYTES {
+            cpu::run(return_freed_memory).await;
+        }
         self.report.add_records(published);
         if let Some(line) = consumed.waiting_line {
             (self.options.notify)(&format!("{name}, line {line}: it is unfinished, so it waits for the next ingest"));
@@ -223,5 +227,16 @@ impl Ingest {
             "nothing of {name} was stored; --skip-bad stores its good records\n{}",
             causes.join("\n")
         ))
+    }
+}
+
+/// glibc keeps freed memory with the thread that had it. Other threads read the next file, so over many large ones an
+/// ingest would hold twice what it uses.
+fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code, reason = "the call has no safe wrapper")]
+    // SAFETY: it takes an integer, and touches only free memory, under the allocator's own locks.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }

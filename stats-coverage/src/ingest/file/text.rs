@@ -178,7 +178,13 @@ impl<'a> TextReader<'a> {
 
     fn is_last_line_whole(&self) -> io::Result<bool> {
         if !self.input.may_grow {
-            return Ok(true);
+            // The parser would close the quote at the end, and take all the rows after it for one cell.
+            let is_open = self.text.csv.as_ref().is_some_and(|header| !header.closes_its_quotes(&self.pending));
+            return if is_open {
+                Err(io::Error::other(format!("at line {}, a quote is not closed", self.line)))
+            } else {
+                Ok(true)
+            };
         }
         match self.text.csv.as_ref().map(|header| header.could_change(&self.pending)) {
             None => Ok(JsonParsers::is_whole(&self.pending)),

@@ -1,8 +1,8 @@
 //! A group member that leaves it to its owner where each partition starts.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -30,14 +30,10 @@ pub(super) struct Callbacks {
     last_failure: Mutex<String>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl ClientContext for Callbacks {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         if facility == "FAIL" {
-            *lock(&self.last_failure) = message.to_owned();
+            *self.last_failure.lock() = message.to_owned();
         }
     }
 
@@ -47,7 +43,7 @@ impl ClientContext for Callbacks {
             error.rdkafka_error_code(),
             Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::PartitionEOF)
         ) {
-            *lock(&self.last_failure) = reason.to_owned();
+            *self.last_failure.lock() = reason.to_owned();
         }
     }
 }
@@ -56,7 +52,7 @@ impl ConsumerContext for Callbacks {
     /// Completes the rebalance with nothing to fetch: Kafka's own offsets are not the truth.
     fn rebalance(&self, consumer: &BaseConsumer<Self>, event: RDKafkaRespErr, partitions: &mut TopicPartitionList) {
         // These fail only for a client that has failed for good, which the next poll reports.
-        *lock(&self.turn) = Some(if event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
+        *self.turn.lock() = Some(if event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
             consumer.assign(&TopicPartitionList::new()).ok();
             Turn::Assigned(partitions.elements().iter().map(|element| element.partition()).collect())
         } else {
@@ -147,11 +143,11 @@ impl Client {
 
     /// Whether the last login broke off, as it does when a broker stops, rather than being refused.
     pub(super) fn login_broke_off(&self) -> bool {
-        lock(&self.consumer.context().last_failure).contains("Local: ")
+        self.consumer.context().last_failure.lock().contains("Local: ")
     }
 
     pub(super) fn take_turn(&self) -> Option<Turn> {
-        lock(&self.consumer.context().turn).take()
+        self.consumer.context().turn.lock().take()
     }
 
     fn outage(&self, cause: impl std::fmt::Display) -> Failure {
@@ -159,7 +155,7 @@ impl Client {
     }
 
     pub(super) fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
-        let failure = lock(&self.consumer.context().last_failure);
+        let failure = self.consumer.context().last_failure.lock();
         let detail = if failure.is_empty() { String::new() } else { format!(" ({failure})") };
         Error::Unreachable(format!("cannot read {}: {cause}{detail}", self.source))
     }

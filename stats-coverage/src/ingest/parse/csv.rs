@@ -1,5 +1,7 @@
 //! CSV records. A cell that is empty or blank is an absent feature.
 
+use std::io::Read;
+
 use csv::{ByteRecord, Reader, ReaderBuilder};
 use foldhash::{HashMap, HashSet};
 
@@ -14,7 +16,7 @@ use crate::{bits, names};
 /// How many lines may stand above the header.
 pub(in crate::ingest) const MAX_TITLE_LINES: usize = 20;
 
-fn reader(text: &[u8], separator: u8) -> Reader<&[u8]> {
+fn reader<R: Read>(text: R, separator: u8) -> Reader<R> {
     ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
 }
 
@@ -99,9 +101,7 @@ impl CsvHeader {
     /// The length of the first `most` records of `text`, which starts at a record. The last may be cut, and is left out.
     pub(in crate::ingest) fn whole_records(&self, text: &[u8], most: usize) -> usize {
         // A sentinel joins a cut record, and stands alone after a whole one. Either way its record is the last.
-        let mut reader = ReaderBuilder::new();
-        let reader = reader.delimiter(self.separator).has_headers(false).flexible(true);
-        let (mut reader, mut cells) = (reader.from_reader(std::io::Read::chain(text, &b"x"[..])), ByteRecord::new());
+        let (mut reader, mut cells) = (reader(text.chain(&b"x"[..]), self.separator), ByteRecord::new());
         let mut end = 0;
         for _ in 0..most {
             match reader.read_byte_record(&mut cells).map(|_| reader.position().byte() as usize) {
@@ -117,8 +117,11 @@ impl CsvHeader {
     pub(in crate::ingest) fn could_change(&self, line: &[u8]) -> Option<bool> {
         let cells = reader(line, self.separator).byte_records().next()?.ok()?;
         let last = cells.len().checked_sub(1).filter(|last| last + 1 >= self.names.len())?;
-        let is_closed = self.whole_records(&[line, b"\n"].concat(), 1) > 0;
-        is_closed.then(|| !self.is_feature(last) || is_blank(&cells[last]))
+        self.closes_its_quotes(line).then(|| !self.is_feature(last) || is_blank(&cells[last]))
+    }
+
+    pub(in crate::ingest) fn closes_its_quotes(&self, record: &[u8]) -> bool {
+        self.whole_records(&[record, b"\n"].concat(), 1) > 0
     }
 
     /// Whether a whole row that ended in the byte `last` means something else with `rest` after it.

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::super::batch::{BatchBuilder, Head, Rules};
 use super::super::dictionary::too_many_features;
@@ -20,7 +22,7 @@ pub(in crate::ingest) struct JsonParsers(Arc<Mutex<Vec<JsonParser>>>);
 
 impl JsonParsers {
     pub(in crate::ingest) fn with(&self, job: impl FnOnce(&mut JsonParser)) {
-        let idle = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || self.0.lock();
         let mut parser = idle().pop().unwrap_or_default();
         job(&mut parser);
         idle().push(parser);

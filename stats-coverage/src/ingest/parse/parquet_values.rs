@@ -1,10 +1,11 @@
 //! The times, experiments and labels in Arrow arrays.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, StringArray};
 use arrow_schema::{DataType, TimeUnit};
 use kvstore_api::DAY_MILLIS;
 
@@ -23,6 +24,10 @@ pub(super) enum Scalars {
 
 fn widened<T: ArrowPrimitiveType, Wide>(array: &dyn Array, widen: impl Fn(T::Native) -> Wide) -> Vec<Wide> {
     array.as_primitive::<T>().values().iter().map(|value| widen(*value)).collect()
+}
+
+fn digits<T: ArrowPrimitiveType<Native: ToString>>(array: &dyn Array) -> ArrayRef {
+    Arc::new(StringArray::from(widened::<T, _>(array, |number| number.to_string())))
 }
 
 impl Scalars {
@@ -45,7 +50,9 @@ impl Scalars {
             UInt8 => Self::Integers(widened::<UInt8Type, _>(array, i64::from)),
             UInt16 => Self::Integers(widened::<UInt16Type, _>(array, i64::from)),
             UInt32 => Self::Integers(widened::<UInt32Type, _>(array, i64::from)),
-            UInt64 => Self::Integers(widened::<UInt64Type, _>(array, u64::cast_signed)),
+            // No other kind holds every digit of an experiment's id.
+            UInt64 => Self::Texts(digits::<UInt64Type>(array)),
+            Decimal128(_, 0) => Self::Texts(digits::<Decimal128Type>(array)),
             Float32 => Self::Floats(widened::<Float32Type, _>(array, f64::from)),
             Float64 => Self::Floats(widened::<Float64Type, _>(array, f64::from)),
             Decimal128(_, scale) => {
@@ -86,8 +93,6 @@ impl Scalars {
     pub(super) fn label(&self, row: usize) -> Result<Label, String> {
         match self {
             Self::Millis(numbers) | Self::Integers(numbers) => values::numeric_label(numbers[row] as f64),
-            // Data frames write a missing number as NaN.
-            Self::Floats(numbers) if numbers[row].is_nan() => Ok(Label::Unlabelled),
             Self::Floats(numbers) => values::numeric_label(numbers[row]),
             Self::Booleans(flags) => values::numeric_label(flags[row].into()),
             Self::Texts(_) => values::label(&self.text(row)),

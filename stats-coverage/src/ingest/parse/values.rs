@@ -42,6 +42,8 @@ pub(super) fn numeric_label(number: f64) -> Result<Label, String> {
     match number {
         0.0 => Ok(Label::Negative),
         1.0 => Ok(Label::Positive),
+        // Data frames write a missing number as NaN.
+        _ if number.is_nan() => Ok(Label::Unlabelled),
         _ => Err(format!("the label {number} is not 0, 1, false or true")),
     }
 }
