@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use serde::Serialize;
-use stats_tables::{Catalog, CollectOptions, Collection, Table};
+use stats_tables::{CollectOptions, Collection, Table};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::Api;
@@ -99,10 +99,7 @@ impl Hook {
         };
         let Self { api, catalog, deadline } = self.clone();
         best_effort(deadline, async move {
-            let table = match catalog {
-                Some(url) => Catalog::connect(&url).await?.table(&table).await?,
-                None => Table::open(&table).await?,
-            };
+            let table = Table::open_in(catalog.as_deref(), &table).await?;
             let store = api.gen_metrics_kv_store(&dataset).await?;
             table.collect(&*store, &job.options).await.map(Box::new)
         })

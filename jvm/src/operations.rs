@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use featwatch::coverage::{self, Fields, IngestOptions, IngestReport, Stream};
-use featwatch::kvstore::{Error, ErrorKind, GetRequest, ListRequest, PutOutcome, PutRequest, Result};
+use featwatch::kvstore::{Error, GetRequest, ListRequest, PutOutcome, PutRequest, Result};
 use featwatch::tables::profile::ProfileOptions;
-use featwatch::tables::{Catalog, CollectOptions, Depth, ScanOptions, Table};
+use featwatch::tables::{CollectOptions, Depth, ScanOptions, Table};
 use featwatch::{Api, KVStore, StoreApi};
 use parking_lot::Mutex;
 
@@ -37,7 +37,7 @@ pub(crate) async fn run(connection: &Connection, request: Message) -> Result<Wri
         "list" => list(connection, request, &mut reply).await?,
         // Boxed, so that the frequent calls do not carry the state of these two.
         "collect" => Box::pin(collect(connection, request, &mut reply)).await?,
-        "ingest" => Box::pin(ingest(connection, request, &mut reply)).await.map_err(coverage_error)?,
+        "ingest" => Box::pin(ingest(connection, request, &mut reply)).await?,
         other => unreachable!("no operation {other}"),
     }
     Ok(reply)
@@ -111,10 +111,7 @@ async fn collect(connection: &Connection, mut request: Reader, reply: &mut Write
         },
         profile: request.optional(|request| profile_options(request.list(Reader::text))),
     };
-    let table = match catalog {
-        Some(url) => Catalog::connect(&url).await?.table(&table).await?,
-        None => Table::open(&table).await?,
-    };
+    let table = Table::open_in(catalog.as_deref(), &table).await?;
     let collection = table.collect(&*connection.store().await?, &options).await?;
     let periods = &collection.periods;
     reply.text(&collection.name);
@@ -162,11 +159,4 @@ async fn ingest(connection: &Connection, mut request: Reader, reply: &mut Writer
     }
     reply.list(take(&mut *notes.lock()), Writer::text);
     Ok(())
-}
-
-fn coverage_error(error: coverage::Error) -> Error {
-    match error {
-        coverage::Error::Store(error) => error,
-        other => Error::new(if other.is_outage() { ErrorKind::Unavailable } else { ErrorKind::InvalidInput }, other),
-    }
 }

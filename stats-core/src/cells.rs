@@ -28,6 +28,10 @@ pub fn decode_versioned<T: DeserializeOwned>(format: u8, bytes: &[u8]) -> Result
     }
 }
 
+pub(crate) fn decode_ranges(cell: &[u8]) -> Result<Vec<(i32, ValueRange)>> {
+    decode_versioned(RANGES_FORMAT, cell)
+}
+
 /// What Chronon's cell has no room for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Note {
@@ -95,13 +99,8 @@ impl Cells {
         let TileStats::NullCounts(NullCounts { null_counts, row_count }) = TileStats::decode(counts)?;
         let Note { grain, dropped } = self.decode_note()?.unwrap_or(Note { grain, dropped: false });
         let nulls = null_counts.into_iter().flatten().map(|(id, nulls)| (id, u64::try_from(nulls).ok()));
-        let ranges = match &self.ranges {
-            Some(bytes) => {
-                let ranges: Vec<_> = decode_versioned(RANGES_FORMAT, bytes)?;
-                positions.arrange(ValueRange::UNKNOWN, ranges.into_iter())
-            }
-            None => Vec::new(),
-        };
+        let ranges = self.ranges.as_deref().map(decode_ranges).transpose()?;
+        let ranges = ranges.map_or_else(Vec::new, |ranges| positions.arrange(ValueRange::UNKNOWN, ranges.into_iter()));
         let rows = row_count.and_then(|rows| u64::try_from(rows).ok());
         Ok(Some(Period { start, grain, dropped, rows, nulls: positions.arrange(None, nulls), ranges }))
     }

@@ -22,8 +22,8 @@ mod writer;
 
 pub use cells::{decode_versioned, encode_versioned};
 pub use grain::Grain;
-pub use model::{Period, TableStats};
-pub use profiles::{ColumnProfiles, EncodedProfile, PeriodProfiles, ProfileWriter};
+pub use model::{Period, TableStats, add};
+pub use profiles::{ColumnProfiles, EncodedProfile, PeriodProfiles, ProfileIndex, ProfileWriter};
 pub use range::{Bound, Extent, ValueRange};
 pub use reader::{Query, Reader};
 pub use record::{TableDescription, TableRecord};

@@ -82,6 +82,8 @@ impl Period {
     }
 }
 
-pub(crate) fn add(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+/// A sum with an unknown part is unknown.
+#[inline]
+pub fn add(a: Option<u64>, b: Option<u64>) -> Option<u64> {
     a?.checked_add(b?)
 }

@@ -1,11 +1,14 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use kvstore_api::{KVStore, Result};
+use kvstore_api::{KVStore, KVStoreExt, Result};
 
-use crate::cells::{Positions, Stored};
+use crate::cells::{Positions, Stored, decode_ranges};
 use crate::keys::{DATASET_SUFFIX, Keys, Metric};
 use crate::{TableRecord, TableStats, ValueRange, decode_schema};
+
+/// About how many ranges are fetched together when only one column's are wanted.
+const RANGES_PER_READ: usize = 300_000;
 
 /// Which of a table's statistics to read. The default is every live period, without ranges.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,6 +70,28 @@ impl<'a> Reader<'a> {
             stats.map_err(|error| error.context(format_args!("cannot read the statistics of {name}")))
         };
         names.iter().map(AsRef::as_ref).map(table).collect()
+    }
+
+    /// Leaves `stats` with only the column at `index`, and reads its ranges. The store keeps all columns' together, so
+    /// this takes far less memory than [`Query::ranges`]. `replaced` is as in the query that gave `stats`.
+    pub async fn focus(&self, stats: &mut TableStats, index: usize, replaced: Option<usize>) -> Result<()> {
+        let (id, at_once) = (stats.columns[index].id, (RANGES_PER_READ / stats.columns.len()).max(1));
+        stats.keep_column(index);
+        let keys = Keys { table: &stats.name, replaced };
+        let unreadable =
+            |error: kvstore_api::Error| error.context(format_args!("cannot read the ranges of {}", keys.table));
+        for periods in stats.periods.chunks_mut(at_once) {
+            let request = keys.get(Metric::Ranges).between(periods[0].start, periods[periods.len() - 1].start);
+            let cells = self.store.get(request).await.map_err(unreadable)?;
+            for period in periods {
+                let cell =
+                    cells.binary_search_by_key(&period.start, |cell| cell.millis).ok().map(|at| &cells[at].bytes);
+                let all = cell.map(|cell| decode_ranges(cell)).transpose().map_err(unreadable)?;
+                let own = all.into_iter().flatten().find(|(other, _)| *other == id);
+                period.ranges = vec![own.map_or(ValueRange::UNKNOWN, |(_, range)| range)];
+            }
+        }
+        Ok(())
     }
 }
 

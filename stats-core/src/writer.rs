@@ -242,19 +242,22 @@ impl<'a> Writer<'a> {
 
     /// Marks stored periods that have left the table, and deletes those that another grain now covers.
     async fn retire_periods(&self, update: &Update, report: &mut WriteReport) -> Result<()> {
-        if update.grain == Grain::Snapshot {
-            return Ok(());
-        }
         let live: BTreeSet<_> =
             update.periods.iter().map(|period| &period.start).chain(&update.other_periods).collect();
         let implied = Note { grain: self.stored.implied_grain(), dropped: false };
         let mut puts = Vec::new();
         for (start, cells) in self.stored.periods.iter().filter(|(start, _)| !live.contains(start)) {
             let note = cells.decode_note().ok().flatten().unwrap_or(implied);
-            let mut overlapping = live.range::<i64, _>(update.grain.floor(*start)..note.grain.next(*start));
-            if overlapping.any(|start| self.window.contains(start)) {
+            let overlapping = || live.range::<i64, _>(update.grain.floor(*start)..note.grain.next(*start));
+            let has_left = match (update.grain, note.grain) {
+                // Only a rollback takes a table back to an earlier snapshot.
+                (Grain::Snapshot, Grain::Snapshot) => live.last().is_some_and(|current| *current < start),
+                (Grain::Snapshot, _) | (_, Grain::Snapshot) => false,
+                _ => overlapping().next().is_none(),
+            };
+            if update.grain != Grain::Snapshot && overlapping().any(|start| self.window.contains(start)) {
                 report.regrained.push(*start);
-            } else if !note.dropped && note.grain != Grain::Snapshot {
+            } else if has_left && !note.dropped {
                 puts.push(self.keys.put(Metric::Note, Note { dropped: true, ..note }.encode()?).at(*start));
                 report.dropped.push(*start);
             }

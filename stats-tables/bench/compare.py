@@ -147,9 +147,14 @@ def folder(table: Path, featwatch: str) -> None:
 def delta(table: Path, featwatch: str) -> None:
     import pyarrow.parquet as pq
     from deltalake import write_deltalake
+    from pyarrow.dataset import partitioning
+
+    def append(new: Path, copy: Path) -> None:
+        # Without the scheme, PyArrow reads the partition's column as a dictionary, which deltalake cannot write.
+        write_deltalake(copy, pq.read_table(new, partitioning=partitioning(flavor="hive")), mode="append")
 
     peers = {"DuckDB, grouped count": "duckdb-delta", "Polars": "polars-delta", "deltalake, from the log": "deltalake"}
-    files(table, featwatch, "delta", peers, lambda new, copy: write_deltalake(copy, pq.read_table(new), mode="append"))
+    files(table, featwatch, "delta", peers, append)
 
 
 def remote(table: Path, featwatch: str, near_url: str, far_url: str) -> None:

@@ -1,4 +1,4 @@
-use stats_core::{Extent, Period, Scalar, ValueRange};
+use stats_core::{Extent, Period, Scalar, ValueRange, add};
 
 use crate::Depth;
 use crate::field::Kind;
@@ -102,10 +102,4 @@ impl Figures {
         period.nulls[column] = add(period.nulls[column], self.nulls);
         period.ranges[column].merge(&self.range);
     }
-}
-
-/// A sum with an unknown part is unknown.
-#[inline(always)]
-pub(crate) fn add(a: Option<u64>, b: Option<u64>) -> Option<u64> {
-    a?.checked_add(b?)
 }

@@ -51,7 +51,9 @@ fn open_delta(_storage: Arc<Storage>, folder: &str) -> Result<Arc<dyn TableForma
 /// One spelling for each place, so that a table is recognised however it is named.
 fn absolute(location: &str) -> Result<String> {
     let Address { scheme, authority, path } = Address::of(location);
-    if authority.contains('@') && matches!(scheme, "s3" | "gs" | "http" | "https") {
+    // A secret with a slash in it ends the authority early. Azure's addresses have a container before the @.
+    let has_credentials = authority.contains('@') || authority.contains(':') && path.contains('@');
+    if has_credentials && scheme != "file" && (authority.contains(':') || !scheme.starts_with("abfs")) {
         return Err(Error::invalid("a table's location cannot hold credentials; put them in the environment"));
     } else if scheme != "file" {
         return Ok(format!("{scheme}://{authority}{}", path.trim_end_matches('/')));
@@ -61,4 +63,18 @@ fn absolute(location: &str) -> Result<String> {
         error.context(format_args!("cannot open the table {location}{hint}"))
     })?;
     resolved.into_os_string().into_string().map_err(|_| Error::invalid(format!("the path of {location} is not UTF-8")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_in_a_location_are_refused_unquoted() {
+        for location in ["s3://key:hunter2@bucket/t", "s3a://key:hun/ter2@bucket/t", "ftp://key:hunter2@host/t"] {
+            let error = absolute(location).unwrap_err().to_string();
+            assert!(error.contains("cannot hold credentials") && !error.contains("hun"), "{error}");
+        }
+        assert_eq!(absolute("s3://bucket/users@2025/").unwrap(), "s3://bucket/users@2025");
+    }
 }

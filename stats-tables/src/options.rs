@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use kvstore_api::counted;
 use serde::Serialize;
 use stats_core::Grain;
 
@@ -121,8 +122,8 @@ impl fmt::Display for ScanReport {
             Format::Iceberg { manifests, manifests_read } => {
                 write!(f, "Read {manifests_read} of {manifests} manifests")
             }
-            Format::Delta { live_files } => write!(f, "Read a Delta log of {}", files(live_files as u64)),
-            Format::Parquet { live_files } => write!(f, "Listed a Parquet folder of {}", files(live_files as u64)),
+            Format::Delta { live_files } => write!(f, "Read a Delta log of {}", counted(live_files, "file")),
+            Format::Parquet { live_files } => write!(f, "Listed a Parquet folder of {}", counted(live_files, "file")),
         }?;
         let Steps { metadata, footers, data, unsettled } = self.files;
         let steps = [
@@ -139,14 +140,6 @@ impl fmt::Display for ScanReport {
 }
 
 /// "1 period" or "3 periods".
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-pub(crate) fn files(count: u64) -> String {
-    counted(count as usize, "file")
-}
-
 impl fmt::Debug for ScanOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut debug = f.debug_struct("ScanOptions");

@@ -8,7 +8,7 @@ use kvstore_api::Result;
 use stats_core::{Notation, Scalar};
 
 use crate::field::Field;
-use crate::scan::{Group, Placement, Plan, StoredFile};
+use crate::scan::{Group, Placement, Plan, ScanRequest, StoredFile};
 use crate::time_column::{Key, MAX_SAMPLES, Partitioning};
 use crate::timeline::{Timeline, moment};
 
@@ -52,7 +52,7 @@ pub(crate) fn timeline(
     fields: &[Field],
     keys: &[Field],
     files: &[PartitionedFile],
-    requested: Option<&str>,
+    request: &ScanRequest,
 ) -> Result<Option<Timeline>> {
     let sample = &|field: &Field| {
         let values: Vec<_> = files.iter().filter_map(|file| file.value(keys, field)?).collect();
@@ -61,7 +61,7 @@ pub(crate) fn timeline(
     };
     let (fields, has_files) = (&[fields, keys].concat(), !files.is_empty());
     let keys = keys.iter().map(|field| Key { name: &field.name, field, is_identity: true, grain: None }).collect();
-    Partitioning { fields, keys, has_files, sample }.timeline(requested)
+    Partitioning { fields, keys, has_files, sample }.timeline(request)
 }
 
 /// A group for each period, and one for each file that only its rows can place.

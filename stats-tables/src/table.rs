@@ -1,16 +1,15 @@
 use std::fmt;
 use std::sync::Arc;
 
-use kvstore_api::{Error, KVStore, Result};
+use kvstore_api::{Error, KVStore, Result, counted};
 use serde::Serialize;
 use stats_core::{TableStats, Update, WriteReport, Writer};
 
-use crate::options::counted;
 use crate::profile::{self, ProfileOptions, ProfileReport};
 use crate::scan::{Scan, ScanRequest, TableFormat};
 use crate::storage::{Properties, Storage, path};
 use crate::work::detached;
-use crate::{Depth, ScanOptions, ScanReport, locate};
+use crate::{Catalog, Depth, ScanOptions, ScanReport, locate};
 
 /// A table as it was when it was opened. Dropping the future of any operation stops its work.
 #[derive(Clone)]
@@ -69,6 +68,14 @@ impl Table {
         Ok(Self { format, name: path::split(&origin).1.to_owned(), origin })
     }
 
+    /// Opens `table` as a name in the [`Catalog`] at the URL `catalog`, or without one as a location.
+    pub async fn open_in(catalog: Option<&str>, table: &str) -> Result<Self> {
+        match catalog {
+            Some(url) => Catalog::connect(url).await?.table(table).await,
+            None => Self::open(table).await,
+        }
+    }
+
     /// Its name in its catalog, or else the name of its folder.
     pub fn name(&self) -> &str {
         &self.name
@@ -77,7 +84,7 @@ impl Table {
     /// Computes the statistics of every period.
     pub async fn inspect(&self, options: &ScanOptions) -> Result<Inspection> {
         let (table, options) = (self.format.clone(), options.clone());
-        let request = ScanRequest { options, window: i64::MIN..=i64::MAX, checkpoint: None };
+        let request = ScanRequest { options, window: i64::MIN..=i64::MAX, checkpoint: None, had_no_time_column: false };
         let Scan { columns, periods, report, .. } = detached(move |abandoned| table.scan(&request, abandoned)).await?;
         let periods = periods.into_iter().map(|(period, _)| period).collect();
         Ok(Inspection { stats: TableStats { name: self.name.clone(), columns, periods, record: None }, scan: report })
@@ -90,9 +97,15 @@ impl Table {
             return Err(Error::invalid("profiles are made from the rows, so they do not go with --metadata-only"));
         }
         let name = options.name.as_ref().unwrap_or(&self.name);
-        let writer = Writer::open(store, name, self.format.describe(self.origin.clone())?, options.replace).await?;
-        let request =
-            ScanRequest { options: options.scan.clone(), window: writer.window(), checkpoint: writer.checkpoint() };
+        let (table, origin) = (self.format.clone(), self.origin.clone());
+        let writer =
+            Writer::open(store, name, detached(move |_| table.describe(origin)).await?, options.replace).await?;
+        let request = ScanRequest {
+            options: options.scan.clone(),
+            window: writer.window(),
+            checkpoint: writer.checkpoint(),
+            had_no_time_column: writer.record().is_some_and(|record| record.time_column.is_none()),
+        };
         let (table, recorded) = (self.format.clone(), writer.record().and_then(|record| record.schema_id));
         let (schemas, scan) = detached(move |abandoned| {
             let scan = table.clone().scan(&request, abandoned)?;
@@ -110,8 +123,9 @@ impl Table {
         }
         let (count, ScanReport { snapshot_id, time_column, grain, .. }) = (columns.len(), report.clone());
         let update = Update { columns, schemas, snapshot_id, time_column, grain, periods, other_periods, checkpoint };
+        let earlier = writer.record().filter(|_| options.profile.is_some()).cloned().unwrap_or_default();
         let periods = writer.commit(update).await?;
-        let profile = profile::collect(store, name, contents.into(), options.profile.as_ref()).await?;
+        let profile = profile::collect(store, name, contents.into(), &earlier, options.profile.as_ref()).await?;
         Ok(Collection { name: name.clone(), columns: count, scan: report, periods, profile })
     }
 }

@@ -4,6 +4,7 @@ use kvstore_api::{Error, Result, did_you_mean};
 use stats_core::{Grain, Notation, Unit};
 
 use crate::field::{Field, Kind};
+use crate::scan::ScanRequest;
 use crate::timeline::Timeline;
 
 /// How many of a column's values are plenty to tell dates from other text.
@@ -37,8 +38,8 @@ pub(crate) struct Partitioning<'a> {
 
 impl<'a> Partitioning<'a> {
     /// `None` for a table without a time partition.
-    pub(crate) fn timeline(&self, requested: Option<&str>) -> Result<Option<Timeline>> {
-        let column = match requested {
+    pub(crate) fn timeline(&self, request: &ScanRequest) -> Result<Option<Timeline>> {
+        let column = match request.options.time_column.as_deref() {
             Some(name) => match find(name, self.fields, &self.keys) {
                 Some(field) if field.kind.may_hold_times() => Some(field),
                 Some(field) => return Err(Error::invalid(format!("{name} is a {}, not a time", field.data_type))),
@@ -51,7 +52,8 @@ impl<'a> Partitioning<'a> {
                     )));
                 }
             },
-            None => self.only_candidate()?,
+            // Without values, any text could be a date; but a table that has been emptied must get its point of 0 rows.
+            None => self.only_candidate(!self.has_files && !request.had_no_time_column)?,
         };
         let identities = || self.keys.iter().filter(|key| key.is_identity).map(|key| key.field);
         let named = |names: &[&str]| {
@@ -71,13 +73,13 @@ impl<'a> Partitioning<'a> {
         Ok(Some(Timeline { fields, in_parts: false, is_timestamp, grain }))
     }
 
-    fn only_candidate(&self) -> Result<Option<&'a Field>> {
+    fn only_candidate(&self, takes_any_name: bool) -> Result<Option<&'a Field>> {
         let (mut candidates, mut by_name) = (Vec::new(), Vec::new());
         for Key { field, is_identity, grain, .. } in self.keys.iter().copied() {
             let spells = is_identity && may_spell_time(field);
             if grain.is_some() || is_identity && is_time(field) || spells && self.holds_dates(field)? {
                 candidates.extend(Some(field).filter(|field| !candidates.contains(field)));
-            } else if spells && (has_date_name(field) || !self.has_files) {
+            } else if spells && (has_date_name(field) || takes_any_name) {
                 by_name.push(field);
             }
         }

@@ -3,10 +3,11 @@
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use kvstore_api::{Error, ErrorKind, Result};
+use parking_lot::{Condvar, Mutex};
 
 pub(crate) fn cores() -> usize {
     static CORES: OnceLock<usize> = OnceLock::new();
@@ -18,18 +19,13 @@ pub(crate) fn file_threads(is_remote: bool) -> usize {
     if is_remote { 128 } else { cores() }
 }
 
-/// A panic fails the whole scan, so what it left behind a lock is never used for a result.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Tells a job that nobody is waiting for it any more.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Abandoned(Arc<AtomicBool>);
 
 impl Abandoned {
     pub(crate) fn check(&self) -> Result<()> {
-        if self.0.load(Ordering::Relaxed) { Err(Error::unavailable("the scan was cancelled")) } else { Ok(()) }
+        if self.0.load(Ordering::Relaxed) { Err(cancelled()) } else { Ok(()) }
     }
 }
 
@@ -62,7 +58,7 @@ pub(crate) fn for_each<T, S>(
 ) -> Result<()> {
     let threads = threads.min(items.size_hint().1.unwrap_or(usize::MAX));
     let (items, failure) = (Mutex::new(items), OnceLock::new());
-    let next = || if failure.get().is_none() { lock(&items).next() } else { None };
+    let next = || if failure.get().is_none() { items.lock().next() } else { None };
     let worker = || {
         let mut state = None;
         while let Some(item) = next() {
@@ -97,15 +93,16 @@ impl Budget {
     /// Waits until `bytes` are free or, if they are more than the limit, all are. The caller must hold no others.
     pub(crate) fn reserve(&self, bytes: u64) -> Reservation<'_> {
         let bytes = bytes.min(self.limit);
-        let used = self.freed.wait_while(lock(&self.used), |used| *used + bytes > self.limit);
-        *used.unwrap_or_else(PoisonError::into_inner) += bytes;
+        let mut used = self.used.lock();
+        self.freed.wait_while(&mut used, |used| *used + bytes > self.limit);
+        *used += bytes;
         Reservation(self, bytes)
     }
 }
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        *lock(&self.0.used) -= self.1;
+        *self.0.used.lock() -= self.1;
         self.0.freed.notify_all();
     }
 }
@@ -113,6 +110,10 @@ impl Drop for Reservation<'_> {
 /// For the Parquet decoder, which panics on some damaged files.
 pub(crate) fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::invalid("it is damaged")))
+}
+
+pub(crate) fn cancelled() -> Error {
+    Error::unavailable("the scan was cancelled")
 }
 
 fn no_thread(error: std::io::Error) -> Error {

@@ -18,7 +18,7 @@ use kvstore_api::{Bytes, DeleteRequest, Error, GetRequest, GetResponse, KVStore,
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-pub use self::reader::ColumnProfiles;
+pub use self::reader::{ColumnProfiles, ProfileIndex};
 pub use self::writer::{EncodedProfile, PeriodProfiles, ProfileWriter};
 use crate::cells::Stored;
 use crate::keys::{Keys, Metric};

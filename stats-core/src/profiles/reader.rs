@@ -45,7 +45,60 @@ impl ColumnProfiles {
     }
 }
 
-impl Reader<'_> {
+/// Which columns of a table have current profiles in which periods. It is as large as the table is wide, so whoever
+/// reads the columns a few at a time keeps it.
+#[derive(Debug)]
+pub struct ProfileIndex<'a> {
+    reader: Reader<'a>,
+    keys: Keys<'a>,
+    /// Each period that is in the table, with its entry if that is current.
+    periods: BTreeMap<i64, Option<Entry>>,
+}
+
+impl ProfileIndex<'_> {
+    /// The profiles of these field ids, in order, for the periods that start in a range. They are read in one batch,
+    /// and held at up to 18 KB for each column and period.
+    pub async fn read(&self, columns: &[i32], starts: impl RangeBounds<i64>) -> Result<Vec<ColumnProfiles>> {
+        let periods = self.periods.range(starts).map(|(start, entry)| (*start, entry.as_ref())).collect();
+        self.read_periods(columns, &periods).await.map_err(|error| unreadable(self.keys.table, &error))
+    }
+
+    async fn read_periods(
+        &self,
+        columns: &[i32],
+        periods: &BTreeMap<i64, Option<&Entry>>,
+    ) -> Result<Vec<ColumnProfiles>> {
+        let (mut owners, mut requests) = (Vec::new(), Vec::new());
+        for (index, id) in columns.iter().copied().enumerate() {
+            // A cell with frequent values comes second, and takes the place of the one without.
+            for frequent_values in [false, true] {
+                let metric = ColumnMetric { id, frequent_values };
+                let mut starts = periods.iter().filter(|(_, entry)| entry.is_some_and(|it| it.has(metric)));
+                if let Some((first, _)) = starts.next() {
+                    let last = starts.next_back().map_or(first, |(last, _)| last);
+                    requests.push(self.keys.get(metric).between(*first, *last));
+                    owners.push(index);
+                }
+            }
+        }
+        let mut found = vec![BTreeMap::new(); columns.len()];
+        for (owner, response) in owners.into_iter().zip(self.reader.store.multi_get(requests).await) {
+            for cell in response.values? {
+                let (stamp, profile) = unstamped(&cell.bytes)?;
+                if periods.get(&cell.millis).copied().flatten().is_some_and(|entry| entry.stamp == stamp) {
+                    found[owner].insert(cell.millis, profile);
+                }
+            }
+        }
+        let column = |(id, encoded): (&i32, BTreeMap<_, _>)| {
+            let missing = periods.keys().copied().filter(|start| !encoded.contains_key(start)).collect();
+            ColumnProfiles { id: *id, missing, encoded }
+        };
+        Ok(columns.iter().zip(found).map(column).collect())
+    }
+}
+
+impl<'a> Reader<'a> {
     /// For each table, the periods that have current profiles, oldest first, each with a number that changes whenever
     /// they do. A table that was never profiled costs one empty read in a batch.
     pub async fn profile_stamps(&self, tables: &[impl AsRef<str>]) -> Vec<Result<Vec<(i64, u64)>>> {
@@ -70,8 +123,7 @@ impl Reader<'_> {
         keys.into_iter().zip(entries).map(table).collect()
     }
 
-    /// The profiles of these field ids, in order, for the periods that start from `from` to `to`. Only their own cells
-    /// are read, in one batch, and held at up to 18 KB for each column and period.
+    /// The profiles of these field ids for the periods that start from `from` to `to`, as [`ProfileIndex::read`] gives.
     pub async fn profiles(
         &self,
         table: &str,
@@ -79,47 +131,16 @@ impl Reader<'_> {
         from: Option<i64>,
         to: Option<i64>,
     ) -> Result<Vec<ColumnProfiles>> {
-        self.read_profiles(Keys::of(table), columns, from, to).await.map_err(|error| unreadable(table, &error))
+        self.profile_index(table, from, to).await?.read(columns, ..).await
     }
 
-    async fn read_profiles(
-        &self,
-        keys: Keys<'_>,
-        columns: &[i32],
-        from: Option<i64>,
-        to: Option<i64>,
-    ) -> Result<Vec<ColumnProfiles>> {
-        let periods = self.entries(keys, from, to).await?;
-        let (mut owners, mut requests) = (Vec::new(), Vec::new());
-        for (index, id) in columns.iter().copied().enumerate() {
-            // A cell with frequent values comes second, and takes the place of the one without.
-            for frequent_values in [false, true] {
-                let metric = ColumnMetric { id, frequent_values };
-                let mut starts = periods.iter().filter(|(_, entry)| entry.as_ref().is_some_and(|it| it.has(metric)));
-                if let Some((first, _)) = starts.next() {
-                    let last = starts.next_back().map_or(first, |(last, _)| last);
-                    requests.push(keys.get(metric).between(*first, *last));
-                    owners.push(index);
-                }
-            }
-        }
-        let mut found = vec![BTreeMap::new(); columns.len()];
-        for (owner, response) in owners.into_iter().zip(self.store.multi_get(requests).await) {
-            for cell in response.values? {
-                let (stamp, profile) = unstamped(&cell.bytes)?;
-                if periods.get(&cell.millis).and_then(Option::as_ref).is_some_and(|entry| entry.stamp == stamp) {
-                    found[owner].insert(cell.millis, profile);
-                }
-            }
-        }
-        let column = |(id, encoded): (&i32, BTreeMap<_, _>)| {
-            let missing = periods.keys().copied().filter(|start| !encoded.contains_key(start)).collect();
-            ColumnProfiles { id: *id, missing, encoded }
-        };
-        Ok(columns.iter().zip(found).map(column).collect())
+    /// The index of the periods that start from `from` to `to`.
+    pub async fn profile_index(self, table: &'a str, from: Option<i64>, to: Option<i64>) -> Result<ProfileIndex<'a>> {
+        let keys = Keys::of(table);
+        let periods = self.entries(keys, from, to).await.map_err(|error| unreadable(table, &error))?;
+        Ok(ProfileIndex { reader: self, keys, periods })
     }
 
-    /// Each period that is in the table, with its entry if that is current.
     async fn entries(
         &self,
         keys: Keys<'_>,

@@ -104,14 +104,9 @@ impl<'a> ProfileWriter<'a> {
         self.entries.get(&start).is_some_and(|entry| entry.has(ColumnMetric { id: column, frequent_values }))
     }
 
-    /// As [`Self::write_many`], for one period.
-    pub async fn write(&mut self, start: i64, stamp: u64, profiles: Vec<EncodedProfile>) -> Result<()> {
-        self.write_many(vec![PeriodProfiles { start, stamp, profiles }]).await
-    }
-
     /// Adds profiles to those of the same stamp, in place of those of any other. It refuses a period that
     /// [`Self::has_period`] denies.
-    pub async fn write_many(&mut self, periods: Vec<PeriodProfiles>) -> Result<()> {
+    pub async fn write(&mut self, periods: Vec<PeriodProfiles>) -> Result<()> {
         let (mut puts, mut entries) = (Vec::new(), BTreeMap::new());
         for PeriodProfiles { start, stamp, profiles } in periods {
             let absent =

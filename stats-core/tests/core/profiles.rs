@@ -25,7 +25,11 @@ async fn profiled() -> Store {
     let store = store().await;
     write(&store, update("score", Grain::Day, &DAYS.map(|age| (day(age), 9)))).await;
     for age in DAYS {
-        profiler(&store).await.write(day(age), 7, profiles(age)).await.unwrap();
+        profiler(&store)
+            .await
+            .write(vec![PeriodProfiles { start: day(age), stamp: 7, profiles: profiles(age) }])
+            .await
+            .unwrap();
     }
     store
 }
@@ -64,7 +68,11 @@ async fn a_changed_dropped_or_regrained_period_has_no_current_profile() {
     let store = profiled().await;
     write(&store, update("score", Grain::Day, &[(day(2), 10), (day(1), 9)])).await;
     assert_eq!((current(&store).await, column(&store, 1).await.missing), (vec![day(1)], vec![day(2)]));
-    let refused = profiler(&store).await.write(day(3), 7, profiles(0)).await.unwrap_err();
+    let refused = profiler(&store)
+        .await
+        .write(vec![PeriodProfiles { start: day(3), stamp: 7, profiles: profiles(0) }])
+        .await
+        .unwrap_err();
     assert!(refused.to_string().contains("has no period"), "{refused}");
 
     write(&store, update("score", Grain::Hour, &[(day(1), 9)])).await;
@@ -80,7 +88,7 @@ async fn the_stamp_decides_where_the_counts_cannot() {
 
     // One column of the new rows must not bring back the other's profile of the old ones.
     let mut writer = profiler(&store).await;
-    writer.write(day(2), 8, profiles(0)[..1].to_vec()).await.unwrap();
+    writer.write(vec![PeriodProfiles { start: day(2), stamp: 8, profiles: profiles(0)[..1].to_vec() }]).await.unwrap();
     assert!(writer.has_profile(day(2), 1, false) && !writer.has_profile(day(2), 2, false));
     assert_eq!(column(&store, 2).await.missing, [day(3), day(2)]);
 }
@@ -116,7 +124,7 @@ async fn every_hour_of_two_months_is_kept() {
     let hours: Vec<_> = (day(62)..day(0)).step_by(HOUR_MILLIS as usize).map(|start| (start, 1)).collect();
     write(&store, update("score", Grain::Hour, &hours)).await;
     let periods = hours.iter().map(|(start, _)| PeriodProfiles { start: *start, stamp: 1, profiles: profiles(*start) });
-    profiler(&store).await.write_many(periods.collect()).await.unwrap();
+    profiler(&store).await.write(periods.collect()).await.unwrap();
     let all = column(&store, 1).await.merged(..).unwrap().unwrap();
     assert_eq!(all.distinct() as i64, 62 * DAY_MILLIS / HOUR_MILLIS);
 }

@@ -184,3 +184,32 @@ async fn chronons_cells_are_adopted_only_if_their_field_ids_fit() {
     assert!(Writer::open(&store, "db.t", named(&["unrelated"]), false).await.is_err());
     assert!(Writer::open(&store, "db.t", named(&["unrelated"]), true).await.is_ok());
 }
+
+#[tokio::test]
+async fn a_rollback_drops_the_later_snapshots_and_keeps_the_earlier() {
+    let store = store().await;
+    for age in [3, 2, 1] {
+        write(&store, update("a", Grain::Snapshot, &[(day(age), 5)])).await;
+    }
+    assert_eq!(write(&store, update("a", Grain::Snapshot, &[(day(2), 5)])).await.dropped, [day(1)]);
+    let stats = read(&store, Query::default()).await;
+    assert_eq!(stats.periods.iter().map(|period| period.dropped).collect::<Vec<_>>(), [false, false, true]);
+}
+
+#[tokio::test]
+async fn days_within_a_year_that_is_too_old_to_store_have_not_left_the_table() {
+    let store = store().await;
+    write(&store, update("a", Grain::Day, &[(day(1), 5)])).await;
+    let report = write(&store, update("a", Grain::Year, &[(Grain::Year.floor(TODAY), 9)])).await;
+    assert_eq!((report.too_old.len(), report.dropped, report.regrained), (1, vec![], vec![]));
+}
+
+#[tokio::test]
+async fn one_columns_ranges_are_those_of_the_whole_table() {
+    let store = store().await;
+    write(&store, update("a", Grain::Day, &[(day(2), 5), (day(1), 6)])).await;
+    store.delete(DeleteRequest::new("db.t_BATCH", "db.t#FW_RANGES").between(day(2), day(2))).await.unwrap();
+    let mut focused = read(&store, Query::default()).await;
+    Reader::new(&store).focus(&mut focused, 0, None).await.unwrap();
+    assert_eq!(focused, read(&store, Query { ranges: true, ..Query::default() }).await);
+}

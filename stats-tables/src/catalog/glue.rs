@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::http::{client, fetch};
+use super::http::{client, endless_listing, fetch};
 use super::url::CatalogUrl;
 use super::{Found, Lookup};
 use crate::aws::Aws;
@@ -94,6 +94,7 @@ impl Lookup for Glue {
                 page.table_list.into_iter().filter(|t| t.metadata_location().is_some()).map(|table| table.name),
             );
             match page.next_token.filter(|token| !token.is_empty()) {
+                Some(token) if request["NextToken"] == token => return Err(endless_listing()),
                 Some(token) => request["NextToken"] = json!(token),
                 None => return Ok(Some(names)),
             }

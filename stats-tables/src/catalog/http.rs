@@ -63,6 +63,10 @@ fn unreachable(error: reqwest::Error) -> Error {
     Error::caused_by(ErrorKind::Unavailable, &error.without_url())
 }
 
+pub(super) fn endless_listing() -> Error {
+    Error::invalid("it answers with the same page again and again")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,7 +9,7 @@ use reqwest::{Client, RequestBuilder};
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
-use super::http::{client, fetch};
+use super::http::{client, endless_listing, fetch};
 use super::url::CatalogUrl;
 use super::{Found, Lookup};
 use crate::iceberg::Metadata;
@@ -147,7 +147,7 @@ impl Lookup for Rest {
             names.extend(listing.identifiers.into_iter().flatten().map(|identifier| identifier.name));
             match listing.next_page_token.filter(|next| !next.is_empty()) {
                 None => return Ok(Some(names)),
-                next if next == page => return Err(Error::invalid("it answers with the same page again and again")),
+                next if next == page => return Err(endless_listing()),
                 next => page = next,
             }
         }

@@ -69,7 +69,7 @@ impl DeltaListing {
             found => found.map_err(classify),
         })?;
         let outline = Outline {
-            timeline: timeline(&fields, &partition_fields, &files, request.options.time_column.as_deref())?,
+            timeline: timeline(&fields, &partition_fields, &files, request)?,
             fields,
             partition_fields,
             naming: Naming::by_name(mapping).into(),

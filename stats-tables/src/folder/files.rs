@@ -1,16 +1,14 @@
 //! Which of the things in a folder are its data files, and what their paths say.
 
-use std::sync::Mutex;
-
-use kvstore_api::{Error, Result};
+use kvstore_api::{Error, Result, counted};
+use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::other_tables;
-use crate::options::files;
 use crate::partitioned::{PartitionedFile, Values};
 use crate::storage::{Listed, Storage, path};
-use crate::work::{file_threads, for_each, lock};
+use crate::work::{file_threads, for_each};
 
 const NULL_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 /// The endings of checksums, of folder markers, and of files that will be renamed once they are complete.
@@ -51,8 +49,8 @@ impl Files {
         let sorted = Mutex::new((Vec::new(), Vec::new()));
         let (unclear, clear): (Vec<_>, Vec<_>) = listed.into_iter().partition(|file| role(file) == Role::Unclear);
         let sort = |file: Listed, role| match role {
-            Role::Data => lock(&sorted).0.push(file),
-            Role::OtherFormat => lock(&sorted).1.push(file.name),
+            Role::Data => sorted.lock().0.push(file),
+            Role::OtherFormat => sorted.lock().1.push(file.name),
             Role::Ignored | Role::Unclear => {}
         };
         clear.into_iter().map(|file| (role(&file), file)).for_each(|(role, file)| sort(file, role));
@@ -65,8 +63,8 @@ impl Files {
         };
         for_each(unclear.into_iter(), file_threads(path::is_remote(folder)), || (), probe)?;
 
-        let (mut data, others) = std::mem::take(&mut *lock(&sorted));
-        let others = others.iter().min().map(|first| format!("{} such as {first}", files(others.len() as u64)));
+        let (mut data, others) = std::mem::take(&mut *sorted.lock());
+        let others = others.iter().min().map(|first| format!("{} such as {first}", counted(others.len(), "file")));
         if data.is_empty() {
             let others = others.map(|others| format!(", only {others}")).unwrap_or_default();
             return Err(Error::invalid(format!(

@@ -1,8 +1,9 @@
 //! A folder's files under one guess at its columns, as the scanner reads them.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use kvstore_api::Result;
+use parking_lot::Mutex;
 
 use super::Folder;
 use super::columns::Columns;
@@ -16,7 +17,6 @@ use crate::scan::{
     Worker,
 };
 use crate::timeline::Timeline;
-use crate::work::lock;
 
 pub(super) struct FolderListing {
     folder: Arc<Folder>,
@@ -45,7 +45,7 @@ impl FolderListing {
         written_millis: i64,
     ) -> Result<Self> {
         let files = &folder.files;
-        let guess = lock(columns).schema(&files.keys);
+        let guess = columns.lock().schema(&files.keys);
         let (partition_fields, fields) = guess.fields.split_at(files.keys.len());
         let mixed = fields.iter().filter(|field| field.kind == Kind::Opaque && field.data_type.starts_with("mixed"));
         let mixed = mixed.map(|field| {
@@ -53,7 +53,7 @@ impl FolderListing {
             format!("The files disagree on the type of {name} ({types}), so only its nulls are counted.")
         });
         let outline = Outline {
-            timeline: timeline(fields, partition_fields, &files.data, request.options.time_column.as_deref())?,
+            timeline: timeline(fields, partition_fields, &files.data, request)?,
             fields: fields.to_vec(),
             partition_fields: partition_fields.to_vec(),
             naming: Naming::by_name(guess.mapping.clone()).into(),
@@ -71,7 +71,7 @@ impl FolderListing {
 
     /// Ends the scan, and says whether the guess has held.
     pub(super) fn finish(&self) -> bool {
-        std::mem::replace(&mut *lock(&self.verdict), Verdict::Held) != Verdict::Wrong
+        std::mem::replace(&mut *self.verdict.lock(), Verdict::Held) != Verdict::Wrong
     }
 }
 
@@ -104,7 +104,7 @@ impl Listing for FolderListing {
         let Some(parquet) = folder.finished(position, self.plan.open(file))? else {
             return Ok(Opened::Unreadable(Cause::Unfinished));
         };
-        let (mut columns, mut verdict) = (lock(&self.columns), lock(&self.verdict));
+        let (mut columns, mut verdict) = (self.columns.lock(), self.verdict.lock());
         let has_news = *verdict != Verdict::Held && columns.note(parquet.schema(), folder.age(position));
         if has_news && *verdict == Verdict::HoldsSoFar && columns.schema(&folder.files.keys) != self.guess {
             *verdict = Verdict::Wrong;

@@ -9,10 +9,11 @@ mod files;
 mod listing;
 mod other_tables;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use kvstore_api::{Clock, Error, Result, SystemClock};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use stats_core::{TableDescription, decode_versioned, encode_versioned};
 
@@ -23,7 +24,7 @@ use crate::parquet::{NO_FOOTER, Naming, ParquetFile};
 use crate::partitioned::PartitionedFile;
 use crate::scan::{LiveFile, Scan, ScanRequest, TableFormat, scan};
 use crate::storage::{Storage, path};
-use crate::work::{Abandoned, file_threads, for_each, lock};
+use crate::work::{Abandoned, file_threads, for_each};
 
 const CHECKPOINT_FORMAT: u8 = 1;
 /// The files that a first guess is made from, besides the newest.
@@ -90,7 +91,7 @@ impl Folder {
             LiveFile::reading_at(&location, || {
                 let opened = ParquetFile::open(self.storage.object(&location)?, &naming, 0);
                 if let Some(parquet) = self.finished(*position, opened)? {
-                    lock(columns).note(parquet.schema(), self.age(*position));
+                    columns.lock().note(parquet.schema(), self.age(*position));
                 }
                 Ok(())
             })
@@ -130,7 +131,8 @@ impl TableFormat for Folder {
         // Deleting the newest file must not date the table before its last collection.
         let last_written = last_written.map(|last| last.min(SystemClock.now_millis()));
         let written = self.files.data.iter().map(|file| file.modified_millis).chain(last_written).max().unwrap_or(0);
-        let request = &ScanRequest { options: request.options.clone(), window: request.window.clone(), checkpoint };
+        let request =
+            &ScanRequest { options: request.options.clone(), window: request.window.clone(), checkpoint, ..*request };
         let columns = Arc::new(Mutex::new(Columns::default()));
         self.sample(&self.first_guess(witnesses), &columns, abandoned)?;
         if request.options.time_column.is_some() && FolderListing::new(&self, &columns, request, written).is_err() {
@@ -142,7 +144,7 @@ impl TableFormat for Folder {
             let found = scan(&listing, request, abandoned);
             if listing.finish() {
                 let mut found = found?;
-                let witnesses = lock(&columns).witnesses();
+                let witnesses = columns.lock().witnesses();
                 if witnesses.is_empty() {
                     return Err(Error::unavailable(format!("no file in {} is finished yet", self.location)));
                 }

@@ -1,9 +1,10 @@
 //! Reads delete files, and finds the rows of a data file that they remove.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use kvstore_api::{Error, Result};
+use parking_lot::Mutex;
 use roaring::RoaringTreemap;
 use stats_core::{Notation, Scalar, Unit};
 
@@ -13,7 +14,7 @@ use crate::field::{Field, Kind, push_key};
 use crate::parquet::{MappedField, Naming, ParquetFile, Source};
 use crate::scan::{Deletes, StoredFile};
 use crate::storage::Object;
-use crate::work::{for_each, lock, without_panic};
+use crate::work::{for_each, without_panic};
 
 /// Loaded groups are let go once they hold this many deletes together.
 const CACHED_DELETES: u64 = 4_000_000;
@@ -52,8 +53,8 @@ pub(super) struct DeleteReader {
     fields: Arc<HashMap<i32, Field>>,
     naming: Arc<Naming>,
     position_naming: Naming,
-    /// The groups by number, and how many deletes they hold.
-    cache: Mutex<(HashMap<usize, Loading>, u64)>,
+    /// The groups by number, each with how many deletes it holds.
+    cache: Mutex<HashMap<usize, (Loading, u64)>>,
 }
 
 /// The deletes of one data file.
@@ -78,7 +79,7 @@ impl Deletes for FileDeletes {
         let own = Arc::new(self.reader.load(self.files.own.iter().map(Arc::as_ref), &[], &self.path)?);
         let groups = self.files.groups.iter().filter(|group| group.equality_ids.is_empty());
         let mut deleted = RoaringTreemap::new();
-        for content in groups.map(|group| self.reader.cached(group)).chain([Ok(own)]) {
+        for content in groups.map(|group| self.reader.cached(group, &self.files)).chain([Ok(own)]) {
             let content = content?;
             let all = content.positions.get(self.path.as_bytes()).into_iter().flatten();
             all.filter(|(deleted_at, _)| *deleted_at >= self.sequence_number)
@@ -98,7 +99,7 @@ impl Deletes for FileDeletes {
     fn add_matches(&self, file: &StoredFile, parquet: &ParquetFile, deleted: &mut RoaringTreemap) -> Result<()> {
         for group in self.files.groups.iter().filter(|group| !group.equality_ids.is_empty()) {
             let sources = file.sources(parquet, self.reader.key_fields(&group.equality_ids)?)?;
-            let content = self.reader.cached(group)?;
+            let content = self.reader.cached(group, &self.files)?;
             for_each_key(parquet, &sources, |position, key| {
                 if content.keys.get(key).is_some_and(|deleted_at| *deleted_at > self.sequence_number) {
                     deleted.insert(position);
@@ -121,16 +122,16 @@ impl DeleteReader {
         ids.iter().map(|id| self.fields.get(id).ok_or_else(|| unknown(id))).collect()
     }
 
-    fn cached(&self, group: &Group) -> Result<Arc<Content>> {
+    /// `needed` are the groups of the data file at hand, which the next one is likely to need too.
+    fn cached(&self, group: &Group, needed: &Applicable) -> Result<Arc<Content>> {
         let loading = {
-            let (groups, size) = &mut *lock(&self.cache);
-            if !groups.contains_key(&group.number) {
-                if *size > CACHED_DELETES {
-                    (*groups, *size) = Default::default();
-                }
-                *size = group.files.iter().fold(*size, |size, file| size.saturating_add(file.rows.unwrap_or(0)));
+            let mut cache = self.cache.lock();
+            let size = || cache.values().fold(0_u64, |sum, (_, size)| sum.saturating_add(*size));
+            if !cache.contains_key(&group.number) && size() > CACHED_DELETES {
+                cache.retain(|number, _| needed.groups.iter().any(|group| group.number == *number));
             }
-            groups.entry(group.number).or_default().clone()
+            let size = || group.files.iter().fold(0_u64, |size, file| size.saturating_add(file.rows.unwrap_or(0)));
+            cache.entry(group.number).or_insert_with(|| (Loading::default(), size())).0.clone()
         };
         // A file that cannot be read here applies to other data files, whose figures are then left unknown.
         let files = group.files.iter().filter(|file| file.is_readable);
@@ -149,15 +150,15 @@ impl DeleteReader {
             match &file.vector {
                 Some(range) => {
                     let deleted = deletion_vector(&object.range(range.clone())?)?;
-                    lock(&content).add_positions(vec![(target.into(), deleted)], file.sequence_number);
+                    content.lock().add_positions(vec![(target.into(), deleted)], file.sequence_number);
                 }
                 None if ids.is_empty() => {
                     let runs = read_positions(&ParquetFile::open(object, &self.position_naming, 2)?)?;
-                    lock(&content).add_positions(runs, file.sequence_number);
+                    content.lock().add_positions(runs, file.sequence_number);
                 }
                 None => {
                     let keys = read_keys(&ParquetFile::open(object, &self.naming, ids.len())?, &fields)?;
-                    lock(&content).add_keys(keys, file.sequence_number);
+                    content.lock().add_keys(keys, file.sequence_number);
                 }
             }
             Ok(())
@@ -166,7 +167,7 @@ impl DeleteReader {
             self.table.read("delete file", &file.path, |object| without_panic(|| add(file, object)))
         };
         for_each(files, LOAD_THREADS, || (), read)?;
-        Ok(std::mem::take(&mut lock(&content)))
+        Ok(std::mem::take(&mut content.lock()))
     }
 }
 

@@ -1,16 +1,16 @@
 //! The schemas that a table has had, and when.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
 
 use kvstore_api::Result;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use stats_core::SchemaVersion;
 
 use super::IcebergTable;
 use super::metadata::{LogEntry, read_json};
 use crate::field::Field;
-use crate::work::{for_each, lock};
+use crate::work::for_each;
 
 /// Iceberg keeps this many earlier metadata files by default.
 const MAX_LOG_READS: usize = 100;
@@ -66,11 +66,11 @@ impl IcebergTable {
         let read = |(): &mut (), entry: &LogEntry| {
             let earlier = self.read("metadata", &entry.metadata_file, |object| read_json(&object));
             if let Ok(EarlierMetadata { current_schema_id: Some(id) }) = earlier {
-                lock(&sightings).push((id, entry.timestamp_ms));
+                sightings.lock().push((id, entry.timestamp_ms));
             }
             Ok(())
         };
         for_each(log.take(MAX_LOG_READS), LOG_THREADS, || (), read)?;
-        Ok(std::mem::take(&mut lock(&sightings)))
+        Ok(std::mem::take(&mut sightings.lock()))
     }
 }

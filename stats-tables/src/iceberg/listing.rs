@@ -1,10 +1,11 @@
 //! The manifests of the current snapshot, as the scanner reads them.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
 use kvstore_api::{Error, Result};
+use parking_lot::Mutex;
 
 use super::delete_content::DeleteReader;
 use super::delete_index::{DeleteIndex, FILE_PATH_ID};
@@ -24,7 +25,7 @@ use crate::scan::{
     Worker,
 };
 use crate::storage::path;
-use crate::work::{Abandoned, cores, for_each, lock};
+use crate::work::{Abandoned, cores, for_each};
 
 /// About how many bytes of manifests are being downloaded at once.
 const BYTES_IN_FLIGHT: u64 = 24 << 20;
@@ -47,7 +48,7 @@ impl Manifests {
         let snapshot = metadata.current_snapshot();
         let files = snapshot.map(|snapshot| table.manifests(snapshot, &mut notes)).transpose()?.unwrap_or_default();
         let fields = metadata.current_schema()?.fields()?;
-        let timeline = table.timeline(&fields, &files, request.options.time_column.as_deref())?;
+        let timeline = table.timeline(&fields, &files, request)?;
 
         let keys = || metadata.partition_specs.iter().flat_map(|spec| &spec.fields).filter_map(|key| key.source_id);
         let has_deletes = files.iter().any(|manifest| manifest.has_deletes);
@@ -114,16 +115,16 @@ impl Manifests {
                     Placement::ByRows => reach.deletes_anywhere = true,
                     Placement::Undated(_) => {}
                 }
-                lock(index).add(entry, spec)
+                index.lock().add(entry, spec)
             })?;
             self.table.check_entries(manifest, entries)?;
-            lock(&found).push((*position, reach));
+            found.lock().push((*position, reach));
             self.plan.progress.advance();
             Ok(())
         };
         self.plan.progress.expect(positions.len());
         for_each(positions.iter(), self.threads(positions), || ManifestReader::new(&self.table, &slots), read)?;
-        Ok(std::mem::take(&mut lock(&found)))
+        Ok(std::mem::take(&mut found.lock()))
     }
 }
 
@@ -157,7 +158,7 @@ impl Listing for Manifests {
                 || reaches[*position].as_ref().is_some_and(|reach| selection.needs(reach))
         });
         self.index_deletes(&old, &index, abandoned)?;
-        Ok((std::mem::take(&mut lock(&index)), new.len() + old.len()))
+        Ok((std::mem::take(&mut index.lock()), new.len() + old.len()))
     }
 
     fn read(&self, groups: &[usize], index: &DeleteIndex, sink: &impl Sink) -> Result<()> {

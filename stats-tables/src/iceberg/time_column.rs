@@ -11,6 +11,7 @@ use super::metrics::{Slots, bound};
 use super::partition::transform_grain;
 use crate::avro::Share;
 use crate::field::Field;
+use crate::scan::ScanRequest;
 use crate::time_column::{Key, MAX_SAMPLES, Partitioning};
 use crate::timeline::{Timeline, moment};
 
@@ -20,7 +21,7 @@ impl IcebergTable {
         &self,
         fields: &[Field],
         manifests: &[ManifestFile],
-        requested: Option<&str>,
+        request: &ScanRequest,
     ) -> Result<Option<Timeline>> {
         let keys = self.metadata.current_spec()?.fields.iter().filter_map(|key| {
             let field = fields.iter().find(|field| Some(field.id) == key.source_id)?;
@@ -28,7 +29,7 @@ impl IcebergTable {
             Some(Key { name: &key.name, field, is_identity, grain: transform_grain(key.transform) })
         });
         let sample = &|field: &Field| self.sample(field, manifests);
-        Partitioning { fields, keys: keys.collect(), has_files: !manifests.is_empty(), sample }.timeline(requested)
+        Partitioning { fields, keys: keys.collect(), has_files: !manifests.is_empty(), sample }.timeline(request)
     }
 
     /// For some of the column's values, whether each is a date.

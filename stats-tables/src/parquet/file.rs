@@ -6,6 +6,7 @@ use parquet::file::metadata::{
     ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData,
 };
 use parquet::schema::types::SchemaDescPtr;
+use roaring::RoaringTreemap;
 use stats_core::Scalar;
 
 use super::naming::KnownSchema;
@@ -51,6 +52,10 @@ impl ParquetFile {
         let metadata = decode(options.clone())
             .or_else(|_| decode(options.with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)))
             .map_err(damaged)?;
+        // Such a count would pass for 0, or ask for terabytes of memory.
+        if metadata.row_groups().iter().any(|group| !(0..=i32::MAX.into()).contains(&group.num_rows())) {
+            return Err(Error::invalid("its footer is damaged: a row group has an impossible number of rows"));
+        }
         let known = known.unwrap_or_else(|| naming.learn(footer, metadata.file_metadata().schema_descr_ptr()));
         Ok(Self { object, tail_start: size - tail.len() as u64, tail, metadata, known })
     }
@@ -167,5 +172,14 @@ impl ParquetFile {
 }
 
 pub(super) fn rows(group: &RowGroupMetaData) -> u64 {
-    group.num_rows().try_into().unwrap_or(0)
+    group.num_rows().unsigned_abs()
+}
+
+/// The places within a row group, which has the rows at `positions`, of those that are deleted.
+pub(crate) fn deleted_in(deleted: &RoaringTreemap, positions: Range<u64>) -> impl Iterator<Item = usize> {
+    let mut deleted = deleted.iter();
+    deleted.advance_to(positions.start);
+    deleted
+        .take_while(move |position| *position < positions.end)
+        .map(move |position| (position - positions.start) as usize)
 }

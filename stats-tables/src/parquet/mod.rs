@@ -10,7 +10,7 @@ mod tally;
 
 pub(crate) use conversion::Conversion;
 pub(crate) use cursor::{BATCH_ROWS, Chunk, Cursor};
-pub(crate) use file::{NO_FOOTER, ParquetFile};
+pub(crate) use file::{NO_FOOTER, ParquetFile, deleted_in};
 pub(crate) use layout::Source;
 pub(crate) use naming::{MappedField, Naming};
 pub(crate) use tally::{Placer, Tally};

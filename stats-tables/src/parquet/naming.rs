@@ -1,13 +1,13 @@
 //! How a table's columns are recognised in its files, and the schemas in which they already have been.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::schema::types::SchemaDescPtr;
 use serde::Deserialize;
 
 use super::layout::Layout;
-use crate::work::lock;
 
 /// A table's files mostly share a few schemas. Those past this many are decoded anew for each file.
 const KNOWN_SCHEMAS: usize = 16;
@@ -50,14 +50,14 @@ impl Naming {
     }
 
     pub(super) fn recognise(&self, footer: &[u8]) -> Option<Arc<KnownSchema>> {
-        lock(&self.known).iter().find(|known| footer.starts_with(&known.prefix)).cloned()
+        self.known.lock().iter().find(|known| footer.starts_with(&known.prefix)).cloned()
     }
 
     /// Finds the table's columns in the `schema` that `footer` has.
     pub(super) fn learn(&self, footer: &[u8], schema: SchemaDescPtr) -> Arc<KnownSchema> {
         let layout = Layout::new(schema.root_schema(), self);
         // Held throughout, so that the threads that start together do not all search for the same prefix.
-        let mut known = lock(&self.known);
+        let mut known = self.known.lock();
         let has_room = known.len() < KNOWN_SCHEMAS && !known.iter().any(|known| footer.starts_with(&known.prefix));
         let prefix = has_room.then(|| footer[..schema_end(footer)].to_vec());
         let learned = Arc::new(KnownSchema { prefix: prefix.unwrap_or_default(), schema, layout });

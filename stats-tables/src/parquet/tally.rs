@@ -8,6 +8,7 @@ use parquet::file::metadata::RowGroupMetaData;
 use roaring::RoaringTreemap;
 use stats_core::Scalar;
 
+use super::deleted_in;
 use super::{BATCH_ROWS, ParquetFile, Source};
 use crate::field::Kind;
 use crate::figures::Figures;
@@ -44,11 +45,7 @@ impl ParquetFile {
         for (positions, group) in self.row_groups() {
             // For each row, the index of its tally.
             let mut targets = vec![0; (positions.end - positions.start) as usize];
-            let mut deleted = deleted.iter();
-            deleted.advance_to(positions.start);
-            for position in deleted.take_while(|position| *position < positions.end) {
-                targets[(position - positions.start) as usize] = DELETED;
-            }
+            deleted_in(deleted, positions.clone()).for_each(|row| targets[row] = DELETED);
             if let Some(placer) = placer {
                 self.place_rows(group, positions, placer, |row, moment| {
                     if targets[row] != DELETED {

@@ -85,18 +85,23 @@ impl Chunk<'_> {
             Rows::All { target, .. } => Some(*target as usize),
             Rows::Each(_) => (profiles.len() == 1).then_some(0),
         };
-        let (mut dictionary, mut counts) = (Vec::new(), Vec::new());
+        let (mut dictionary, mut strings, mut counts) = (Vec::new(), None, Vec::new());
         let (mut waiting, mut decoded) = (vec![Vec::new(); profiles.len()], Vec::new());
         let patience = if only.is_some() { BATCH_VALUES } else { WAITING_VALUES };
         let mut first_row = 0;
         for page in pages {
             let page = page.map_err(damaged)?;
             let Some(data) = DataPage::of(&page, leaf, rows.count() - first_row)? else {
-                if !dictionary.is_empty() {
+                if !counts.is_empty() {
                     return Err(Error::invalid("a column has two dictionaries"));
                 }
-                Values::of_dictionary(&page)?.decode::<T>(leaf, &mut dictionary)?;
-                counts = vec![0; dictionary.len()];
+                let entries = Values::of_dictionary(&page)?;
+                counts = vec![0; entries.count];
+                match (rows, leaf.physical_type()) {
+                    // Decoding would take a shared reference for each string.
+                    (Rows::All { .. }, Physical::BYTE_ARRAY) => strings = Some(entries),
+                    _ => entries.decode::<T>(leaf, &mut dictionary)?,
+                }
                 continue;
             };
             let values = &data.values;
@@ -138,7 +143,13 @@ impl Chunk<'_> {
         if first_row < rows.count() {
             return Err(Error::invalid("a column has fewer rows than its footer says"));
         }
-        only.map_or(Ok(()), |only| add_counted(&mut profiles[only], dictionary.iter().map(raw), &counts, conversion))
+        let Some(profile) = only.map(|only| &mut profiles[only]) else { return Ok(()) };
+        match strings {
+            Some(page) => {
+                add_counted(profile, page.plain_strings()?.iter().copied().map(Raw::Bytes), &counts, conversion)
+            }
+            None => add_counted(profile, dictionary.iter().map(raw), &counts, conversion),
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use stats_sketches::{Batch, Profile};
 use super::chunk::{self, Rows};
 use super::plan::Column;
 use super::values;
-use crate::parquet::{BATCH_ROWS, Source};
+use crate::parquet::{BATCH_ROWS, Source, deleted_in};
 use crate::scan::{Contents, LiveFile, OpenFile};
 use crate::work::Abandoned;
 
@@ -73,14 +73,12 @@ impl Job<'_> {
         let targets: Vec<_> = match file.period().map(target) {
             None => open.row_periods(positions, group)?.into_iter().map(|start| target(start?)).collect(),
             Some(target) => {
-                let mut deleted = open.deleted.iter();
-                deleted.advance_to(positions.start);
-                let mut deleted = deleted.take_while(|position| *position < positions.end).peekable();
+                let mut deleted = deleted_in(&open.deleted, positions).peekable();
                 if deleted.peek().is_none() {
                     return Ok(target.map(|target| Rows::All { target, count }));
                 }
                 let mut targets = vec![target; count];
-                deleted.for_each(|position| targets[(position - positions.start) as usize] = None);
+                deleted.for_each(|row| targets[row] = None);
                 targets
             }
         };

@@ -15,15 +15,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::try_join;
-use kvstore_api::{Error, KVStore, Result};
-use stats_core::{PeriodProfiles, ProfileWriter};
+use kvstore_api::{KVStore, Result, counted};
+use stats_core::{PeriodProfiles, ProfileWriter, TableRecord};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 pub use self::options::{ColumnFilter, ProfileOptions, ProfileReport};
 use self::plan::{Column, Lacking, Plan};
-use crate::options::counted;
+use crate::field::Field;
 use crate::scan::Contents;
-use crate::work::{Abandoned, cores, detached, for_each};
+use crate::work::{Abandoned, cancelled, cores, detached, for_each};
 
 /// How many jobs' profiles may wait for the store. They are written together.
 const WAITING_JOBS: usize = 4;
@@ -31,11 +31,12 @@ const WAITING_JOBS: usize = 4;
 const REMOTE_THREADS: usize = 4;
 
 /// Withdraws the profiles of periods whose files have changed and, given `options`, makes those that are lacking.
-/// The periods' counts must be stored already.
+/// The periods' counts must be stored already; `earlier` is the record from before that.
 pub(crate) async fn collect(
     store: &dyn KVStore,
     name: &str,
     contents: Arc<Contents>,
+    earlier: &TableRecord,
     options: Option<&ProfileOptions>,
 ) -> Result<Option<ProfileReport>> {
     if options.is_none() && !ProfileWriter::is_in_use(store, name).await? {
@@ -49,12 +50,11 @@ pub(crate) async fn collect(
     let mut report = ProfileReport { columns: columns.len(), ..ProfileReport::default() };
     let named = || columns.iter().filter(|column| column.frequent_values);
     report.frequent_values = named().map(|column| contents.fields()[column.field].name.clone()).collect();
-    let cleared = writer.keep_frequent_values_of(&named().map(|column| column.id).collect()).await?;
-    if cleared > 0 {
-        let cleared = counted(cleared, "column");
-        report.notes.push(format!(
-            "Deleted the frequent values of {cleared} that the config does not name or the table does not have."
-        ));
+    if let Some(is_chosen) = &options.frequent_values {
+        let cleared = writer.keep_frequent_values_of(&chosen_ids(contents.fields(), earlier, is_chosen)).await?;
+        let note =
+            || format!("Deleted the frequent values of {} that the config does not name.", counted(cleared, "column"));
+        report.notes.extend((cleared > 0).then(note));
     }
 
     let mut lacking = BTreeMap::new();
@@ -84,6 +84,14 @@ pub(crate) async fn collect(
     Ok(Some(ProfileReport { files, profiled: profiled.into_iter().collect(), ..report }))
 }
 
+/// The field ids whose last known name is chosen. A column that has left the table may be back in the next run.
+fn chosen_ids(fields: &[Field], earlier: &TableRecord, is_chosen: &ColumnFilter) -> BTreeSet<i32> {
+    let changed = earlier.history.iter().map(|change| (change.id, &change.column));
+    let recorded = earlier.schema.iter().map(|column| (column.id, &column.name));
+    let names: BTreeMap<_, _> = changed.chain(recorded).chain(fields.iter().map(|it| (it.id, &it.name))).collect();
+    names.into_iter().filter(|(_, name)| is_chosen(name)).map(|(id, _)| id).collect()
+}
+
 /// Gives the number of files.
 fn read(
     contents: &Contents,
@@ -102,7 +110,7 @@ fn read(
         || (),
         |(), job| {
             let profiles = job.run(contents, abandoned)?;
-            results.blocking_send(profiles).map_err(|_| Error::unavailable("the scan was cancelled"))
+            results.blocking_send(profiles).map_err(|_| cancelled())
         },
     )?;
     Ok(files.len())
@@ -114,7 +122,7 @@ async fn write(writer: &mut ProfileWriter<'_>, mut results: Receiver<Vec<PeriodP
     while results.recv_many(&mut jobs, WAITING_JOBS).await > 0 {
         let periods: Vec<_> = jobs.drain(..).flatten().collect();
         profiled.extend(periods.iter().map(|period| period.start));
-        writer.write_many(periods).await?;
+        writer.write(periods).await?;
     }
     Ok(profiled)
 }

@@ -3,9 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use kvstore_api::counted;
 use serde::Serialize;
-
-use crate::options::counted;
 
 /// Chooses columns by name.
 pub type ColumnFilter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
@@ -14,6 +13,7 @@ pub type ColumnFilter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 #[derive(Clone, Default)]
 pub struct ProfileOptions {
     /// The columns whose frequent values are copied into the store. Those of any other column are deleted from it.
+    /// `None` neither copies nor deletes any.
     pub frequent_values: Option<ColumnFilter>,
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use kvstore_api::Result;
+use parking_lot::Mutex;
 use parquet::file::metadata::RowGroupMetaData;
 use roaring::RoaringTreemap;
 use stats_core::Grain;
@@ -16,7 +17,7 @@ use crate::field::Field;
 use crate::options::Meter;
 use crate::parquet::{ParquetFile, Placer, Source};
 use crate::timeline::Timeline;
-use crate::work::{Abandoned, lock};
+use crate::work::Abandoned;
 
 /// The periods of a table, and the way to their files.
 pub(crate) struct Contents {
@@ -149,7 +150,7 @@ impl<L: Listing> AnyListing for L {
         let groups = self.groups().iter().zip(checkpoint.groups.iter()).enumerate();
         let needed = groups.filter(|(_, (group, (_, reach)))| group.has_data && selection.needs(reach));
         self.read(&needed.map(|(position, _)| position).collect::<Vec<_>>(), &deletes, gathering)?;
-        Ok(std::mem::take(&mut lock(&gathering.files)))
+        Ok(std::mem::take(&mut gathering.files.lock()))
     }
 }
 
@@ -182,7 +183,7 @@ impl Worker for &Gathering<'_> {
         };
         if self.starts.range(place.times()).next().is_some() {
             let file = LiveFile::new(entry, place, entry.deletes());
-            lock(&self.files).push(file);
+            self.files.lock().push(file);
         }
         Ok(())
     }

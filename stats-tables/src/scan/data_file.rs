@@ -2,7 +2,7 @@
 
 use kvstore_api::Result;
 use roaring::RoaringTreemap;
-use stats_core::Extent;
+use stats_core::{Extent, add};
 
 use super::checkpoint::Role;
 use super::fold::{Fingerprint, Fold};
@@ -11,10 +11,9 @@ use super::totals::Totals;
 use super::{Cause, Listing, LiveFile, Opened};
 use crate::Depth;
 use crate::field::Field;
-use crate::figures::{Figures, add};
+use crate::figures::Figures;
 use crate::parquet::{ParquetFile, Placer, Source, Tally};
 use crate::timeline::{Moment, Timeline};
-use crate::work::lock;
 
 pub(super) struct DataFile {
     pub(super) live: LiveFile,
@@ -73,7 +72,7 @@ impl<L: Listing> Fold<'_, L> {
     pub(super) fn settle(&self, file: DataFile, totals: &mut Totals) -> Result<()> {
         self.abandoned.check()?;
         let step = self.find_out(file, totals)?;
-        let steps = &mut lock(&self.findings).steps;
+        let steps = &mut self.findings.lock().steps;
         *match step {
             Step::Metadata => &mut steps.metadata,
             Step::Footer => &mut steps.footers,
@@ -112,7 +111,7 @@ impl<L: Listing> Fold<'_, L> {
             let start = match (&file.live.place, &plan.timeline) {
                 (Place::At(start), _) => Some(*start),
                 (Place::Undated(value), _) => {
-                    lock(&self.findings).reaches[file.task].include_undated(parquet.rows(), value);
+                    self.findings.lock().reaches[file.task].include_undated(parquet.rows(), value);
                     None
                 }
                 (Place::Within(_), Some(timeline)) if parquet.rows() > deleted.len() => {
@@ -129,7 +128,7 @@ impl<L: Listing> Fold<'_, L> {
 
     /// Makes do with what the metadata says.
     fn finish_unread(&self, file: &DataFile, live: Option<u64>, cause: Option<Cause>, totals: &mut Totals) -> Step {
-        let mut findings = lock(&self.findings);
+        let mut findings = self.findings.lock();
         cause.inspect(|cause| findings.causes.note(*cause, &file.live.stored.location));
         if cause == Some(Cause::Unfinished) {
             findings.unfinished.push(self.tasks[file.task].group);
@@ -188,7 +187,7 @@ impl<L: Listing> Fold<'_, L> {
             return Ok(if file.live.deletes.is_some() { Step::Data } else { step });
         };
         if file.live.deletes.is_none() && plan.depth == Depth::Counts {
-            lock(&self.findings).causes.note(Cause::BareFooter, &plan.fields[*first].name);
+            self.findings.lock().causes.note(Cause::BareFooter, &plan.fields[*first].name);
         }
         let kinds: Vec<_> = unread.iter().map(|column| plan.kinds[*column]).collect();
         let found = parquet.tally(&sources, &kinds, deleted, None)?.into_iter().flat_map(|tally| tally.columns);
@@ -207,7 +206,7 @@ impl<L: Listing> Fold<'_, L> {
     ) -> Result<Step> {
         let (plan, stored) = (self.listing.plan(), &file.live.stored);
         if !plan.has_metadata {
-            lock(&self.findings).causes.note(Cause::NoTimePartition, &timeline.fields[0].name);
+            self.findings.lock().causes.note(Cause::NoTimePartition, &timeline.fields[0].name);
         }
         if plan.depth == Depth::Metadata {
             return Ok(self.finish_unread(file, None, None, totals));
@@ -218,7 +217,7 @@ impl<L: Listing> Fold<'_, L> {
             match moment.map(|moment| self.admit(file, moment)) {
                 Some(Some(start)) => file.add(start, Some(rows), columns.into_iter().enumerate(), totals),
                 Some(None) => {}
-                None => lock(&self.findings).reaches[file.task].include_undated(rows, "null or unreadable"),
+                None => self.findings.lock().reaches[file.task].include_undated(rows, "null or unreadable"),
             }
         }
         Ok(Step::Data)
@@ -226,7 +225,7 @@ impl<L: Listing> Fold<'_, L> {
 
     /// Notes that a file without a time partition has rows at `moment`, and returns their period if they are needed.
     fn admit(&self, file: &DataFile, moment: Moment) -> Option<i64> {
-        let findings = &mut *lock(&self.findings);
+        let findings = &mut *self.findings.lock();
         findings.reaches[file.task].include(moment);
         let start = self.selection.period_of(moment.millis);
         if self.selection.role(start, file.live.sequence_number, self.tasks[file.task].is_new) != Role::Needed {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::Mutex;
 use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 use std::thread;
 
-use kvstore_api::{Error, Result};
-use stats_core::Grain;
+use kvstore_api::Result;
+use parking_lot::Mutex;
+use stats_core::{Grain, add};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::causes::Causes;
@@ -17,8 +17,8 @@ use super::live_file::Place;
 use super::totals::{Periods, Totals};
 use super::{Cause, Deletes, Entry, Listing, LiveFile, Placement, Reach, Selection, Sink, Worker};
 use crate::field::Kind;
-use crate::figures::{Figures, add};
-use crate::work::{Abandoned, file_threads, for_each, lock};
+use crate::figures::Figures;
+use crate::work::{Abandoned, cancelled, file_threads, for_each};
 use crate::{Depth, Steps};
 
 /// How many unsettled files may wait, unless there are more threads than that.
@@ -75,7 +75,7 @@ impl Fingerprint {
 impl<L: Listing> Fold<'_, L> {
     pub(super) fn run(self, deletes: &L::DeleteIndex) -> Result<(Periods, Findings)> {
         let plan = self.listing.plan();
-        lock(&self.findings).reaches.resize(self.tasks.len(), Reach::default());
+        self.findings.lock().reaches.resize(self.tasks.len(), Reach::default());
         let threads = file_threads(plan.is_remote && plan.opens_files());
         let groups: Vec<_> = self.tasks.iter().map(|task| task.group).collect();
         let (unsettled, receiver) = sync_channel(threads.max(QUEUED_FILES));
@@ -88,7 +88,7 @@ impl<L: Listing> Fold<'_, L> {
             // A failure there closes the channel, so it is the cause of any here.
             files.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(listed)
         })?;
-        Ok((std::mem::take(&mut lock(&self.periods)), std::mem::take(&mut lock(&self.findings))))
+        Ok((std::mem::take(&mut self.periods.lock()), std::mem::take(&mut self.findings.lock())))
     }
 
     pub(super) fn wants(&self, start: i64) -> bool {
@@ -112,7 +112,7 @@ impl<L: Listing> Fold<'_, L> {
         causes.extend(file.live.deletes.as_ref().map(|_| (Cause::Deletes, "")));
         let unplaced = plan.timeline.as_ref().filter(|_| plan.has_metadata && file.live.period().is_none());
         causes.extend(unplaced.map(|timeline| (Cause::NoTimePartition, &*timeline.fields[0].name)));
-        causes.into_iter().for_each(|(cause, column)| lock(&self.findings).causes.note(cause, column));
+        causes.into_iter().for_each(|(cause, column)| self.findings.lock().causes.note(cause, column));
     }
 }
 
@@ -170,7 +170,7 @@ impl<L: Listing> Worker for Adder<'_, L> {
             // On a local disk, settling a file takes little longer than falling asleep and being woken.
             Err(TrySendError::Full(file)) if !fold.listing.plan().is_remote => fold.settle(file, &mut self.totals),
             Err(TrySendError::Full(file) | TrySendError::Disconnected(file)) => {
-                self.unsettled.send(file).map_err(|_| Error::unavailable("the scan was cancelled"))
+                self.unsettled.send(file).map_err(|_| cancelled())
             }
             Ok(()) => Ok(()),
         }
@@ -218,7 +218,7 @@ impl Local {
     }
 
     fn add_to(self, findings: &Mutex<Findings>) {
-        let findings = &mut *lock(findings);
+        let findings = &mut *findings.lock();
         findings.reaches[self.task].merge(&self.reach);
         findings.steps.metadata += self.settled;
         for (start, sum) in self.fingerprints {

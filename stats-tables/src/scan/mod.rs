@@ -54,6 +54,8 @@ pub(crate) struct ScanRequest {
     pub(crate) window: RangeInclusive<i64>,
     /// What an earlier scan returned, whose periods within the window are still at hand.
     pub(crate) checkpoint: Option<Vec<u8>>,
+    /// Whether an earlier scan gave the table as one point.
+    pub(crate) had_no_time_column: bool,
 }
 
 pub(crate) struct Scan {

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use stats_core::{Grain, Period};
-
-use crate::work::lock;
 
 /// How many figures the threads of one pool may hold together before they pass them on.
 const LOCAL_FIGURES: usize = 1 << 19;
@@ -42,7 +40,7 @@ impl<'a> Totals<'a> {
     }
 
     fn flush(&mut self) {
-        let mut shared = lock(self.shared);
+        let mut shared = self.shared.lock();
         std::mem::take(&mut self.local).into_iter().for_each(|(start, period)| merge(&mut shared, start, period));
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
@@ -12,13 +12,13 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::path::Path;
 use object_store::{ClientConfigKey, CredentialProvider, GetOptions, GetRange, ObjectMeta, ObjectStore, RetryConfig};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::path::Address;
 use super::{Listed, Properties, Volume, store_error};
 use crate::aws::Aws;
-use crate::work::lock;
 
 const S3_PROPERTIES: [(&str, AmazonS3ConfigKey); 6] = [
     ("s3.endpoint", AmazonS3ConfigKey::S3Endpoint),
@@ -45,7 +45,7 @@ impl Buckets {
     }
 
     pub(super) fn get(&self, address: Address) -> Result<Arc<dyn Volume>> {
-        let (key, mut clients) = (format!("{}://{}", address.scheme, address.authority), lock(&self.clients));
+        let (key, mut clients) = (format!("{}://{}", address.scheme, address.authority), self.clients.lock());
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }

@@ -2,13 +2,13 @@ use std::fs::{self, DirEntry, File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Mutex;
 use std::time::UNIX_EPOCH;
 
 use kvstore_api::{Bytes, Error, Result};
+use parking_lot::Mutex;
 
 use super::{Listed, Volume, io_error};
-use crate::work::{cores, for_each, lock};
+use crate::work::{cores, for_each};
 
 pub(super) struct FileSystem;
 
@@ -51,14 +51,14 @@ impl Volume for FileSystem {
             let read = |(): &mut (), prefix: String| {
                 let found = children(folder, &prefix, entered);
                 let (mut found, mut folders) = found.map_err(|error| error.context(format_args!("in /{prefix}")))?;
-                lock(&files).append(&mut found);
-                lock(&next).append(&mut folders);
+                files.lock().append(&mut found);
+                next.lock().append(&mut folders);
                 Ok(())
             };
             for_each(level.into_iter(), cores(), || (), read)?;
-            level = std::mem::take(&mut lock(&next));
+            level = std::mem::take(&mut next.lock());
         }
-        Ok(std::mem::take(&mut lock(&files)))
+        Ok(std::mem::take(&mut files.lock()))
     }
 
     #[cfg(feature = "delta")]

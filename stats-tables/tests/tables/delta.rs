@@ -1,9 +1,12 @@
 //! Delta tables from the `deltalake` package.
 
 use std::fs;
+use std::sync::Arc;
 
-use kvstore_api::{ErrorKind, Result};
-use stats_tables::{Depth, Inspection, ScanOptions, Table};
+use kvstore_api::{ErrorKind, Result, Store, SystemClock};
+use serde_json::json;
+use stats_core::{Query, Reader};
+use stats_tables::{CollectOptions, Depth, Inspection, ScanOptions, Table};
 use tempfile::TempDir;
 use test_servers::tables::delta_tables;
 
@@ -60,5 +63,30 @@ async fn a_damaged_log_is_refused_and_damaged_statistics_are_done_without() {
     for (from, to) in [(r#""stats":"{"#, r#""stats":"{{"#), (r#""stats":"#, r#""other":"#), ("nullCount", "other")] {
         let found = changed(|_, text| Some(text.replace(from, to))).await.unwrap();
         assert_eq!((counts(&found), found.scan.files.footers), (counts(&whole), 6), "{to}");
+    }
+}
+
+#[tokio::test]
+async fn an_emptied_table_that_is_partitioned_by_text_gets_a_point_of_no_rows() {
+    let (table, store) = (TempDir::new().unwrap(), Store::in_memory(Arc::new(SystemClock)).await.unwrap());
+    let field = |name| json!({"name": name, "type": "string", "nullable": true, "metadata": {}});
+    let schema = json!({"type": "struct", "fields": [field("city"), field("country")]}).to_string();
+    let stats = json!({"numRecords": 5, "nullCount": {"city": 5}}).to_string();
+    let first = [
+        json!({"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}}),
+        json!({"metaData": {"id": "a", "format": {"provider": "parquet", "options": {}}, "schemaString": schema,
+            "partitionColumns": ["country"], "configuration": {}}}),
+        json!({"add": {"path": "f", "partitionValues": {"country": "NO"}, "size": 1, "modificationTime": 1,
+            "dataChange": true, "stats": stats}}),
+    ];
+    let second = [json!({"remove": {"path": "f", "dataChange": true}})];
+    fs::create_dir(table.path().join("_delta_log")).unwrap();
+    for (version, (actions, rows)) in [(&first[..], 5), (&second[..], 0)].into_iter().enumerate() {
+        let commit: Vec<_> = actions.iter().map(ToString::to_string).collect();
+        fs::write(table.path().join(format!("_delta_log/{version:020}.json")), commit.join("\n")).unwrap();
+        let table = Table::open(table.path().to_str().unwrap()).await.unwrap();
+        table.collect(&store, &CollectOptions::default()).await.unwrap();
+        let stored = Reader::new(&store).read(table.name(), Query::default()).await.unwrap().unwrap();
+        assert_eq!(stored.periods.last().unwrap().rows, Some(rows));
     }
 }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
-use kvstore_api::{Clock, DAY_MILLIS, ErrorKind, KVStoreExt, PutRequest, Result, Store, SystemClock};
+use kvstore_api::{Clock, DAY_MILLIS, ErrorKind, KVStoreExt, ListRequest, PutRequest, Result, Store, SystemClock};
 use parquet::arrow::ArrowWriter;
 use stats_core::{Change, Grain, Query, Reader, TableStats};
+use stats_tables::profile::ProfileOptions;
 use stats_tables::{CollectOptions, Collection, Depth, Inspection, ScanOptions, Steps, Table, write_sample_table};
 use tempfile::TempDir;
 use test_servers::tables::folders;
@@ -253,4 +254,21 @@ async fn a_folder_does_not_take_the_name_of_a_table_that_chronon_stored() {
     lake.write(1, 0, &["a"]);
     lake.store.put(PutRequest::new("t_BATCH", "t#schema", r#"{"1":"a"}"#)).await.unwrap();
     assert!(lake.collect().await.unwrap_err().to_string().contains("belongs to another table"));
+}
+
+#[tokio::test]
+async fn frequent_values_outlast_a_run_without_their_column_or_without_a_choice() {
+    let lake = Lake::new().await;
+    let kept = async |chosen: Option<&'static str>| {
+        let frequent_values = chosen.map(|chosen| Arc::new(move |name: &str| name == chosen) as _);
+        let profile = Some(ProfileOptions { frequent_values });
+        let options = CollectOptions { name: Some("t".into()), profile, ..CollectOptions::default() };
+        Table::open(lake.dir.path().to_str().unwrap()).await.unwrap().collect(&lake.store, &options).await.unwrap();
+        lake.store.list_all(ListRequest::new("t_BATCH", "t#FW_PROFILE_VALUES_")).await.unwrap().len()
+    };
+    let with_b = lake.write(2, 0, &["a", "b"]);
+    lake.write(1, 1, &["a"]);
+    assert_eq!((kept(Some("b")).await, kept(None).await), (1, 1));
+    fs::remove_file(with_b).unwrap();
+    assert_eq!((kept(Some("b")).await, kept(Some("b")).await, kept(Some("c")).await), (1, 1, 0));
 }

@@ -60,7 +60,7 @@ impl Folder {
 
     /// Keeps the frequent values of the columns named.
     async fn profile(&self, named: &'static [&str]) -> ProfileReport {
-        let frequent_values = (!named.is_empty()).then(|| Arc::new(|name: &str| named.contains(&name)) as _);
+        let frequent_values = Some(Arc::new(|name: &str| named.contains(&name)) as _);
         self.collect(Some(ProfileOptions { frequent_values })).await.unwrap().unwrap()
     }
 

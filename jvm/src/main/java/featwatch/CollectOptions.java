@@ -45,8 +45,8 @@ public final class CollectOptions {
   }
 
   /**
-   * Also profiles the columns. Frequent values are stored for exactly the columns named here, and those that are
-   * stored for any other column are deleted.
+   * Also profiles the columns. If any are named here, frequent values are stored for exactly those, and deleted for
+   * all others.
    */
   public CollectOptions profile(String... frequentValueColumns) {
     frequentValues = List.of(frequentValueColumns);
