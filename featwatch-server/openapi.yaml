@@ -206,8 +206,8 @@ components:
       required: [name, columns, periods, grain, ts, rows, source]
       properties:
         name: {type: string}
-        columns: {type: integer}
-        periods: {type: integer}
+        columns: {type: [integer, 'null']}
+        periods: {type: [integer, 'null']}
         grain: {anyOf: [{$ref: '#/components/schemas/Grain'}, {type: 'null'}]}
         ts: {type: [integer, 'null']}
         rows: {type: [integer, 'null']}

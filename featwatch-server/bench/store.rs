@@ -11,7 +11,8 @@ use featwatch::coverage::{Label, Samples, Stream};
 use featwatch::kvstore::{DAY_MILLIS, HOUR_MILLIS};
 use featwatch::sketches::{Batch, Kind, Profile};
 use featwatch::stats::{
-    Column, EncodedProfile, Grain, Period, ProfileWriter, Scalar, SchemaVersion, TableDescription, Update, Writer,
+    Column, EncodedProfile, Grain, Period, PeriodProfiles, ProfileWriter, Scalar, SchemaVersion, TableDescription,
+    Update, Writer,
 };
 
 /// Tables beyond these have no minima and maxima, which would take most of a larger store's disk.
@@ -89,13 +90,13 @@ async fn write_profiles(store: &dyn KVStore, table: &str) -> Result {
     for start in (0..DAYS).map(|age| today - age * DAY_MILLIS) {
         let (mut rng, mut profile) = (Rng::with_seed(start as u64), Profile::new(Kind::Number));
         profile.add_batch(Batch::Floats(&(0..100_000).map(|_| 100.0 * rng.f64() * rng.f64()).collect::<Vec<_>>()));
-        writer.write(start, 1, vec![EncodedProfile::new(8, profile)]).await?;
+        writer.write(vec![PeriodProfiles { start, stamp: 1, profiles: vec![EncodedProfile::new(8, profile)] }]).await?;
     }
     Ok(())
 }
 
 async fn write_stream(stream: Stream, now: i64) -> Result {
-    if stream.hours().await.is_ok() {
+    if stream.features().await.is_ok() {
         stream.delete().await?;
     }
     let (mut rng, mut variants) = (Rng::with_seed(1), Vec::new());

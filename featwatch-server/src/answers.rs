@@ -5,11 +5,9 @@ use std::sync::Arc;
 use featwatch::KVStore;
 use featwatch::checks::{self, Check, CheckResult, Config, Distribution, Profiles};
 use featwatch::coverage::{self, Counts, FeatureTable, Stream, StreamInfo, TimeRange};
-use featwatch::kvstore::{Error, Result};
+use featwatch::kvstore::{Error, Result, counted, thousands};
 use featwatch::stats::{Column, Grain, Query, Reader, SchemaChange, TableStats};
 use serde::Serialize;
-
-use crate::format;
 
 /// How many tables' statistics are in memory while they are listed.
 const LIST_BATCH: usize = 50;
@@ -19,7 +17,7 @@ const LIST_BATCH: usize = 50;
 pub struct TableList {
     /// By name.
     pub tables: Vec<ListedTable>,
-    /// Why the last table that could not be read could not be.
+    /// Why a table could not be read: an outage, if there was one.
     #[serde(skip)]
     pub failure: Option<Error>,
 }
@@ -30,9 +28,9 @@ pub struct ListedTable {
     /// Its name in the store.
     pub name: String,
     /// How many columns are monitored.
-    pub columns: usize,
+    pub columns: Option<usize>,
     /// How many periods are stored.
-    pub periods: usize,
+    pub periods: Option<usize>,
     /// The length of the newest period.
     pub grain: Option<Grain>,
     /// The start of the newest period.
@@ -60,7 +58,7 @@ impl TableList {
                     Err(error) => {
                         let (name, message) = (name.clone(), Some(error.to_string()));
                         list.tables.push(ListedTable { name, error: message, ..ListedTable::default() });
-                        list.failure = Some(error);
+                        list.failure = list.failure.filter(Error::is_transient).or(Some(error));
                     }
                 }
             }
@@ -73,8 +71,8 @@ impl ListedTable {
     fn new(stats: TableStats) -> Self {
         let newest = stats.periods.last();
         Self {
-            columns: stats.columns.len(),
-            periods: stats.periods.len(),
+            columns: Some(stats.columns.len()),
+            periods: Some(stats.periods.len()),
             grain: newest.map(|period| period.grain),
             ts: newest.map(|period| period.start),
             rows: newest.and_then(|period| period.rows),
@@ -98,10 +96,10 @@ pub struct Shown {
 }
 
 impl Shown {
-    /// Narrows what `query` read to the column at `column`, if one is given, and adds its distribution.
+    /// Narrows what `query` read to the column at `column`, if one is given, and adds its ranges and distribution.
     pub async fn of(store: &dyn KVStore, mut stats: TableStats, query: Query, column: Option<usize>) -> Result<Self> {
         let Some(index) = column else { return Ok(Self { stats, profile: None }) };
-        stats.keep_column(index);
+        Reader::new(store).focus(&mut stats, index, query.replaced).await?;
         // A table loses its profiles when it is replaced.
         let profile = match query.replaced {
             Some(_) => None,
@@ -113,10 +111,10 @@ impl Shown {
 
 /// What a distribution covers, in a sentence or two.
 pub fn describe(all: &Distribution) -> String {
-    let (values, distinct) = (format::count(all.values), format::count(all.distinct));
+    let (values, distinct) = (thousands(all.values), thousands(all.distinct));
     let mut text = format!("{values} values, about {distinct} distinct, in {}.", all.span);
     if all.unprofiled > 0 {
-        text += &format!(" No current profile for {}.", format::counted(all.unprofiled, "other period"));
+        text += &format!(" No current profile for {}.", counted(all.unprofiled, "other period"));
     }
     if all.quantiles.is_empty() && all.frequent_values.is_none() && all.values > all.nans {
         text += " For its values and their drift, name the column under frequent_values in featwatch.yaml.";

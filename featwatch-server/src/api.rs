@@ -34,7 +34,12 @@ pub(crate) async fn tables(State(app): Shared, params: Params) -> Answer<TableLi
 
 pub(crate) async fn stats(State(app): Shared, Name(name): Name, params: Params) -> Answer<Shown> {
     let range = params.only(&["from", "to", "column", "replaced"])?.range()?;
-    let query = Query { from: range.from, to: range.to, ranges: true, replaced: params.number("replaced")? };
+    let query = Query {
+        from: range.from,
+        to: range.to,
+        ranges: params.get("column").is_none(),
+        replaced: params.number("replaced")?,
+    };
     let stats = read_table(&app, &name, query).await?;
     let column = params.get("column").map(|column| find_column(&stats, column)).transpose()?;
     Ok(Json(Shown::of(&*app.store, stats, query, column).await?))

@@ -14,18 +14,6 @@ pub(crate) fn percent(share: f64) -> String {
     }
 }
 
-/// `1,234,567`.
-pub(crate) fn count(count: u64) -> String {
-    let digits = count.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
-}
-
-/// `1 column`, `3,000 columns`.
-pub(crate) fn counted(number: usize, noun: &str) -> String {
-    format!("{} {noun}{}", count(number as u64), if number == 1 { "" } else { "s" })
-}
-
 /// At most `places` decimals, without trailing zeros.
 pub(crate) fn decimals(value: f64, places: usize) -> String {
     let text = format!("{value:.places$}");
@@ -59,8 +47,7 @@ mod tests {
     }
 
     #[test]
-    fn counts_and_times_read_well() {
-        assert_eq!([0, 999, 1000, 1_234_567].map(count), ["0", "999", "1,000", "1,234,567"]);
+    fn a_time_is_shown_to_the_minute() {
         assert_eq!(minute(1_754_053_530_250), "2025-08-01 13:05");
     }
 }

@@ -66,24 +66,24 @@ impl Exposition {
         self.family("incident_open", "Whether the table or stream has an open incident.");
         all.iter().for_each(|(labels, pipeline)| self.sample(labels, u8::from(pipeline.incident.is_some())));
         self.family("period_end_timestamp_seconds", "When the newest period ends.");
-        newest().for_each(|(labels, (_, period))| self.sample(labels, period.end() / 1000));
+        newest().for_each(|(labels, period)| self.sample(labels, period.end() / 1000));
         self.family("rows", "Rows in the newest period.");
-        for (labels, (_, period)) in newest() {
+        for (labels, period) in newest() {
             period.rows.into_iter().for_each(|rows| self.sample(labels, rows));
         }
         self.family("null_ratio", "The share of the newest period's rows in which the column is null.");
-        for (labels, (columns, period)) in newest().filter(|_| with_columns) {
-            for (index, column) in columns.iter().enumerate() {
-                if let Some(rate) = period.null_rate(index) {
-                    self.sample(format_args!("{labels},column=\"{}\"", escaped(&column.name)), rate);
-                }
-            }
+        for (labels, pipeline) in all.iter().filter(|_| with_columns) {
+            self.columns(labels, &pipeline.null_rates);
         }
         self.family("drift", "The Jensen-Shannon distance of the column's newest period from those before it.");
         for (labels, pipeline) in all.iter().filter(|_| with_columns) {
-            for (column, distance) in &pipeline.drifts {
-                self.sample(format_args!("{labels},column=\"{}\"", escaped(column)), distance);
-            }
+            self.columns(labels, &pipeline.drifts);
+        }
+    }
+
+    fn columns(&mut self, labels: &str, figures: &[(impl AsRef<str>, f64)]) {
+        for (column, figure) in figures {
+            self.sample(format_args!("{labels},column=\"{}\"", escaped(column.as_ref())), figure);
         }
     }
 

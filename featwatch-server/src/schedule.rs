@@ -56,11 +56,11 @@ async fn check(app: &App) -> Result<Vec<Error>> {
     if checks::subjects(&app.store).await?.is_empty() {
         return Ok(Vec::new());
     }
-    let report = Checker::new(&app.store, &app.config).run(&[]).await?;
+    let report = Checker::new(&app.store, &app.config).problems_only(true).run(&[]).await?;
     for (event, incident) in report.subjects.iter().filter_map(|subject| subject.event.as_ref()) {
         log(app, &format!("Incident {} of {} {event}.", incident.id, incident.subject.name));
     }
-    let Counts { pass, unknown, warn, fail } = Counts::of(report.results());
+    let Counts { pass, unknown, warn, fail } = report.counts;
     log(app, &format!("Checked: {fail} fail, {warn} warn, {unknown} unknown, {pass} pass."));
     Ok(report.errors)
 }

@@ -30,7 +30,7 @@ pub async fn collect_sources(
             continue;
         }
         let mut fail = |name: &str, error: Error| failures.push(error.context(format_args!("cannot collect {name}")));
-        let (catalog, tables) = match resolve(entry, source).await {
+        let (catalog, tables) = match in_time(resolve(entry, source)).await {
             Ok(found) => found,
             Err(error) => {
                 fail(&entry.name, error);
@@ -42,20 +42,24 @@ pub async fn collect_sources(
             if has_other_entry || !goes_on() || !names.is_empty() && !names.contains(&name) {
                 continue;
             }
-            let collection = timeout(COLLECT_TIMEOUT, async {
+            let collection = in_time(async {
                 let table = match &catalog {
                     Some(catalog) => catalog.table(&source).await?,
                     None => Table::open(&source).await?,
                 };
                 table.collect(store, &options(config, &name)).await
             });
-            match collection.await.unwrap_or_else(|_| Err(Error::unavailable("it took more than an hour"))) {
+            match collection.await {
                 Ok(collection) => collected(collection),
                 Err(error) => fail(&name, error),
             }
         }
     }
     failures
+}
+
+async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(COLLECT_TIMEOUT, work).await.unwrap_or_else(|_| Err(Error::unavailable("it took more than an hour")))
 }
 
 /// An entry's catalog, and the name and source of each of its tables.
@@ -87,8 +91,10 @@ fn options(config: &Config, name: &str) -> CollectOptions {
     CollectOptions { name: Some(name.to_owned()), replace: false, scan, profile }
 }
 
-/// How to profile the table of this name in the store.
+/// How to profile the table of this name in the store. Without a configuration, its frequent values are left alone.
 pub fn profile_options(config: &Config, table: &str) -> ProfileOptions {
     let columns = config.frequent_values(table);
-    ProfileOptions { frequent_values: Some(Arc::new(move |column| columns.matches(column))) }
+    ProfileOptions {
+        frequent_values: config.is_loaded().then(|| Arc::new(move |column: &str| columns.matches(column)) as _),
+    }
 }

@@ -13,7 +13,7 @@ use featwatch::checks::{
 };
 use featwatch::coverage::{Expression, Query, Stream, TimeRange};
 use featwatch::kvstore::{DAY_MILLIS, Error, HOUR_MILLIS, Result};
-use featwatch::stats::{Column, Grain, Period};
+use featwatch::stats::{Grain, Period};
 use futures::StreamExt;
 use tokio::time::{Instant, timeout_at};
 
@@ -51,8 +51,10 @@ pub(crate) struct Pipeline {
     pub(crate) incident: Option<Incident>,
     /// What warns or fails now, worst first, whether or not a run has recorded it.
     pub(crate) findings: Vec<Finding>,
-    /// A stream's newest hour has rows and no columns.
-    pub(crate) newest: Option<(Vec<Column>, Period)>,
+    /// The newest period, with its row count only.
+    pub(crate) newest: Option<Period>,
+    /// The known null rates in that period.
+    pub(crate) null_rates: Vec<(Box<str>, f64)>,
     /// How far each column is in that period from the periods before it.
     pub(crate) drifts: Vec<(Arc<str>, f64)>,
     /// The row counts of the last periods.
@@ -191,7 +193,14 @@ impl Pipeline {
         };
         let drifts = results.iter().filter(is_drift).filter_map(|drift| drift.test.column.clone().zip(drift.observed));
         let drifts = drifts.collect();
-        Self { subject, owner, status, reason, checks, incident, findings, newest, drifts, trend }
+        let null_rates = newest.iter().flat_map(|(columns, period)| {
+            (0..)
+                .zip(columns)
+                .filter_map(|(index, column)| Some((column.name.as_str().into(), period.null_rate(index)?)))
+        });
+        let null_rates = null_rates.collect();
+        let newest = newest.map(|(_, period)| Period { nulls: Vec::new(), ranges: Vec::new(), ..period });
+        Self { subject, owner, status, reason, checks, incident, findings, newest, null_rates, drifts, trend }
     }
 
     /// Only an incident says anything about a pipeline whose turn has not come.
@@ -209,11 +218,8 @@ impl Pipeline {
     }
 
     async fn read_hours(&mut self, app: &App) -> Result<()> {
-        let hours = last_hours(app, &self.subject.name).await.map_err(|error| match error {
-            featwatch::coverage::Error::Store(error) => error,
-            other => Error::invalid(other),
-        })?;
-        (self.newest, self.trend) = (hours.last().map(|hour| (Vec::new(), hour.clone())), trend(&hours));
+        let hours = last_hours(app, &self.subject.name).await?;
+        (self.newest, self.trend) = (hours.last().cloned(), trend(&hours));
         Ok(())
     }
 }
@@ -234,7 +240,7 @@ fn as_finding(result: &CheckResult) -> Finding {
 /// A stream's newest hours, with their records as rows.
 async fn last_hours(app: &App, name: &str) -> featwatch::coverage::Result<Vec<Period>> {
     let stream = Stream::new(app.store.clone(), name)?;
-    let last = stream.hours().await?.iter().map(|stored| stored.hour).rfind(|&hour| hour <= app.store.now_millis());
+    let last = stream.last_hour(app.store.now_millis()).await?;
     // Every row carries its hour's total, so any one feature will do.
     let (Some(last), Some(feature)) = (last, stream.features().await?.pop()) else { return Ok(Vec::new()) };
     let range = TimeRange { from: Some(last - (TREND_PERIODS - 1) * HOUR_MILLIS), to: Some(last) };

@@ -44,6 +44,9 @@ fn parse_date(text: &str) -> Option<i64> {
 
 /// A length of time such as `90d` or `12h`, in milliseconds.
 pub fn parse_duration(text: &str) -> Result<i64, String> {
+    if text.trim().ends_with('M') {
+        return Err("M could be minutes or months: write 3m for minutes, and 90d for months".to_owned());
+    }
     let text = text.trim().to_lowercase();
     UNITS
         .iter()
@@ -88,7 +91,7 @@ mod tests {
 
     #[test]
     fn ambiguous_and_impossible_dates_are_refused() {
-        for text in ["01/08/2025", "01/08/25", "2025-02-30", "yesterday", "", "7x", "99999999999999d"] {
+        for text in ["01/08/2025", "01/08/25", "2025-02-30", "yesterday", "", "7x", "3M", "99999999999999d"] {
             assert!(parse_time(text).is_err(), "{text}");
         }
     }

@@ -12,7 +12,7 @@ use stats_coverage::Stream;
 
 use crate::alerts::{AlertState, Notifier, Observation};
 use crate::bookmark::{Bookmark, Moves};
-use crate::coverage::{Catalog, read_experiments, store_error};
+use crate::coverage::{Catalog, read_experiments};
 use crate::http::{Poster, Variables};
 use crate::judge::{Judgement, Progress, judge_experiment, judge_table};
 use crate::profiles::{Figures, Remembered};
@@ -34,18 +34,26 @@ pub struct Checker<'a> {
     config: &'a Config,
     variables: Variables<'a>,
     is_dry_run: bool,
+    problems_only: bool,
 }
 
 impl<'a> Checker<'a> {
     /// A checker that records what it finds and sends alerts.
     pub fn new(store: &'a Arc<dyn KVStore>, config: &'a Config) -> Self {
-        Self { store, config, variables: &|name| std::env::var(name).ok(), is_dry_run: false }
+        Self { store, config, variables: &|name| std::env::var(name).ok(), is_dry_run: false, problems_only: false }
     }
 
     /// In a dry run, nothing is recorded and nothing is sent.
     #[must_use]
     pub fn dry_run(self, is_dry_run: bool) -> Self {
         Self { is_dry_run, ..self }
+    }
+
+    /// Has [`Self::run`] keep only the warnings, the failures and the counts, unless it has to post lineage. The passing
+    /// results of thousands of tables take most of a gigabyte.
+    #[must_use]
+    pub fn problems_only(self, problems_only: bool) -> Self {
+        Self { problems_only, ..self }
     }
 
     /// Looks up secrets here instead of in the process's environment.
@@ -63,7 +71,9 @@ impl<'a> Checker<'a> {
         let lineage = self.config.lineage().filter(|_| !self.is_dry_run);
         let lineage = lineage.map(|lineage| Poster::new(lineage.endpoint(), self.variables)).transpose()?;
         let mut subjects = Vec::new();
-        let mut report = self.run_each(names, |subject| subjects.push(subject)).await?;
+        let is_brief = self.problems_only && lineage.is_none();
+        let keep = |subject: SubjectReport| subjects.push(if is_brief { subject.problems_only() } else { subject });
+        let mut report = self.run_each(names, keep).await?;
         report.subjects = subjects;
         if let Some(poster) = lineage {
             let failure = report.post_openlineage(self.config, &poster).await.err();
@@ -84,7 +94,8 @@ impl<'a> Checker<'a> {
             false => Some(Notifier::new(self.config, self.variables, Silences::read(store).await?)?),
         };
         let run = Run { checker: self, catalog, notifier, measuring: Mutex::new(()) };
-        let batches = subjects.chunk_by(|a, b| a.kind == b.kind).flat_map(|same_kind| same_kind.chunks(BATCH));
+        let needs = |subject: &Subject| (subject.kind, self.config.needs_ranges(&subject.name));
+        let batches = subjects.chunk_by(|a, b| needs(a) == needs(b)).flat_map(|alike| alike.chunks(BATCH));
         let batches: Vec<_> = batches.map(|batch| run.check_batch(batch)).collect();
         let mut batches = futures::stream::iter(batches).buffered(BATCHES_IN_FLIGHT);
         // Bookmarks are written while the next tables are judged. Judging must never wait for that: a batch that is
@@ -102,6 +113,7 @@ impl<'a> Checker<'a> {
                 for outcome in batch {
                     match outcome {
                         Ok(checked) => {
+                            report.counts.add(&checked.report.results);
                             visit(checked.report);
                             report.errors.extend(checked.errors);
                             // The queue is read until it is closed below.
@@ -143,7 +155,7 @@ impl<'a> Checker<'a> {
 
 /// The store's tables, then its streams, by name.
 pub async fn subjects(store: &Arc<dyn KVStore>) -> Result<Vec<Subject>> {
-    let (tables, streams) = (Reader::new(&**store).tables().await?, Stream::list(store).await.map_err(store_error)?);
+    let (tables, streams) = (Reader::new(&**store).tables().await?, Stream::list(store).await?);
     let tables = tables.iter().map(|name| Subject::new(Kind::Table, name));
     Ok(tables.chain(streams.iter().map(|name| Subject::new(Kind::Stream, name))).collect())
 }
@@ -220,9 +232,9 @@ impl Run<'_> {
                 };
                 let read = read_experiments(self.checker.store, &subject.name, &settings.rules, judge).await;
                 read.map_err(|error| {
-                    store_error(error).context(format_args!("cannot read the stream {}", subject.name))
+                    Error::from(error).context(format_args!("cannot read the stream {}", subject.name))
                 })?;
-                judgement.note_if_empty(&subject.name, now);
+                judgement.conclude_stream(&subject.name, &settings, now);
                 (judgement, settings.owner, None)
             }
             (Kind::Table, None) => return Err(unknown(Kind::Table, &subject.name, &[])),
@@ -245,7 +257,7 @@ impl Run<'_> {
         let (mut event, mut errors, mut moves) = (None, Vec::new(), Moves::default());
         if let Some(notifier) = &self.notifier {
             let observation =
-                Observation { subject, owner, results: &judgement.results, knows_rules: config.is_loaded, at: now };
+                Observation { subject, owner, results: &judgement.results, knows_rules: config.is_loaded(), at: now };
             let record = async {
                 let observe = |state: &mut AlertState| {
                     let event = state.observe(&observation);

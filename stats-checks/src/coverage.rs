@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kvstore_api::{Error, KVStore, Result};
+use kvstore_api::{KVStore, Result};
 use stats_core::{Column, Grain, Period, TableStats};
 use stats_coverage::{Expression, Query, Stream, TimeRange};
 
@@ -72,10 +72,7 @@ pub(crate) async fn read_experiments(
 ) -> stats_coverage::Result<()> {
     let stream = Stream::new(Arc::clone(store), name)?;
     // Hours in the future are stray records.
-    let Some(last) = stream.hours().await?.iter().map(|stored| stored.hour).rfind(|&hour| hour <= store.now_millis())
-    else {
-        return Ok(());
-    };
+    let Some(last) = stream.last_hour(store.now_millis()).await? else { return Ok(()) };
     let back = |millis: i64| TimeRange { from: Some(last - millis), to: Some(last) };
     for names in stream.experiments(back(ACTIVE)).await?.chunks(EXPERIMENTS_PER_READ) {
         let table = stream.feature_table(back(HISTORY), names).await?;
@@ -121,12 +118,4 @@ pub(crate) async fn read_experiments(
         }
     }
     Ok(())
-}
-
-pub(crate) fn store_error(error: stats_coverage::Error) -> Error {
-    match error {
-        stats_coverage::Error::Store(error) => error,
-        outage if outage.is_outage() => Error::unavailable(outage),
-        other => Error::invalid(other),
-    }
 }

@@ -14,6 +14,8 @@ pub struct Report {
     pub checked_at: i64,
     /// The tables, then the streams, by name.
     pub subjects: Vec<SubjectReport>,
+    /// Of all results.
+    pub counts: Counts,
     /// The subjects that could not be read or recorded, and the alerts that could not be sent.
     pub errors: Vec<Error>,
 }
@@ -52,15 +54,26 @@ impl Counts {
     /// Counts these results.
     pub fn of<'a>(results: impl IntoIterator<Item = &'a CheckResult>) -> Self {
         let mut counts = Self::default();
+        counts.add(results);
+        counts
+    }
+
+    pub(crate) fn add<'a>(&mut self, results: impl IntoIterator<Item = &'a CheckResult>) {
         for result in results {
             *match result.status {
-                Status::Pass => &mut counts.pass,
-                Status::Unknown => &mut counts.unknown,
-                Status::Warn => &mut counts.warn,
-                Status::Fail => &mut counts.fail,
+                Status::Pass => &mut self.pass,
+                Status::Unknown => &mut self.unknown,
+                Status::Warn => &mut self.warn,
+                Status::Fail => &mut self.fail,
             } += 1;
         }
-        counts
+    }
+}
+
+impl SubjectReport {
+    pub(crate) fn problems_only(self) -> Self {
+        let results = self.results.iter().filter(|result| result.is_problem()).cloned().collect();
+        Self { results, newest: None, recent: Vec::new(), ..self }
     }
 }
 
@@ -68,11 +81,6 @@ impl Report {
     /// The results of all subjects.
     pub fn results(&self) -> impl Iterator<Item = &CheckResult> + Clone {
         self.subjects.iter().flat_map(|subject| &subject.results)
-    }
-
-    /// The worst status of any result; unknown if there is none.
-    pub fn status(&self) -> Status {
-        self.results().map(|result| result.status).max().unwrap_or(Status::Unknown)
     }
 }
 
@@ -83,7 +91,7 @@ impl Serialize for Report {
             events.map(|(event, incident)| serde_json::json!({"event": event, "incident": incident})).collect();
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("checked_at", &self.checked_at)?;
-        map.serialize_entry("counts", &Counts::of(self.results()))?;
+        map.serialize_entry("counts", &self.counts)?;
         map.serialize_entry("events", &events)?;
         map.serialize_entry("errors", &self.errors.iter().map(Error::to_string).collect::<Vec<_>>())?;
         map.serialize_entry("results", &self.results().collect::<Vec<_>>())?;

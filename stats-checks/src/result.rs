@@ -174,6 +174,8 @@ pub struct CheckResult {
     pub observed: Option<f64>,
     /// The values that pass.
     pub expected: Expected,
+    /// Whether rows that are still to come may turn a pass into a problem.
+    pub(crate) is_provisional: bool,
     /// The reason, where the figures do not give it. Most results are never read, so theirs is put together on demand.
     pub(crate) note: Option<Cow<'static, str>>,
 }

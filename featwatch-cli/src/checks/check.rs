@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result};
 use clap::{Args, ValueEnum};
-use featwatch::checks::{Checker, Counts, Report, Status};
+use featwatch::checks::{Checker, Counts, Report};
 
 use super::{ConfigOption, collect, results_table};
 use crate::context::{Context, printable};
@@ -53,15 +53,16 @@ pub(super) async fn run(options: Options, context: &Context) -> Result<ExitCode>
     let failures =
         if options.collect { collect::configured(&*store, &config, &options.names).await? } else { Vec::new() };
     let mut error_codes: Vec<_> = failures.iter().map(failure::report).collect();
-    let report =
-        match (Checker::new(&store, &config).dry_run(options.dry_run).run(&options.names).await, error_codes.first()) {
-            // That there is nothing to check is then only a consequence.
-            (Err(error), Some(&cause)) => {
-                failure::report(&error.into());
-                return Ok(cause);
-            }
-            (report, _) => report?,
-        };
+    let wants_all = context.json || options.all || options.junit.is_some() || options.openlineage.is_some();
+    let checker = Checker::new(&store, &config).dry_run(options.dry_run).problems_only(!wants_all);
+    let report = match (checker.run(&options.names).await, error_codes.first()) {
+        // That there is nothing to check is then only a consequence.
+        (Err(error), Some(&cause)) => {
+            failure::report(&error.into());
+            return Ok(cause);
+        }
+        (report, _) => report?,
+    };
     context.output(&report, || text(&report, options.all))?;
 
     let write = |path: &PathBuf, text: String| {
@@ -75,12 +76,13 @@ pub(super) async fn run(options: Options, context: &Context) -> Result<ExitCode>
     }
 
     error_codes.extend(report.errors.iter().map(|error| failure::report(&error.clone().into())));
-    let threshold = match options.fail_on {
-        FailOn::Fail => Status::Fail,
-        FailOn::Warn => Status::Warn,
-        FailOn::Unknown => Status::Unknown,
+    let Counts { unknown, warn, fail, .. } = report.counts;
+    let failing = match options.fail_on {
+        FailOn::Fail => fail,
+        FailOn::Warn => fail + warn,
+        FailOn::Unknown => fail + warn + unknown,
     };
-    if report.results().any(|result| result.status >= threshold) {
+    if failing > 0 {
         return Ok(CHECK_FAILED.into());
     }
     Ok(error_codes.first().copied().unwrap_or(ExitCode::SUCCESS))
@@ -97,7 +99,7 @@ fn text(report: &Report, all: bool) -> String {
     for (event, incident) in report.subjects.iter().filter_map(|subject| subject.event.as_ref()) {
         let _ = writeln!(text, "Incident {} of {} {event}.", incident.id, printable(&incident.subject.name));
     }
-    let Counts { pass, unknown, warn, fail } = Counts::of(report.results());
+    let Counts { pass, unknown, warn, fail } = report.counts;
     let _ = write!(text, "Checked {}: {fail} fail, {warn} warn, {unknown} unknown, {pass} pass.", subjects(report));
     if shown.len() < fail + warn + unknown {
         text += " --all shows every result and its reason.";

@@ -48,7 +48,7 @@ pub(crate) enum ConfigCommand {
 
 #[derive(Debug, Args)]
 pub(crate) struct ConfigOption {
-    /// Rules, owners and alert channels [default: featwatch.yaml, if the working folder has one]
+    /// Sources, rules, owners and alert channels [default: featwatch.yaml, if the working folder has one]
     #[arg(long, value_name = "FILE", env = "FEATWATCH_CONFIG")]
     config: Option<PathBuf>,
 }

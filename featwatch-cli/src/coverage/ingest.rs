@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use featwatch::coverage::{self, Fields, IngestOptions, IngestReport, Stream};
+use featwatch::kvstore::counted;
 
-use super::counted;
 use crate::context::{Context, printable, progress};
+use crate::signal::stop_signal;
 use crate::time::parse_duration;
 
 const STANDARD_INPUT: &str = "standard input";
@@ -58,7 +59,6 @@ pub(crate) struct Ingest {
 
 impl Ingest {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        return_freed_buffers();
         let stream = Stream::new(context.store().await?, &self.stream)?;
         let bar = progress("Ingesting; files done:", None);
         let messages = bar.clone();
@@ -68,6 +68,8 @@ impl Ingest {
         let mut ingest = stream.ingest(options)?;
 
         let mut refused = Vec::new();
+        // An outage ends the command, and must not hide the files that were refused before it.
+        let tell = |refused: &[String]| refused.iter().for_each(|refusal| notify(refusal));
         let url = self.sources.iter().filter_map(|source| source.to_str()).find(|source| source.contains("://"));
         if url.is_some() || self.follow {
             bar.finish_and_clear();
@@ -83,12 +85,12 @@ impl Ingest {
                 // Each file stands alone, so a bad one does not hold up the rest.
                 match ingested {
                     Err(error) if !error.is_outage() => refused.push(error.to_string()),
-                    other => other?,
+                    other => other.inspect_err(|_| tell(&refused))?,
                 }
                 bar.inc(1);
             }
         }
-        let report = ingest.finish().await?;
+        let report = ingest.finish().await.inspect_err(|_| tell(&refused))?;
         bar.finish_and_clear();
         if report.malformed > 0 {
             notify(&format!("The malformed records are in {}.", rejects.display()));
@@ -133,23 +135,6 @@ impl Ingest {
     }
 }
 
-/// Completes on Ctrl-C or `SIGTERM`, so that what has been read is still published.
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    #[cfg(unix)]
-    let (mut interrupt, mut terminate) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
-    };
-    #[cfg(windows)]
-    let (mut interrupt, mut terminate) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
 fn summary(report: &IngestReport, stream: &str) -> String {
     let mut text = format!("Added {} to {stream}.", counted(report.records, "record"));
     if report.files_unchanged > 0 {
@@ -165,15 +150,4 @@ fn summary(report: &IngestReport, stream: &str) -> String {
         );
     }
     text
-}
-
-/// Left to itself, glibc keeps freed buffers of up to 32 MB with the thread that had them. Over many wide files that
-/// doubles an ingest's memory.
-fn return_freed_buffers() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    #[expect(unsafe_code, reason = "the setting has no safe wrapper")]
-    // SAFETY: it takes two integers, and changes a setting under the allocator's own lock.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
-    }
 }

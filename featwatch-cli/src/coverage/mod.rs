@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use featwatch::coverage::{self, Stream};
+use featwatch::kvstore::counted;
 
 use crate::context::Context;
 use crate::failure;
@@ -95,11 +96,6 @@ async fn delete(selection: &Selection, context: &Context) -> Result<()> {
     let deleted = if whole { stream.delete().await? } else { stream.delete_hours(range).await? };
     context.output(&deleted, || {
         let what = if whole { "the stream, with " } else { "" };
-        format!("Deleted {what}{} in {}.", counted(deleted.records, "record"), counted(deleted.hours as u64, "hour"))
+        format!("Deleted {what}{} in {}.", counted(deleted.records, "record"), counted(deleted.hours, "hour"))
     })
-}
-
-/// `1 record`, `1,200 records`.
-fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
 }

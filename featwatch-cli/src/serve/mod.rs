@@ -4,7 +4,6 @@ mod demo;
 
 use std::env::{self, VarError};
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,11 +11,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use featwatch::KVStore;
-use featwatch::checks::Config;
 use featwatch_server::{Options, Server};
 use serde_json::json;
 
+use crate::checks::ConfigOption;
 use crate::context::Context;
+use crate::signal::stop_signal;
 use crate::time::{format_duration, parse_duration};
 
 const DEFAULT_EVERY: Duration = Duration::from_secs(15 * 60);
@@ -31,9 +31,8 @@ pub(crate) enum Command {
 pub(crate) struct Serve {
     #[command(flatten)]
     listen: Listen,
-    /// What to collect and check [default: featwatch.yaml, if the working folder has one]
-    #[arg(long, value_name = "FILE", env = "FEATWATCH_CONFIG")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    config: ConfigOption,
     /// How often to collect and check [default: 15m with a configuration, else never]
     #[arg(long, value_name = "DURATION", value_parser = parse_interval)]
     every: Option<Duration>,
@@ -56,10 +55,9 @@ pub(crate) struct Listen {
 }
 
 pub(crate) async fn run(Command::Serve(serve): Command, context: &Context) -> Result<ExitCode> {
-    let file = serve.config.as_deref().or(Some(Path::new(Config::FILE_NAME)).filter(|path| path.exists()));
-    let config = file.map(Config::load).transpose()?;
-    let every = serve.every.or((config.is_some() && !serve.no_schedule).then_some(DEFAULT_EVERY));
-    let options = Options { config: config.unwrap_or_default(), every, ..serve.listen.options()? };
+    let config = serve.config.load()?;
+    let every = serve.every.or((config.is_loaded() && !serve.no_schedule).then_some(DEFAULT_EVERY));
+    let options = Options { config, every, ..serve.listen.options()? };
     let note =
         every.map(|every| format!("Collecting and checking every {}. ", format_duration(every.as_millis() as i64)));
     serve_until_stopped(context.store().await?, options, &note.unwrap_or_default(), context).await?;
@@ -90,24 +88,6 @@ impl Listen {
         let Self { listen, allow_host: allowed_hosts, timeout } = self;
         Ok(Options { listen, token: token.ok(), allowed_hosts, timeout, ..Options::default() })
     }
-}
-
-/// Listens from the moment of the call, so that a signal during start-up also ends in a clean stop.
-#[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }
 
 fn parse_address(text: &str) -> Result<SocketAddr, String> {

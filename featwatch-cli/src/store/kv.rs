@@ -67,7 +67,8 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<()> {
             let (from, to) = range.bounds()?;
             let values = store.get(GetRequest::new(dataset, key.into_encoded_bytes()).between(from, to)).await?;
             if raw {
-                return Ok(io::stdout().write_all(&values.last().context("the key has no value")?.bytes)?);
+                io::stdout().write_all(&values.last().context("the key has no value")?.bytes)?;
+                return Ok(io::stdout().flush()?);
             }
             print_values(&values, context)
         }

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
 use featwatch::KVStore;
-use featwatch::kvstore::did_you_mean;
+use featwatch::kvstore::{did_you_mean, thousands};
 use featwatch::stats::{Column, Query, Reader, SchemaChange, TableStats};
 use featwatch_server::answers::{ListedTable, Schema, Shown, TableList};
 
@@ -27,7 +27,7 @@ pub(crate) struct Show {
 impl Show {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let (from, to) = self.range.bounds()?;
-        let query = Query { from, to, ranges: context.json || self.view.is_one_column(), replaced: self.replaced };
+        let query = Query { from, to, ranges: context.json && !self.view.is_one_column(), replaced: self.replaced };
         let store = context.store().await?;
         let stats = read(&*store, &self.name, query).await?;
         let column = self.view.column_index(&stats)?;
@@ -51,8 +51,8 @@ fn row(listed: &ListedTable) -> Vec<String> {
     let source = printable(listed.error.as_ref().or(listed.source.as_ref()).map_or("another writer", String::as_str));
     let newest = listed.grain.zip(listed.ts).map(|(grain, start)| label(grain, start, listed.dropped));
     let rows = if newest.is_some() { count(listed.rows) } else { String::new() };
-    let figures = [listed.columns.to_string(), listed.periods.to_string(), newest.unwrap_or_default(), rows];
-    let figures = figures.map(|figure| if listed.error.is_some() { String::new() } else { figure });
+    let [columns, periods] = [listed.columns, listed.periods].map(|count| count.map(thousands).unwrap_or_default());
+    let figures = [columns, periods, newest.unwrap_or_default(), rows];
     [printable(&listed.name)].into_iter().chain(figures).chain([source]).collect()
 }
 

@@ -1,7 +1,7 @@
 //! Where the ticks of an axis go, and what they say.
 
 use chrono::{DateTime, Datelike};
-use featwatch::kvstore::{DAY_MILLIS as DAY, HOUR_MILLIS as HOUR};
+use featwatch::kvstore::{DAY_MILLIS as DAY, HOUR_MILLIS as HOUR, thousands};
 use featwatch::stats::Grain;
 use maud::{Markup, html};
 
@@ -30,7 +30,7 @@ pub(crate) enum Unit {
 impl Unit {
     pub(super) fn show(self, value: f64) -> String {
         match self {
-            Self::Count => format::count(value.round() as u64),
+            Self::Count => thousands(value.round() as u64),
             Self::Rate | Self::Share => format::percent(value),
             Self::Distance => format::decimals(value, 3),
             Self::Number => value.to_string(),

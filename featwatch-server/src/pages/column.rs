@@ -1,28 +1,24 @@
 //! One column: its null rate, its values and their drift, beside the coverage of the feature of the same name.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Response;
 use featwatch::checks::{self, Check, Distribution, Incident, PeriodSummary, Profiles};
 use featwatch::coverage::{self, Coverage, Expression, Rollup, Stream, TimeRange};
-use featwatch::stats::{Bound, Extent, Period, Query, TableStats, ValueRange};
-use futures::StreamExt;
+use featwatch::kvstore::thousands;
+use featwatch::stats::{Bound, Extent, Period, Query, Reader, TableStats, ValueRange};
 use maud::{Markup, html};
 
 use super::coverage::{DEFAULT_SPAN, Experiments};
 use super::parts::{Here, badge, change_event, empty, no_periods, or_unknown, within};
 use super::{distribution, download, incidents, layout};
 use crate::api::{find_column, read_coverage, read_table};
-use crate::app::{App, off_thread};
+use crate::app::App;
 use crate::charts::{Chart, Event, Series, Timeline, Unit};
 use crate::format;
 use crate::http::{Outcome, Params};
 
-/// The store keeps all columns' ranges together, so those of a wide table are read a few periods at a time.
-const RANGES_PER_READ: usize = 70_000;
-const READS_AT_ONCE: usize = 2;
 const STREAMS_SHOWN: usize = 3;
 const PERIODS_LISTED: usize = 10;
 
@@ -30,16 +26,15 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
     let here = Here { path: "/column", params: &params };
     let (table, name, range) = (params.required("table")?, params.required("name")?, params.range()?);
     let mut stats = read_table(&app, table, Query::default()).await?;
-    let (index, now, width) = (find_column(&stats, name)?, app.store.now_millis(), stats.columns.len());
+    let (index, now) = (find_column(&stats, name)?, app.store.now_millis());
     // Before the other columns go: their number sets the threshold.
     let results = checks::backtest(&stats, &app.config, Some(name), now, |result| result.test.check == Check::NullRate);
     let mut profiles = Profiles::open(&*app.store, table).await?;
     let profile = profiles.distribution(stats.columns[index].id, within(&stats.periods, range)).await?;
     let is_charted = |start| profile.as_ref().is_some_and(|profile| profile.partition(start).is_some());
     let drifts = profiles.backtest(&stats, &app.config, Some(name), now, is_charted).await?;
-    stats.keep_column(index);
     stats.periods = within(&stats.periods, range).to_vec();
-    read_ranges(&app, &mut stats, width).await?;
+    Reader::new(&*app.store).focus(&mut stats, index, None).await?;
     let (column, periods) = (&stats.columns[0], &stats.periods);
     if download::is_wanted(&params)? {
         return csv(&stats, profile.as_ref());
@@ -89,29 +84,6 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
         @for incident in &incidents { (incidents::card(incident, now, false)) }
     };
     Ok(layout::page("/", &format!("{name} · {table}"), content))
-}
-
-/// Gives each period of a one-column `stats` its range. `width` is the table's number of columns.
-async fn read_ranges(app: &Arc<App>, stats: &mut TableStats, width: usize) -> Outcome<()> {
-    let read = |periods: &[Period]| {
-        let (app, table, id) = (app.clone(), stats.name.clone(), stats.columns[0].id);
-        let (from, to) = (periods.first().map(|first| first.start), periods.last().map(|last| last.start));
-        off_thread(async move || -> Outcome<Vec<_>> {
-            let part = read_table(&app, &table, Query { from, to, ranges: true, replaced: None }).await?;
-            let index = part.columns.iter().position(|column| column.id == id);
-            let own = |period: &Period| Some((period.start, period.ranges.get(index?)?.clone()));
-            Ok(part.periods.iter().filter_map(own).collect())
-        })
-    };
-    let reads: Vec<_> = stats.periods.chunks((RANGES_PER_READ / width).max(1)).map(read).collect();
-    let (mut parts, mut ranges) = (futures::stream::iter(reads).buffer_unordered(READS_AT_ONCE), HashMap::new());
-    while let Some(part) = parts.next().await {
-        ranges.extend(part??);
-    }
-    for period in &mut stats.periods {
-        period.ranges = vec![ranges.remove(&period.start).unwrap_or(ValueRange::UNKNOWN)];
-    }
-    Ok(())
 }
 
 fn incident_event(incident: &Incident, now: i64) -> Event {
@@ -181,7 +153,7 @@ fn newest_periods(periods: &[Period]) -> Markup {
                     @for period in periods.iter().rev().take(PERIODS_LISTED) {
                         tr {
                             td { (period.grain.label(period.start)) }
-                            td.number { (or_unknown(period.rows.map(format::count))) }
+                            td.number { (or_unknown(period.rows.map(thousands))) }
                             td.number { (or_unknown(period.null_rate(0).map(format::percent))) }
                             @match &period.ranges[0].extent {
                                 Extent::Between(min, max) => {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::Response;
 use featwatch::coverage::{Coverage, Expression, Query, Rollup, Stream, TimeRange};
-use featwatch::kvstore::{DAY_MILLIS, HOUR_MILLIS};
+use featwatch::kvstore::{DAY_MILLIS, HOUR_MILLIS, thousands};
 use featwatch::stats::{Grain, Period};
 use maud::{Markup, Render, html};
 
@@ -72,7 +72,7 @@ pub(crate) async fn coverage(State(app): State<Arc<App>>, params: Params) -> Out
 pub(super) async fn latest(app: &App, stream: &Stream, range: TimeRange, span: i64) -> Outcome<TimeRange> {
     // Hours in the future are stray records, and must not push the real ones out of view.
     let until = range.to.unwrap_or(app.store.now_millis());
-    let last = stream.hours().await?.iter().map(|stored| stored.hour).rfind(|hour| *hour <= until);
+    let last = stream.last_hour(until).await?;
     Ok(TimeRange { from: range.from.max(last.map(|last| (last + HOUR_MILLIS).saturating_sub(span))), ..range })
 }
 
@@ -151,7 +151,7 @@ async fn features_view(here: &Here<'_>, stream: &Stream, range: TimeRange) -> Ou
                         td {
                             a href=(here.with("feature", Expression::feature(&one.feature).as_str())) { (one.feature) }
                         }
-                        td.number { (format::count(one.covered)) }
+                        td.number { (thousands(one.covered)) }
                         td.number { (or_unknown(one.coverage.map(format::percent))) }
                         td { (charts::meter(one.coverage.unwrap_or_default(), 0)) }
                     }
@@ -232,7 +232,7 @@ impl<'a> Experiments<'a> {
                         @for total in self.rows.iter().map(sum) {
                             tr {
                                 td { (total.experiment) }
-                                td.number { (format::count(total.total.all())) }
+                                td.number { (thousands(total.total.all())) }
                                 @for share in shares(&total) { td.number { (or_unknown(share.map(format::percent))) } }
                             }
                         }

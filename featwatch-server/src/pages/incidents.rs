@@ -6,6 +6,7 @@ use axum::extract::State;
 use axum::response::Response;
 use featwatch::checks::{self, Check, Finding, Incident, Kind, Subject};
 use featwatch::coverage::Expression;
+use featwatch::kvstore::counted;
 use maud::{Markup, html};
 
 use super::parts::{Here, badge, empty, subject_url};
@@ -107,7 +108,7 @@ fn finding_list(subject: &Subject, findings: &[Finding], count: usize) -> Markup
                     span.muted { (finding.grain.label(finding.ts)) }
                 }
             }
-            @if hidden > 0 { li.muted { "and " (format::counted(hidden, "more finding")) } }
+            @if hidden > 0 { li.muted { "and " (counted(hidden, "more finding")) } }
         }
     }
 }

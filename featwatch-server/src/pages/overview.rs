@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::response::Response;
 use featwatch::checks::{Kind, Status};
+use featwatch::kvstore::{counted, thousands};
 use featwatch::stats::Grain;
 use maud::{Markup, html};
 
@@ -84,7 +85,7 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
 fn summary(app: &App, survey: &Survey, is_stale: bool) -> Markup {
     let count = |kind| survey.pipelines.iter().filter(|pipeline| pipeline.subject.kind == kind).count();
     html! {
-        (format::counted(count(Kind::Table), "table")) " and " (format::counted(count(Kind::Stream), "stream"))
+        (counted(count(Kind::Table), "table")) " and " (counted(count(Kind::Stream), "stream"))
         " as of " (format::minute(survey.taken_at))
         @if survey.is_outline { " · " strong { "reading the store; so far, only its open incidents are known…" } }
         @else if is_stale { " · " strong { "reading the store again…" } }
@@ -116,7 +117,7 @@ fn tiles(here: &Here, survey: &Survey, chosen: Option<Status>) -> Markup {
                 @let is_chosen = chosen == Some(status);
                 a.card.(status).none[count == 0] aria-current=[is_chosen.then_some("true")]
                     href=(here.with("status", &if is_chosen { String::new() } else { status.to_string() })) {
-                    strong { (format::count(count as u64)) } span { (status_name(status)) }
+                    strong { (thousands(count as u64)) } span { (status_name(status)) }
                 }
             }
         }
@@ -125,7 +126,7 @@ fn tiles(here: &Here, survey: &Survey, chosen: Option<Status>) -> Markup {
 
 fn row(pipeline: &Pipeline, is_unread: bool, now: i64) -> Markup {
     let Pipeline { subject, owner, reason, incident, .. } = pipeline;
-    let newest = pipeline.newest.as_ref().map(|(_, period)| period);
+    let newest = pipeline.newest.as_ref();
     html! {
         tr {
             td.status { (badge(pipeline.status)) }
@@ -151,7 +152,7 @@ fn row(pipeline: &Pipeline, is_unread: bool, now: i64) -> Markup {
                 } @else { span.muted { @if is_unread { (format::UNKNOWN) } @else { "none" } } }
             }
             td.trend { @if !pipeline.trend.is_empty() { (charts::sparkline(&pipeline.trend)) } }
-            td.number.rows { (or_unknown(newest.and_then(|period| period.rows).map(format::count))) }
+            td.number.rows { (or_unknown(newest.and_then(|period| period.rows).map(thousands))) }
             td.open {
                 @if let Some(incident) = incident {
                     a href=(Params::of(&[("q", &incident.id)]).url("/incidents")) {
@@ -166,7 +167,7 @@ fn row(pipeline: &Pipeline, is_unread: bool, now: i64) -> Markup {
 fn csv(pipelines: &[&Pipeline]) -> Outcome<Response> {
     use download::{count, text, time};
     let rows = pipelines.iter().map(|pipeline| {
-        let newest = pipeline.newest.as_ref().map(|(_, period)| period);
+        let newest = pipeline.newest.as_ref();
         [
             text(&pipeline.subject.name),
             text(pipeline.subject.kind),

@@ -2,6 +2,7 @@
 
 use featwatch::checks::{Kind, Status, Subject};
 use featwatch::coverage::TimeRange;
+use featwatch::kvstore::counted;
 use featwatch::stats::{Period, SchemaChange};
 use maud::{Markup, html};
 
@@ -93,7 +94,7 @@ impl Here<'_> {
         let links = html! {
             @if pages > 1 {
                 nav.pager aria-label="Pages" {
-                    span { (first + 1) " to " (end) " of " (format::counted(items.len(), noun)) }
+                    span { (first + 1) " to " (end) " of " (counted(items.len(), noun)) }
                     @if page > 1 {
                         a.button rel="prev" href=(self.with("page", &(page - 1).to_string())) { "Previous" }
                     }

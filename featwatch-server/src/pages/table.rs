@@ -6,6 +6,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::Response;
 use featwatch::checks::{self, Check, CheckResult, Finding, Kind, Status, Subject};
+use featwatch::kvstore::counted;
 use featwatch::stats::{Period, Query, SchemaChange, TableStats};
 use maud::{Markup, html};
 
@@ -96,8 +97,8 @@ pub(crate) async fn table(State(app): State<Arc<App>>, params: Params) -> Outcom
 }
 
 fn description(stats: &TableStats) -> String {
-    let mut facts = vec![format::counted(stats.columns.len(), "column")];
-    facts.extend(stats.periods.last().map(|period| format::counted(stats.periods.len(), &period.grain.to_string())));
+    let mut facts = vec![counted(stats.columns.len(), "column")];
+    facts.extend(stats.periods.last().map(|period| counted(stats.periods.len(), &period.grain.to_string())));
     facts.extend(stats.record.as_ref().map(|record| record.origin.clone()));
     facts.join(" · ")
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use kvstore_api::{Error, KVStore, Result};
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::incident::{AlertState, Notice};
 use super::{Event, Incident, Silences, payload};
@@ -37,10 +38,8 @@ impl<'a> Receiver<'a> {
             }
         };
         let endpoint = channel.route().endpoint();
-        let id = format!(
-            "{kind} {:x}",
-            xxhash_rust::xxh3::xxh3_64(endpoint.url_env.or(endpoint.url).unwrap_or_default().as_bytes())
-        );
+        let (url, token) = (endpoint.url_env.or(endpoint.url), endpoint.token_env);
+        let id = format!("{kind} {:x}", xxh3_64([url, token].map(Option::unwrap_or_default).join(" ").as_bytes()));
         Ok(Self { channel, id, poster, is_down: AtomicBool::new(false) })
     }
 
@@ -127,10 +126,14 @@ impl<'a> Notifier<'a> {
             let mut is_current = true;
             for notice in state.value.outbox.iter().filter(|notice| receiver.awaits(notice) && !is_held(notice)) {
                 is_current = false;
-                if !receiver.send(notice.event, &notice.incident, now, &mut errors).await {
+                // Two entries may route an incident to one channel.
+                let delivery = (notice.incident.id.clone(), notice.event, &receiver.id);
+                if delivered.contains(&delivery) {
+                    continue;
+                } else if !receiver.send(notice.event, &notice.incident, now, &mut errors).await {
                     break;
                 }
-                delivered.push((notice.incident.id.clone(), notice.event, &receiver.id));
+                delivered.push(delivery);
             }
             let repeats = is_current && matches!(receiver.channel, Channel::Alertmanager(_));
             if let Some(open) = audible.filter(|open| repeats && receiver.wants(open)) {

@@ -122,7 +122,9 @@ impl Observation<'_> {
         self.results.iter().for_each(|result| by_test.entry(&result.test).or_default().push(result));
         findings.retain(|test, finding| {
             let Some(results) = by_test.get(test) else { return test.rule.is_some() && !self.knows_rules };
-            let clears = |result: &&CheckResult| result.ts == finding.ts || result.ts > finding.clears_after;
+            let clears = |result: &&CheckResult| {
+                result.ts == finding.ts || result.ts > finding.clears_after && !result.is_provisional
+            };
             !results.iter().any(|result| result.status == Status::Pass && clears(result))
         });
         for (test, results) in by_test {

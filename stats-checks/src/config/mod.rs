@@ -41,7 +41,7 @@ pub struct Config {
     #[schemars(with = "Option<Lineage>")]
     pub(crate) openlineage: Option<Spanned<Lineage>>,
     #[serde(skip)]
-    pub(crate) is_loaded: bool,
+    is_loaded: bool,
     #[serde(skip)]
     table_names: Patterns,
     #[serde(skip)]
@@ -224,6 +224,11 @@ impl Config {
         validate_all(&config.alerts, Channel::validate)?;
         validate_all(config.openlineage.as_slice(), |lineage| lineage.endpoint().validate())?;
         Ok(config)
+    }
+
+    /// Whether it comes from a file or a text, and is not the default that stands in for none.
+    pub fn is_loaded(&self) -> bool {
+        self.is_loaded
     }
 
     /// The JSON Schema of the file, for editors and CI.

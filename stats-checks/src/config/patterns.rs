@@ -58,6 +58,11 @@ impl Patterns {
         self.texts.is_empty()
     }
 
+    /// All of them, without repeats, unless any has a wildcard.
+    pub(crate) fn plain_names(&self) -> Option<impl Iterator<Item = &String>> {
+        self.wildcards.is_empty().then(|| self.names.keys())
+    }
+
     fn matching(&self, name: &str) -> impl Iterator<Item = usize> {
         let wildcards = self.wildcards.iter().filter(|(_, pattern)| pattern.matches(name));
         self.names.get(name).into_iter().flatten().chain(wildcards.map(|(position, _)| position)).copied()

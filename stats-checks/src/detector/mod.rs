@@ -66,7 +66,7 @@ impl Detector {
     /// How many standard deviations past an ordinary day's extreme make an anomaly.
     pub const DEVIATIONS: f64 = 3.0;
     /// The smallest fall of an amount that matters, as a share of it. A rise must be twice that.
-    pub const MIN_AMOUNT_CHANGE: f64 = 0.3;
+    const MIN_AMOUNT_CHANGE: f64 = 0.3;
     /// The smallest change of a rate that matters.
     pub const MIN_RATE_CHANGE: f64 = 0.02;
 

@@ -11,8 +11,10 @@ mod stream;
 mod timeline;
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 pub(crate) use progress::Progress;
 use progress::SeriesProgress;
 use stats_core::{Period, TableStats};
@@ -115,6 +117,8 @@ enum Direction {
     Both,
     /// Both, but a fall only once the period has ended.
     Accumulating,
+    /// Both, for a figure that further rows can only push outwards.
+    Widening,
 }
 
 /// Gathers the results of one series.
@@ -128,6 +132,8 @@ struct Judge<'a> {
     /// Reused from column to column.
     history: Vec<Sample>,
     first_judged: usize,
+    /// The places of each name among the table's columns, once a rule has asked for one.
+    places: OnceCell<HashMap<String, Vec<usize>>>,
 }
 
 impl<'a> Judge<'a> {
@@ -142,6 +148,7 @@ impl<'a> Judge<'a> {
             results: Vec::new(),
             history: Vec::new(),
             first_judged,
+            places: OnceCell::new(),
         }
     }
 
@@ -241,11 +248,16 @@ impl<'a> Judge<'a> {
         match direction {
             Direction::Rise => expected.low = None,
             Direction::Fall => expected.high = None,
-            Direction::Both | Direction::Accumulating => {}
+            Direction::Both | Direction::Accumulating | Direction::Widening => {}
         }
         let status = severity.status(expected.is_below(value) || expected.is_above(value));
-        let mut result =
-            CheckResult { observed: Some(value), expected, ..self.result(test, point.period.start, status) };
+        let is_provisional = point.open && matches!(direction, Direction::Accumulating | Direction::Widening);
+        let mut result = CheckResult {
+            observed: Some(value),
+            expected,
+            is_provisional,
+            ..self.result(test, point.period.start, status)
+        };
         if direction == Direction::Accumulating && point.open && expected.is_below(value) {
             (result.status, result.note) =
                 (Status::Unknown, Some("The period has not ended, so its counts may still rise.".into()));
@@ -272,6 +284,7 @@ impl<'a> Judge<'a> {
             status,
             observed: None,
             expected: Expected::default(),
+            is_provisional: false,
             note: None,
         }
     }

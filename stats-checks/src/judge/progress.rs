@@ -30,6 +30,8 @@ impl State for Progress {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct ChangedColumn {
     pub(super) before: Column,
+    /// Whether its field id went to another of the earlier columns, as in a recreated table. That is no rename.
+    pub(super) is_id_reused: bool,
     /// When it was first seen, and the newest period then.
     pub(super) seen_at: i64,
     pub(super) period: i64,

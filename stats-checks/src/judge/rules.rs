@@ -1,5 +1,6 @@
 //! The rules that users configure for a table.
 
+use foldhash::HashMap;
 use stats_core::{Bound, Period, TableStats, ValueRange};
 
 use super::{Direction, Judge, ruled};
@@ -41,13 +42,30 @@ impl Judge<'_> {
         check: Check,
         rule: &Rule,
     ) -> Vec<(usize, Test)> {
-        let names = stats.columns.iter().map(|column| column.name.as_str());
+        let candidates = self.candidates(stats, patterns);
+        let names = candidates.iter().map(|index| stats.columns[*index].name.as_str());
         let test = ruled(check, None, rule);
         let test = |name: &str| Test { column: Some(name.into()), ..test.clone() };
         for pattern in patterns.unmatched(names.clone()) {
             self.no_such_column(&test(pattern), pattern, severity);
         }
-        names.enumerate().filter(|(_, name)| patterns.matches(name)).map(|(index, name)| (index, test(name))).collect()
+        let matching = candidates.iter().zip(names).filter(|(_, name)| patterns.matches(name));
+        matching.map(|(index, name)| (*index, test(name))).collect()
+    }
+
+    /// The columns that may match, in order. Plain names are looked up, since a generated file has a rule for each.
+    fn candidates(&self, stats: &TableStats, patterns: &Patterns) -> Vec<usize> {
+        let Some(names) = patterns.plain_names() else { return (0..stats.columns.len()).collect() };
+        let places = self.places.get_or_init(|| {
+            let mut places = HashMap::<_, Vec<_>>::default();
+            for (index, column) in stats.columns.iter().enumerate() {
+                places.entry(column.name.clone()).or_default().push(index);
+            }
+            places
+        });
+        let mut found: Vec<_> = names.filter_map(|name| places.get(name)).flatten().copied().collect();
+        found.sort_unstable();
+        found
     }
 
     pub(super) fn no_such_column(&mut self, test: &Test, name: &str, severity: Severity) {
@@ -83,7 +101,7 @@ impl Judge<'_> {
             if may_recover {
                 self.push(CheckResult { observed: Some(value), expected, ..unknown("The period has not ended.") });
             } else if is_exact || all_pass || none_passes {
-                self.compare(test, point, value, expected, Direction::Both, bounds.severity);
+                self.compare(test, point, value, expected, Direction::Widening, bounds.severity);
             } else {
                 let note = "Only a bound is known, which may be truncated or belong to a deleted row.";
                 self.push(CheckResult { observed: Some(value), expected, ..unknown(note) });

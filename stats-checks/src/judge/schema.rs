@@ -29,8 +29,9 @@ impl<'a> Schema<'a> {
 
     /// What became of an earlier column, if anything, and how bad that can be. To those who read a table a column is
     /// its name, so one that has another field id in a recreated table has not changed.
-    fn fate(&self, old: &Column) -> Option<(String, Status)> {
-        let Some(new) = self.by_name.get(old.name.as_str()).or_else(|| self.by_id.get(&old.id)) else {
+    fn fate(&self, ChangedColumn { before: old, is_id_reused, .. }: &ChangedColumn) -> Option<(String, Status)> {
+        let renamed = || self.by_id.get(&old.id).filter(|_| !is_id_reused);
+        let Some(new) = self.by_name.get(old.name.as_str()).or_else(renamed) else {
             return Some(("dropped".to_owned(), Status::Fail));
         };
         let renamed = (new.name != old.name).then(|| format!("renamed to {}", new.name));
@@ -80,10 +81,15 @@ impl Judge<'_> {
             let (mut ids, mut names) = (HashSet::default(), HashSet::default());
             let is_first_state =
                 |change: &ChangedColumn| ids.insert(change.before.id) && names.insert(change.before.name.clone());
-            let new = earlier.into_iter().map(|before| ChangedColumn { before, seen_at: now, period });
+            let former = Schema::of(&earlier).by_name;
+            let new = earlier.iter().map(|before| {
+                let holder = schema.by_id.get(&before.id).map(|column| column.name.as_str());
+                let is_id_reused = holder.is_some_and(|name| name != before.name && former.contains_key(name));
+                ChangedColumn { before: before.clone(), is_id_reused, seen_at: now, period }
+            });
             for change in known.cloned().chain(new).filter(is_first_state) {
                 let name = &change.before.name;
-                let Some((fate, worst)) = schema.fate(&change.before).filter(|_| self.automatic.watches(name)) else {
+                let Some((fate, worst)) = schema.fate(&change).filter(|_| self.automatic.watches(name)) else {
                     continue;
                 };
                 let mut users: Vec<_> = rules

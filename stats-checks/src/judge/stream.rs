@@ -1,14 +1,18 @@
 //! Falls in coverage, experiment by experiment: a sum over experiments would move whenever their traffic does.
 
+use kvstore_api::counted;
 use stats_core::{Grain, Period};
 
 use super::progress::SeriesProgress;
 use super::timeline::Timeline;
 use super::{Direction, Judge, Judgement, Progress, ruled};
-use crate::config::{Automatic, AutomaticCheck, CoverageRule, Settings};
+use crate::config::{AutomaticCheck, CoverageRule, Settings};
 use crate::coverage::{Experiment, features_of};
-use crate::time::HOUR;
-use crate::{Check, Measure, Status, Test};
+use crate::time::{DAY, HOUR};
+use crate::{Check, CheckResult, Measure, Status, Test};
+
+/// Enough for a stream that a daily job fills, a day late.
+const LONGEST_SILENCE: i64 = 3 * DAY;
 
 /// Adds one experiment of the stream `name` to `judgement`.
 pub(crate) fn judge_experiment(
@@ -47,18 +51,40 @@ pub(crate) fn judge_experiment(
             None => judge.limits(&test, bounds, Direction::Both, coverage),
         }
     }
+    judgement.newest = judgement.newest.max(judge.newest().map(|period| period.start));
     judgement.results.append(&mut judge.results);
     judgement.progress.series.insert(stats.name.clone(), progress);
 }
 
 impl Judgement {
-    /// A stream with nothing to judge must not look like one that passed.
-    pub(crate) fn note_if_empty(&mut self, name: &str, now: i64) {
-        if self.progress.series.is_empty() {
-            let (timeline, automatic) = (Timeline { points: Vec::new(), grain: Grain::Hour }, Automatic::default());
-            let judge = Judge::new(name, &timeline, &automatic, now);
+    /// Adds what concerns the stream as a whole. One that has stopped, or has nothing to judge, must not pass.
+    pub(crate) fn conclude_stream(&mut self, name: &str, settings: &Settings<'_, CoverageRule>, now: i64) {
+        let (timeline, automatic) = (Timeline { points: Vec::new(), grain: Grain::Hour }, &settings.automatic);
+        let judge = Judge::new(name, &timeline, automatic, now);
+        let Some(newest) = self.newest else {
             let note = "No hour is stored within the retention.";
-            self.results.push(judge.noted(&Test::new(Check::Coverage, None), judge.present(), Status::Unknown, note));
+            let test = Test::new(Check::Coverage, None);
+            return self.results.push(judge.noted(&test, judge.present(), Status::Unknown, note));
+        };
+        if automatic.runs(AutomaticCheck::Freshness) {
+            let silence = (now - newest - HOUR).max(0);
+            let (status, note) = match silence > LONGEST_SILENCE {
+                true => (Status::Warn, format!("The newest records are {} old.", counted(silence / DAY, "day"))),
+                false => (Status::Pass, "Records are arriving.".to_owned()),
+            };
+            let result = judge.noted(&Test::new(Check::Freshness, None), newest, status, note);
+            self.results.push(CheckResult { observed: Some(silence as f64 / HOUR as f64), ..result });
+        }
+        for rule in settings.rules.iter().filter(|rule| !rule.experiments.is_empty()) {
+            if !self.progress.series.keys().any(|experiment| rule.experiments.matches(experiment)) {
+                let test = ruled(Check::Coverage, Some(&rule.coverage), rule);
+                self.results.push(judge.noted(
+                    &test,
+                    newest,
+                    Status::Unknown,
+                    "The rule matches no running experiment.",
+                ));
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A column's values over a range of time, as `show --column` and the dashboard give them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
 use kvstore_api::Result;
@@ -188,8 +188,9 @@ impl Profiles<'_> {
         let mut earlier: Vec<_> = self.figures.starts().filter(|start| *start < first && first < last).collect();
         earlier.drain(..earlier.len().saturating_sub(starts.len()));
 
-        let wanted = [&starts, &window, &earlier].into_iter().flatten().copied().collect();
-        let mut sketches = self.read(&[column], &wanted).await?.pop().unwrap_or_default();
+        let wanted: BTreeSet<_> = [&starts, &window, &earlier].into_iter().flatten().copied().collect();
+        let index = self.reader.profile_index(&self.table, wanted.first().copied(), Some(last)).await?;
+        let mut sketches = self.read(&index, &[column], &wanted).await?.pop().unwrap_or_default();
         let stored: HashSet<_> = sketches.stored.iter().flat_map(|part| part.starts()).collect();
         let mut merge = |starts: &[i64]| {
             let starts: Vec<_> = starts.iter().copied().filter(|start| stored.contains(start)).collect();

@@ -12,7 +12,7 @@ pub use figures::Distances;
 pub(crate) use figures::{Ask, Figure, Figures, Remembered, Shift, WINDOW};
 use kvstore_api::{KVStore, Result};
 use sketches::Sketches;
-use stats_core::{Reader, TableStats};
+use stats_core::{ProfileIndex, Reader, TableStats};
 
 use crate::judge::backtest_profiles;
 use crate::{CheckResult, Config};
@@ -53,6 +53,7 @@ impl<'a> Profiles<'a> {
 
     /// Runs `judge` again and again, measuring in between what it asked for, until it asks for nothing new.
     pub(crate) async fn settle<T>(&mut self, mut judge: impl FnMut(&mut Figures) -> T) -> Result<T> {
+        let table = self.table.clone();
         loop {
             let (judgement, mut open) = (judge(&mut self.figures), self.figures.take_open());
             if open.is_empty() {
@@ -60,7 +61,9 @@ impl<'a> Profiles<'a> {
             }
             open.sort_by_key(|(_, question)| (question.column, question.period));
             let by_column: Vec<_> = open.chunk_by(|(_, a), (_, b)| a.column == b.column).collect();
-            let mut rest = &by_column[..];
+            let all: BTreeSet<_> = open.iter().flat_map(|(_, question)| question.periods()).collect();
+            let (index, mut rest) =
+                (self.reader.profile_index(&table, all.first().copied(), all.last().copied()).await?, &by_column[..]);
             while !rest.is_empty() {
                 let (mut starts, mut ids) = (BTreeSet::new(), Vec::new());
                 for questions in rest {
@@ -70,7 +73,7 @@ impl<'a> Profiles<'a> {
                         break;
                     }
                 }
-                for (questions, mut sketches) in rest.iter().zip(self.read(&ids, &starts).await?) {
+                for (questions, mut sketches) in rest.iter().zip(self.read(&index, &ids, &starts).await?) {
                     for (key, question) in *questions {
                         self.figures.answer(*key, sketches.measure(question).map_err(|error| self.unreadable(&error))?);
                     }
@@ -81,12 +84,12 @@ impl<'a> Profiles<'a> {
     }
 
     /// The profiles of these field ids in these periods, with one read for each unbroken stretch of them.
-    async fn read(&self, ids: &[i32], starts: &BTreeSet<i64>) -> Result<Vec<Sketches>> {
+    async fn read(&self, index: &ProfileIndex<'_>, ids: &[i32], starts: &BTreeSet<i64>) -> Result<Vec<Sketches>> {
         let all: Vec<_> = self.figures.starts().collect();
         let stretches = all.chunk_by(|a, b| starts.contains(a) == starts.contains(b));
         let reads = stretches
             .filter(|stretch| starts.contains(&stretch[0]))
-            .map(|stretch| self.reader.profiles(&self.table, ids, stretch.first().copied(), stretch.last().copied()));
+            .map(|stretch| index.read(ids, stretch[0]..=stretch[stretch.len() - 1]));
         let reads: Vec<_> = reads.collect();
         let mut columns: Vec<_> = ids.iter().map(|_| Sketches::default()).collect();
         for stretch in futures::future::try_join_all(reads).await? {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use kvstore_api::{DAY_MILLIS, GetRequest, HOUR_MILLIS, KVStoreExt, PutRequest};
 use serde_json::Value;
 use stats_checks::{Checker, Config, Silence, Silences, incidents};
+use stats_core::Grain;
 
 use crate::chronon;
 use crate::receiver::Receiver;
-use crate::world::{NONE, ROWS, World};
+use crate::world::{NONE, ROWS, World, day, usual};
 
 async fn with_webhook(more: &str) -> (World, Receiver) {
     let receiver = Receiver::start().await;
@@ -237,4 +238,29 @@ async fn alertmanager_holds_one_alert_from_opening_to_resolution() {
         seen.push(alerts.iter().map(labels).collect::<Vec<_>>().join(", "));
     }
     assert_eq!(seen, ["users growth warning", "users growth warning", "users growth critical", ""]);
+}
+
+#[tokio::test]
+async fn a_count_that_is_still_rising_resolves_nothing() {
+    let (mut world, receiver) = with_webhook("tables: [{name: users, rules: [row_count: {max: 150000}]}]").await;
+    world.newest().rows = Some(3 * ROWS);
+    world.check().await;
+    world.table.periods.push(usual(day(30), Grain::Day));
+    world.check().await;
+    assert_eq!(receiver.events(), ["opened"]);
+    world.clock.advance(DAY_MILLIS);
+    world.table.periods.push(usual(day(31), Grain::Day));
+    world.check().await;
+    assert_eq!(receiver.events(), ["resolved"]);
+}
+
+#[tokio::test]
+async fn two_routes_to_one_channel_send_one_message() {
+    let receiver = Receiver::start().await;
+    let route = |filter| format!("webhook: {{url: '{}', {filter}}}", receiver.url);
+    let yaml = format!("alerts: [{}, {}]", route("tables: users"), route("tables: 'u*'"));
+    let mut world = World::with_config(&yaml).await;
+    spoil(world.newest());
+    world.check().await;
+    assert_eq!(receiver.events(), ["opened"]);
 }

@@ -73,3 +73,13 @@ async fn irregular_snapshots_are_late_only_after_twice_their_longest_pause() {
     world.clock.advance(2 * DAY_MILLIS);
     assert_eq!(problems(&world.run().await), ["fail freshness @23"]);
 }
+
+#[tokio::test]
+async fn a_column_whose_field_id_goes_to_its_neighbour_was_dropped_and_not_renamed() {
+    let mut world = World::new().await;
+    world.check().await;
+    world.table.columns[1].name = world.table.columns.pop().unwrap().name;
+    for _ in 0..2 {
+        assert_eq!(verdict(&world.check().await, "schema age"), "fail: The column was dropped.");
+    }
+}

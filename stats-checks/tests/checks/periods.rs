@@ -29,7 +29,7 @@ async fn unknown_figures_and_short_history_are_unknown() {
     let report = world.check().await;
     assert_eq!(verdict(&report, "null_rate age"), "unknown: The figure is not known for this period.");
     assert_eq!(verdict(&report, "row_count"), "unknown: Too little history: 2 of the 7 earlier periods needed.");
-    assert_eq!(report.status(), Status::Unknown);
+    assert_eq!(report.results().map(|result| result.status).max(), Some(Status::Unknown));
 }
 
 #[tokio::test]

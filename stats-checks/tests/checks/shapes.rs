@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use kvstore_api::{DAY_MILLIS, KVStore, ManualClock, Store};
 use stats_checks::{CheckResult, Config, Profiles};
-use stats_core::{EncodedProfile, Grain, ProfileWriter};
+use stats_core::{EncodedProfile, Grain, PeriodProfiles, ProfileWriter};
 use stats_sketches::{Batch, Kind, Profile};
 
 use crate::chronon;
@@ -118,5 +118,5 @@ pub(crate) async fn store(
 ) {
     let profiles = (1..).zip(profiles).map(|(id, profile)| EncodedProfile::new(id, profile)).collect();
     let mut writer = ProfileWriter::open(kv, table).await.expect("a writer");
-    writer.write(start, stamp, profiles).await.expect("stored profiles");
+    writer.write(vec![PeriodProfiles { start, stamp, profiles }]).await.expect("stored profiles");
 }

@@ -1,6 +1,7 @@
 //! Coverage streams.
 
-use kvstore_api::HOUR_MILLIS;
+use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
+use stats_checks::Event;
 use stats_coverage::{Label, Samples, Stream};
 
 use crate::world::{NONE, World, day, problems, verdict};
@@ -59,4 +60,17 @@ streams:
         verdict(&world.check().await, "schema city"),
         "fail: The column was dropped. It is named by the stream clicks; the rule coverage(age & city) >= 0.6 of clicks."
     );
+}
+
+#[tokio::test]
+async fn a_stream_that_has_stopped_and_a_rule_for_no_experiment_do_not_pass() {
+    let world = World::with_config("streams: [{name: clicks, rules: [{coverage: age, experiments: prdo}]}]").await;
+    append(&world, "prod", 0..50, 900).await;
+    let report = world.run().await;
+    assert_eq!(verdict(&report, "freshness"), "pass: Records are arriving.");
+    assert_eq!(verdict(&report, "coverage age [coverage(age)]"), "unknown: The rule matches no running experiment.");
+    world.clock.advance(4 * DAY_MILLIS);
+    assert_eq!(verdict(&world.run().await, "freshness"), "warn: The newest records are 4 days old.");
+    append(&world, "prod", 148..149, 900).await;
+    assert_eq!(world.run().await.subjects[0].event.as_ref().unwrap().0, Event::Resolved);
 }

@@ -22,7 +22,7 @@ pub(super) async fn collect(store: &dyn KVStore, pipeline: &Pipeline, periods: &
         let profiles = ids.iter().filter_map(|id| Some(EncodedProfile::new(*id, profile(period, *id as usize - 1)?)));
         PeriodProfiles { start: period.start, stamp: 1, profiles: profiles.collect() }
     };
-    Ok(writer.write_many(periods.iter().filter(is_new).map(profiled).collect()).await?)
+    Ok(writer.write(periods.iter().filter(is_new).map(profiled).collect()).await?)
 }
 
 /// Numbers lean towards the low end of the period's range, and text is the name of an operating system.

@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use featwatch::kvstore::DAY_MILLIS;
 use featwatch::sketches::{Kind, Profile};
 use featwatch::stats::{
-    Column, EncodedProfile, Grain, Period, ProfileWriter, SchemaVersion, TableDescription, Update, Writer,
+    Column, EncodedProfile, Grain, Period, PeriodProfiles, ProfileWriter, SchemaVersion, TableDescription, Update,
+    Writer,
 };
 use featwatch::{KVStore, Store};
 use reqwest::RequestBuilder;
@@ -140,7 +141,10 @@ async fn write_awkward_names(sandbox: &Sandbox, url: &str) {
     let mut profile = Profile::new(Kind::Text).with_frequent_values();
     (0..100).for_each(|_| profile.add(AWKWARD));
     for start in (1..=5).map(|age| Grain::Day.floor(ts) - age * DAY_MILLIS) {
-        writer.write(start, 1, vec![EncodedProfile::new(1, profile.clone())]).await.unwrap();
+        writer
+            .write(vec![PeriodProfiles { start, stamp: 1, profiles: vec![EncodedProfile::new(1, profile.clone())] }])
+            .await
+            .unwrap();
     }
     let samples = serde_json::json!({"ts": ts, "experiment": AWKWARD, "label": 1, AWKWARD: 1, "plain": 1});
     std::fs::write(sandbox.path("samples.jsonl"), format!("{samples}\n")).unwrap();

@@ -4,7 +4,6 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use axum::{Json, Router, routing};
 use featwatch::kvstore::{Clock, SystemClock};
 use featwatch::tables::write_sample_table;
 use serde_json::{Value, json};
@@ -12,20 +11,18 @@ use test_servers::{Proxy, stores};
 
 use super::{Serving, open, request, send, store_in, write_table};
 use crate::sandbox::Sandbox;
+use crate::webhook::Webhook;
 
 #[tokio::test]
 async fn with_a_configuration_it_collects_checks_and_alerts_again_and_again() {
-    let (sandbox, (sender, mut alerts)) = (Sandbox::new(), tokio::sync::mpsc::unbounded_channel());
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (sandbox, webhook) = (Sandbox::new(), Webhook::start());
     let config = json!({
         "tables": [
             {"name": "users", "source": "users", "rules": [{"row_count": {"min": 1e12}}]},
             {"name": "later", "source": "later"},
         ],
-        "alerts": [{"webhook": {"url": format!("http://{}/", listener.local_addr().unwrap())}}],
+        "alerts": [{"webhook": {"url": webhook.url}}],
     });
-    let receive = async move |Json(alert): Json<Value>| sender.send(alert).unwrap();
-    tokio::spawn(axum::serve(listener, Router::new().route("/", routing::post(receive))).into_future());
     let file = sandbox.path("featwatch.yaml");
     std::fs::write(&file, config.to_string()).unwrap();
     write_sample_table(&sandbox.path("users"), SystemClock.now_millis()).unwrap();
@@ -35,15 +32,13 @@ async fn with_a_configuration_it_collects_checks_and_alerts_again_and_again() {
     assert_eq!(idle.json("/api/v1/tables").await, json!({"tables": []}));
 
     let server = Serving::start(&sandbox, &["--config", file.to_str().unwrap(), "--every", "1s"]);
-    let alert = tokio::time::timeout(Duration::from_secs(120), alerts.recv()).await.unwrap().unwrap();
-    assert!(alert.to_string().contains("users"), "{alert}");
-    assert_eq!(server.json("/api/v1/incidents").await[0]["subject"]["name"], "users");
     server.eventually("/", 200, "cannot collect later").await;
+    assert_eq!(server.json("/api/v1/incidents").await[0]["subject"]["name"], "users");
 
     write_sample_table(&sandbox.path("later"), SystemClock.now_millis()).unwrap();
     server.eventually("/metrics", 200, "featwatch_run_errors{} 0").await;
     assert!(!server.json("/api/v1/tables/later/stats").await["partitions"].as_array().unwrap().is_empty());
-    assert!(!alerts.try_recv().is_ok_and(|alert| alert["incident"]["subject"]["name"] == "users"));
+    assert_eq!(webhook.received().iter().filter(|alert| alert["incident"]["subject"]["name"] == "users").count(), 1);
 }
 
 #[tokio::test]

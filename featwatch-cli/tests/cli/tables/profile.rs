@@ -40,6 +40,11 @@ fn the_config_names_the_columns_whose_frequent_values_are_kept() {
     sandbox.ok(&collect[..4]);
     assert_eq!(kept(), 1);
 
+    // Nor is one that is not found.
+    fs::remove_file(sandbox.path("featwatch.yaml")).unwrap();
+    sandbox.ok(&collect);
+    assert_eq!(kept(), 1);
+
     fs::write(sandbox.path("other.yaml"), "tables:\n  - name: users\n    frequent_values: [contry]\n").unwrap();
     let notes = sandbox.run(&[&collect[..], &["--config", "other.yaml"]].concat()).stderr;
     assert!(
