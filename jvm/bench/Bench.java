@@ -1,27 +1,29 @@
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import featwatch.CollectOptions;
 import featwatch.FeatwatchStore;
 import featwatch.GetRequest;
+import featwatch.GetResponse;
 import featwatch.PutRequest;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
-import java.io.Writer;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
-import java.util.Random;
+import java.util.Map;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 
 /**
- * Times the jar, taking turns with the same work done without it.
+ * Times the jar.
  *
- * <p>Arguments: {@code batches RUST_SIDE STORE_URL}, or {@code jobs FEATWATCH SCRATCH_FOLDER LARGE_TABLE}.
+ * <p>{@code batches RUST_SIDE STORE_URL} takes turns with the same calls in Rust. {@code jobs} does a job for each line
+ * that {@code interfaces.py} sends, and answers with its milliseconds.
  */
 public final class Bench {
   private static final long DAY = 86_400_000;
@@ -44,7 +46,7 @@ public final class Bench {
     if (args[0].equals("batches")) {
       batches(args[1], args[2]);
     } else {
-      jobs(args[1], Path.of(args[2]), args[3]);
+      jobs();
     }
   }
 
@@ -55,7 +57,7 @@ public final class Bench {
         BufferedReader answers = new BufferedReader(new InputStreamReader(rust.getInputStream(), UTF_8))) {
       System.out.println("| call | keys | days | value | jar ms | Rust ms | ratio |\n|---|--:|--:|--:|--:|--:|--:|");
       for (int[] shape : SHAPES) {
-        for (String operation : List.of("put", "get")) {
+        for (String operation : List.of("put", "get", "get by callback")) {
           BooleanSupplier call = batch(store, operation, shape[0], shape[1], shape[2]);
           long warmUp = System.nanoTime();
           int warmUpCalls = shape == SHAPES[0] ? 10_000 : 20;
@@ -63,7 +65,7 @@ public final class Bench {
           int calls = (int) Math.ceil(TURN_NANOS * warmUpCalls / (System.nanoTime() - warmUp));
           String label = String.format("%s | %d | %d | %d", operation, shape[0], shape[1], shape[2]);
           race(label, TURNS, () -> time(calls, call), () -> {
-            orders.println(label.replace(" |", "") + " " + calls);
+            orders.println(label.replace(" by callback", "").replace(" |", "") + " " + calls);
             return Arrays.stream(answers.readLine().split(" ")).map(Long::valueOf).toList();
           });
         }
@@ -87,69 +89,38 @@ public final class Bench {
     if (operation.equals("put")) {
       return () -> !store.multiPut(puts).join().contains(false);
     }
-    return () -> store.multiGet(gets).join().stream().allMatch(response -> response.values().size() == days);
-  }
-
-  private static void jobs(String featwatch, Path scratch, String largeTable) throws Exception {
-    Path demo = scratch.resolve("demo");
-    run(featwatch, "demo", "--dir", demo.toString());
-    System.out.println("| job | jar ms | CLI ms | ratio |\n|---|--:|--:|--:|");
-    for (String table : List.of(demo.resolve("user_features").toString(), largeTable)) {
-      String label = "collect, " + (table.equals(largeTable) ? "100,000" : "42") + " files";
-      job(label, scratch, store -> store.collect(table).join().periodsWritten(), featwatch, "collect", table);
+    Function<List<GetResponse>, Boolean> isWhole = all -> all.stream().allMatch(one -> one.values().size() == days);
+    if (operation.equals("get")) {
+      return () -> isWhole.apply(store.multiGet(gets).join());
     }
-    for (int records : new int[] {10_000, 1_000_000}) {
-      Path file = samples(scratch.resolve(records + ".jsonl"), records);
-      String[] command = {featwatch, "coverage", "ingest", file.toString(), "--stream", "s"};
-      job("ingest, " + records + " records", scratch, store -> store.ingest(file, "s").join().records(), command);
-    }
+    return () -> store.multiGet(gets).thenApply(isWhole).join();
   }
 
-  /** Each run starts with an empty embedded store. */
-  private static void job(String label, Path scratch, Function<FeatwatchStore, Long> job, String... command)
-      throws Exception {
-    Turn jar = () -> {
-      String url = Files.createTempDirectory(scratch, "store").toString();
-      return time(1, () -> {
-        try (FeatwatchStore store = FeatwatchStore.open(url)) {
-          return job.apply(store) > 0;
-        }
-      });
-    };
-    race(label, 7, jar, () -> {
-      List<String> line = new ArrayList<>(List.of(command));
-      line.add("--store=" + Files.createTempDirectory(scratch, "store"));
-      long started = System.nanoTime();
-      run(line.toArray(new String[0]));
-      return List.of(System.nanoTime() - started);
-    });
-  }
-
-  /** Records of the last day with 50 features, each present 7 times in 10. */
-  private static Path samples(Path file, int records) throws IOException {
-    Random random = new Random(1);
-    long start = System.currentTimeMillis() - DAY;
-    try (Writer out = Files.newBufferedWriter(file)) {
-      for (int nth = 0; nth < records; nth++) {
-        StringBuilder line = new StringBuilder("{\"ts\":" + (start + DAY * nth / records));
-        line.append(",\"experiment\":").append(nth % 4).append(",\"label\":").append(random.nextInt(2));
-        for (int feature = 0; feature < 50; feature++) {
-          if (random.nextInt(10) < 7) {
-            line.append(",\"f").append(feature).append("\":").append(random.nextInt(256));
-          }
-        }
-        out.append(line).append("}\n");
+  private static void jobs() throws IOException {
+    BufferedReader orders = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+    Map<String, FeatwatchStore> stores = new HashMap<>();
+    for (String line = orders.readLine(); line != null; line = orders.readLine()) {
+      String[] order = line.split("\t");
+      if (!stores.containsKey(order[1])) {
+        stores.values().forEach(FeatwatchStore::close);
+        stores = Map.of(order[1], FeatwatchStore.open(order[1]));
       }
+      FeatwatchStore store = stores.get(order[1]);
+      System.out.println(time(1, () -> job(order[0], store, order[2]) > 0).get(0) / 1e6);
     }
-    return file;
   }
 
-  private static void run(String... command) throws Exception {
-    Process process = new ProcessBuilder(command).redirectErrorStream(true).start();
-    String printed = new String(process.getInputStream().readAllBytes(), UTF_8);
-    if (process.waitFor() != 0) {
-      throw new IOException(printed);
-    }
+  /** Gives how many periods, records or cells there were. */
+  private static long job(String name, FeatwatchStore store, String argument) {
+    return switch (name) {
+      case "collect" -> store.collect(argument).join().periodsWritten();
+      case "profile" -> store.collect(argument, new CollectOptions().profile()).join().periodsWritten();
+      case "ingest" -> store.ingest(Path.of(argument), "s").join().records();
+      default -> {
+        GetRequest request = new GetRequest((argument + "#NULL_COUNTS").getBytes(UTF_8), argument + "_BATCH");
+        yield store.multiGet(List.of(request)).join().get(0).values().size();
+      }
+    };
   }
 
   private static List<Long> time(int calls, BooleanSupplier call) {

@@ -1,6 +1,7 @@
 mod checks;
 mod coverage;
 mod formats;
+mod interfaces;
 pub(crate) mod jvm;
 mod profiles;
 mod server;
@@ -13,6 +14,7 @@ use anyhow::{Context, Result};
 type Benchmark = fn(&[&str]) -> Result<()>;
 
 const AREAS: &[(&str, Benchmark)] = &[
+    ("interfaces", interfaces::run),
     ("stores", stores::run),
     ("tables", tables::run),
     ("formats", formats::run),

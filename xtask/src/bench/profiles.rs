@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use test_servers::tools::{self, cached, cargo, run as execute};
 
-const PACKAGES: [&str; 4] = ["polars==2.2.0", "duckdb==1.5.5", "pyarrow==27.0.0", "numpy==2.4.6"];
+pub(super) const PACKAGES: [&str; 4] = ["polars==2.2.0", "duckdb==1.5.5", "pyarrow==27.0.0", "numpy==2.4.6"];
 const ENGINES: [&str; 2] = ["Polars", "DuckDB"];
 /// Each shape's name, and the options of `profile_data.py` for it.
 const SHAPES: [(&str, &[&str]); 4] = [
