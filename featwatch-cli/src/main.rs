@@ -57,15 +57,8 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    keep_freed_buffers();
     let Cli { context, command } = Cli::parse();
     run(command, &context).await.unwrap_or_else(|error| failure::report(&error))
-}
-
-/// Until it has seen a large block freed, glibc gives every freed buffer back to the system, and the next one costs a
-/// page fault for each 4 KiB. That is up to half the time of a coverage query.
-fn keep_freed_buffers() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
 async fn run(command: Command, context: &Context) -> Result<ExitCode> {

@@ -43,9 +43,7 @@ async fn run(job: &str, store: &Arc<dyn KVStore>, argument: &str) -> Result<usiz
         }
         "ingest" => {
             let mut ingest = stream.ingest(IngestOptions::default())?;
-            for file in ingest.files_at(argument.as_ref())? {
-                ingest.file(&file).await?;
-            }
+            ingest.files(&ingest.files_at(argument.as_ref())?, |outcome| outcome).await?;
             ingest.finish().await?.records as usize
         }
         "query" => stream.query(&coverage::Query::parse([argument])?).await?.len(),

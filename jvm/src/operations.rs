@@ -149,9 +149,7 @@ async fn ingest(connection: &Connection, mut request: Reader, reply: &mut Writer
         ..IngestOptions::default()
     };
     let mut ingest = Stream::new(connection.store().await?, &stream)?.ingest(options)?;
-    for file in ingest.files_at(&path)? {
-        ingest.file(&file).await?;
-    }
+    ingest.files(&ingest.files_at(&path)?, |outcome| outcome).await?;
     let IngestReport { records, malformed, outside_retention, files, files_unchanged, lines_waiting } =
         ingest.finish().await?;
     for count in [records, malformed, outside_retention, files, files_unchanged, lines_waiting] {

@@ -77,18 +77,25 @@ impl Ingest {
             self.endless(url, &mut ingest).await?;
         } else {
             let files: Vec<_> = self.sources.iter().map(|source| ingest.files_at(source)).collect::<Result<_, _>>()?;
-            for file in files.concat() {
-                let ingested = match file == Path::new("-") {
-                    true => ingest.reader(STANDARD_INPUT, std::io::stdin()).await,
-                    false => ingest.file(&file).await,
-                };
-                // Each file stands alone, so a bad one does not hold up the rest.
-                match ingested {
-                    Err(error) if !error.is_outage() => refused.push(error.to_string()),
-                    other => other.inspect_err(|_| tell(&refused))?,
-                }
+            // Each file stands alone, so a bad one does not hold up the rest.
+            let mut settled = |outcome: coverage::Result<()>| {
                 bar.inc(1);
-            }
+                match outcome {
+                    Err(error) if !error.is_outage() => refused.push(error.to_string()),
+                    other => other?,
+                }
+                Ok(())
+            };
+            let ingested = async {
+                for (index, files) in files.concat().split(|file| file == Path::new("-")).enumerate() {
+                    if index > 0 {
+                        settled(ingest.reader(STANDARD_INPUT, std::io::stdin()).await)?;
+                    }
+                    ingest.files(files, &mut settled).await?;
+                }
+                coverage::Result::Ok(())
+            };
+            ingested.await.inspect_err(|_: &coverage::Error| tell(&refused))?;
         }
         let report = ingest.finish().await.inspect_err(|_| tell(&refused))?;
         bar.finish_and_clear();

@@ -79,7 +79,7 @@ impl Stream {
             return Err(Error::Invalid("the samples were coded for another stream, or for one since deleted".into()));
         }
         writer.add_segments(staging, segments).await?;
-        writer.publish(None, |_: &mut Snapshot| Ok(())).await
+        writer.publish(&[], None, |_: &mut Snapshot| Ok(())).await
     }
 
     async fn writer_of(&self, features: &[String]) -> Result<(Writer, Vec<usize>)> {

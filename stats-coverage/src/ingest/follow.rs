@@ -26,7 +26,7 @@ impl Ingest {
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let snapshot = self.stream.snapshot(Parts::NAMES).await?;
-        let mut intake = Intake::new(&self.stream, &self.options, name, &snapshot, true);
+        let mut intake = Intake::endless(&self.stream, &self.options, name, &snapshot);
         let (sender, mut chunks) = mpsc::channel(4);
         // Not one of the runtime's threads, which it would wait for at exit while this one waits for input.
         std::thread::spawn(move || {

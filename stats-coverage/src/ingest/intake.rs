@@ -55,34 +55,34 @@ pub(super) struct Intake {
 }
 
 impl Intake {
-    /// `snapshot` must have the stream's names.
+    /// `window` is the times that the store keeps.
     pub(super) fn new(
         stream: &Stream,
         options: &IngestOptions,
         source: &str,
-        snapshot: &Snapshot,
-        is_endless: bool,
+        dictionary: Arc<Dictionary>,
+        window: RangeInclusive<i64>,
     ) -> Self {
-        let dictionary = Arc::new(Dictionary::new(snapshot.names.clone()));
         Self {
             stream: stream.clone(),
             options: options.clone(),
             source: source.to_owned(),
             writer: Writer::new(stream, dictionary.clone(), options.buffer_bytes),
-            rules: Rules {
-                fields: Arc::new(options.fields.clone()),
-                dictionary,
-                window: snapshot.window(),
-                only_hours: None,
-            },
+            rules: Rules { fields: Arc::new(options.fields.clone()), dictionary, window, only_hours: None },
             tally: IngestReport::default(),
             outside: None,
             first_reject: None,
-            is_endless,
+            is_endless: false,
             rejected: 0,
             met: [false; 2],
             experiments: HashMap::default(),
         }
+    }
+
+    /// For a source that goes on past bad records. `snapshot` must have the stream's names.
+    pub(super) fn endless(stream: &Stream, options: &IngestOptions, source: &str, snapshot: &Snapshot) -> Self {
+        let dictionary = Dictionary::new(snapshot.names.clone()).into();
+        Self { is_endless: true, ..Self::new(stream, options, source, dictionary, snapshot.window()) }
     }
 
     /// Whether a bad record stops the good ones from being stored.
@@ -122,19 +122,10 @@ impl Intake {
         self.writer.discard().await;
     }
 
-    /// Publishes as [`Writer::publish`] does, along with the ingest's settings, and returns what was published.
-    pub(super) async fn publish(
-        &mut self,
-        shard: Option<u8>,
-        mut advance: impl FnMut(&mut Snapshot) -> Result<()> + Send,
-    ) -> Result<IngestReport> {
+    /// What has been taken since the last call, for a publication.
+    pub(super) fn take_tally(&mut self) -> IngestReport {
         self.point_out_unused_fields();
-        let (tally, keep) = (std::mem::take(&mut self.tally), self.options.keep_millis);
-        let advance = |stream: &mut Snapshot| {
-            stream.root.keep_millis = keep.or(stream.root.keep_millis);
-            advance(stream)
-        };
-        self.writer.publish(shard, advance).await.map(|()| tally)
+        std::mem::take(&mut self.tally)
     }
 
     /// Experiments are identifiers, so `A` and `a.` stay apart, but they are more likely a slip than meant.
@@ -175,7 +166,8 @@ impl Intake {
     ) -> Result<()> {
         let busy = self.writer.hours();
         if has_news {
-            let published = self.publish(None, advance).await?;
+            let published = self.take_tally();
+            self.writer.publish(&[], self.options.keep_millis, advance).await?;
             if published.outside_retention > 0 {
                 let (source, count) = (&self.source, published.outside_retention);
                 (self.options.notify)(&format!("{source}: skipped {count} records older than the store's retention"));

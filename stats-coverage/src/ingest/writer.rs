@@ -38,14 +38,15 @@ pub(super) struct Writer {
     named: Vec<u64>,
     /// The stream's id for each bit of the dictionary that is named.
     ids: Arc<[FeatureId]>,
-    staging: Option<Staging>,
+    /// Its own, then those of the writers that it took over.
+    stagings: Vec<Staging>,
     staged: Vec<Staged>,
 }
 
 impl Writer {
     pub(super) fn new(stream: &Stream, dictionary: Arc<Dictionary>, buffer_bytes: usize) -> Self {
-        let (buffer, buffered_bytes, named, ids, staging, staged) = Default::default();
-        Self { stream: stream.clone(), dictionary, buffer_bytes, buffer, buffered_bytes, named, ids, staging, staged }
+        let (buffer, buffered_bytes, named, ids, stagings, staged) = Default::default();
+        Self { stream: stream.clone(), dictionary, buffer_bytes, buffer, buffered_bytes, named, ids, stagings, staged }
     }
 
     /// The hours that have unpublished records.
@@ -55,21 +56,38 @@ impl Writer {
 
     pub(super) async fn add(&mut self, batch: Batch) -> Result<()> {
         bits::unite(&mut self.named, &batch.named);
-        for (hour, experiment, rows) in batch.cells {
-            let segments = self.buffer.entry((hour, experiment)).or_default();
-            match segments.last_mut() {
-                Some(last) if last.len() + rows.len() <= segment::capacity(last.width().max(rows.width())) => {
-                    self.buffered_bytes -= last.footprint();
-                    last.append(rows);
-                    self.buffered_bytes += last.footprint();
-                }
-                _ => {
-                    self.buffered_bytes += rows.footprint() + CELL_BYTES;
-                    segments.push(rows);
-                }
+        batch.cells.into_iter().for_each(|(hour, experiment, rows)| self.buffer((hour, experiment), rows));
+        if self.buffered_bytes >= self.buffer_bytes { self.flush().await } else { Ok(()) }
+    }
+
+    pub(super) fn buffered_bytes(&self) -> usize {
+        self.buffered_bytes
+    }
+
+    /// Takes over the records of another writer with the same dictionary.
+    pub(super) fn unite(mut self, other: Self) -> Self {
+        bits::unite(&mut self.named, &other.named);
+        for (cell, segments) in other.buffer {
+            segments.into_iter().for_each(|rows| self.buffer(cell.clone(), rows));
+        }
+        self.staged.extend(other.staged);
+        self.stagings.extend(other.stagings);
+        self
+    }
+
+    fn buffer(&mut self, cell: (i64, String), rows: Rows) {
+        let segments = self.buffer.entry(cell).or_default();
+        match segments.last_mut() {
+            Some(last) if last.len() + rows.len() <= segment::capacity(last.width().max(rows.width())) => {
+                self.buffered_bytes -= last.footprint();
+                last.append(rows);
+                self.buffered_bytes += last.footprint();
+            }
+            _ => {
+                self.buffered_bytes += rows.footprint() + CELL_BYTES;
+                segments.push(rows);
             }
         }
-        if self.buffered_bytes >= self.buffer_bytes { self.flush().await } else { Ok(()) }
     }
 
     /// Gives every named feature an id in the stream, and returns the ids by bit.
@@ -89,7 +107,10 @@ impl Writer {
             if stream.names.len() > MAX_FEATURES { Err(Error::Invalid(too_many_features())) } else { Ok(()) }
         };
         let stream = self.stream.commit(Parts::NAMES, assign).await?;
-        let staging = *self.staging.get_or_insert_with(|| Staging::new(&stream.root, stream.now));
+        if self.stagings.is_empty() {
+            self.stagings.push(Staging::new(&stream.root, stream.now));
+        }
+        let staging = self.stagings[0];
         staging.check(&stream.root)?;
         self.ids = ids.into();
         Ok((staging, self.ids.clone()))
@@ -121,21 +142,23 @@ impl Writer {
         Ok(())
     }
 
-    /// Publishes everything added, in one commit with what `advance` does to the source's position; `shard` is the list
-    /// of files that it needs. If `advance` finds that another writer has moved the position, it returns
+    /// Publishes everything added, in one commit with what `advance` does to the source's position; `shards` are the
+    /// lists of files that it needs. If `advance` finds that another writer has moved the position, it returns
     /// [`Error::Conflict`] and the records are discarded.
     pub(super) async fn publish(
         &mut self,
-        shard: Option<u8>,
+        shards: &[u8],
+        keep_millis: Option<i64>,
         mut advance: impl FnMut(&mut Snapshot) -> Result<()> + Send,
     ) -> Result<()> {
         let published = async {
             self.flush().await?;
             let hours = self.hours();
             let add_records = |stream: &mut Snapshot| {
-                self.staging.iter().try_for_each(|staging| staging.check(&stream.root))?;
+                self.stagings.iter().try_for_each(|staging| staging.check(&stream.root))?;
                 advance(stream)?;
                 stream.root.published = true;
+                stream.root.keep_millis = keep_millis.or(stream.root.keep_millis);
                 bits::ones(&self.named).for_each(|bit| bits::insert(&mut stream.root.named, self.ids[bit] as usize));
                 for Staged { hour, experiment, segment, counters } in &self.staged {
                     let cell = stream.hours.entry(*hour).or_default().entry(experiment.clone()).or_default();
@@ -145,8 +168,11 @@ impl Writer {
                 }
                 Ok(())
             };
-            let parts =
-                Parts { hours: &|hour, _| hours.contains(&hour), files: &|other| Some(other) == shard, ..Parts::NONE };
+            let parts = Parts {
+                hours: &|hour, _| hours.contains(&hour),
+                files: &|shard| shards.contains(&shard),
+                ..Parts::NONE
+            };
             self.stream.commit(parts, add_records).await.map(drop)
         };
         let published = published.await;
@@ -161,8 +187,8 @@ impl Writer {
     /// Forgets everything that is unpublished.
     pub(super) async fn discard(&mut self) {
         let empty = Self::new(&self.stream, self.dictionary.clone(), self.buffer_bytes);
-        let Self { staging, staged, .. } = std::mem::replace(self, empty);
-        if let Some(staging) = staging {
+        let Self { stagings, staged, .. } = std::mem::replace(self, empty);
+        if let Some(staging) = stagings.first() {
             let objects: Vec<_> = staged.iter().flat_map(|staged| [staged.segment.pages, staged.counters]).collect();
             staging.discard(&*self.stream.store, &objects).await;
         }

@@ -72,11 +72,13 @@ impl Stream {
         let staging = Staging::new(&snapshot.root, self.store.now_millis());
         let life = snapshot.root.life;
         let results: Vec<_> = stream::iter(merges)
-            .map(|merge| self.write_merged(life, staging, merge))
+            .map(|merge| self.merged(life, staging, merge))
             .buffer_unordered(cpu::workers() + 1)
             .try_collect()
             .await?;
-        let merged: Vec<Merged> = results.into_iter().flatten().collect();
+        let (merged, uploads): (Vec<Merged>, Vec<Upload>) = results.into_iter().flatten().unzip();
+        // In one batch, since a small cell takes less time to merge than a write to be acknowledged.
+        staging.write(&*self.store, Upload(uploads.into_iter().flat_map(|upload| upload.0).collect())).await?;
 
         let hours: BTreeSet<i64> = merged.iter().map(|merged| merged.inputs.hour).collect();
         let mut applied = Vec::new();
@@ -100,7 +102,7 @@ impl Stream {
     }
 
     /// `None` if an input is gone.
-    async fn write_merged(&self, life: Life, staging: Staging, inputs: Merge) -> Result<Option<Merged>> {
+    async fn merged(&self, life: Life, staging: Staging, inputs: Merge) -> Result<Option<(Merged, Upload)>> {
         let store = &*self.store;
         let Some(pages) = storage::read_pages(store, life, &inputs.segments, None).await? else { return Ok(None) };
         let Some(sums) = storage::read_counters(store, life, &[&inputs.counters]).await? else { return Ok(None) };
@@ -124,8 +126,7 @@ impl Stream {
             });
             merged.segment = Some(staging.add_pages(&mut upload, hour, &segment.await?));
         }
-        staging.write(store, upload).await?;
-        Ok(Some(merged))
+        Ok(Some((merged, upload)))
     }
 }
 

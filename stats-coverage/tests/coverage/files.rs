@@ -4,6 +4,7 @@ use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
+use stats_coverage::{IngestReport, Result};
 
 use crate::harness::{HOURS, Harness, START, assert_says};
 use crate::model::{csv, json_lines, records};
@@ -162,4 +163,60 @@ async fn an_endless_source_goes_on_when_its_rejects_cannot_be_written() {
     assert_eq!(ingest.finish().await.unwrap().malformed, 1);
     assert_says(&harness.messages(), "cannot write the rejects file");
     harness.assert_holds(&all).await;
+}
+
+/// Writes the files and ingests them in one call. Gives the report, and the places of those that were refused.
+async fn ingest_all(harness: &Harness, files: &[String], extension: &str) -> Result<(IngestReport, Vec<usize>)> {
+    let paths: Vec<_> = (0..files.len()).map(|number| harness.path(&format!("{number}.{extension}"))).collect();
+    paths.iter().zip(files).for_each(|(path, text)| std::fs::write(path, text).unwrap());
+    let (mut ingest, mut outcomes) = (harness.stream.ingest(harness.options.clone())?, Vec::new());
+    let settled = |outcome| {
+        outcomes.push(outcome);
+        Ok(())
+    };
+    ingest.files(&paths, settled).await?;
+    assert_eq!(outcomes.len(), files.len());
+    Ok((ingest.finish().await?, (0..files.len()).filter(|number| outcomes[*number].is_err()).collect()))
+}
+
+#[tokio::test]
+async fn many_files_at_once_give_what_one_after_another_gives() {
+    for seed in 0..24 {
+        let (mut random, all) = (fastrand::Rng::with_seed(seed), records(seed, 400, HOURS));
+        let (mut together, apart) = (Harness::new().await, Harness::new().await);
+        together.options.buffer_bytes = [1, 4000, 1 << 20][random.usize(..3)];
+        let mut file = || {
+            let (start, write) = (40 * random.usize(..10), [json_lines, csv][random.usize(..4) / 3]);
+            let broken = if random.usize(..6) == 0 { "{broken\n" } else { "" };
+            write(&all[start..start + [20, 40][random.usize(..2)]]) + broken
+        };
+        let files: Vec<_> = (0..2 + seed % 8).map(|_| file()).collect();
+        // The name alone has files read side by side.
+        let (report, refused) = ingest_all(&together, &files, ["log", "parquet"][seed as usize % 2]).await.unwrap();
+        let mut added = 0;
+        for (number, text) in files.iter().enumerate() {
+            let outcome = apart.ingest("samples", text).await;
+            assert_eq!(outcome.is_err(), refused.contains(&number), "seed {seed}, file {number}");
+            added += outcome.map_or(0, |report| report.records);
+        }
+        assert_eq!(
+            (report.records, report.files + report.files_unchanged),
+            (added, (files.len() - refused.len()) as u64)
+        );
+        assert_eq!(together.answer().await.ok(), apart.answer().await.ok(), "seed {seed}");
+    }
+}
+
+#[tokio::test]
+async fn many_files_count_once_wherever_their_ingest_is_killed() {
+    let all = records(9, 200, HOURS);
+    let files: Vec<_> = all.chunks(40).map(json_lines).collect();
+    for calls in 0..40 {
+        let harness = Harness::new().await;
+        let (victim, connection) = harness.unreliable();
+        connection.die_at(calls);
+        ingest_all(&victim, &files, "log").await.ok();
+        ingest_all(&harness, &files, "log").await.unwrap();
+        harness.assert_holds(&all).await;
+    }
 }

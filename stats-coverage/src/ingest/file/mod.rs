@@ -1,5 +1,6 @@
 //! Ingesting files: each adds only what no earlier ingest of the same contents has added.
 
+mod addition;
 mod folder;
 mod input;
 mod marks;
@@ -11,22 +12,27 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use self::input::{Format, Input, Opening};
-use self::marks::Recognition;
-use self::source::{Consumed, Resume, Source, unreadable};
-use super::Ingest;
-use super::intake::{Intake, Jobs};
-use crate::storage::{FileMark, Parts, Snapshot};
+use futures::{StreamExt, stream};
+
+use self::addition::{Addition, FileReader};
+use self::input::Input;
+use self::source::unreadable;
+use super::writer::Writer;
+use super::{Ingest, IngestOptions};
+use crate::storage::Snapshot;
 use crate::upkeep::policy::Effort;
 use crate::{Error, Result, cpu};
 
-/// A file that is refused anyway is not read beyond this many bad records.
-const MAX_BAD_RECORDS: u64 = 10_000;
 /// How often to start a file again when another process publishes part of it first.
 const ATTEMPTS: usize = 5;
-const LARGE_FILE_BYTES: u64 = 32 << 20;
 const FILES_BETWEEN_COMPACTIONS: u64 = 32;
+/// A larger file keeps all cores busy and is worth a commit of its own.
+const SMALL_FILE_BYTES: usize = 32 << 20;
+/// Small files are published together up to this much, each counting for at least a 256th of it.
+const GROUP_BYTES: usize = 1 << 30;
+const FILES_AT_ONCE: usize = 3;
 
 impl Ingest {
     /// The files to ingest for `path`: itself, or the JSON Lines, CSV and Parquet files in a folder and below.
@@ -56,6 +62,45 @@ impl Ingest {
         self.input(&name, Input::new(file, true).map_err(|error| unreadable(&name, error))?).await
     }
 
+    /// As [`Self::file`] for each path, but far faster for small files, which it publishes many at a time. `settled`
+    /// learns of each file in turn whether it was refused, and can end the ingest by returning an error.
+    pub async fn files(
+        &mut self,
+        paths: &[PathBuf],
+        mut settled: impl FnMut(Result<()>) -> Result<()> + Send,
+    ) -> Result<()> {
+        let weight = |path: &&PathBuf| match path.metadata() {
+            Ok(file) if file.is_file() && file.len() <= SMALL_FILE_BYTES as u64 => {
+                (file.len() as usize).max(GROUP_BYTES / 256)
+            }
+            _ => GROUP_BYTES,
+        };
+        for group in cpu::batches(paths, GROUP_BYTES, weight) {
+            let (mut rest, mut is_contested) = (&group[..], false);
+            while let [first, others @ ..] = rest {
+                let outcomes = match others.is_empty() || is_contested {
+                    true => vec![self.file(first).await],
+                    false => match self.together(rest).await {
+                        // Another process has one of the files too, two of them start alike, or they pass a limit.
+                        Err(Error::Conflict(_) | Error::Invalid(_)) => {
+                            is_contested = true;
+                            continue;
+                        }
+                        outcomes => outcomes?,
+                    },
+                };
+                rest = &rest[outcomes.len()..];
+                for outcome in outcomes {
+                    match outcome {
+                        Err(error) if error.is_outage() => return Err(error),
+                        outcome => settled(outcome)?,
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Ingests all that `reader` gives as one finished file, which it first copies to the temporary folder.
     pub async fn reader(&mut self, name: &str, mut reader: impl Read + Send + 'static) -> Result<()> {
         let spool = move || {
@@ -67,166 +112,92 @@ impl Ingest {
     }
 
     async fn input(&mut self, name: &str, input: Input) -> Result<()> {
-        let input = Arc::new(input);
-        let mut attempt = 1;
+        let is_large = input.file.metadata().is_ok_and(|file| file.len() > SMALL_FILE_BYTES as u64);
+        let (input, mut attempt) = (Arc::new(input), 1);
         loop {
-            match self.try_input(name, input.clone()).await {
+            let published = async {
+                match self.file_reader(self.options.buffer_bytes).addition(name, input.clone()).await? {
+                    Some((addition, writer)) => self.publish(writer, vec![addition]).await?,
+                    None => self.report.files_unchanged += 1,
+                }
+                Ok(())
+            };
+            match published.await {
                 Err(Error::Conflict(_)) if attempt < ATTEMPTS => attempt += 1,
-                result => return result,
+                result => break result?,
             }
         }
-    }
-
-    async fn try_input(&mut self, name: &str, input: Arc<Input>) -> Result<()> {
-        let (opened, fields) = (input.clone(), self.options.fields.clone());
-        let opening = cpu::run(move || opened.opening(&fields)).await.map_err(|problem| unreadable(name, problem))?;
-        if matches!(opening.format, Format::Empty) {
-            (self.options.notify)(&format!("{name} is empty"));
-            self.report.files_unchanged += 1;
-            return Ok(());
-        }
-        let (head, shard) = (opening.head, opening.head as u8);
-        let marks_in = |stream: &Snapshot| -> Vec<FileMark> {
-            stream.files.get(&shard).into_iter().flatten().filter(|mark| mark.head == head).cloned().collect()
-        };
-        let snapshot = self.stream.snapshot(Parts { files: &|other| other == shard, ..Parts::NAMES }).await?;
-        let (seen, window) = (marks_in(&snapshot), snapshot.window());
-        let (old, has_more) = self.recognize(name, &input, &opening, &seen).await?;
-        let resume =
-            old.as_ref().map(|old| Resume { len: old.len, hash: old.hash, gaps: marks::fillable_gaps(old, &window) });
-        if !has_more && resume.as_ref().is_some_and(|resume| resume.gaps.is_empty()) {
-            self.report.files_unchanged += 1;
-            return Ok(());
-        }
-
-        let mut intake = Intake::new(&self.stream, &self.options, name, &snapshot, false);
-        let consumed = match self.read(name, input, opening.format, resume, &mut intake).await {
-            Ok(consumed) => consumed,
-            Err(error) => {
-                intake.discard().await;
-                return Err(error);
-            }
-        };
-
-        let hours = intake.writer.hours();
-        let ends = || hours.iter().copied().chain(old.iter().flat_map(|old| [*old.hours.start(), *old.hours.end()]));
-        // A file that has given the stream nothing needs no mark.
-        let mark = ends().min().zip(ends().max()).map(|(first, last)| FileMark {
-            head,
-            len: consumed.len,
-            hash: consumed.hash,
-            opening: marks::opening_hashes(&opening.bytes, consumed.len),
-            hours: first..=last,
-            gaps: marks::gaps_left(old.as_ref(), intake.outside.clone(), &window),
-            grown: false,
-        });
-        let advance = |stream: &mut Snapshot| {
-            if marks_in(stream) != seen {
-                return Err(Error::Conflict(format!("other processes keep ingesting {name} first")));
-            }
-            if let Some(mark) = &mark {
-                marks::record(stream.files.entry(shard).or_default(), old.as_ref(), mark.clone());
-            }
-            Ok(())
-        };
-        let published = intake.publish(Some(shard), advance).await?;
-        if consumed.len > LARGE_FILE_BYTES {
+        if is_large {
             cpu::run(return_freed_memory).await;
-        }
-        self.report.add_records(published);
-        if let Some(line) = consumed.waiting_line {
-            (self.options.notify)(&format!("{name}, line {line}: it is unfinished, so it waits for the next ingest"));
-            self.report.lines_waiting += 1;
-        }
-        if published == Default::default() {
-            self.report.files_unchanged += 1;
-            return Ok(());
-        }
-        self.report.files += 1;
-        if self.report.files.is_multiple_of(FILES_BETWEEN_COMPACTIONS) {
-            self.stream.tidy(Effort::Light, &BTreeSet::new()).await?;
         }
         Ok(())
     }
 
-    /// The mark that the file continues, and whether it has bytes beyond that.
-    async fn recognize(
-        &self,
-        name: &str,
-        input: &Arc<Input>,
-        opening: &Opening,
-        seen: &[FileMark],
-    ) -> Result<(Option<FileMark>, bool)> {
-        let (input, bytes, seen) = (input.clone(), opening.bytes.clone(), seen.to_vec());
-        let recognition = cpu::run(move || marks::recognize(input.contents()?, &bytes, &seen)).await;
-        match recognition.map_err(|error| unreadable(name, error))? {
-            Recognition::Known { mark, has_more } => return Ok((Some(mark), has_more)),
-            // Different Parquet files may well start alike.
-            _ if self.options.as_new || matches!(opening.format, Format::Parquet) => {}
-            Recognition::New => {}
-            Recognition::Similar => (self.options.notify)(&format!(
-                "{name} has the same first record as a file ingested before, but then differs, so all of it counts as new"
-            )),
-            Recognition::Copy => {
-                return Err(Error::Invalid(format!(
-                    "{name} starts like a file ingested before, but is shorter or differs later, so some records would \
-                     count twice; delete that file's hours first, or pass --as-new if these really are other records"
-                )));
+    /// Publishes the first files in one commit, and gives their outcomes. It stops when the buffer is full, and at a
+    /// file that fails, which may have filled the dictionary.
+    async fn together(&mut self, paths: &[&PathBuf]) -> Result<Vec<Result<()>>> {
+        let reader = self.file_reader(self.options.buffer_bytes / (FILES_AT_ONCE + 1));
+        let read = async |path: &Path| {
+            let name = path.display().to_string();
+            let input = File::open(path).and_then(|file| Input::new(file, true));
+            reader.addition(&name, input.map_err(|error| unreadable(&name, error))?.into()).await
+        };
+        // Which feature a CSV column is depends on the files before it.
+        let are_parquet = paths.iter().all(|path| path.extension().is_some_and(|extension| extension == "parquet"));
+        let buffered = AtomicUsize::new(0);
+        let reads: Vec<_> = paths.iter().map(|path| read(path)).collect();
+        let reads = reads.into_iter().take_while(|_| buffered.load(Relaxed) <= self.options.buffer_bytes);
+        let mut reads = stream::iter(reads).buffered(if are_parquet { FILES_AT_ONCE } else { 1 });
+
+        let (mut outcomes, mut additions, mut writers) = (Vec::new(), Vec::new(), Vec::<Writer>::new());
+        while let Some(read) = reads.next().await {
+            match read {
+                Ok(None) => {}
+                Ok(Some((addition, writer))) => {
+                    buffered.fetch_add(writer.buffered_bytes(), Relaxed);
+                    additions.push(addition);
+                    writers.push(writer);
+                }
+                Err(error) => {
+                    outcomes.push(Err(error));
+                    break;
+                }
             }
+            outcomes.push(Ok(()));
         }
-        Ok((None, true))
+        drop(reads);
+        let unchanged = outcomes.iter().flatten().count() - additions.len();
+        if let Some(writer) = writers.into_iter().reduce(Writer::unite) {
+            self.publish(writer, additions).await?;
+        }
+        self.report.files_unchanged += unchanged as u64;
+        Ok(outcomes)
     }
 
-    /// Takes the file's new records into `intake`, unless the file has to be refused.
-    async fn read(
-        &self,
-        name: &str,
-        input: Arc<Input>,
-        format: Format,
-        resume: Option<Resume>,
-        intake: &mut Intake,
-    ) -> Result<Consumed> {
-        let (jobs, mut parsed) = Jobs::channel();
-        let source =
-            Source { name: name.to_owned(), notify: self.options.notify.clone(), rules: intake.rules.clone(), jobs };
-        let reader = tokio::task::spawn_blocking(move || source.read(&input, format, resume));
-        let mut is_cut_short = false;
-        while !is_cut_short && let Some(job) = parsed.recv().await {
-            intake.take(job).await?;
-            is_cut_short =
-                intake.is_refused() && intake.tally.malformed + intake.tally.outside_retention >= MAX_BAD_RECORDS;
-        }
-        drop(parsed);
-        let consumed = cpu::join(reader).await?;
-        if intake.is_refused() { Err(self.refusal(name, intake, is_cut_short)) } else { Ok(consumed) }
+    fn file_reader(&self, buffer_bytes: usize) -> FileReader {
+        let options = IngestOptions { buffer_bytes, ..self.options.clone() };
+        FileReader { stream: self.stream.clone(), options, dictionary: Default::default() }
     }
 
-    fn refusal(&self, name: &str, intake: &Intake, is_cut_short: bool) -> Error {
-        let at_least = if is_cut_short { "at least " } else { "" };
-        let mut causes = Vec::new();
-        if let Some(first) = &intake.first_reject {
-            let listed = self.options.rejects.as_ref().map(|path| format!(", listed in {}", path.display()));
-            causes.push(format!(
-                "malformed records: {at_least}{}{}; the first is {}: {}",
-                intake.tally.malformed,
-                listed.unwrap_or_default(),
-                first.place,
-                first.reason
-            ));
+    async fn publish(&mut self, mut writer: Writer, additions: Vec<Addition>) -> Result<()> {
+        let shards: Vec<_> = additions.iter().map(Addition::shard).collect();
+        let advance = |stream: &mut Snapshot| additions.iter().try_for_each(|addition| addition.record(stream));
+        writer.publish(&shards, self.options.keep_millis, advance).await?;
+        let compactions = self.report.files / FILES_BETWEEN_COMPACTIONS;
+        for Addition { name, tally, waiting_line, .. } in additions {
+            self.report.add_records(tally);
+            if let Some(line) = waiting_line {
+                (self.options.notify)(&format!(
+                    "{name}, line {line}: it is unfinished, so it waits for the next ingest"
+                ));
+                self.report.lines_waiting += 1;
+            }
+            *if tally == Default::default() { &mut self.report.files_unchanged } else { &mut self.report.files } += 1;
         }
-        if let Some(example) = intake.outside.as_ref().map(|hours| *hours.start()) {
-            let time =
-                chrono::DateTime::from_timestamp_millis(example).map_or(example.to_string(), |time| time.to_string());
-            causes.push(format!(
-                "records older than the store's retention: {at_least}{}, the oldest in the hour of {time}; \
-                 `featwatch store set --retention` lengthens it",
-                intake.tally.outside_retention
-            ));
+        if self.report.files / FILES_BETWEEN_COMPACTIONS > compactions {
+            self.stream.tidy(Effort::Light, &BTreeSet::new()).await?;
         }
-        Error::Invalid(format!(
-            "nothing of {name} was stored; --skip-bad stores its good records\n{}",
-            causes.join("\n")
-        ))
+        Ok(())
     }
 }
 

@@ -106,7 +106,7 @@ impl Session {
         let life = snapshot.root.life;
         // Streams of one name in two stores must not share out the partitions between them.
         let group = format!("featwatch-{}-{:016x}", ingest.stream.name(), life.0);
-        let intake = Intake::new(&ingest.stream, &ingest.options, &source.to_string(), snapshot, true);
+        let intake = Intake::endless(&ingest.stream, &ingest.options, &source.to_string(), snapshot);
         let client = Client::connect(source, &group)?;
         let (parsers, piece, parsing, cursors, waiting, restarted) = Default::default();
         let [published, progressed, next_report] = [Instant::now(); 3];

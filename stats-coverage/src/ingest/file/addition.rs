@@ -1,0 +1,183 @@
+//! Reading what one file adds to a stream, up to the point where it can be published or has to be refused.
+
+use std::sync::{Arc, OnceLock};
+
+use super::super::dictionary::Dictionary;
+use super::super::intake::{Intake, Jobs};
+use super::super::writer::Writer;
+use super::super::{IngestOptions, IngestReport};
+use super::input::{Format, Input, Opening};
+use super::marks::{self, Recognition};
+use super::source::{Consumed, Resume, Source, unreadable};
+use crate::storage::{FileMark, Parts, Snapshot};
+use crate::{Error, Result, Stream, cpu};
+
+/// A file that is refused anyway is not read beyond this many bad records.
+const MAX_BAD_RECORDS: u64 = 10_000;
+
+/// What publishing a file's records has to record about the file.
+pub(super) struct Addition {
+    pub name: String,
+    head: u64,
+    /// The marks with that head when the file was read.
+    seen: Vec<FileMark>,
+    /// The one that it continues.
+    old: Option<FileMark>,
+    /// A file that has given the stream nothing needs none.
+    mark: Option<FileMark>,
+    pub tally: IngestReport,
+    pub waiting_line: Option<u64>,
+}
+
+impl Addition {
+    /// The list of files that it belongs in.
+    pub(super) fn shard(&self) -> u8 {
+        self.head as u8
+    }
+
+    pub(super) fn record(&self, stream: &mut Snapshot) -> Result<()> {
+        if marks_with(self.head, stream) != self.seen {
+            return Err(Error::Conflict(format!("other processes keep ingesting {} first", self.name)));
+        }
+        if let Some(mark) = &self.mark {
+            marks::record(stream.files.entry(self.shard()).or_default(), self.old.as_ref(), mark.clone());
+        }
+        Ok(())
+    }
+}
+
+fn marks_with(head: u64, stream: &Snapshot) -> Vec<FileMark> {
+    stream.files.get(&(head as u8)).into_iter().flatten().filter(|mark| mark.head == head).cloned().collect()
+}
+
+/// Reads files whose records may be published together.
+pub(super) struct FileReader {
+    pub stream: Stream,
+    pub options: IngestOptions,
+    /// The same for all of them, so that their rows fit together.
+    pub dictionary: OnceLock<Arc<Dictionary>>,
+}
+
+impl FileReader {
+    /// The file's new records, unpublished. `None` if it has none.
+    pub(super) async fn addition(&self, name: &str, input: Arc<Input>) -> Result<Option<(Addition, Writer)>> {
+        let (opened, fields) = (input.clone(), self.options.fields.clone());
+        let opening = cpu::run(move || opened.opening(&fields)).await.map_err(|problem| unreadable(name, problem))?;
+        if matches!(opening.format, Format::Empty) {
+            (self.options.notify)(&format!("{name} is empty"));
+            return Ok(None);
+        }
+        let head = opening.head;
+        let snapshot = self.stream.snapshot(Parts { files: &|shard| shard == head as u8, ..Parts::NAMES }).await?;
+        let (seen, window) = (marks_with(head, &snapshot), snapshot.window());
+        let (old, has_more) = self.recognize(name, &input, &opening, &seen).await?;
+        let resume =
+            old.as_ref().map(|old| Resume { len: old.len, hash: old.hash, gaps: marks::fillable_gaps(old, &window) });
+        if !has_more && resume.as_ref().is_some_and(|resume| resume.gaps.is_empty()) {
+            return Ok(None);
+        }
+
+        let dictionary = self.dictionary.get_or_init(|| Dictionary::new(snapshot.names).into()).clone();
+        let mut intake = Intake::new(&self.stream, &self.options, name, dictionary, window.clone());
+        let consumed = match self.read(name, input, opening.format, resume, &mut intake).await {
+            Ok(consumed) => consumed,
+            Err(error) => {
+                intake.discard().await;
+                return Err(error);
+            }
+        };
+        let hours = intake.writer.hours();
+        let ends = || hours.iter().copied().chain(old.iter().flat_map(|old| [*old.hours.start(), *old.hours.end()]));
+        let mark = ends().min().zip(ends().max()).map(|(first, last)| FileMark {
+            head,
+            len: consumed.len,
+            hash: consumed.hash,
+            opening: marks::opening_hashes(&opening.bytes, consumed.len),
+            hours: first..=last,
+            gaps: marks::gaps_left(old.as_ref(), intake.outside.clone(), &window),
+            grown: false,
+        });
+        let (tally, waiting_line) = (intake.take_tally(), consumed.waiting_line);
+        Ok(Some((Addition { name: name.to_owned(), head, seen, old, mark, tally, waiting_line }, intake.writer)))
+    }
+
+    /// The mark that the file continues, and whether it has bytes beyond that.
+    async fn recognize(
+        &self,
+        name: &str,
+        input: &Arc<Input>,
+        opening: &Opening,
+        seen: &[FileMark],
+    ) -> Result<(Option<FileMark>, bool)> {
+        let (input, bytes, seen) = (input.clone(), opening.bytes.clone(), seen.to_vec());
+        let recognition = cpu::run(move || marks::recognize(input.contents()?, &bytes, &seen)).await;
+        match recognition.map_err(|error| unreadable(name, error))? {
+            Recognition::Known { mark, has_more } => return Ok((Some(mark), has_more)),
+            // Different Parquet files may well start alike.
+            _ if self.options.as_new || matches!(opening.format, Format::Parquet) => {}
+            Recognition::New => {}
+            Recognition::Similar => (self.options.notify)(&format!(
+                "{name} has the same first record as a file ingested before, but then differs, so all of it counts as new"
+            )),
+            Recognition::Copy => {
+                return Err(Error::Invalid(format!(
+                    "{name} starts like a file ingested before, but is shorter or differs later, so some records would \
+                     count twice; delete that file's hours first, or pass --as-new if these really are other records"
+                )));
+            }
+        }
+        Ok((None, true))
+    }
+
+    /// Takes the file's new records into `intake`, unless the file has to be refused.
+    async fn read(
+        &self,
+        name: &str,
+        input: Arc<Input>,
+        format: Format,
+        resume: Option<Resume>,
+        intake: &mut Intake,
+    ) -> Result<Consumed> {
+        let (jobs, mut parsed) = Jobs::channel();
+        let source =
+            Source { name: name.to_owned(), notify: self.options.notify.clone(), rules: intake.rules.clone(), jobs };
+        let reader = tokio::task::spawn_blocking(move || source.read(&input, format, resume));
+        let mut is_cut_short = false;
+        while !is_cut_short && let Some(job) = parsed.recv().await {
+            intake.take(job).await?;
+            is_cut_short =
+                intake.is_refused() && intake.tally.malformed + intake.tally.outside_retention >= MAX_BAD_RECORDS;
+        }
+        drop(parsed);
+        let consumed = cpu::join(reader).await?;
+        if intake.is_refused() { Err(self.refusal(name, intake, is_cut_short)) } else { Ok(consumed) }
+    }
+
+    fn refusal(&self, name: &str, intake: &Intake, is_cut_short: bool) -> Error {
+        let at_least = if is_cut_short { "at least " } else { "" };
+        let mut causes = Vec::new();
+        if let Some(first) = &intake.first_reject {
+            let listed = self.options.rejects.as_ref().map(|path| format!(", listed in {}", path.display()));
+            causes.push(format!(
+                "malformed records: {at_least}{}{}; the first is {}: {}",
+                intake.tally.malformed,
+                listed.unwrap_or_default(),
+                first.place,
+                first.reason
+            ));
+        }
+        if let Some(example) = intake.outside.as_ref().map(|hours| *hours.start()) {
+            let time =
+                chrono::DateTime::from_timestamp_millis(example).map_or(example.to_string(), |time| time.to_string());
+            causes.push(format!(
+                "records older than the store's retention: {at_least}{}, the oldest in the hour of {time}; \
+                 `featwatch store set --retention` lengthens it",
+                intake.tally.outside_retention
+            ));
+        }
+        Error::Invalid(format!(
+            "nothing of {name} was stored; --skip-bad stores its good records\n{}",
+            causes.join("\n")
+        ))
+    }
+}
