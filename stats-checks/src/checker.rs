@@ -86,7 +86,7 @@ impl<'a> Checker<'a> {
     pub async fn run_each(self, names: &[String], mut visit: impl FnMut(SubjectReport)) -> Result<Report> {
         let store = &**self.store;
         let mut report = Report { checked_at: store.now_millis(), ..Report::default() };
-        let all = subjects(self.store).await?;
+        let all = candidates(self.store, names).await?;
         let catalog = Catalog::read(self.store, &all).await;
         let subjects = self.select(names, all, &mut report.errors)?;
         let notifier = match self.is_dry_run {
@@ -155,8 +155,27 @@ impl<'a> Checker<'a> {
 
 /// The store's tables, then its streams, by name.
 pub async fn subjects(store: &Arc<dyn KVStore>) -> Result<Vec<Subject>> {
-    let (tables, streams) = (Reader::new(&**store).tables().await?, Stream::list(store).await?);
-    let tables = tables.iter().map(|name| Subject::new(Kind::Table, name));
+    with_streams(store, &Reader::new(&**store).tables().await?).await
+}
+
+/// As [`subjects`], but without the tables that `names` lacks if it has only known ones: listing thousands takes longer
+/// than checking one.
+async fn candidates(store: &Arc<dyn KVStore>, names: &[String]) -> Result<Vec<Subject>> {
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    if !names.is_empty()
+        && let Ok(tables) = Reader::new(&**store).tables_among(&names).await
+    {
+        let found = with_streams(store, &tables).await?;
+        let known: HashSet<&str> = found.iter().map(|subject| &*subject.name).collect();
+        if names.iter().all(|name| known.contains(name)) {
+            return Ok(found);
+        }
+    }
+    subjects(store).await
+}
+
+async fn with_streams(store: &Arc<dyn KVStore>, tables: &[String]) -> Result<Vec<Subject>> {
+    let (tables, streams) = (tables.iter().map(|name| Subject::new(Kind::Table, name)), Stream::list(store).await?);
     Ok(tables.chain(streams.iter().map(|name| Subject::new(Kind::Stream, name))).collect())
 }
 

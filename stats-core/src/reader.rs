@@ -7,6 +7,7 @@ use crate::cells::{Positions, Stored, decode_ranges};
 use crate::keys::{DATASET_SUFFIX, Keys, Metric};
 use crate::{TableRecord, TableStats, ValueRange, decode_schema};
 
+const SCHEMAS_PER_READ: usize = 1000;
 /// About how many ranges are fetched together when only one column's are wanted.
 const RANGES_PER_READ: usize = 300_000;
 
@@ -38,15 +39,23 @@ impl<'a> Reader<'a> {
     /// The names of the tables that have a schema mapping, in order.
     pub async fn tables(&self) -> Result<Vec<String>> {
         let datasets = self.store.datasets().await?;
-        let names: Vec<_> = datasets.iter().filter_map(|dataset| dataset.strip_suffix(DATASET_SUFFIX)).collect();
-        let schemas = self.store.multi_get(names.iter().map(|name| Keys::of(name).get(Metric::Schema)).collect()).await;
+        self.tables_among(
+            &datasets.iter().filter_map(|dataset| dataset.strip_suffix(DATASET_SUFFIX)).collect::<Vec<_>>(),
+        )
+        .await
+    }
+
+    /// Those of `names` that [`Self::tables`] would give, without listing the store.
+    pub async fn tables_among(&self, names: &[&str]) -> Result<Vec<String>> {
         let mut tables = Vec::new();
-        for (name, schema) in names.into_iter().zip(schemas) {
-            if !schema.values?.is_empty() {
-                tables.push(name.to_owned());
+        for names in names.chunks(SCHEMAS_PER_READ) {
+            let requests = names.iter().map(|name| Keys::of(name).get(Metric::Schema)).collect();
+            for (name, schema) in names.iter().zip(self.store.multi_get(requests).await) {
+                tables.extend((!schema.values?.is_empty()).then(|| (*name).to_owned()));
             }
         }
         tables.sort();
+        tables.dedup();
         Ok(tables)
     }
 

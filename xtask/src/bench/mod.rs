@@ -1,8 +1,8 @@
 mod checks;
 mod coverage;
 mod formats;
-mod interfaces;
 pub(crate) mod jvm;
+mod product;
 mod profiles;
 mod server;
 mod serving;
@@ -14,7 +14,8 @@ use anyhow::{Context, Result};
 type Benchmark = fn(&[&str]) -> Result<()>;
 
 const AREAS: &[(&str, Benchmark)] = &[
-    ("interfaces", interfaces::run),
+    ("interfaces", product::interfaces),
+    ("tenfold", product::tenfold),
     ("stores", stores::run),
     ("tables", tables::run),
     ("formats", formats::run),
