@@ -206,8 +206,8 @@ components:
       required: [name, columns, periods, grain, ts, rows, source]
       properties:
         name: {type: string}
-        columns: {type: [integer, 'null']}
-        periods: {type: [integer, 'null']}
+        columns: {type: [integer, 'null'], description: Null if the table cannot be read}
+        periods: {type: [integer, 'null'], description: Likewise}
         grain: {anyOf: [{$ref: '#/components/schemas/Grain'}, {type: 'null'}]}
         ts: {type: [integer, 'null']}
         rows: {type: [integer, 'null']}

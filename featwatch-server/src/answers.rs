@@ -6,7 +6,7 @@ use featwatch::KVStore;
 use featwatch::checks::{self, Check, CheckResult, Config, Distribution, Profiles};
 use featwatch::coverage::{self, Counts, FeatureTable, Stream, StreamInfo, TimeRange};
 use featwatch::kvstore::{Error, Result, counted, thousands};
-use featwatch::stats::{Column, Grain, Query, Reader, SchemaChange, TableStats};
+use featwatch::stats::{Column, Grain, Period, Query, Reader, SchemaChange, TableStats};
 use serde::Serialize;
 
 /// How many tables' statistics are in memory while they are listed.
@@ -69,7 +69,7 @@ impl TableList {
 
 impl ListedTable {
     fn new(stats: TableStats) -> Self {
-        let newest = stats.periods.last();
+        let newest = Period::newest(&stats.periods);
         Self {
             columns: Some(stats.columns.len()),
             periods: Some(stats.periods.len()),

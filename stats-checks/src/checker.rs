@@ -10,7 +10,7 @@ use kvstore_api::{Error, KVStore, Result, did_you_mean};
 use stats_core::{Period, Query, Reader, TableStats};
 use stats_coverage::Stream;
 
-use crate::alerts::{AlertState, Notifier, Observation};
+use crate::alerts::{AlertState, Notifier, Observation, unsettled_subjects};
 use crate::bookmark::{Bookmark, Moves};
 use crate::coverage::{Catalog, read_experiments};
 use crate::http::{Poster, Variables};
@@ -127,6 +127,10 @@ impl<'a> Checker<'a> {
         };
         let ((), errors) = futures::join!(checking, saving);
         report.errors.extend(errors);
+        if let Some(notifier) = run.notifier.as_ref().filter(|_| names.is_empty()) {
+            let closed = close_orphans(store, notifier, &subjects, report.checked_at).await;
+            report.errors.extend(closed.unwrap_or_else(|error| vec![error]));
+        }
         Ok(report)
     }
 
@@ -177,6 +181,20 @@ async fn candidates(store: &Arc<dyn KVStore>, names: &[String]) -> Result<Vec<Su
 async fn with_streams(store: &Arc<dyn KVStore>, tables: &[String]) -> Result<Vec<Subject>> {
     let (tables, streams) = (tables.iter().map(|name| Subject::new(Kind::Table, name)), Stream::list(store).await?);
     Ok(tables.chain(streams.iter().map(|name| Subject::new(Kind::Stream, name))).collect())
+}
+
+/// Resolves the incidents of the subjects that had been deleted by the time `at`, when the store had only `all`. Gives
+/// the failures of their messages.
+async fn close_orphans(store: &dyn KVStore, notifier: &Notifier<'_>, all: &[Subject], at: i64) -> Result<Vec<Error>> {
+    let mut errors = Vec::new();
+    for subject in unsettled_subjects(store).await?.iter().filter(|subject| all.binary_search(subject).is_err()) {
+        let key = state::key(AlertState::NAME, subject);
+        let mut alerts = Shared::<AlertState>::read_many(store, vec![key]).await.remove(0)?;
+        let observation = Observation { subject, owner: None, results: &[], knows_rules: true, at };
+        alerts.update(store, |state| state.observe(&observation)).await?;
+        errors.extend(notifier.deliver(store, &mut alerts).await?);
+    }
+    Ok(errors)
 }
 
 fn unknown(kind: impl fmt::Display, name: &str, all: &[Subject]) -> Error {

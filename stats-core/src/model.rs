@@ -50,6 +50,11 @@ impl TableStats {
 }
 
 impl Period {
+    /// The last of `periods` that is still in the table or, if none is, the last.
+    pub fn newest(periods: &[Self]) -> Option<&Self> {
+        periods.iter().rfind(|period| !period.dropped).or(periods.last())
+    }
+
     /// A period without rows, to add to.
     pub fn empty(start: i64, grain: Grain, columns: usize) -> Self {
         let (nulls, ranges) = (vec![Some(0); columns], vec![ValueRange::EMPTY; columns]);

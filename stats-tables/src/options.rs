@@ -139,7 +139,6 @@ impl fmt::Display for ScanReport {
     }
 }
 
-/// "1 period" or "3 periods".
 impl fmt::Debug for ScanOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut debug = f.debug_struct("ScanOptions");

@@ -57,7 +57,7 @@ pub(crate) async fn table(State(app): State<Arc<App>>, params: Params) -> Outcom
             name,
             heading: column_link(&params, &stats.name, name, troubled.get(name).copied()),
             rates: timeline.values(|index| periods[index].null_rate(column)),
-            newest: periods.last().and_then(|period| period.null_rate(column)),
+            newest: Period::newest(periods).and_then(|period| period.null_rate(column)),
         }
     };
     let content = html! {
@@ -125,7 +125,7 @@ fn choose_columns(
     }
     let rank = |column: usize| match order {
         Order::Changed => (troubled.get(stats.columns[column].name.as_str()), extremes[column].1 - extremes[column].0),
-        Order::Nulls => (None, periods.last().and_then(|period| period.null_rate(column)).unwrap_or(-1.0)),
+        Order::Nulls => (None, Period::newest(periods).and_then(|period| period.null_rate(column)).unwrap_or(-1.0)),
         Order::Schema => (None, 0.0),
     };
     let matching = (0..stats.columns.len()).filter(|&column| here.finds(&[&stats.columns[column].name]));

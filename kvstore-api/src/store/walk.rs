@@ -8,6 +8,8 @@ use crate::backend::IndexScan;
 const PAGE_ROWS: usize = 200;
 /// Callers hold every cell of a portion at once, and a cell has up to 64 KiB.
 const PORTION_CELLS: usize = 4096;
+/// Few, since a backend may send a row's values when only its cells are to be counted.
+const COUNTED_ROWS: usize = 16;
 
 /// Goes through every row of a store, a page at a time, in an order that can be resumed.
 pub(super) struct Walk {
@@ -34,10 +36,12 @@ impl Walk {
         let Some(page) = page else { return Ok(None) };
         let (timed, plain): (Vec<_>, Vec<_>) =
             page.into_iter().map(|(place, _)| place).partition(|p| p.month.is_some());
-        let reads: Vec<_> = timed.iter().map(|place| operation.capped(place)).collect();
         let mut sized: Vec<_> = plain.into_iter().map(|place| (place, 1)).collect();
-        for (place, cells) in timed.into_iter().zip(operation.driver.read(&reads).await) {
-            sized.push((place, cells?.len()));
+        for places in timed.chunks(COUNTED_ROWS) {
+            let reads: Vec<_> = places.iter().map(|place| operation.capped(place)).collect();
+            for (place, cells) in places.iter().zip(operation.driver.read(&reads).await) {
+                sized.push((place.clone(), cells?.len()));
+            }
         }
         let portions = runs(&sized, [PAGE_ROWS, PORTION_CELLS, 0], |(_, cells)| (*cells, 0));
         Ok(Some(portions.iter().map(|portion| portion.iter().map(|(place, _)| place.clone()).collect()).collect()))

@@ -1,6 +1,6 @@
 //! A subject's incident and its unsent messages, which are stored and changed as one value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use kvstore_api::{Bytes, KVStore, KVStoreExt, ListRequest, Result};
@@ -125,7 +125,9 @@ impl Observation<'_> {
             let clears = |result: &&CheckResult| {
                 result.ts == finding.ts || result.ts > finding.clears_after && !result.is_provisional
             };
-            !results.iter().any(|result| result.status == Status::Pass && clears(result))
+            // The newest snapshot is always judged, so only a rollback leaves nothing but earlier ones.
+            let is_undone = finding.grain == Grain::Snapshot && results.iter().all(|result| result.ts < finding.ts);
+            !results.iter().any(|result| result.status == Status::Pass && (is_undone || clears(result)))
         });
         for (test, results) in by_test {
             let Some(problem) =
@@ -133,7 +135,7 @@ impl Observation<'_> {
             else {
                 continue;
             };
-            let decided = results.iter().filter(|result| result.status != Status::Unknown).map(|result| result.ts);
+            let decided = results.iter().filter(|result| result.status != Status::Unknown && !result.is_provisional);
             let (ts, grain, status, message) =
                 (problem.ts, problem.grain, problem.status, problem.message().to_string());
             if findings.get(test).is_none_or(|known| known.ts <= ts) {
@@ -145,7 +147,7 @@ impl Observation<'_> {
                         grain,
                         status,
                         message,
-                        clears_after: decided.max().unwrap_or(ts),
+                        clears_after: decided.map(|result| result.ts).fold(ts, i64::max),
                     },
                 );
             }
@@ -248,8 +250,20 @@ impl AlertState {
 
 /// Every open incident and each subject's last 50 resolved ones: the open ones first, then the newest first.
 pub async fn incidents(store: &dyn KVStore) -> Result<Vec<Incident>> {
-    let keys = store.list_all(ListRequest::new(DATASET, format!("{}/", AlertState::NAME))).await?;
-    read_incidents(store, keys).await
+    read_incidents(store, all_keys(store).await?).await
+}
+
+/// The subjects that have an open incident or an unsent message.
+pub(crate) async fn unsettled_subjects(store: &dyn KVStore) -> Result<BTreeSet<Subject>> {
+    // A state that cannot be read is reported by the check of its subject.
+    let states = Shared::<AlertState>::read_many(store, all_keys(store).await?).await.into_iter().flatten();
+    let subject =
+        |state: AlertState| Some(state.open.or(state.outbox.into_iter().next().map(|it| it.incident))?.subject);
+    Ok(states.filter_map(|state| subject(state.value)).collect())
+}
+
+async fn all_keys(store: &dyn KVStore) -> Result<Vec<Bytes>> {
+    store.list_all(ListRequest::new(DATASET, format!("{}/", AlertState::NAME))).await
 }
 
 /// As [`incidents`], of one table or stream.

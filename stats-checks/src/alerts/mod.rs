@@ -6,6 +6,6 @@ mod payload;
 mod silence;
 
 pub(crate) use delivery::Notifier;
-pub(crate) use incident::{AlertState, Observation};
+pub(crate) use incident::{AlertState, Observation, unsettled_subjects};
 pub use incident::{Event, Finding, Incident, incidents, incidents_of};
 pub use silence::{Silence, Silences};

@@ -101,7 +101,7 @@ pub(crate) struct StreamConfig {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Automatic {
-    /// What an anomaly counts as. The default is `fail`.
+    /// What an anomaly counts as. The default is `fail`, and `warn` for a stream that has stopped.
     severity: Option<Severity>,
     /// Checks to leave out.
     skip: Vec<AutomaticCheck>,
@@ -152,7 +152,11 @@ impl Automatic {
     }
 
     pub(crate) fn severity(&self) -> Severity {
-        self.severity.unwrap_or_default()
+        self.severity_or(Severity::Fail)
+    }
+
+    pub(crate) fn severity_or(&self, default: Severity) -> Severity {
+        self.severity.unwrap_or(default)
     }
 
     pub(crate) fn runs(&self, check: AutomaticCheck) -> bool {

@@ -45,6 +45,14 @@ impl<'a> Schema<'a> {
     }
 }
 
+/// Whether the table's own history says so.
+fn was_renamed(stats: &TableStats, column: &Column) -> bool {
+    let history = stats.record.iter().flat_map(|record| &record.history);
+    history
+        .filter(|entry| entry.id == column.id)
+        .any(|entry| matches!(&entry.change, Change::Renamed { from } if *from == column.name))
+}
+
 /// The columns as they were before each change that the table's own history dates from `since` on.
 fn recently_changed(stats: &TableStats, since: i64) -> Vec<Column> {
     let history = stats.record.iter().flat_map(|record| &record.history).filter(|entry| entry.ts >= since);
@@ -84,7 +92,8 @@ impl Judge<'_> {
             let former = Schema::of(&earlier).by_name;
             let new = earlier.iter().map(|before| {
                 let holder = schema.by_id.get(&before.id).map(|column| column.name.as_str());
-                let is_id_reused = holder.is_some_and(|name| name != before.name && former.contains_key(name));
+                let is_id_reused = holder.is_some_and(|name| name != before.name && former.contains_key(name))
+                    && !was_renamed(stats, before);
                 ChangedColumn { before: before.clone(), is_id_reused, seen_at: now, period }
             });
             for change in known.cloned().chain(new).filter(is_first_state) {

@@ -6,10 +6,10 @@ use stats_core::{Grain, Period};
 use super::progress::SeriesProgress;
 use super::timeline::Timeline;
 use super::{Direction, Judge, Judgement, Progress, ruled};
-use crate::config::{AutomaticCheck, CoverageRule, Settings};
+use crate::config::{AutomaticCheck, CoverageRule, Settings, Severity};
 use crate::coverage::{Experiment, features_of};
 use crate::time::{DAY, HOUR};
-use crate::{Check, CheckResult, Measure, Status, Test};
+use crate::{Check, CheckResult, Expected, Measure, Status, Test};
 
 /// Enough for a stream that a daily job fills, a day late.
 const LONGEST_SILENCE: i64 = 3 * DAY;
@@ -61,19 +61,21 @@ impl Judgement {
     pub(crate) fn conclude_stream(&mut self, name: &str, settings: &Settings<'_, CoverageRule>, now: i64) {
         let (timeline, automatic) = (Timeline { points: Vec::new(), grain: Grain::Hour }, &settings.automatic);
         let judge = Judge::new(name, &timeline, automatic, now);
+        let is_watched = automatic.runs(AutomaticCheck::Freshness);
         let Some(newest) = self.newest else {
             let note = "No hour is stored within the retention.";
-            let test = Test::new(Check::Coverage, None);
-            return self.results.push(judge.noted(&test, judge.present(), Status::Unknown, note));
+            // Without a result, the incident of a stream that has stopped would resolve when its last hour expires.
+            let checks = [Check::Coverage].into_iter().chain(is_watched.then_some(Check::Freshness));
+            let unknown = |check| judge.noted(&Test::new(check, None), judge.present(), Status::Unknown, note);
+            return self.results.extend(checks.map(unknown));
         };
-        if automatic.runs(AutomaticCheck::Freshness) {
-            let silence = (now - newest - HOUR).max(0);
-            let (status, note) = match silence > LONGEST_SILENCE {
-                true => (Status::Warn, format!("The newest records are {} old.", counted(silence / DAY, "day"))),
-                false => (Status::Pass, "Records are arriving.".to_owned()),
-            };
+        if is_watched {
+            let [silence, longest] = [(now - newest - HOUR).max(0), LONGEST_SILENCE].map(|span| span / HOUR);
+            let status = automatic.severity_or(Severity::Warn).status(silence > longest);
+            let note = format!("The newest hour ended {} ago; {longest} are allowed.", counted(silence, "hour"));
             let result = judge.noted(&Test::new(Check::Freshness, None), newest, status, note);
-            self.results.push(CheckResult { observed: Some(silence as f64 / HOUR as f64), ..result });
+            let (observed, expected) = (Some(silence as f64), Expected::between(None, Some(longest as f64)));
+            self.results.push(CheckResult { observed, expected, ..result });
         }
         for rule in settings.rules.iter().filter(|rule| !rule.experiments.is_empty()) {
             if !self.progress.series.keys().any(|experiment| rule.experiments.matches(experiment)) {

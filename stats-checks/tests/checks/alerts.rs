@@ -264,3 +264,15 @@ async fn two_routes_to_one_channel_send_one_message() {
     world.check().await;
     assert_eq!(receiver.events(), ["opened"]);
 }
+
+#[tokio::test]
+async fn a_rollback_resolves_the_incident_of_the_snapshot_that_it_undoes() {
+    let (mut world, receiver) = with_webhook("").await;
+    world.table.periods.push(usual(day(30), Grain::Day));
+    world.table.periods.iter_mut().for_each(|period| period.grain = Grain::Snapshot);
+    spoil(world.newest());
+    world.collect_and_check().await;
+    world.table.periods.pop();
+    world.collect_and_check().await;
+    assert_eq!(receiver.events(), ["opened", "resolved"]);
+}

@@ -4,6 +4,7 @@ use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
 use stats_checks::Event;
 use stats_coverage::{Label, Samples, Stream};
 
+use crate::receiver::Receiver;
 use crate::world::{NONE, World, day, problems, verdict};
 
 /// Stores 1,000 samples for each hour. `age` is in 80% of them and `city` in `city` of them.
@@ -67,10 +68,26 @@ async fn a_stream_that_has_stopped_and_a_rule_for_no_experiment_do_not_pass() {
     let world = World::with_config("streams: [{name: clicks, rules: [{coverage: age, experiments: prdo}]}]").await;
     append(&world, "prod", 0..50, 900).await;
     let report = world.run().await;
-    assert_eq!(verdict(&report, "freshness"), "pass: Records are arriving.");
+    assert_eq!(verdict(&report, "freshness"), "pass: The newest hour ended 4 hours ago; 72 are allowed.");
     assert_eq!(verdict(&report, "coverage age [coverage(age)]"), "unknown: The rule matches no running experiment.");
     world.clock.advance(4 * DAY_MILLIS);
-    assert_eq!(verdict(&world.run().await, "freshness"), "warn: The newest records are 4 days old.");
+    assert_eq!(verdict(&world.run().await, "freshness"), "warn: The newest hour ended 100 hours ago; 72 are allowed.");
     append(&world, "prod", 148..149, 900).await;
     assert_eq!(world.run().await.subjects[0].event.as_ref().unwrap().0, Event::Resolved);
+}
+
+#[tokio::test]
+async fn a_stopped_streams_incident_outlasts_its_hours_and_ends_with_the_stream() {
+    let receiver = Receiver::start().await;
+    let world = World::with_config(&format!("alerts: [webhook: {{url: '{}'}}]", receiver.url)).await;
+    append(&world, "a", 0..50, 900).await;
+    for days in [4, 100] {
+        world.clock.advance(days * DAY_MILLIS);
+        world.run().await;
+    }
+    assert_eq!(receiver.events(), ["opened"]);
+    Stream::new(world.store.clone(), "clicks").unwrap().delete().await.unwrap();
+    world.check().await;
+    let is_of_stream = |post: &serde_json::Value| post["incident"]["subject"]["name"] == "clicks";
+    assert_eq!(receiver.take().into_iter().find(is_of_stream).unwrap()["event"], "resolved");
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::dictionary::Dictionary;
+use super::dictionary::{Dictionary, Experiments};
 use super::rejects::Reject;
 use super::{Fields, NO_EXPERIMENT};
 use crate::segment::Rows;
@@ -17,6 +17,7 @@ use crate::{Label, bits, names};
 pub(super) struct Rules {
     pub fields: Arc<Fields>,
     pub dictionary: Arc<Dictionary>,
+    pub experiments: Arc<Experiments>,
     /// The times that the store keeps.
     pub window: RangeInclusive<i64>,
     /// Set for a part of a file that was ingested before: only these hours are wanted from it, and no complaints.
@@ -104,7 +105,7 @@ impl<'a> BatchBuilder<'a> {
     #[cold]
     fn add_cell(&mut self, hour: i64, experiment: usize) -> Result<usize, String> {
         let name = &self.experiments[experiment];
-        self.rules.dictionary.admit_experiment(hour, name)?;
+        self.rules.experiments.admit(hour, name)?;
         self.cells.insert((hour, experiment), self.batch.cells.len());
         self.batch.cells.push((hour, name.clone(), Rows::default()));
         Ok(self.batch.cells.len() - 1)

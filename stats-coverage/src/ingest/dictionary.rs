@@ -13,8 +13,11 @@ pub(super) struct Dictionary(Mutex<Known>);
 struct Known {
     features: Vec<String>,
     bits: HashMap<String, usize>,
-    experiments: HashMap<i64, HashSet<String>>,
 }
+
+/// The experiments that one source has in each hour.
+#[derive(Debug, Default)]
+pub(super) struct Experiments(Mutex<HashMap<i64, HashSet<String>>>);
 
 pub(super) fn too_many_features() -> String {
     format!("the stream would have more than {MAX_FEATURES} features")
@@ -24,13 +27,13 @@ impl Dictionary {
     /// Starts from the features that the stream already has, so that they count towards the limit.
     pub(super) fn new(features: Vec<String>) -> Self {
         let bits = features.iter().cloned().zip(0..).collect();
-        Self(Mutex::new(Known { features, bits, experiments: HashMap::default() }))
+        Self(Mutex::new(Known { features, bits }))
     }
 
     /// The bit of each name. If one is refused, none is added.
     pub(super) fn bits_of(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>, String> {
         let names = names.iter().map(|name| names::checked("feature", name.as_ref())).collect::<Result<Vec<_>, _>>()?;
-        let Known { features, bits, .. } = &mut *self.0.lock();
+        let Known { features, bits } = &mut *self.0.lock();
         let new: HashSet<&String> = names.iter().filter(|name| !bits.contains_key(*name)).collect();
         if features.len() + new.len() > MAX_FEATURES {
             return Err(too_many_features());
@@ -47,10 +50,12 @@ impl Dictionary {
     pub(super) fn features(&self) -> Vec<String> {
         self.0.lock().features.clone()
     }
+}
 
-    pub(super) fn admit_experiment(&self, hour: i64, name: &str) -> Result<(), String> {
+impl Experiments {
+    pub(super) fn admit(&self, hour: i64, name: &str) -> Result<(), String> {
         let mut known = self.0.lock();
-        let experiments = known.experiments.entry(hour).or_default();
+        let experiments = known.entry(hour).or_default();
         if !experiments.contains(name) {
             if experiments.len() == MAX_EXPERIMENTS {
                 return Err(format!("the hour would have more than {MAX_EXPERIMENTS} experiments"));

@@ -89,17 +89,18 @@ impl FileMark {
     /// Notes that the hours of `span` were deleted, and says whether any of the file's records may be left.
     fn open_gap(&mut self, span: &std::ops::RangeInclusive<i64>) -> bool {
         let (first, last) = (*self.hours.start(), *self.hours.end());
-        if first <= *span.end() && *span.start() <= last {
-            self.gaps.push(span.clone());
-            self.gaps.sort_by_key(|gap| *gap.start());
-            self.gaps.dedup_by(|next, kept| {
-                let joined = *next.start() <= kept.end().saturating_add(HOUR_MILLIS);
-                if joined {
-                    *kept = *kept.start()..=*kept.end().max(next.end());
-                }
-                joined
-            });
+        if last < *span.start() || *span.end() < first {
+            return true;
         }
+        self.gaps.push(span.clone());
+        self.gaps.sort_by_key(|gap| *gap.start());
+        self.gaps.dedup_by(|next, kept| {
+            let joined = *next.start() <= kept.end().saturating_add(HOUR_MILLIS);
+            if joined {
+                *kept = *kept.start()..=*kept.end().max(next.end());
+            }
+            joined
+        });
         !self.gaps.iter().any(|gap| gap.contains(&first) && gap.contains(&last))
     }
 }

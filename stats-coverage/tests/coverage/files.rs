@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
-use stats_coverage::{IngestReport, Result};
+use stats_coverage::{IngestReport, Result, TimeRange};
 
 use crate::harness::{HOURS, Harness, START, assert_says};
 use crate::model::{csv, json_lines, records};
@@ -147,6 +147,7 @@ async fn a_file_whose_hours_have_expired_is_still_known() {
     harness.added(csv(&all)).await;
     harness.clock.advance(100 * DAY_MILLIS);
     harness.stream.compact().await.unwrap();
+    harness.stream.delete_hours(TimeRange { from: Some(harness.now()), to: None }).await.unwrap();
     assert_eq!(harness.added(csv(&all)).await, 0);
     harness.set_retention(200 * DAY_MILLIS).await;
     assert_eq!((harness.added(csv(&all)).await, harness.added(csv(&all)).await), (50, 0));
@@ -219,4 +220,17 @@ async fn many_files_count_once_wherever_their_ingest_is_killed() {
         ingest_all(&harness, &files, "log").await.unwrap();
         harness.assert_holds(&all).await;
     }
+}
+
+#[tokio::test]
+async fn files_together_have_their_own_limits_and_list_a_malformed_record_once() {
+    let mut harness = Harness::new().await;
+    harness.options.skip_bad = true;
+    let file = |first: u32| {
+        let records = (first..first + 600).map(|number| format!("{{\"ts\":{START},\"experiment\":{number}}}\n"));
+        records.collect::<String>() + "{broken\n"
+    };
+    let (report, _) = ingest_all(&harness, &[file(0), file(600), file(0)], "log").await.unwrap();
+    assert_eq!((report.records, report.malformed, report.files_unchanged), (1200, 2, 1));
+    assert_eq!(std::fs::read_to_string(harness.path("bad.rejects.jsonl")).unwrap().lines().count(), 2);
 }

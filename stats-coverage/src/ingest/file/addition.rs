@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
+
 use super::super::dictionary::Dictionary;
 use super::super::intake::{Intake, Jobs};
 use super::super::writer::Writer;
@@ -56,6 +58,8 @@ pub(super) struct FileReader {
     pub options: IngestOptions,
     /// The same for all of them, so that their rows fit together.
     pub dictionary: OnceLock<Arc<Dictionary>>,
+    /// Those of the files with something new.
+    pub heads: Mutex<Vec<u64>>,
 }
 
 impl FileReader {
@@ -76,6 +80,11 @@ impl FileReader {
         if !has_more && resume.as_ref().is_some_and(|resume| resume.gaps.is_empty()) {
             return Ok(None);
         }
+
+        if self.heads.lock().contains(&head) {
+            return Err(Error::Conflict(format!("{name} starts like a file that is not published yet")));
+        }
+        self.heads.lock().push(head);
 
         let dictionary = self.dictionary.get_or_init(|| Dictionary::new(snapshot.names).into()).clone();
         let mut intake = Intake::new(&self.stream, &self.options, name, dictionary, window.clone());

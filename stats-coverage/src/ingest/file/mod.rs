@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use futures::{StreamExt, stream};
+use futures::{FutureExt, StreamExt, stream};
 
 use self::addition::{Addition, FileReader};
 use self::input::Input;
@@ -81,7 +81,7 @@ impl Ingest {
                 let outcomes = match others.is_empty() || is_contested {
                     true => vec![self.file(first).await],
                     false => match self.together(rest).await {
-                        // Another process has one of the files too, two of them start alike, or they pass a limit.
+                        // Another process has one of the files too, or together they pass a limit.
                         Err(Error::Conflict(_) | Error::Invalid(_)) => {
                             is_contested = true;
                             continue;
@@ -136,7 +136,7 @@ impl Ingest {
     /// Publishes the first files in one commit, and gives their outcomes. It stops when the buffer is full, and at a
     /// file that fails, which may have filled the dictionary.
     async fn together(&mut self, paths: &[&PathBuf]) -> Result<Vec<Result<()>>> {
-        let reader = self.file_reader(self.options.buffer_bytes / (FILES_AT_ONCE + 1));
+        let reader = self.file_reader(self.options.buffer_bytes / 2 / FILES_AT_ONCE);
         let read = async |path: &Path| {
             let name = path.display().to_string();
             let input = File::open(path).and_then(|file| Input::new(file, true));
@@ -145,8 +145,9 @@ impl Ingest {
         // Which feature a CSV column is depends on the files before it.
         let are_parquet = paths.iter().all(|path| path.extension().is_some_and(|extension| extension == "parquet"));
         let buffered = AtomicUsize::new(0);
-        let reads: Vec<_> = paths.iter().map(|path| read(path)).collect();
-        let reads = reads.into_iter().take_while(|_| buffered.load(Relaxed) <= self.options.buffer_bytes);
+        let mut waiting = paths.iter().map(|path| read(path).boxed()).collect::<Vec<_>>().into_iter();
+        let has_room = || buffered.load(Relaxed) <= self.options.buffer_bytes / 2;
+        let reads = std::iter::from_fn(|| waiting.next().filter(|_| has_room()));
         let mut reads = stream::iter(reads).buffered(if are_parquet { FILES_AT_ONCE } else { 1 });
 
         let (mut outcomes, mut additions, mut writers) = (Vec::new(), Vec::new(), Vec::<Writer>::new());
@@ -158,6 +159,9 @@ impl Ingest {
                     additions.push(addition);
                     writers.push(writer);
                 }
+                // Only once the files before it are published can it be told what it adds.
+                Err(Error::Conflict(_)) if !outcomes.is_empty() => break,
+                Err(error @ Error::Conflict(_)) => return Err(error),
                 Err(error) => {
                     outcomes.push(Err(error));
                     break;
@@ -166,6 +170,7 @@ impl Ingest {
             outcomes.push(Ok(()));
         }
         drop(reads);
+        drop(waiting);
         let unchanged = outcomes.iter().flatten().count() - additions.len();
         if let Some(writer) = writers.into_iter().reduce(Writer::unite) {
             self.publish(writer, additions).await?;
@@ -176,7 +181,7 @@ impl Ingest {
 
     fn file_reader(&self, buffer_bytes: usize) -> FileReader {
         let options = IngestOptions { buffer_bytes, ..self.options.clone() };
-        FileReader { stream: self.stream.clone(), options, dictionary: Default::default() }
+        FileReader { stream: self.stream.clone(), options, dictionary: Default::default(), heads: Default::default() }
     }
 
     async fn publish(&mut self, mut writer: Writer, additions: Vec<Addition>) -> Result<()> {
