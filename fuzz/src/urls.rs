@@ -19,7 +19,7 @@ pub(crate) fn run(input: &[u8]) -> bool {
     let password = text.split_once("://").and_then(|(_, rest)| Some(rest.rsplit_once('@')?.0.split_once(':')?.1));
     let is_secret = password.is_some_and(|password| password.contains("PASSWORD"))
         && text.matches("PASSWORD").count() == 1
-        && !text.to_lowercase().contains(PASSWORD);
+        && !text.to_lowercase().replace(['\t', '\n', '\r'], "").contains(PASSWORD);
     let url = StoreUrl::parse(&text.replace("PASSWORD", PASSWORD));
     let nodes = |url: &StoreUrl| url.addresses(url.options(&["nodes"])?.text("nodes"), 1);
     let shown = match &url {
