@@ -153,7 +153,10 @@ def delta(table: Path, featwatch: str) -> None:
         # Without the scheme, PyArrow reads the partition's column as a dictionary, which deltalake cannot write.
         write_deltalake(copy, pq.read_table(new, partitioning=partitioning(flavor="hive")), mode="append")
 
-    peers = {"DuckDB, grouped count": "duckdb-delta", "Polars": "polars-delta", "deltalake, from the log": "deltalake"}
+    peers = {"DuckDB, grouped count": "duckdb-delta", "Polars": "polars-delta"}
+    # The log has statistics of the first 32 columns only.
+    if len(json.loads((table / "expected.json").read_text())[0]["nulls"]) <= 32:
+        peers["deltalake, from the log"] = "deltalake"
     files(table, featwatch, "delta", peers, append)
 
 

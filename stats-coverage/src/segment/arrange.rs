@@ -6,6 +6,8 @@ use crate::bits::{self, count_inline, vectorized};
 
 const SAMPLE_RECORDS: usize = 1024;
 const MAX_FAMILIES: usize = 256;
+/// Every feature is compared with every family, which a small segment cannot repay.
+const RECORDS_PER_FAMILY: usize = 16;
 /// With two bits of label and 32 of record number, the sort key fills a word.
 const SORT_FEATURES: usize = 30;
 
@@ -33,7 +35,7 @@ pub(super) fn families(rows: &Rows) -> Vec<Family> {
         let like = vectorized!(find_like(&sample, &families, column, spread * 2 / 3));
         if let Some(like) = like {
             families[like].followers.push(feature);
-        } else if families.len() < MAX_FAMILIES {
+        } else if families.len() < MAX_FAMILIES.min(rows.len().div_ceil(RECORDS_PER_FAMILY)) {
             families.push(Family { leader: feature, followers: Vec::new(), spread });
         }
     }

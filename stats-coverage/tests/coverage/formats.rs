@@ -152,6 +152,7 @@ async fn parquet_agrees_for_every_page_format() {
     let all = records(2, 2500, HOURS);
     for (version, compression, page_rows) in [
         (WriterVersion::PARQUET_1_0, Compression::SNAPPY, 77),
+        (WriterVersion::PARQUET_1_0, Compression::ZSTD(Default::default()), 300),
         (WriterVersion::PARQUET_2_0, Compression::ZSTD(Default::default()), 1001),
     ] {
         let properties = WriterProperties::builder().set_writer_version(version).set_compression(compression);

@@ -128,7 +128,7 @@ impl Ingest {
             }
         }
         if is_large {
-            cpu::run(return_freed_memory).await;
+            cpu::run(cpu::return_freed_memory).await;
         }
         Ok(())
     }
@@ -203,16 +203,5 @@ impl Ingest {
             self.stream.tidy(Effort::Light, &BTreeSet::new()).await?;
         }
         Ok(())
-    }
-}
-
-/// glibc keeps freed memory with the thread that had it. Other threads read the next file, so over many large ones an
-/// ingest would hold twice what it uses.
-fn return_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    #[expect(unsafe_code, reason = "the call has no safe wrapper")]
-    // SAFETY: it takes an integer, and touches only free memory, under the allocator's own locks.
-    unsafe {
-        libc::malloc_trim(0);
     }
 }

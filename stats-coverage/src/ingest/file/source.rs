@@ -12,9 +12,9 @@ use super::super::intake::Jobs;
 use super::super::options::Role;
 use super::super::parse::ParquetFile;
 use super::input::{Format, Input};
-use super::marks;
 use super::text::TextReader;
-use crate::{Error, Fields, NO_EXPERIMENT, Notify, Result};
+use super::{SMALL_FILE_BYTES, marks};
+use crate::{Error, Fields, NO_EXPERIMENT, Notify, Result, cpu};
 
 /// The start of a file that an earlier ingest has read.
 pub(super) struct Resume {
@@ -70,6 +70,10 @@ impl Source {
         }
         let rules = Rules { only_hours: resume.map(|resume| resume.gaps.into()), ..self.rules.clone() };
         let file = Arc::new(guarded(name, || ParquetFile::open(input.file.try_clone()?, &rules))?);
+        if consumed.len > SMALL_FILE_BYTES as u64 {
+            // Most of the footer is gone now.
+            cpu::return_freed_memory();
+        }
         self.check_columns(|role| file.has(role))?;
         let names = file.names();
         self.jobs.submit(|| Ok(names));

@@ -6,6 +6,7 @@ mod json;
 mod json_keys;
 mod json_syntax;
 mod parquet;
+mod parquet_footer;
 mod parquet_levels;
 mod parquet_values;
 mod values;

@@ -13,16 +13,15 @@ use arrow_schema::{DataType, Field};
 use foldhash::HashMap;
 use kvstore_api::Bytes;
 use parking_lot::Mutex;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::file::metadata::ParquetStatisticsPolicy;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
 use parquet::file::reader::{ChunkReader, Length};
-use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::schema::types::ColumnDescPtr;
 
 use super::super::batch::{Batch, BatchBuilder, Head, Rules};
 use super::super::options::Role;
 use super::super::rejects::{Place, Reject};
-use super::parquet_levels::read_presence;
+use super::parquet_footer::{self, Chunk};
+use super::parquet_levels::LevelReader;
 use super::parquet_values::Scalars;
 use super::values;
 use crate::limits::MAX_NESTING;
@@ -54,12 +53,19 @@ struct Nested {
     bit: usize,
 }
 
+/// A feature that is a top-level column of single values.
+struct Flat {
+    column: ColumnDescPtr,
+    bit: usize,
+    /// By row group.
+    chunks: Vec<Chunk>,
+}
+
 pub(in crate::ingest) struct ParquetFile {
     file: SharedFile,
+    /// Of the fields that Arrow reads.
     metadata: ArrowReaderMetadata,
-    /// Each flat feature's leaf column and bit.
-    flat: Vec<(usize, usize)>,
-    projection: ProjectionMask,
+    flat: Vec<Flat>,
     nested: Vec<Nested>,
     named: Vec<u64>,
 }
@@ -67,13 +73,7 @@ pub(in crate::ingest) struct ParquetFile {
 impl ParquetFile {
     pub(in crate::ingest) fn open(file: File, rules: &Rules) -> Result<Self> {
         let file = SharedFile { len: file.metadata()?.len(), file: Arc::new(Mutex::new(file)), at: 0 };
-        // Without the writer's Arrow schema, each Parquet type has one Arrow type.
-        let options = ArrowReaderOptions::new()
-            .with_skip_arrow_metadata(true)
-            .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
-            .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
-            .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let metadata = ArrowReaderMetadata::load(&file, options)?;
+        let metadata = ArrowReaderMetadata::load(&file, parquet_footer::options())?;
         let schema = metadata.parquet_schema();
         let leaves: HashMap<_, _> =
             (0..schema.num_columns()).map(|leaf| (schema.get_column_root_idx(leaf), leaf)).collect();
@@ -96,8 +96,12 @@ impl ParquetFile {
         let mut named = Vec::new();
         bits.iter().for_each(|bit| bits::insert(&mut named, *bit));
         features.iter_mut().zip(&bits[flat_leaves.len()..]).for_each(|(field, bit)| field.bit = *bit);
-        let (flat, projection) = (flat_leaves.into_iter().zip(bits).collect(), ProjectionMask::roots(schema, roots));
-        Ok(Self { file, metadata, flat, projection, nested, named })
+        let flat = flat_leaves.into_iter().zip(bits).map(|(leaf, bit)| {
+            let chunks = metadata.metadata().row_groups().iter().map(|group| Chunk::of(group.column(leaf))).collect();
+            Flat { column: schema.column(leaf), bit, chunks }
+        });
+        let (flat, metadata) = (flat.collect(), parquet_footer::narrowed(metadata.metadata(), &roots)?);
+        Ok(Self { file, metadata, flat, nested, named })
     }
 
     pub(in crate::ingest) fn has(&self, role: Role) -> bool {
@@ -123,7 +127,6 @@ impl ParquetFile {
     pub(in crate::ingest) fn parse(&self, piece: &Piece, rules: &Rules) -> Result<Batch> {
         let columns = self.flat_presence(piece)?;
         let mut arrow = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
-            .with_projection(self.projection.clone())
             .with_row_groups(vec![piece.group])
             .with_offset(piece.rows.start)
             .with_limit(piece.rows.len())
@@ -150,15 +153,12 @@ impl ParquetFile {
     }
 
     fn flat_presence(&self, piece: &Piece) -> Result<Columns> {
-        let group = self.metadata.metadata().row_group(piece.group);
         let (file, mut columns) = (Arc::new(self.file.clone()), Columns::new(self.named.len(), piece.rows.len()));
-        for (leaf, bit) in &self.flat {
-            let chunk = group.column(*leaf);
-            if chunk.column_descr().max_def_level() == 0 {
-                columns.column_mut(*bit).fill(!0);
-            } else {
-                let pages = SerializedPageReader::new(file.clone(), chunk, group.num_rows() as usize, None)?;
-                read_presence(pages, piece.rows.clone(), columns.column_mut(*bit))?;
+        let mut levels = LevelReader::default();
+        for Flat { column, bit, chunks } in &self.flat {
+            match column.max_def_level() {
+                0 => columns.column_mut(*bit).fill(!0),
+                _ => levels.read(&file, column, chunks[piece.group], piece.rows.clone(), columns.column_mut(*bit))?,
             }
         }
         Ok(columns)
