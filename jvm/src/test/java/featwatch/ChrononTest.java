@@ -111,7 +111,9 @@ class ChrononTest {
       assertEquals(1, await(sandbox.store.collect(other, options.replace())).periodsWritten());
       CollectOptions profile = new CollectOptions().name("profiled").profile("country");
       assertTrue(await(sandbox.store.collect(other, profile)).toString().contains("Profiled"));
-      String dropped = await(sandbox.store.collect(other, profile.profile())).notes().toString();
+      String kept = await(sandbox.store.collect(other, profile.profile())).notes().toString();
+      assertTrue(!kept.contains("Deleted"), kept);
+      String dropped = await(sandbox.store.collect(other, profile.profile("device"))).notes().toString();
       assertTrue(dropped.contains("Deleted the frequent values of 1 column"), dropped);
       assertFails(sandbox.store.collect(folder.resolve("absent").toString()), invalid, "absent");
       assertFails(sandbox.store.collect("db.t", new CollectOptions().catalog("hive://x")), invalid, "catalog");
