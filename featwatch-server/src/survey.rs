@@ -164,8 +164,8 @@ impl Survey {
 
 impl Pipeline {
     fn new(subject: Subject, report: Option<SubjectReport>, incident: Option<Incident>) -> Self {
-        let parts = report.map(|one| (one.owner, one.results, one.newest, trend(&one.recent)));
-        let (owner, results, newest, trend) = parts.unwrap_or_default();
+        let parts = report.map(|one| (one.owner, one.results, one.newest, one.recent));
+        let (owner, results, newest, mut recent) = parts.unwrap_or_default();
         let mut by_check = BTreeMap::<_, Vec<_>>::new();
         results.iter().for_each(|result| by_check.entry(result.test.check).or_default().push(result));
         let checks = by_check.into_iter().map(|(check, results)| (check, Counts::of(results))).collect();
@@ -199,7 +199,7 @@ impl Pipeline {
                 .filter_map(|(index, column)| Some((column.name.as_str().into(), period.null_rate(index)?)))
         });
         let null_rates = null_rates.collect();
-        let newest = newest.map(|(_, period)| Period { nulls: Vec::new(), ranges: Vec::new(), ..period });
+        let (trend, newest) = (trend(&recent), recent.pop());
         Self { subject, owner, status, reason, checks, incident, findings, newest, null_rates, drifts, trend }
     }
 

@@ -83,7 +83,8 @@ impl Hook {
         Self { deadline, ..self }
     }
 
-    /// Takes output tables as names in the catalog at `url`, which [`Catalog::connect`](crate::tables::Catalog::connect) describes.
+    /// Takes output tables as names in the catalog at `url`, which
+    /// [`Catalog::connect`](crate::tables::Catalog::connect) describes.
     #[must_use]
     pub fn with_catalog(self, url: impl Into<String>) -> Self {
         Self { catalog: Some(url.into()), ..self }

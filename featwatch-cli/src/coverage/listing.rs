@@ -1,8 +1,9 @@
 //! What the store and its streams hold.
 
 use anyhow::Result;
+use featwatch::kvstore::thousands;
 use featwatch_server::answers;
-use indicatif::{HumanBytes, HumanCount};
+use indicatif::HumanBytes;
 
 use super::Selection;
 use super::query::{percent, with_numbers_from};
@@ -22,7 +23,7 @@ pub(super) async fn streams(context: &Context) -> Result<()> {
                 printable(&info.stream),
                 info.first_hour.map_or("-".into(), format_time),
                 info.last_hour.map_or("-".into(), format_time),
-                HumanCount(info.records).to_string(),
+                thousands(info.records),
                 info.experiments.len().to_string(),
                 info.features.to_string(),
                 HumanBytes(info.segment_bytes).to_string(),
@@ -45,7 +46,7 @@ pub(super) async fn features(selection: &Selection, context: &Context) -> Result
     context.output(&features, || {
         let mut table = table(["Feature", "Covered", "Coverage"]);
         for row in &features {
-            table.add_row([printable(&row.feature), HumanCount(row.covered).to_string(), percent(row.coverage)]);
+            table.add_row([printable(&row.feature), thousands(row.covered), percent(row.coverage)]);
         }
         with_numbers_from(1, table)
     })

@@ -2,7 +2,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use comfy_table::{CellAlignment, Table};
 use featwatch::coverage::{self, Coverage, Rollup};
-use indicatif::HumanCount;
+use featwatch::kvstore::thousands;
 
 use super::Selection;
 use crate::context::{Context, printable, table};
@@ -66,7 +66,7 @@ fn side_by_side(rows: &[Coverage]) -> String {
     let mut table = table(["Feature", "From", "Experiment", "Records", "Covered"].into_iter().chain(shares));
     for row in rows {
         let names = [printable(&row.feature), format_time(row.hour), printable(&row.experiment)];
-        let covered = row.covered.map_or("unknown".into(), |covered| HumanCount(covered.all()).to_string());
+        let covered = row.covered.map_or("unknown".into(), |covered| thousands(covered.all()));
         let shares = [
             row.coverage(),
             row.positive_share(),
@@ -74,7 +74,7 @@ fn side_by_side(rows: &[Coverage]) -> String {
             row.positive_coverage(),
             row.negative_coverage(),
         ];
-        table.add_row([&names[..], &[HumanCount(row.total.all()).to_string(), covered], &shares.map(percent)].concat());
+        table.add_row([&names[..], &[thousands(row.total.all()), covered], &shares.map(percent)].concat());
     }
     with_numbers_from(3, table)
 }

@@ -4,9 +4,8 @@ use anyhow::{Context as _, Result};
 use clap::Args;
 use comfy_table::{CellAlignment, Table};
 use featwatch::checks::Distribution;
-use featwatch::kvstore::did_you_mean;
+use featwatch::kvstore::{did_you_mean, thousands};
 use featwatch::stats::{Bound, Extent, Grain, Period, TableStats, ValueRange};
-use indicatif::HumanCount;
 
 use super::distribution;
 use crate::context::{printable, table};
@@ -167,7 +166,7 @@ pub(super) fn label(grain: Grain, start: i64, dropped: bool) -> String {
 }
 
 pub(super) fn count(count: Option<u64>) -> String {
-    count.map_or(UNKNOWN.into(), |count| HumanCount(count).to_string())
+    count.map_or(UNKNOWN.into(), thousands)
 }
 
 /// Rounding never hides that there are some nulls, or some values.
