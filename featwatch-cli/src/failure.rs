@@ -1,9 +1,8 @@
 //! Turns errors into messages and exit codes.
 
-use std::fmt;
 use std::process::ExitCode;
 
-use featwatch::kvstore::{Error, ErrorKind};
+use featwatch::{Error, Hint, kvstore};
 
 use crate::context::printable;
 
@@ -12,28 +11,45 @@ pub(crate) const CHECK_FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 const UNREACHABLE: u8 = 3;
 
-#[derive(Debug)]
-struct Unreachable(anyhow::Error);
-
-impl fmt::Display for Unreachable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#}", self.0)
-    }
+/// The first of featwatch's own errors among the causes. Any other cause is bad input.
+fn own_cause(error: &anyhow::Error) -> Option<Error> {
+    error.chain().find_map(|cause| {
+        let of_store = || cause.downcast_ref::<kvstore::Error>().cloned().map(Error::from);
+        cause.downcast_ref::<Error>().cloned().or_else(of_store)
+    })
 }
 
-impl std::error::Error for Unreachable {}
-
-/// Marks an error as a source that could not be reached. Store errors among an error's sources need no mark,
-/// and any other error counts as bad input.
-pub(crate) fn unreachable(error: impl Into<anyhow::Error>) -> anyhow::Error {
-    Unreachable(error.into()).into()
+/// An error with its causes, and below it what the user can do.
+pub(crate) fn describe(error: &anyhow::Error) -> String {
+    let message = format!("{error:#}");
+    let mut lines: Vec<_> = message.lines().map(printable).collect();
+    lines.extend(own_cause(error).iter().flat_map(Error::hints).map(advice));
+    lines.join("\n")
 }
 
 pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
-    let message = format!("{error:#}").lines().map(printable).collect::<Vec<_>>().join("\n");
-    eprintln!("error: {message}");
-    let unreachable = error.chain().any(|cause| {
-        cause.is::<Unreachable>() || cause.downcast_ref::<Error>().is_some_and(|e| e.kind() != ErrorKind::InvalidInput)
-    });
-    ExitCode::from(if unreachable { UNREACHABLE } else { BAD_INPUT })
+    eprintln!("error: {}", describe(error));
+    let is_outage = own_cause(error).is_some_and(|cause| cause.is_outage());
+    ExitCode::from(if is_outage { UNREACHABLE } else { BAD_INPUT })
+}
+
+/// A hint in the words of the command line.
+pub(crate) fn advice(hint: &Hint) -> String {
+    let text = match hint {
+        Hint::ChooseTimeColumn => "choose one with --time-column, or with time_column in featwatch.yaml",
+        Hint::GiveCatalog => "a name in a catalog needs --catalog",
+        Hint::RenameOrReplace => "choose another name with --name, or pass --replace to set that table's history aside",
+        Hint::LengthenRetention => "`featwatch store set --retention` lengthens the retention",
+        Hint::RaiseCellCap => "`featwatch store set --max-cells` raises the cap",
+        Hint::ImportPartly => "--partial imports the rest",
+        Hint::SkipBadRecords => "--skip-bad stores the good records",
+        Hint::IngestAsNew => "--as-new counts the file anyway",
+        Hint::AcceptLoss => "--accept-loss goes on from the earliest offset",
+        Hint::CollectFirst => "run `featwatch collect` first",
+        Hint::Inspect => "`featwatch inspect` shows them",
+        Hint::ListTables => "`featwatch tables` lists the tables",
+        Hint::ListSetAside => "`featwatch schema` lists them",
+        Hint::ShowSetAside { table, number } => &format!("`featwatch show {table} --replaced {number}` shows it"),
+    };
+    format!("hint: {}", printable(text))
 }

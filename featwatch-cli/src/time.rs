@@ -1,8 +1,8 @@
 //! Time arguments. Their spellings are shared with the HTTP API.
 
 use clap::Args;
-use featwatch_server::time::parse_end;
-pub(crate) use featwatch_server::time::{format_duration, format_time, parse_duration, parse_time};
+use featwatch::time::parse_end;
+pub(crate) use featwatch::time::{format_duration, format_time, parse_duration, parse_time};
 
 /// `--from` and `--to`, in epoch milliseconds, both inclusive.
 #[derive(Args, Clone, Copy, Debug)]

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use featwatch::KVStore;
 use featwatch::checks::{self, Check, CheckResult, Config, Distribution, Profiles};
-use featwatch::coverage::{self, Counts, FeatureTable, Stream, StreamInfo, TimeRange};
-use featwatch::kvstore::{Error, Result, counted, thousands};
+use featwatch::coverage::{Counts, FeatureTable, Stream, StreamInfo, TimeRange};
 use featwatch::stats::{Column, Grain, Period, Query, Reader, SchemaChange, TableStats};
+use featwatch::wording::{counted, thousands};
+use featwatch::{Error, KVStore, Result};
 use serde::Serialize;
 
 /// How many tables' statistics are in memory while they are listed.
@@ -178,7 +178,7 @@ pub async fn backtest(
 }
 
 /// The answer of `coverage streams`.
-pub async fn streams(store: &Arc<dyn KVStore>) -> coverage::Result<Vec<StreamInfo>> {
+pub async fn streams(store: &Arc<dyn KVStore>) -> featwatch::Result<Vec<StreamInfo>> {
     let mut streams = Vec::new();
     for name in Stream::list(store).await? {
         streams.push(Stream::new(store.clone(), &name)?.info().await?);
@@ -204,7 +204,7 @@ pub async fn features(
     stream: &Stream,
     range: TimeRange,
     experiments: &[String],
-) -> coverage::Result<Vec<FeatureTotal>> {
+) -> featwatch::Result<Vec<FeatureTotal>> {
     let (records, features) = if experiments.is_empty() {
         stream.feature_totals(range).await?
     } else {

@@ -8,8 +8,9 @@ use axum::extract::State;
 use featwatch::KVStoreExt;
 use featwatch::checks::{self, Checker, Incident, Report, Silences};
 use featwatch::coverage::{self, Coverage, Rollup, Stream, StreamInfo};
-use featwatch::kvstore::{GetRequest, did_you_mean};
+use featwatch::kvstore::GetRequest;
 use featwatch::stats::{Query, Reader, TableStats};
+use featwatch::wording::did_you_mean;
 use serde_json::{Value, json};
 
 use crate::answers::{self, BacktestPoint, FeatureTotal, Schema, Shown, TableList};
@@ -101,7 +102,7 @@ pub(crate) async fn coverage(State(app): Shared, Name(name): Name, params: Param
 
 pub(crate) async fn openapi() -> Answer<Value> {
     let document = serde_saphyr::from_str(include_str!("../openapi.yaml"));
-    Ok(Json(document.map_err(featwatch::kvstore::Error::corrupt)?))
+    Ok(Json(document.map_err(featwatch::Error::corrupt)?))
 }
 
 /// Needs no token, so it says nothing about the store but whether it answers.

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use featwatch::KVStore;
 use featwatch::checks::Config;
-use featwatch::kvstore::{Error, ErrorKind, Result};
+use featwatch::{Error, ErrorKind, KVStore, Result};
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
 

@@ -3,7 +3,7 @@
 //! ```no_run
 //! use featwatch_server::{Options, Server};
 //!
-//! # async fn example(store: std::sync::Arc<dyn featwatch::KVStore>) -> featwatch::kvstore::Result<()> {
+//! # async fn example(store: std::sync::Arc<dyn featwatch::KVStore>) -> featwatch::Result<()> {
 //! let server = Server::bind(store, Options::default()).await?;
 //! println!("http://{}", server.address());
 //! server.run(std::future::pending()).await;
@@ -21,16 +21,14 @@ mod pages;
 mod schedule;
 mod sources;
 mod survey;
-pub mod time;
 
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use featwatch::KVStore;
 use featwatch::checks::Config;
-use featwatch::kvstore::{Error, Result};
+use featwatch::{Error, KVStore, Result};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use featwatch::checks::{self, Checker, Counts};
-use featwatch::kvstore::{Error, Result};
 use featwatch::tables::Collection;
+use featwatch::time::format_time;
+use featwatch::{Error, Result};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use crate::app::{App, off_thread};
-use crate::time::format_time;
 use crate::{collect_sources, survey};
 
 /// How a scheduled run ended.

@@ -4,11 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use featwatch::KVStore;
 use featwatch::checks::{Config, TableConfig};
-use featwatch::kvstore::{Error, Result};
 use featwatch::tables::profile::ProfileOptions;
 use featwatch::tables::{Catalog, CollectOptions, Collection, Depth, ScanOptions, Table};
+use featwatch::{Error, KVStore, Result};
 use tokio::time::timeout;
 
 /// A source that never answers must not end the checks of all the others.

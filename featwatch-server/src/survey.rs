@@ -12,8 +12,9 @@ use featwatch::checks::{
     self, Check, CheckResult, Checker, Counts, Finding, Incident, Kind, Status, Subject, SubjectReport,
 };
 use featwatch::coverage::{Expression, Query, Stream, TimeRange};
-use featwatch::kvstore::{DAY_MILLIS, Error, HOUR_MILLIS, Result};
+use featwatch::kvstore::{DAY_MILLIS, HOUR_MILLIS};
 use featwatch::stats::{Grain, Period};
+use featwatch::{Error, Result};
 use futures::StreamExt;
 use tokio::time::{Instant, timeout_at};
 
@@ -238,7 +239,7 @@ fn as_finding(result: &CheckResult) -> Finding {
 }
 
 /// A stream's newest hours, with their records as rows.
-async fn last_hours(app: &App, name: &str) -> featwatch::coverage::Result<Vec<Period>> {
+async fn last_hours(app: &App, name: &str) -> featwatch::Result<Vec<Period>> {
     let stream = Stream::new(app.store.clone(), name)?;
     let last = stream.last_hour(app.store.now_millis()).await?;
     // Every row carries its hour's total, so any one feature will do.

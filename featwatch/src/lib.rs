@@ -11,7 +11,7 @@ pub use kvstore_api::{self as kvstore, KVStore, KVStoreExt, Store};
 pub use open::{DEFAULT_STATS_DATASET, connect, open, open_dataset};
 #[cfg(feature = "checks")]
 pub use stats_checks as checks;
-pub use stats_core as stats;
+pub use stats_core::{self as stats, Error, ErrorKind, Hint, Result, time, wording};
 #[cfg(feature = "coverage")]
 pub use stats_coverage as coverage;
 #[cfg(feature = "serving")]

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use featwatch::kvstore::ErrorKind;
+use featwatch::ErrorKind;
 use featwatch::tables::{Depth, ScanOptions, Table, write_sample_table};
 use tempfile::TempDir;
 

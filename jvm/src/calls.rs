@@ -10,8 +10,7 @@ use std::sync::{Arc, LazyLock};
 use std::thread::available_parallelism;
 use std::time::Duration;
 
-use featwatch::StoreApi;
-use featwatch::kvstore::{Error, ErrorKind};
+use featwatch::{Error, ErrorKind, StoreApi};
 use futures::FutureExt;
 use parking_lot::{Condvar, Mutex};
 use tokio::runtime::{Builder, Runtime};

@@ -7,11 +7,11 @@ use std::mem::take;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use featwatch::coverage::{self, Fields, IngestOptions, IngestReport, Stream};
-use featwatch::kvstore::{Error, GetRequest, ListRequest, PutOutcome, PutRequest, Result};
+use featwatch::coverage::{Fields, IngestOptions, IngestReport, Stream};
+use featwatch::kvstore::{GetRequest, ListRequest, PutOutcome, PutRequest};
 use featwatch::tables::profile::ProfileOptions;
 use featwatch::tables::{CollectOptions, Depth, ScanOptions, Table};
-use featwatch::{Api, KVStore, StoreApi};
+use featwatch::{Api, Error, KVStore, Result, StoreApi};
 use parking_lot::Mutex;
 
 use crate::wire::{Message, Reader, Writer};
@@ -23,7 +23,7 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    async fn store(&self) -> Result<Arc<dyn KVStore>> {
+    async fn store(&self) -> featwatch::kvstore::Result<Arc<dyn KVStore>> {
         self.api.gen_metrics_kv_store(&self.stats_dataset).await
     }
 }
@@ -55,7 +55,7 @@ async fn get(connection: &Connection, mut request: Reader, reply: &mut Writer) {
         Err(error) => vec![Err(error); gets.len()],
     };
     for answer in answers {
-        reply.result(answer, |reply, values| {
+        reply.result(answer.map_err(Error::from), |reply, values| {
             reply.list(values, |reply, value| {
                 reply.bytes(value.bytes);
                 reply.number(value.millis);
@@ -82,7 +82,7 @@ async fn put(connection: &Connection, mut request: Reader, reply: &mut Writer) {
              --retention` lengthens",
         )),
     };
-    outcomes.into_iter().for_each(|outcome| reply.result(outcome.and_then(stored), |_, ()| {}));
+    outcomes.into_iter().for_each(|outcome| reply.result(outcome.map_err(Error::from).and_then(stored), |_, ()| {}));
 }
 
 async fn list(connection: &Connection, mut request: Reader, reply: &mut Writer) -> Result<()> {
@@ -130,7 +130,7 @@ fn profile_options(frequent_values: Vec<String>) -> ProfileOptions {
     }
 }
 
-async fn ingest(connection: &Connection, mut request: Reader, reply: &mut Writer) -> coverage::Result<()> {
+async fn ingest(connection: &Connection, mut request: Reader, reply: &mut Writer) -> featwatch::Result<()> {
     let (path, stream) = (PathBuf::from(request.text()), request.text());
     let notes = Arc::new(Mutex::new(Vec::new()));
     let (usual, noted) = (Fields::default(), notes.clone());

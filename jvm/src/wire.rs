@@ -6,7 +6,7 @@
 use std::vec;
 
 use bytes::{Buf, BufMut, Bytes};
-use featwatch::kvstore::{Error, ErrorKind, Result};
+use featwatch::{Error, ErrorKind, Result};
 
 /// A value this long travels as a part of its own, since copying it twice more would cost more than a JNI call.
 const OWN_PART_BYTES: usize = 2048;
@@ -113,8 +113,8 @@ impl Writer {
             Ok(value) => write(self, value),
             Err(error) => {
                 self.text(match error.kind() {
-                    ErrorKind::InvalidInput => "INVALID_INPUT",
-                    ErrorKind::Unavailable => "UNAVAILABLE",
+                    ErrorKind::InvalidInput | ErrorKind::UnknownName => "INVALID_INPUT",
+                    ErrorKind::Unavailable | ErrorKind::Conflict => "UNAVAILABLE",
                     ErrorKind::PermissionDenied => "PERMISSION_DENIED",
                     _ => "FAILED",
                 });

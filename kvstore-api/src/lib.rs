@@ -24,7 +24,6 @@ mod limits;
 mod request;
 mod retention;
 mod store;
-mod wording;
 
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
@@ -37,4 +36,3 @@ pub use request::{
 };
 pub use retention::Retention;
 pub use store::{CopySummary, Progress, Store, StoreInfo, StoreOptions};
-pub use wording::{counted, did_you_mean, thousands};

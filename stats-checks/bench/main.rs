@@ -13,11 +13,11 @@ use std::time::Instant;
 
 use futures::{StreamExt, stream};
 use kvstore_api::backend::StoreUrl;
-use kvstore_api::{DAY_MILLIS, Error, KVStore, ManualClock, Result, Store, StoreOptions};
+use kvstore_api::{DAY_MILLIS, KVStore, ManualClock, Store, StoreOptions};
 use shapes::Shape;
 use simulation::{Fault, START, false_alarms, healthy};
 use stats_checks::{Checker, Config, Status};
-use stats_core::{Grain, Query, Reader, TableStats};
+use stats_core::{Error, Grain, Query, Reader, Result, TableStats};
 
 const TRIALS: u64 = 200;
 const DAYS: usize = 90;

@@ -4,12 +4,12 @@
 //! as the check. It needs no swap: whichever run writes last, what it wrote was judged, so at worst a period is judged
 //! twice. It also expires by itself once its subject is gone.
 
-use kvstore_api::{Bytes, DeleteRequest, GetRequest, GetResponse, KVStore, PutRequest, Result};
-use stats_core::encode_versioned;
+use kvstore_api::{Bytes, DeleteRequest, GetRequest, GetResponse, KVStore, PutRequest};
+use stats_core::Result;
+use stats_core::time::WEEK;
 
 use crate::Subject;
 use crate::state::{self, DATASET, State};
-use crate::time::WEEK;
 
 /// A cell is dated at the end of the current span of this length, so that runs overwrite one cell, and that cell
 /// outlives the statistics it describes under any retention.
@@ -38,7 +38,7 @@ impl<T: State> Bookmark<T> {
     pub(crate) fn move_to(self, value: &T, now: i64) -> Result<Moves> {
         let mut moves = Moves::default();
         if *value != self.value {
-            let value = encode_versioned(T::FORMAT, value)?;
+            let value = T::ENVELOPE.seal(value);
             moves.puts.push(PutRequest::new(DATASET, self.key.clone(), value).at((now / SPAN + 1) * SPAN));
         }
         moves.deletes.extend(self.superseded.map(|last| DeleteRequest::new(DATASET, self.key).between(0, last)));
@@ -63,7 +63,7 @@ impl Moves {
         let mut all = Self::default();
         many.into_iter().for_each(|moves| all.add(moves));
         let puts = store.multi_put(all.puts).await.into_iter().map(|put| put.map(drop));
-        let outcome: Result<()> = puts.chain(store.multi_delete(all.deletes).await).collect();
-        outcome.map_err(|error| error.context("cannot record which periods were checked"))
+        let outcome: kvstore_api::Result<()> = puts.chain(store.multi_delete(all.deletes).await).collect();
+        outcome.map_err(|error| error.context("cannot record which periods were checked").into())
     }
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use futures::StreamExt;
 use futures::lock::Mutex;
-use kvstore_api::{Error, KVStore, Result, did_you_mean};
-use stats_core::{Period, Query, Reader, TableStats};
+use kvstore_api::KVStore;
+use stats_core::wording::did_you_mean;
+use stats_core::{Error, Period, Query, Reader, Result, TableStats};
 use stats_coverage::Stream;
 
 use crate::alerts::{AlertState, Notifier, Observation, unsettled_subjects};

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kvstore_api::{KVStore, Result};
-use stats_core::{Column, Grain, Period, TableStats};
+use kvstore_api::KVStore;
+use stats_core::time::{DAY, WEEK};
+use stats_core::{Column, Grain, Period, Result, TableStats};
 use stats_coverage::{Expression, Query, Stream, TimeRange};
 
 use crate::config::CoverageRule;
-use crate::time::{DAY, WEEK};
 use crate::{Config, Kind, Subject};
 
 /// The detector's four weeks, and one in which late records are noticed.

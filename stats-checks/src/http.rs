@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use kvstore_api::{Error, ErrorKind, Result};
 use reqwest::{Client, StatusCode, Url, redirect};
 use serde_json::Value;
+use stats_core::{Error, ErrorKind, Result};
 
 use crate::config::{Endpoint, parse_url};
 

@@ -7,7 +7,7 @@
 //! ```
 //! use stats_checks::{Checker, Config};
 //!
-//! # async fn example(store: std::sync::Arc<dyn kvstore_api::KVStore>) -> kvstore_api::Result<()> {
+//! # async fn example(store: std::sync::Arc<dyn kvstore_api::KVStore>) -> stats_core::Result<()> {
 //! let config = Config::parse("tables: [{name: users, rules: [row_count: {min: 1000}]}]")?;
 //! let report = Checker::new(&store, &config).run(&[]).await?;
 //! for result in report.results().filter(|result| result.is_problem()) {
@@ -29,7 +29,6 @@ mod profiles;
 mod report;
 mod result;
 mod state;
-mod time;
 
 pub use alerts::{Event, Finding, Incident, Silence, Silences, incidents, incidents_of};
 pub use checker::{Checker, subjects};

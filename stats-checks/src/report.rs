@@ -1,9 +1,8 @@
 //! What one run found.
 
-use kvstore_api::Error;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
-use stats_core::{Column, Period};
+use stats_core::{Column, Error, Period};
 
 use crate::{CheckResult, Event, Incident, Status, Subject};
 

@@ -1,9 +1,9 @@
 //! Values that several processes change, and therefore only by compare-and-swap.
 
-use kvstore_api::{Bytes, Error, GetRequest, KVStore, KVStoreExt, Result, SwapRequest, TimedValue};
+use kvstore_api::{Bytes, GetRequest, KVStore, KVStoreExt, SwapRequest, TimedValue};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use stats_core::{decode_versioned, encode_versioned};
+use stats_core::{Envelope, Error, Result};
 
 use crate::Subject;
 
@@ -11,7 +11,7 @@ pub(crate) const DATASET: &str = "FEATWATCH_CHECKS";
 const SWAP_ATTEMPTS: usize = 100;
 
 pub(crate) trait State: Clone + Default + PartialEq + Serialize + DeserializeOwned {
-    const FORMAT: u8;
+    const ENVELOPE: Envelope;
 }
 
 /// The key of a subject's state of the kind `name`.
@@ -21,7 +21,7 @@ pub(crate) fn key(name: &str, subject: &Subject) -> String {
 
 /// An absent value is the default.
 pub(crate) fn decode<T: State>(key: &[u8], bytes: Option<&Bytes>) -> Result<T> {
-    let value = bytes.map_or_else(|| Ok(T::default()), |bytes| decode_versioned(T::FORMAT, bytes));
+    let value = bytes.map_or_else(|| Ok(T::default()), |bytes| T::ENVELOPE.read(bytes));
     value.map_err(|error| error.context(format_args!("{DATASET} {}", String::from_utf8_lossy(key))))
 }
 
@@ -45,7 +45,7 @@ impl<T: State> Shared<T> {
         responses.into_iter().map(|response| Self::decode(response.request.key_bytes, response.values)).collect()
     }
 
-    fn decode(key: Bytes, values: Result<Vec<TimedValue>>) -> Result<Self> {
+    fn decode(key: Bytes, values: kvstore_api::Result<Vec<TimedValue>>) -> Result<Self> {
         let bytes = values?.pop().map(|value| value.bytes);
         Ok(Self { value: decode(&key, bytes.as_ref())?, key, bytes })
     }
@@ -55,7 +55,7 @@ impl<T: State> Shared<T> {
         if value == self.value {
             return Ok(true);
         }
-        let bytes = Some(Bytes::from(encode_versioned(T::FORMAT, &value)?));
+        let bytes = Some(T::ENVELOPE.seal(&value));
         let request = SwapRequest::new(DATASET, self.key.clone(), self.bytes.clone(), bytes.clone());
         let swapped = store.compare_and_swap(request).await?;
         if swapped {

@@ -2,34 +2,20 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use kvstore_api::{Bytes, Error, GetRequest, GetResponse, Result};
-use serde::de::DeserializeOwned;
+use kvstore_api::{Bytes, GetRequest, GetResponse};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::envelope::Envelope;
+use crate::error::Result;
 use crate::keys::{Keys, Metric};
 use crate::{Column, Grain, NullCounts, Period, TileStats, ValueRange};
 
-const NOTE_FORMAT: u8 = 1;
-const RANGES_FORMAT: u8 = 1;
-
-/// A format version followed by the value in the `postcard` encoding.
-pub fn encode_versioned(format: u8, value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_extend(value, vec![format]).map_err(Error::invalid)
-}
-
-/// Reads what [`encode_versioned`] wrote with the same `format`.
-pub fn decode_versioned<T: DeserializeOwned>(format: u8, bytes: &[u8]) -> Result<T> {
-    match bytes.split_first() {
-        Some((found, body)) if *found == format => {
-            postcard::from_bytes(body).map_err(|error| Error::corrupt(format!("the value is damaged: {error}")))
-        }
-        _ => Err(Error::corrupt("the value is damaged, or in the format of a later featwatch")),
-    }
-}
+const NOTE: Envelope = Envelope::binary("period", 1);
+const RANGES: Envelope = Envelope::binary("ranges", 1);
 
 pub(crate) fn decode_ranges(cell: &[u8]) -> Result<Vec<(i32, ValueRange)>> {
-    decode_versioned(RANGES_FORMAT, cell)
+    RANGES.read(cell)
 }
 
 /// What Chronon's cell has no room for.
@@ -41,7 +27,7 @@ pub(crate) struct Note {
 
 impl Note {
     pub(crate) fn encode(self) -> Result<Bytes> {
-        encode_versioned(NOTE_FORMAT, &self).map(Bytes::from)
+        Ok(NOTE.seal(&self))
     }
 }
 
@@ -85,12 +71,12 @@ impl Cells {
         Ok(Self {
             counts: Some(TileStats::NullCounts(counts).encode()?.into()),
             note: Some(Note { grain: period.grain, dropped: period.dropped }.encode()?),
-            ranges: Some(encode_versioned(RANGES_FORMAT, &ranges)?.into()),
+            ranges: Some(RANGES.seal(&ranges)),
         })
     }
 
     pub(crate) fn decode_note(&self) -> Result<Option<Note>> {
-        self.note.as_ref().map(|bytes| decode_versioned(NOTE_FORMAT, bytes)).transpose()
+        self.note.as_ref().map(|bytes| NOTE.read(bytes)).transpose()
     }
 
     /// The period, with `grain` unless its note has one. `None` without null counts.

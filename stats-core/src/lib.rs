@@ -7,10 +7,15 @@
 //! [`KVStore`]: kvstore_api::KVStore
 
 mod cells;
+pub mod envelope;
+mod error;
 mod grain;
+mod hint;
 mod json;
 mod keys;
 mod model;
+pub mod names;
+pub mod patterns;
 mod profiles;
 mod range;
 mod reader;
@@ -18,11 +23,16 @@ mod record;
 mod scalar;
 mod schema;
 mod tile_stats;
+pub mod time;
+pub mod wording;
 mod writer;
 
-pub use cells::{decode_versioned, encode_versioned};
+pub use envelope::Envelope;
+pub use error::{Error, ErrorKind, Result, all_succeeded};
 pub use grain::Grain;
+pub use hint::Hint;
 pub use model::{Period, TableStats, add};
+pub use patterns::Patterns;
 pub use profiles::{ColumnProfiles, EncodedProfile, PeriodProfiles, ProfileIndex, ProfileWriter};
 pub use range::{Bound, Extent, ValueRange};
 pub use reader::{Query, Reader};

@@ -1,9 +1,10 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use kvstore_api::{KVStore, KVStoreExt, Result};
+use kvstore_api::{KVStore, KVStoreExt};
 
 use crate::cells::{Positions, Stored, decode_ranges};
+use crate::error::{Error, Result};
 use crate::keys::{DATASET_SUFFIX, Keys, Metric};
 use crate::{TableRecord, TableStats, ValueRange, decode_schema};
 
@@ -87,11 +88,10 @@ impl<'a> Reader<'a> {
         let (id, at_once) = (stats.columns[index].id, (RANGES_PER_READ / stats.columns.len()).max(1));
         stats.keep_column(index);
         let keys = Keys { table: &stats.name, replaced };
-        let unreadable =
-            |error: kvstore_api::Error| error.context(format_args!("cannot read the ranges of {}", keys.table));
+        let unreadable = |error: Error| error.context(format_args!("cannot read the ranges of {}", keys.table));
         for periods in stats.periods.chunks_mut(at_once) {
             let request = keys.get(Metric::Ranges).between(periods[0].start, periods[periods.len() - 1].start);
-            let cells = self.store.get(request).await.map_err(unreadable)?;
+            let cells = self.store.get(request).await.map_err(|error| unreadable(error.into()))?;
             for period in periods {
                 let cell =
                     cells.binary_search_by_key(&period.start, |cell| cell.millis).ok().map(|at| &cells[at].bytes);

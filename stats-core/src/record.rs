@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kvstore_api::{Error, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::error::{Error, Result};
 use crate::{Column, SchemaChange, SchemaVersion};
 
 const FORMAT: u32 = 1;

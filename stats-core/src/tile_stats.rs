@@ -2,11 +2,12 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use kvstore_api::{Error, Result};
 use thrift::protocol::{
     TCompactInputProtocol, TCompactOutputProtocol, TFieldIdentifier, TInputProtocol, TMapIdentifier, TOutputProtocol,
     TStructIdentifier, TType,
 };
+
+use crate::error::{Error, Result};
 
 const NULL_COUNTS_VARIANT: i16 = 1;
 const NULL_COUNTS_FIELD: i16 = 1;

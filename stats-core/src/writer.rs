@@ -4,17 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use kvstore_api::{Bytes, DeleteRequest, Error, KVStore, KVStoreExt, MAX_VALUE_BYTES, PutOutcome, PutRequest, Result};
+use kvstore_api::{Bytes, DeleteRequest, KVStore, KVStoreExt, MAX_VALUE_BYTES, PutOutcome, PutRequest};
 use serde::{Deserialize, Serialize};
 
 use crate::cells::{Cells, Note, Positions, Stored};
+use crate::error::{Error, Result, all_succeeded};
 use crate::keys::{Keys, Metric};
 use crate::{
-    Column, Grain, Period, SchemaVersion, TableDescription, TableRecord, decode_schema, decode_versioned,
-    encode_schema, encode_versioned, profiles,
+    Column, Envelope, Grain, Hint, Period, SchemaVersion, TableDescription, TableRecord, decode_schema, encode_schema,
+    profiles,
 };
 
-const PROGRESS_FORMAT: u8 = 1;
+const PROGRESS: Envelope = Envelope::binary("progress", 1);
 /// How often the record may change under one writer before it gives up.
 const SWAP_ATTEMPTS: usize = 10;
 
@@ -99,10 +100,10 @@ impl<'a> Writer<'a> {
         let holder = record.as_ref().map(|record| record.origin.as_str());
         if replacing && !replace && holder != Some(&table.origin) {
             return Err(Error::invalid(format!(
-                "the name {name} belongs to another table ({}): choose another with --name, or pass --replace to \
-                 set that table's history aside",
+                "the name {name} belongs to another table ({})",
                 holder.unwrap_or("its field ids have other names"),
-            )));
+            ))
+            .with_hint(Hint::RenameOrReplace));
         }
         let window = store.retention().await?.window(store.now_millis());
         Ok(Self { store, keys, table, stored, record, replacing, window })
@@ -122,7 +123,7 @@ impl<'a> Writer<'a> {
     /// written.
     pub fn checkpoint(&self) -> Option<Vec<u8>> {
         self.record()?;
-        let progress: Progress = decode_versioned(PROGRESS_FORMAT, self.stored.progress.as_ref()?).ok()?;
+        let progress: Progress = PROGRESS.read(self.stored.progress.as_ref()?).ok()?;
         let intact = |(start, claim): &(i64, Option<u64>)| {
             !self.window.contains(start)
                 || claim.is_some() && *claim == self.stored.periods.get(start).map(Cells::fingerprint)
@@ -296,12 +297,12 @@ impl<'a> Writer<'a> {
     }
 
     async fn save_progress(&self, progress: Option<Progress>) -> Result<()> {
-        let progress = progress.map(|progress| encode_versioned(PROGRESS_FORMAT, &progress)).transpose()?;
-        match progress.filter(|bytes| bytes.len() <= MAX_VALUE_BYTES).map(Bytes::from) {
+        let progress = progress.map(|progress| PROGRESS.seal(&progress));
+        match progress.filter(|bytes| bytes.len() <= MAX_VALUE_BYTES) {
             progress if progress == self.stored.progress => Ok(()),
             // Racing writers need no swap: whichever value stays is checked against the cells before it is used.
-            Some(progress) => self.store.put(self.keys.put(Metric::Progress, progress)).await.map(drop),
-            None => self.store.delete(self.keys.delete(Metric::Progress)).await,
+            Some(progress) => self.put_all(vec![self.keys.put(Metric::Progress, progress)]).await.map(drop),
+            None => self.delete_all(vec![self.keys.delete(Metric::Progress)]).await,
         }
     }
 
@@ -311,11 +312,11 @@ impl<'a> Writer<'a> {
     }
 
     async fn put_all(&self, puts: Vec<PutRequest>) -> Result<Vec<PutOutcome>> {
-        if puts.is_empty() { Ok(Vec::new()) } else { self.store.multi_put(puts).await.into_iter().collect() }
+        if puts.is_empty() { Ok(Vec::new()) } else { all_succeeded(self.store.multi_put(puts).await) }
     }
 
     async fn delete_all(&self, deletes: Vec<DeleteRequest>) -> Result<()> {
-        if deletes.is_empty() { Ok(()) } else { self.store.multi_delete(deletes).await.into_iter().collect() }
+        if deletes.is_empty() { Ok(()) } else { all_succeeded(self.store.multi_delete(deletes).await).map(drop) }
     }
 
     fn taken_over(&self) -> Error {

@@ -1,26 +1,21 @@
-//! The envelope of every stored value: a format version, a postcard body and a checksum.
+//! The envelope of every stored value of a stream.
+
+use std::fmt::Display;
 
 use kvstore_api::Bytes;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use stats_core::{Envelope, Error, Result};
 
-use crate::{Error, Result};
-
-const VERSION: u8 = 1;
+const ENVELOPE: Envelope = Envelope::checksummed("coverage", 1);
 
 pub(crate) fn seal(value: &impl Serialize) -> Bytes {
-    let mut bytes = postcard::to_extend(value, vec![VERSION]).expect("stored types have lengths known in advance");
-    bytes.extend(xxh3_64(&bytes).to_le_bytes());
-    bytes.shrink_to_fit();
-    bytes.into()
+    ENVELOPE.seal(value)
 }
 
 pub(crate) fn open<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
-    match bytes.split_last_chunk() {
-        Some((sealed, checksum)) if xxh3_64(sealed) == u64::from_le_bytes(*checksum) => match sealed {
-            [VERSION, body @ ..] => postcard::from_bytes(body).map_err(Error::corrupt),
-            _ => Err(kvstore_api::Error::corrupt("the stream was written by a newer release of featwatch").into()),
-        },
-        _ => Err(Error::corrupt("a checksum does not match")),
-    }
+    ENVELOPE.read(bytes)
+}
+
+pub(crate) fn damaged(cause: impl Display) -> Error {
+    ENVELOPE.damaged(cause)
 }

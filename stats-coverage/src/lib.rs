@@ -26,7 +26,6 @@
 mod bits;
 mod counts;
 mod cpu;
-mod error;
 mod format;
 mod ingest;
 pub mod limits;
@@ -38,10 +37,10 @@ mod stream;
 mod upkeep;
 
 pub use counts::{Counts, Label};
-pub use error::{Error, Result};
 #[cfg(feature = "kafka")]
 pub use ingest::KafkaSource;
 pub use ingest::{EncodedSamples, Fields, Ingest, IngestOptions, IngestReport, NO_EXPERIMENT, Notify, Samples};
 pub use query::{Coverage, Expression, FeatureCounts, FeatureTable, Query, Rollup};
+pub use stats_core::{Error, Result};
 pub use stream::{Stream, StreamInfo, TimeRange};
 pub use upkeep::{Compaction, Deletion};

@@ -1,8 +1,8 @@
 //! How the names of features and experiments are spelled, found and suggested.
 
+use stats_core::Error;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::Error;
 use crate::limits::MAX_NAME_BYTES;
 
 /// The one spelling under which a name is stored: no surrounding space, and accents composed.
@@ -41,5 +41,5 @@ pub(crate) fn only_match_ignoring_case<'a>(name: &str, known: impl Iterator<Item
 
 /// The error for a name that is not among `known`.
 pub(crate) fn unknown<'a>(kind: &'static str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {
-    Error::Unknown { kind, name: shortened(name), hint: kvstore_api::did_you_mean(name, known) }
+    stats_core::names::unknown(kind, name, known)
 }

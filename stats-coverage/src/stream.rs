@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use kvstore_api::{HOUR_MILLIS, KVStore, KVStoreExt, ListRequest};
 use serde::Serialize;
+use stats_core::{Error, Result};
 
 use crate::counts::FeatureId;
 use crate::limits::MAX_NAME_BYTES;
 use crate::storage::{Parts, ROOT_SUFFIX, ROOTS, Root, Snapshot};
-use crate::{Error, Result, bits, format, names};
+use crate::{bits, format, names};
 
 /// A named series of samples in a store. It holds no state of its own, so it is cheap to make and always current.
 #[derive(Clone)]
@@ -57,11 +58,7 @@ pub(crate) fn hour_of(millis: i64) -> i64 {
 impl TimeRange {
     pub(crate) fn hours(self) -> Result<RangeInclusive<i64>> {
         let (from, to) = (self.from.unwrap_or(i64::MIN), self.to.unwrap_or(i64::MAX));
-        if from > to {
-            Err(Error::Invalid("the time range ends before it starts".into()))
-        } else {
-            Ok(hour_of(from)..=to)
-        }
+        if from > to { Err(Error::invalid("the time range ends before it starts")) } else { Ok(hour_of(from)..=to) }
     }
 }
 
@@ -71,7 +68,7 @@ impl Stream {
         let name = names::normalize(name);
         if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
             let rule = format!("a stream's name has 1 to {MAX_NAME_BYTES} bytes and no control characters");
-            return Err(Error::Invalid(rule));
+            return Err(Error::invalid(rule));
         }
         Ok(Self { store, name: name.into() })
     }

@@ -6,7 +6,7 @@ use aws_config::meta::region::RegionProviderChain;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
-use kvstore_api::{Error, ErrorKind, Result};
+use stats_core::{Error, ErrorKind, Result};
 use tokio::sync::Mutex;
 
 /// Credentials are renewed this long before they expire.

@@ -7,7 +7,7 @@
 //! ```no_run
 //! use stats_tables::{ScanOptions, Table};
 //!
-//! # async fn run() -> kvstore_api::Result<()> {
+//! # async fn run() -> stats_core::Result<()> {
 //! let table = Table::open("s3://warehouse/features/user_features").await?;
 //! for period in table.inspect(&ScanOptions::default()).await?.stats.periods {
 //!     println!("{}: {:?} rows", period.grain.label(period.start), period.rows);

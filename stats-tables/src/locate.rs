@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kvstore_api::{Error, Result};
+use stats_core::{Error, Hint, Result};
 
 use crate::folder::Folder;
 use crate::iceberg::IcebergTable;
@@ -59,8 +59,8 @@ fn absolute(location: &str) -> Result<String> {
         return Ok(format!("{scheme}://{authority}{}", path.trim_end_matches('/')));
     }
     let resolved = std::fs::canonicalize(path).map_err(crate::storage::io_error).map_err(|error| {
-        let hint = if path.contains('/') { "" } else { " (a name in a catalog needs --catalog)" };
-        error.context(format_args!("cannot open the table {location}{hint}"))
+        let error = error.context(format_args!("cannot open the table {location}"));
+        if path.contains('/') { error } else { error.with_hint(Hint::GiveCatalog) }
     })?;
     resolved.into_os_string().into_string().map_err(|_| Error::invalid(format!("the path of {location} is not UTF-8")))
 }

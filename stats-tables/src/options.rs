@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use kvstore_api::counted;
 use serde::Serialize;
 use stats_core::Grain;
+use stats_core::wording::counted;
 
 /// How far a scan goes for a figure that the table's metadata lacks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kvstore_api::Result;
-use stats_core::{Notation, Scalar};
+use stats_core::{Notation, Result, Scalar};
 
 use crate::field::Field;
 use crate::scan::{Group, Placement, Plan, ScanRequest, StoredFile};

@@ -1,9 +1,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use kvstore_api::{Error, KVStore, Result, counted};
+use kvstore_api::KVStore;
 use serde::Serialize;
-use stats_core::{TableStats, Update, WriteReport, Writer};
+use stats_core::wording::counted;
+use stats_core::{Error, Result, TableStats, Update, WriteReport, Writer};
 
 use crate::profile::{self, ProfileOptions, ProfileReport};
 use crate::scan::{Scan, ScanRequest, TableFormat};

@@ -1,7 +1,7 @@
 //! Finds the columns that place a table's rows in time.
 
-use kvstore_api::{Error, Result, did_you_mean};
-use stats_core::{Grain, Notation, Unit};
+use stats_core::wording::did_you_mean;
+use stats_core::{Error, Grain, Hint, Notation, Result, Unit};
 
 use crate::field::{Field, Kind};
 use crate::scan::ScanRequest;
@@ -85,9 +85,8 @@ impl<'a> Partitioning<'a> {
         }
         if candidates.len() > 1 {
             let names = names(candidates.into_iter());
-            return Err(Error::invalid(format!(
-                "several partition columns hold times ({names}): choose one with --time-column"
-            )));
+            let error = Error::invalid(format!("several partition columns hold times ({names})"));
+            return Err(error.with_hint(Hint::ChooseTimeColumn));
         }
         // A column that is named like a date but unreadable is reported, not passed over.
         Ok(candidates.pop().or(by_name.into_iter().min_by_key(|field| !has_date_name(field))))

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use kvstore_api::{Error, ErrorKind, Result};
 use parking_lot::{Condvar, Mutex};
+use stats_core::{Error, ErrorKind, Result};
 
 pub(crate) fn cores() -> usize {
     static CORES: OnceLock<usize> = OnceLock::new();

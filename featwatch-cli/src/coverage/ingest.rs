@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use featwatch::coverage::{self, Fields, IngestOptions, IngestReport, Stream};
-use featwatch::kvstore::counted;
+use featwatch::wording::counted;
 
 use crate::context::{Context, printable, progress};
 use crate::signal::stop_signal;
@@ -78,10 +78,10 @@ impl Ingest {
         } else {
             let files: Vec<_> = self.sources.iter().map(|source| ingest.files_at(source)).collect::<Result<_, _>>()?;
             // Each file stands alone, so a bad one does not hold up the rest.
-            let mut settled = |outcome: coverage::Result<()>| {
+            let mut settled = |outcome: featwatch::Result<()>| {
                 bar.inc(1);
                 match outcome {
-                    Err(error) if !error.is_outage() => refused.push(error.to_string()),
+                    Err(error) if !error.is_outage() => refused.push(crate::failure::describe(&error.into())),
                     other => other?,
                 }
                 Ok(())
@@ -93,9 +93,9 @@ impl Ingest {
                     }
                     ingest.files(files, &mut settled).await?;
                 }
-                coverage::Result::Ok(())
+                featwatch::Result::Ok(())
             };
-            ingested.await.inspect_err(|_: &coverage::Error| tell(&refused))?;
+            ingested.await.inspect_err(|_: &featwatch::Error| tell(&refused))?;
         }
         let report = ingest.finish().await.inspect_err(|_| tell(&refused))?;
         bar.finish_and_clear();

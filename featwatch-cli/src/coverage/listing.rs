@@ -1,7 +1,7 @@
 //! What the store and its streams hold.
 
 use anyhow::Result;
-use featwatch::kvstore::thousands;
+use featwatch::wording::thousands;
 use featwatch_server::answers;
 use indicatif::HumanBytes;
 

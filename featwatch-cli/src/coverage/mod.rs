@@ -11,10 +11,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use featwatch::coverage::{self, Stream};
-use featwatch::kvstore::counted;
+use featwatch::wording::counted;
 
 use crate::context::Context;
-use crate::failure;
 use crate::time::TimeRange;
 
 #[derive(Debug, Subcommand)]
@@ -65,11 +64,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<ExitCode>
         Command::Compact { stream } => compact(stream, context).await,
         Command::Delete(selection) => delete(&selection, context).await,
     };
-    result.map(|()| ExitCode::SUCCESS).map_err(mark_outage)
-}
-
-fn mark_outage(error: anyhow::Error) -> anyhow::Error {
-    if error.downcast_ref().is_some_and(coverage::Error::is_outage) { failure::unreachable(error) } else { error }
+    result.map(|()| ExitCode::SUCCESS)
 }
 
 async fn compact(stream: Option<String>, context: &Context) -> Result<()> {

@@ -2,7 +2,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use comfy_table::{CellAlignment, Table};
 use featwatch::coverage::{self, Coverage, Rollup};
-use featwatch::kvstore::thousands;
+use featwatch::wording::thousands;
 
 use super::Selection;
 use crate::context::{Context, printable, table};

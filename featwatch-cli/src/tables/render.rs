@@ -4,8 +4,8 @@ use anyhow::{Context as _, Result};
 use clap::Args;
 use comfy_table::{CellAlignment, Table};
 use featwatch::checks::Distribution;
-use featwatch::kvstore::{did_you_mean, thousands};
 use featwatch::stats::{Bound, Extent, Grain, Period, TableStats, ValueRange};
+use featwatch::wording::{did_you_mean, thousands};
 
 use super::distribution;
 use crate::context::{printable, table};

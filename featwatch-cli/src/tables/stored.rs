@@ -3,8 +3,8 @@
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
 use featwatch::KVStore;
-use featwatch::kvstore::{did_you_mean, thousands};
 use featwatch::stats::{Column, Query, Reader, SchemaChange, TableStats};
+use featwatch::wording::{did_you_mean, thousands};
 use featwatch_server::answers::{ListedTable, Schema, Shown, TableList};
 
 use super::render::{View, align_right, count, label};

@@ -1,8 +1,9 @@
 //! Where the ticks of an axis go, and what they say.
 
 use chrono::{DateTime, Datelike};
-use featwatch::kvstore::{DAY_MILLIS as DAY, HOUR_MILLIS as HOUR, thousands};
+use featwatch::kvstore::{DAY_MILLIS as DAY, HOUR_MILLIS as HOUR};
 use featwatch::stats::Grain;
+use featwatch::wording::thousands;
 use maud::{Markup, html};
 
 use super::position;

@@ -6,7 +6,7 @@ use axum::extract::Request;
 use axum::http::uri::Authority;
 use axum::http::{HeaderName, StatusCode, header};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use featwatch::kvstore::{Error, Result};
+use featwatch::{Error, Result};
 use subtle::ConstantTimeEq;
 
 use super::{Failure, Outcome};

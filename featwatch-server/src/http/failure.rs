@@ -1,8 +1,7 @@
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use featwatch::coverage;
-use featwatch::kvstore::{self, ErrorKind};
+use featwatch::ErrorKind;
 
 pub(crate) type Outcome<T> = Result<T, Failure>;
 
@@ -31,23 +30,15 @@ impl Failure {
     }
 }
 
-impl From<kvstore::Error> for Failure {
-    fn from(error: kvstore::Error) -> Self {
+impl From<featwatch::Error> for Failure {
+    fn from(error: featwatch::Error) -> Self {
         match error.kind() {
             ErrorKind::InvalidInput => Self::invalid(error),
-            ErrorKind::Corrupt | ErrorKind::Failed => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+            ErrorKind::UnknownName => Self::not_found(error),
+            ErrorKind::Corrupt | ErrorKind::NewerFormat | ErrorKind::Failed => {
+                Self::new(StatusCode::INTERNAL_SERVER_ERROR, error)
+            }
             _ => Self::unavailable(error),
-        }
-    }
-}
-
-impl From<coverage::Error> for Failure {
-    fn from(error: coverage::Error) -> Self {
-        match error {
-            coverage::Error::Store(error) => error.into(),
-            coverage::Error::Unknown { .. } => Self::not_found(error),
-            _ if error.is_outage() => Self::unavailable(error),
-            _ => Self::invalid(error),
         }
     }
 }

@@ -5,10 +5,10 @@ use std::convert::Infallible;
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use featwatch::coverage::TimeRange;
+use featwatch::time::{format_time, parse_end, parse_time};
 use url::form_urlencoded;
 
 use super::{Failure, Outcome};
-use crate::time::{format_time, parse_end, parse_time};
 
 /// The `{name}` of a route.
 pub(crate) struct Name(pub(crate) String);

@@ -6,8 +6,8 @@ use axum::extract::State;
 use axum::response::Response;
 use featwatch::checks::{self, Check, Distribution, Incident, PeriodSummary, Profiles};
 use featwatch::coverage::{self, Coverage, Expression, Rollup, Stream, TimeRange};
-use featwatch::kvstore::thousands;
 use featwatch::stats::{Bound, Extent, Period, Query, Reader, TableStats, ValueRange};
+use featwatch::wording::thousands;
 use maud::{Markup, html};
 
 use super::coverage::{DEFAULT_SPAN, Experiments};

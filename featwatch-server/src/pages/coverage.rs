@@ -7,8 +7,9 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::Response;
 use featwatch::coverage::{Coverage, Expression, Query, Rollup, Stream, TimeRange};
-use featwatch::kvstore::{DAY_MILLIS, HOUR_MILLIS, thousands};
+use featwatch::kvstore::{DAY_MILLIS, HOUR_MILLIS};
 use featwatch::stats::{Grain, Period};
+use featwatch::wording::thousands;
 use maud::{Markup, Render, html};
 
 use super::parts::{Here, empty, or_unknown};

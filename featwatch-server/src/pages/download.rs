@@ -2,9 +2,9 @@
 
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
+use featwatch::time::format_time;
 
 use crate::http::{Failure, Outcome, Params};
-use crate::time::format_time;
 
 pub(super) fn is_wanted(params: &Params) -> Outcome<bool> {
     params.choice("format", &[("html", false), ("csv", true)])

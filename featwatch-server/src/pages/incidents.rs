@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::response::Response;
 use featwatch::checks::{self, Check, Finding, Incident, Kind, Subject};
 use featwatch::coverage::Expression;
-use featwatch::kvstore::counted;
+use featwatch::wording::counted;
 use maud::{Markup, html};
 
 use super::parts::{Here, badge, empty, subject_url};

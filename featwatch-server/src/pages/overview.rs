@@ -6,8 +6,9 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::response::Response;
 use featwatch::checks::{Kind, Status};
-use featwatch::kvstore::{counted, thousands};
 use featwatch::stats::Grain;
+use featwatch::time::format_duration;
+use featwatch::wording::{counted, thousands};
 use maud::{Markup, html};
 
 use super::parts::{Here, badge, empty, or_unknown, status_name, subject_url};
@@ -15,7 +16,6 @@ use super::{download, layout};
 use crate::app::App;
 use crate::http::{Outcome, Params};
 use crate::survey::{self, Need, Pipeline, Survey};
-use crate::time::format_duration;
 use crate::{charts, format};
 
 /// A small store is read within this time. Of a large one, the last survey is shown until the next is done.

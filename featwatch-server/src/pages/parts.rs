@@ -2,8 +2,8 @@
 
 use featwatch::checks::{Kind, Status, Subject};
 use featwatch::coverage::TimeRange;
-use featwatch::kvstore::counted;
 use featwatch::stats::{Period, SchemaChange};
+use featwatch::wording::counted;
 use maud::{Markup, html};
 
 use crate::charts::Event;

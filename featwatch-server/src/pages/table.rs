@@ -6,8 +6,8 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::response::Response;
 use featwatch::checks::{self, Check, CheckResult, Finding, Kind, Status, Subject};
-use featwatch::kvstore::counted;
 use featwatch::stats::{Period, Query, SchemaChange, TableStats};
+use featwatch::wording::counted;
 use maud::{Markup, html};
 
 use super::parts::{Here, badge, change_event, empty, no_periods, status_name, within};

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use kvstore_api::backend::StoreUrl;
-use kvstore_api::{DAY_MILLIS, Error, GetRequest, KVStore, Progress, PutOutcome, PutRequest, Result};
+use kvstore_api::{DAY_MILLIS, GetRequest, KVStore, Progress, PutOutcome, PutRequest};
 use kvstore_bigtable::{ChrononRow, ChrononTable};
-use stats_core::Grain;
+use stats_core::{Error, Grain, Hint, Result};
 
 use super::{ImportOptions, ImportSummary};
 
@@ -160,29 +160,31 @@ impl Losses {
 
     fn check(self, now: i64) -> Result<()> {
         let mut causes = Vec::new();
+        let mut hints = Vec::new();
         if let Loss { values, worst: Some((negated, table)) } = self.too_old {
             let (oldest, days) = (Grain::Day.label(-negated), (now + negated) / DAY_MILLIS + 2);
             causes.push(format!(
-                "values older than its retention: {values}, the oldest of {oldest} in {table}. To keep them, first run \
-                 `featwatch store set --retention` with at least {days}d, or with 100y so that they never age out"
+                "values older than its retention: {values}, the oldest of {oldest} in {table}. Keeping them takes a \
+                 retention of at least {days}d, or of 100y so that they never age out"
             ));
+            hints.push(Hint::LengthenRetention);
         }
         if let Loss { values, worst: Some((latest, table)) } = self.too_far_ahead {
             let latest = Grain::Day.label(latest);
             causes.push(format!("values more than 31 days ahead: {values}, the latest of {latest} in {table}"));
         }
         if let Loss { values, worst: Some((most, table)) } = self.past_the_cap {
-            causes.push(format!(
-                "values past its cap: {values}, as a month of {table} has {most}. To keep them, first raise that with \
-                 `featwatch store set --max-cells`"
-            ));
+            causes.push(format!("values past its cap: {values}, as a month of {table} has {most}"));
+            hints.push(Hint::RaiseCellCap);
         }
         if causes.is_empty() {
             return Ok(());
         }
-        Err(Error::invalid(format!(
-            "nothing was imported, as the store would drop part of the history; --partial imports the rest\n{}",
+        let refusal = Error::invalid(format!(
+            "nothing was imported, as the store would drop part of the history\n{}",
             causes.join("\n")
-        )))
+        ));
+        hints.push(Hint::ImportPartly);
+        Err(hints.into_iter().fold(refusal, Error::with_hint))
     }
 }

@@ -4,8 +4,9 @@
 mod bigtable;
 
 use kvstore_api::backend::StoreUrl;
-use kvstore_api::{Error, KVStore, Progress, Result};
+use kvstore_api::{KVStore, Progress};
 use serde::Serialize;
+use stats_core::{Error, Result};
 
 /// What to import, and what to do where it does not fit.
 #[derive(Clone, Debug)]

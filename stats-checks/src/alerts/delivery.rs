@@ -1,9 +1,11 @@
 //! Sending a subject's outbox: in order, at least once, and by one run at a time.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use kvstore_api::{Error, KVStore, Result};
+use kvstore_api::KVStore;
 use serde_json::Value;
+use stats_core::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::incident::{AlertState, Notice};

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-use kvstore_api::{Bytes, KVStore, KVStoreExt, ListRequest, Result};
+use kvstore_api::{Bytes, KVStore, KVStoreExt, ListRequest};
 use serde::{Deserialize, Serialize};
-use stats_core::Grain;
+use stats_core::{Envelope, Grain, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::result::named_enum;
@@ -99,7 +99,7 @@ pub(crate) struct AlertState {
 }
 
 impl State for AlertState {
-    const FORMAT: u8 = 1;
+    const ENVELOPE: Envelope = Envelope::binary("incidents", 1);
 }
 
 /// One run's results for one subject.
@@ -263,7 +263,7 @@ pub(crate) async fn unsettled_subjects(store: &dyn KVStore) -> Result<BTreeSet<S
 }
 
 async fn all_keys(store: &dyn KVStore) -> Result<Vec<Bytes>> {
-    store.list_all(ListRequest::new(DATASET, format!("{}/", AlertState::NAME))).await
+    Ok(store.list_all(ListRequest::new(DATASET, format!("{}/", AlertState::NAME))).await?)
 }
 
 /// As [`incidents`], of one table or stream.

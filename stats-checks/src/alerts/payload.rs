@@ -1,10 +1,10 @@
 //! What each kind of channel is sent.
 
 use serde_json::{Value, json};
+use stats_core::time::{DAY, format_time, roughly};
 
 use super::{Event, Incident};
 use crate::Status;
-use crate::time::{DAY, rfc3339, roughly};
 
 /// How many findings a message lists.
 const LISTED: usize = 10;
@@ -67,8 +67,8 @@ pub(super) fn alertmanager(event: Event, incident: &Incident, now: i64) -> Value
         json!({
             "labels": labels,
             "annotations": {"summary": title(event, incident), "description": details(incident)},
-            "startsAt": rfc3339(incident.opened_at),
-            "endsAt": rfc3339(ends_at.max(incident.opened_at)),
+            "startsAt": format_time(incident.opened_at),
+            "endsAt": format_time(ends_at.max(incident.opened_at)),
         })
     };
     let current = alert(incident.status, if event == Event::Resolved { now } else { now + ALERT_LIFETIME });

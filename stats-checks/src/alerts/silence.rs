@@ -1,7 +1,8 @@
 //! Holding back alerts for a while.
 
-use kvstore_api::{Error, KVStore, Result};
+use kvstore_api::KVStore;
 use serde::{Deserialize, Serialize};
+use stats_core::{Envelope, Error, Result};
 
 use super::Incident;
 use crate::config::matches;
@@ -31,7 +32,7 @@ pub struct Silence {
 pub struct Silences(pub Vec<Silence>);
 
 impl State for Silences {
-    const FORMAT: u8 = 1;
+    const ENVELOPE: Envelope = Envelope::binary("silences", 1);
 }
 
 impl Silence {

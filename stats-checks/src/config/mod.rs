@@ -2,7 +2,6 @@
 
 mod channel;
 mod expression;
-mod patterns;
 mod rule;
 mod values;
 mod yaml;
@@ -11,14 +10,14 @@ use std::path::Path;
 
 use channel::Lineage;
 pub(crate) use channel::{Channel, Endpoint, parse_url};
-use kvstore_api::{Error, Result};
-pub use patterns::Patterns;
-use patterns::is_pattern;
-pub(crate) use patterns::matches;
 pub(crate) use rule::{Bounds, CoverageRule, DriftRule, MetricRule, Rule, SchemaRule};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
+pub use stats_core::Patterns;
+pub(crate) use stats_core::patterns::matches;
+use stats_core::patterns::{self, is_pattern};
+use stats_core::{Error, Result};
 pub(crate) use values::{DriftMeasure, Severity};
 
 use crate::{Detector, Kind, Measure, Subject};

@@ -5,12 +5,12 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use stats_core::time::roughly;
 
 use super::Patterns;
 use super::expression::Expression;
 use super::values::{Age, DriftMeasure, Severity, within};
 use crate::profiles::WINDOW;
-use crate::time::roughly;
 
 /// A check of a table.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -78,8 +78,9 @@ impl TryFrom<String> for Age {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let millis = humantime::parse_duration(&text).ok().and_then(|age| age.as_millis().try_into().ok());
-        millis.map(Self).ok_or_else(|| format!("{text:?} is not a length of time such as 90m, 30h or 2d"))
+        stats_core::time::parse_duration(&text)
+            .map(Self)
+            .map_err(|cause| format!("{text:?} is no length of time: {cause}"))
     }
 }
 

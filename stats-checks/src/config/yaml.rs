@@ -1,7 +1,7 @@
 //! YAML as people and templates write it.
 
-use kvstore_api::{Error, Result};
 use serde::de::DeserializeOwned;
+use stats_core::{Error, Result};
 
 /// Enough for 50,000 tables with a few rules each, and still a quick end to aliases that multiply.
 const MAX_PARTS: usize = 5_000_000;

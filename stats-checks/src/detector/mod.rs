@@ -9,8 +9,7 @@ mod spread;
 use profile::Profile;
 use serde::Serialize;
 use spread::Spread;
-
-use crate::time::{DAY, HOUR, WEEK};
+use stats_core::time::{DAY, HOUR, WEEK};
 
 /// The relative noise from which an amount's seasons and errors are taken as differences rather than ratios.
 const NOISY: f64 = 0.15;

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use stats_core::time::{DAY, HOUR, WEEK};
+
 use super::{Sample, cautious_median, quantile};
-use crate::time::{DAY, HOUR, WEEK};
 
 pub(super) struct Profile {
     /// The level of each block of the history, newest first.

@@ -1,8 +1,9 @@
 //! How far a series strays from its profile when nothing is wrong.
 
+use stats_core::time::DAY;
+
 use super::profile::Profile;
 use super::{Sample, quantile};
-use crate::time::DAY;
 
 /// Values further out than this many upper quartiles of the error (5 deviations) are past incidents, and left out.
 const INCIDENT: f64 = 4.5;

@@ -1,5 +1,5 @@
-use kvstore_api::{Error, Result};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use stats_core::{Error, Result};
 
 use crate::{CheckResult, Report, Status};
 

@@ -1,9 +1,8 @@
-use kvstore_api::Result;
 use serde_json::{Map, Value, json};
-use stats_core::{Bound, Column, Period};
+use stats_core::time::format_time;
+use stats_core::{Bound, Column, Period, Result};
 
 use crate::http::Poster;
-use crate::time::rfc3339;
 use crate::{CheckResult, Config, Report, Status, SubjectReport};
 
 const PRODUCER: &str = concat!("urn:featwatch:", env!("CARGO_PKG_VERSION"));
@@ -19,7 +18,7 @@ impl Report {
             [("START", json!({})), ("COMPLETE", facets(report))].map(|(event_type, facets)| {
                 json!({
                     "eventType": event_type,
-                    "eventTime": rfc3339(self.checked_at),
+                    "eventTime": format_time(self.checked_at),
                     "producer": PRODUCER,
                     "schemaURL": format!("{SPEC}/2-0-2/OpenLineage.json#/$defs/RunEvent"),
                     "run": {"runId": run_id},

@@ -1,11 +1,11 @@
 //! Late and missing periods.
 
 use stats_core::Grain;
+use stats_core::time::{DAY, HOUR, roughly};
 
 use super::schedule::Schedule;
 use super::{Judge, ruled};
 use crate::config::{AutomaticCheck, Rule, Severity};
-use crate::time::{DAY, HOUR, roughly};
 use crate::{Check, CheckResult, Expected, Status, Test};
 
 /// How many periods show that a table is written regularly.

@@ -3,6 +3,7 @@
 use std::f64::consts::LN_2;
 
 use stats_core::Grain;
+use stats_core::time::DAY;
 
 use super::Judge;
 use super::profiled::NO_PROFILE;
@@ -10,7 +11,6 @@ use super::timeline::Point;
 use crate::config::{DriftMeasure, DriftRule};
 use crate::profiles::{Ask, Distances, Figure, Figures, Shift, WINDOW};
 use crate::result::show;
-use crate::time::DAY;
 use crate::{Check, CheckResult, Detector, Expected, Measure, Sample, Status, Test};
 
 /// With fewer, a tenth of the values is too few to have a share.

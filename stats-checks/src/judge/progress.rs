@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use stats_core::{Column, Period, encode_versioned};
+use stats_core::{Column, Envelope, Period};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::timeline::Timeline;
@@ -24,7 +24,7 @@ pub(crate) struct Progress {
 }
 
 impl State for Progress {
-    const FORMAT: u8 = 1;
+    const ENVELOPE: Envelope = Envelope::binary("check progress", 1);
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,7 +64,7 @@ impl Seen {
             sum = sum.wrapping_add(nulls.unwrap_or(u64::MAX).wrapping_mul(factor));
             factor = factor.wrapping_add(0xD1B5_4A32_D192_ED02).rotate_left(1) | 1;
         }
-        let ranges = (!period.ranges.is_empty()).then(|| encode_versioned(0, &period.ranges).ok()).flatten();
+        let ranges = (!period.ranges.is_empty()).then(|| Envelope::binary("ranges", 0).seal(&period.ranges));
         let ranges = ranges.map(|bytes| xxh3_64(&bytes) as u32);
         Self {
             start: period.start,

@@ -1,8 +1,7 @@
 //! At which times of the week a table has periods, so that its quiet weekends are not missing.
 
 use stats_core::Grain;
-
-use crate::time::{DAY, HOUR, WEEK};
+use stats_core::time::{DAY, HOUR, WEEK};
 
 /// The share of periods that must keep to the schedule for there to be one.
 const REGULAR: f64 = 0.9;

@@ -1,12 +1,12 @@
 //! Columns that were dropped, retyped or renamed, and columns that a rule expects.
 
 use foldhash::{HashMap, HashSet};
+use stats_core::time::WEEK;
 use stats_core::{Change, Column, TableStats};
 
 use super::progress::{ChangedColumn, Progress};
 use super::{Dependents, Judge, ruled};
 use crate::config::{AutomaticCheck, Rule, SchemaRule};
-use crate::time::WEEK;
 use crate::{Check, Status, Test};
 
 /// A table's columns, those that it is partitioned by included where they are known.

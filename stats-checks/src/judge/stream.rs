@@ -1,6 +1,7 @@
 //! Falls in coverage, experiment by experiment: a sum over experiments would move whenever their traffic does.
 
-use kvstore_api::counted;
+use stats_core::time::{DAY, HOUR};
+use stats_core::wording::counted;
 use stats_core::{Grain, Period};
 
 use super::progress::SeriesProgress;
@@ -8,7 +9,6 @@ use super::timeline::Timeline;
 use super::{Direction, Judge, Judgement, Progress, ruled};
 use crate::config::{AutomaticCheck, CoverageRule, Settings, Severity};
 use crate::coverage::{Experiment, features_of};
-use crate::time::{DAY, HOUR};
 use crate::{Check, CheckResult, Expected, Measure, Status, Test};
 
 /// Enough for a stream that a daily job fills, a day late.

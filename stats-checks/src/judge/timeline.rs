@@ -1,8 +1,7 @@
 //! The periods of a series that can be compared with each other.
 
+use stats_core::time::{DAY, HOUR};
 use stats_core::{Grain, Period, TableStats};
-
-use crate::time::{DAY, HOUR};
 
 /// A date in a partition's name may be local, and so this far ahead of UTC.
 const FURTHEST_TIME_ZONE: i64 = 14 * HOUR;

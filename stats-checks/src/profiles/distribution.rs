@@ -3,9 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 
-use kvstore_api::Result;
 use serde::Serialize;
-use stats_core::{Grain, Period};
+use stats_core::{Grain, Period, Result};
 use stats_sketches::{Bin, Drift, DriftBin, Frequent, Kind, Profile};
 
 use super::sketches::Sketches;

@@ -7,11 +7,11 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use stats_core::Grain;
+use stats_core::time::DAY;
+use stats_core::{Envelope, Grain};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::state::State;
-use crate::time::DAY;
 
 /// How many earlier periods a period is compared with, unless a rule says otherwise.
 pub(crate) const WINDOW: usize = 7;
@@ -93,7 +93,7 @@ pub(crate) struct Remembered {
 }
 
 impl State for Remembered {
-    const FORMAT: u8 = 1;
+    const ENVELOPE: Envelope = Envelope::binary("profile figures", 1);
 }
 
 #[derive(Debug, Default)]

@@ -10,9 +10,9 @@ use std::fmt;
 pub use distribution::{Comparison, Distribution, PeriodSummary, Quantile, Span};
 pub use figures::Distances;
 pub(crate) use figures::{Ask, Figure, Figures, Remembered, Shift, WINDOW};
-use kvstore_api::{KVStore, Result};
+use kvstore_api::KVStore;
 use sketches::Sketches;
-use stats_core::{ProfileIndex, Reader, TableStats};
+use stats_core::{ProfileIndex, Reader, Result, TableStats};
 
 use crate::judge::backtest_profiles;
 use crate::{CheckResult, Config};
@@ -98,7 +98,7 @@ impl<'a> Profiles<'a> {
         Ok(columns)
     }
 
-    fn unreadable(&self, error: &kvstore_api::Error) -> kvstore_api::Error {
+    fn unreadable(&self, error: &stats_core::Error) -> stats_core::Error {
         error.context(format_args!("cannot read the profiles of {}", self.table))
     }
 }

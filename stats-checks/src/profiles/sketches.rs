@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kvstore_api::Result;
-use stats_core::ColumnProfiles;
+use stats_core::{ColumnProfiles, Result};
 use stats_sketches::{Drift, Kind, Profile};
 
 use super::figures::{Ask, Distances, Figure, Question, Shift};

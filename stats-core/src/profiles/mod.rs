@@ -14,21 +14,22 @@ mod writer;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use kvstore_api::{Bytes, DeleteRequest, Error, GetRequest, GetResponse, KVStore, KVStoreExt, Result, TimedValue};
+use kvstore_api::{Bytes, DeleteRequest, GetRequest, GetResponse, KVStore, KVStoreExt, TimedValue};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 pub use self::reader::{ColumnProfiles, ProfileIndex};
 pub use self::writer::{EncodedProfile, PeriodProfiles, ProfileWriter};
 use crate::cells::Stored;
+use crate::envelope::Envelope;
+use crate::error::{Error, Result, all_succeeded};
 use crate::keys::{Keys, Metric};
-use crate::{decode_versioned, encode_versioned};
 
 const ENTRIES: &str = "FW_PROFILES";
 const COLUMN_PREFIX: &str = "FW_PROFILE_COLUMN_";
 const VALUES_PREFIX: &str = "FW_PROFILE_VALUES_";
 const SEALED: [Metric; 2] = [Metric::NullCounts, Metric::Note];
-const ENTRY_FORMAT: u8 = 1;
+const ENTRY: Envelope = Envelope::binary("profile index", 1);
 const CELL_FORMAT: u8 = 1;
 
 /// The metric of one column's profiles.
@@ -63,11 +64,11 @@ impl Entry {
     }
 
     fn encode(&self) -> Result<Vec<u8>> {
-        encode_versioned(ENTRY_FORMAT, self)
+        Ok(ENTRY.seal(self).into())
     }
 
     fn decode(cell: &TimedValue) -> Result<Self> {
-        decode_versioned(ENTRY_FORMAT, &cell.bytes)
+        ENTRY.read(&cell.bytes)
     }
 }
 
@@ -111,5 +112,5 @@ pub(crate) async fn delete_all(store: &dyn KVStore, keys: Keys<'_>) -> Result<()
 
 async fn delete_keys(store: &dyn KVStore, keys: Keys<'_>, unwanted: Vec<Bytes>) -> Result<()> {
     let deletes = unwanted.into_iter().map(|key| DeleteRequest::new(keys.dataset(), key)).collect();
-    store.multi_delete(deletes).await.into_iter().collect()
+    all_succeeded(store.multi_delete(deletes).await).map(drop)
 }

@@ -1,12 +1,13 @@
 use std::collections::BTreeMap;
 use std::ops::RangeBounds;
 
-use kvstore_api::{Bytes, Error, GetResponse, Result, TimedValue};
+use kvstore_api::{Bytes, GetResponse, TimedValue};
 use stats_sketches::Profile;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{ColumnMetric, ENTRIES, Entry, seal_requests, seals, unstamped};
 use crate::Reader;
+use crate::error::{Error, Result};
 use crate::keys::Keys;
 
 /// The current profiles of one column, by period. They are decoded when asked for.
@@ -118,7 +119,7 @@ impl<'a> Reader<'a> {
             Ok(stamps)
         };
         let table = |(keys, entries): (Keys, GetResponse)| {
-            entries.values.and_then(&mut stamps).map_err(|error| unreadable(keys.table, &error))
+            entries.values.map_err(Error::from).and_then(&mut stamps).map_err(|error| unreadable(keys.table, &error))
         };
         keys.into_iter().zip(entries).map(table).collect()
     }

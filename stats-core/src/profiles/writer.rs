@@ -1,11 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use kvstore_api::{Bytes, Error, KVStore, KVStoreExt, PutRequest, Result};
+use kvstore_api::{Bytes, KVStore, KVStoreExt, PutRequest};
 use stats_sketches::Profile;
 
 use super::{ColumnMetric, ENTRIES, Entry, VALUES_PREFIX, delete_keys, seal_requests, seals, stamped};
 use crate::Grain;
+use crate::error::{Error, Result, all_succeeded};
 use crate::keys::Keys;
 
 /// One column's profile, ready to be stored. Encoding takes a while, so it is best done where the profile was made.
@@ -74,7 +75,7 @@ impl<'a> ProfileWriter<'a> {
             }
         }
         let deletes = withdrawn.iter().map(|start| self.keys.delete(ENTRIES).between(*start, *start)).collect();
-        self.store.multi_delete(deletes).await.into_iter().collect::<Result<()>>()?;
+        all_succeeded(self.store.multi_delete(deletes).await)?;
         withdrawn.iter().for_each(|start| drop(self.entries.remove(start)));
         self.put_entries(resealed).await?;
         Ok(withdrawn)
@@ -140,7 +141,7 @@ impl<'a> ProfileWriter<'a> {
 
     /// A cell that has expired is no loss: its period's counts went with it.
     async fn put_all(&self, puts: Vec<PutRequest>) -> Result<()> {
-        self.store.multi_put(puts).await.into_iter().try_for_each(|outcome| outcome.map(drop))
+        all_succeeded(self.store.multi_put(puts).await).map(drop)
     }
 }
 

@@ -1,8 +1,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use kvstore_api::ErrorKind;
 use serde::Deserialize;
-use stats_core::{NullCounts, TileStats, ValueRange, decode_schema, decode_versioned, encode_schema};
+use stats_core::{Envelope, ErrorKind, NullCounts, TileStats, ValueRange, decode_schema, encode_schema};
 
 /// Encoded by Chronon's own Thrift classes.
 #[derive(Deserialize)]
@@ -17,7 +16,7 @@ fn vectors() -> Vec<Vector> {
     serde_json::from_str(include_str!("data/tilestats-vectors.json")).unwrap()
 }
 
-fn decode(thrift: &[u8]) -> kvstore_api::Result<TileStats> {
+fn decode(thrift: &[u8]) -> stats_core::Result<TileStats> {
     TileStats::decode(STANDARD.encode(thrift).as_bytes())
 }
 
@@ -65,7 +64,7 @@ fn random_damage_gives_an_error_or_a_value_that_round_trips() {
         if let Ok(stats) = decode(&bytes) {
             assert_eq!(TileStats::decode(stats.encode().unwrap().as_bytes()).unwrap(), stats);
         }
-        if let Ok(ranges) = decode_versioned::<Vec<(i32, ValueRange)>>(bytes[0], &bytes) {
+        if let Ok(ranges) = Envelope::binary("ranges", 255).read::<Vec<(i32, ValueRange)>>(&bytes) {
             assert!(ranges.len() < bytes.len());
         }
     }

@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 
-use kvstore_api::{DAY_MILLIS, ErrorKind, HOUR_MILLIS, KVStoreExt, ListRequest, PutRequest, Store};
+use kvstore_api::{DAY_MILLIS, HOUR_MILLIS, KVStoreExt, ListRequest, PutRequest, Store};
 use stats_core::sketches::{Kind, Profile};
-use stats_core::{ColumnProfiles, EncodedProfile, Grain, PeriodProfiles, ProfileWriter, Reader, Writer};
+use stats_core::{ColumnProfiles, EncodedProfile, ErrorKind, Grain, PeriodProfiles, ProfileWriter, Reader, Writer};
 
 use crate::store::{day, raw, store, table, update, write};
 

@@ -1,13 +1,12 @@
 use std::sync::Arc;
 
 use kvstore_api::{
-    DAY_MILLIS, DeleteRequest, ErrorKind, GetRequest, HOUR_MILLIS, KVStoreExt, ManualClock, PutRequest, Retention,
-    Store,
+    DAY_MILLIS, DeleteRequest, GetRequest, HOUR_MILLIS, KVStoreExt, ManualClock, PutRequest, Retention, Store,
 };
 use serde_json::json;
 use stats_core::{
-    Change, Column, Extent, Grain, Period, Query, Reader, Scalar, SchemaVersion, TableDescription, TableStats, Update,
-    WriteReport, Writer,
+    Change, Column, ErrorKind, Extent, Grain, Period, Query, Reader, Scalar, SchemaVersion, TableDescription,
+    TableStats, Update, WriteReport, Writer,
 };
 
 const TODAY: i64 = 20_000 * DAY_MILLIS;

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use stats_core::{Error, Result};
+
 use super::batch::Batch;
 use super::dictionary::Dictionary;
 use super::writer::Writer;
 use crate::segment::{self, Rows, Segment};
 use crate::storage::{Life, Parts, Snapshot};
 use crate::stream::hour_of;
-use crate::{Error, Label, Result, Stream, bits, cpu, names};
+use crate::{Label, Stream, bits, cpu, names};
 
 /// Samples of one experiment and hour.
 #[derive(Clone, Debug)]
@@ -52,7 +54,7 @@ impl Stream {
     pub async fn encode(&self, samples: Samples) -> Result<EncodedSamples> {
         let (mut writer, bits) = self.writer_of(&samples.features).await?;
         if bits.iter().enumerate().any(|(index, bit)| index != *bit) {
-            return Err(Error::Invalid("the samples name a feature twice".into()));
+            return Err(Error::invalid("the samples name a feature twice"));
         }
         let (staging, ids) = writer.register().await?;
         let encode = move || samples.rows.into_iter().map(|rows| Segment::encode(rows, |bit| ids[bit])).collect();
@@ -66,9 +68,9 @@ impl Stream {
         let mut segments = Vec::new();
         for (millis, experiment, samples) in cells {
             if !window.contains(&hour_of(*millis)) {
-                return Err(Error::Invalid(format!("the time {millis} is outside the store's retention")));
+                return Err(Error::invalid(format!("the time {millis} is outside the store's retention")));
             }
-            let experiment = names::checked("experiment", experiment).map_err(Error::Invalid)?;
+            let experiment = names::checked("experiment", experiment).map_err(Error::invalid)?;
             segments
                 .extend(samples.segments.iter().map(|segment| (hour_of(*millis), experiment.clone(), segment.clone())));
         }
@@ -76,7 +78,7 @@ impl Stream {
         let (mut writer, _) = self.writer_of(&features).await?;
         let (staging, _) = writer.register().await?;
         if cells.iter().any(|(_, _, samples)| samples.life != staging.life) {
-            return Err(Error::Invalid("the samples were coded for another stream, or for one since deleted".into()));
+            return Err(Error::invalid("the samples were coded for another stream, or for one since deleted"));
         }
         writer.add_segments(staging, segments).await?;
         writer.publish(&[], None, |_: &mut Snapshot| Ok(())).await
@@ -84,7 +86,7 @@ impl Stream {
 
     async fn writer_of(&self, features: &[String]) -> Result<(Writer, Vec<usize>)> {
         let dictionary = Dictionary::new(Vec::new());
-        let bits = dictionary.bits_of(features).map_err(Error::Invalid)?;
+        let bits = dictionary.bits_of(features).map_err(Error::invalid)?;
         let mut batch = Batch::default();
         bits.iter().for_each(|bit| bits::insert(&mut batch.named, *bit));
         let mut writer = Writer::new(self, Arc::new(dictionary), usize::MAX);

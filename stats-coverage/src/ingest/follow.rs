@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read};
 use std::pin::pin;
 
+use stats_core::{Error, Result};
 use tokio::sync::mpsc;
 
 use super::Ingest;
@@ -11,7 +12,6 @@ use super::intake::Intake;
 use super::parse::JsonParsers;
 use crate::limits::MAX_RECORD_BYTES;
 use crate::storage::Parts;
-use crate::{Error, Result};
 
 /// Small enough that the lines of one read cannot make a large batch.
 const READ_BYTES: usize = 128 << 10;
@@ -55,7 +55,7 @@ impl Ingest {
                         intake.take(tokio::task::spawn_blocking(parse)).await?;
                         continue;
                     }
-                    Some(Err(error)) => ended = Some(Err(Error::Unreachable(format!("cannot read {name}: {error}")))),
+                    Some(Err(error)) => ended = Some(Err(Error::unavailable(format!("cannot read {name}: {error}")))),
                     None => ended = Some(Ok(())),
                 },
                 // What was read before the signal is still taken; the closed channel then ends the loop.

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use stats_core::Result;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -15,7 +16,7 @@ use super::{IngestOptions, IngestReport, rejects};
 use crate::limits::MAX_EXPERIMENTS;
 use crate::storage::Snapshot;
 use crate::upkeep::policy::Effort;
-use crate::{Fields, Label, NO_EXPERIMENT, Result, Stream, cpu, names};
+use crate::{Fields, Label, NO_EXPERIMENT, Stream, cpu, names};
 
 /// A piece of a source that is being parsed.
 pub(super) type Job = JoinHandle<Result<Batch>>;

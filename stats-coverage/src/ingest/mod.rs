@@ -15,13 +15,15 @@ mod writer;
 
 use std::collections::BTreeSet;
 
+use stats_core::{Error, Result};
+
 pub use self::direct::{EncodedSamples, Samples};
 #[cfg(feature = "kafka")]
 pub use self::kafka::KafkaSource;
 pub use self::options::{Fields, IngestOptions, IngestReport, NO_EXPERIMENT, Notify};
+use crate::Stream;
 use crate::storage::{Parts, Snapshot};
 use crate::upkeep::policy::Effort;
-use crate::{Error, Result, Stream};
 
 /// Takes sources into a stream, one after another. Each file is published whole, or not at all.
 #[derive(Clone, Debug)]
@@ -36,9 +38,7 @@ impl Stream {
     pub fn ingest(&self, options: IngestOptions) -> Result<Ingest> {
         options.fields.check()?;
         if options.publish_every.is_zero() || options.publish_every.as_secs() > 120 {
-            return Err(Error::Invalid(
-                "the time between publications must be above zero and at most 2 minutes".into(),
-            ));
+            return Err(Error::invalid("the time between publications must be above zero and at most 2 minutes"));
         }
         Ok(Ingest { stream: self.clone(), options, report: IngestReport::default() })
     }

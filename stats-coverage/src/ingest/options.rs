@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
+use stats_core::{Error, Result};
 
-use crate::{Error, Result, names};
+use crate::names;
 
 /// The experiment of records that name none.
 pub const NO_EXPERIMENT: &str = "(none)";
@@ -63,7 +64,7 @@ impl Fields {
 
     pub(super) fn check(&self) -> Result<()> {
         match self.roles().into_iter().find(|(field, role)| self.role_of(field) != *role) {
-            Some((field, _)) => Err(Error::Invalid(format!("the field {field:?} is given two meanings"))),
+            Some((field, _)) => Err(Error::invalid(format!("the field {field:?} is given two meanings"))),
             None => Ok(()),
         }
     }

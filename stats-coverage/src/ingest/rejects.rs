@@ -5,9 +5,9 @@ use std::fs::OpenOptions;
 use std::io::Write;
 
 use serde::Serialize;
+use stats_core::{Error, Result};
 
 use super::IngestOptions;
-use crate::{Error, Result};
 
 /// The malformed records that are reported in messages. All go to the rejects file.
 const ANNOUNCED: u64 = 10;
@@ -81,5 +81,5 @@ pub(super) fn report(options: &IngestOptions, source: &str, rejects: &[Reject], 
         // One appending write, so that several ingesters can share the file.
         OpenOptions::new().create(true).append(true).open(path)?.write_all(&lines)
     };
-    write().map_err(|error| Error::Invalid(format!("cannot write the rejects file {}: {error}", path.display())))
+    write().map_err(|error| Error::invalid(format!("cannot write the rejects file {}: {error}", path.display())))
 }

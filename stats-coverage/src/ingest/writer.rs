@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use futures::{StreamExt, stream};
+use stats_core::{Error, ErrorKind, Result};
 
 use super::batch::Batch;
 use super::dictionary::{Dictionary, too_many_features};
@@ -12,7 +13,7 @@ use crate::counts::FeatureId;
 use crate::limits::MAX_FEATURES;
 use crate::segment::{self, Rows, Segment};
 use crate::storage::{Object, Parts, Snapshot, Staging, StoredSegment, Upload};
-use crate::{Error, Result, Stream, bits, cpu};
+use crate::{Stream, bits, cpu};
 
 /// Small cells are coded and written together, up to this much.
 const JOB_BYTES: usize = 8 << 20;
@@ -104,7 +105,7 @@ impl Writer {
                 });
             }
             stream.names.extend(added);
-            if stream.names.len() > MAX_FEATURES { Err(Error::Invalid(too_many_features())) } else { Ok(()) }
+            if stream.names.len() > MAX_FEATURES { Err(Error::invalid(too_many_features())) } else { Ok(()) }
         };
         let stream = self.stream.commit(Parts::NAMES, assign).await?;
         if self.stagings.is_empty() {
@@ -144,7 +145,7 @@ impl Writer {
 
     /// Publishes everything added, in one commit with what `advance` does to the source's position; `shards` are the
     /// lists of files that it needs. If `advance` finds that another writer has moved the position, it returns
-    /// [`Error::Conflict`] and the records are discarded.
+    /// [`ErrorKind::Conflict`] and the records are discarded.
     pub(super) async fn publish(
         &mut self,
         shards: &[u8],
@@ -177,7 +178,8 @@ impl Writer {
         };
         let published = published.await;
         // After a failure of the store the commit may yet have been applied, so its segments must stay.
-        if matches!(published, Ok(()) | Err(Error::Store(_))) {
+        let is_refusal = |error: &Error| error.kind() == ErrorKind::Conflict || !error.is_outage();
+        if !published.as_ref().is_err_and(is_refusal) {
             self.staged.clear();
         }
         self.discard().await;

@@ -4,9 +4,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::Serialize;
+use stats_core::{Error, Result};
 
 use crate::limits::{MAX_EXPRESSION_BYTES, MAX_EXPRESSION_TERMS, MAX_NESTING};
-use crate::{Error, Result, names};
+use crate::names;
 
 /// One step of an expression in postfix order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -34,7 +35,7 @@ impl Expression {
         };
         parsed.map(|()| Self { text: text.to_owned(), steps: parser.steps }).map_err(|problem| {
             let column = text[..text.len() - parser.rest.len()].chars().count() + 1;
-            Error::Invalid(format!("in the expression {:?} at character {column}: {problem}", names::shortened(text)))
+            Error::invalid(format!("in the expression {:?} at character {column}: {problem}", names::shortened(text)))
         })
     }
 

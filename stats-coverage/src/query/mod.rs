@@ -9,6 +9,7 @@ mod scan;
 use std::sync::Arc;
 
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
+use stats_core::{Error, Result};
 
 pub use self::answer::{Coverage, FeatureCounts, FeatureTable};
 pub use self::expression::Expression;
@@ -16,7 +17,7 @@ use self::program::Program;
 use self::scan::{Counted, Scan};
 use crate::limits::MAX_QUERY_COUNTS;
 use crate::storage::{Parts, Snapshot};
-use crate::{Counts, Error, Result, Stream, TimeRange, cpu, names};
+use crate::{Counts, Stream, TimeRange, cpu, names};
 
 /// The periods that a query reports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -128,7 +129,7 @@ impl Stream {
         let selected = |name: &&String| experiments.is_empty() || experiments.contains(name);
         let counts = snapshot.hours.values().flat_map(|hour| hour.keys()).filter(selected).count() * programs.len();
         if counts > MAX_QUERY_COUNTS {
-            return Err(Error::Invalid(format!(
+            return Err(Error::invalid(format!(
                 "the query needs {counts} hourly counts and the limit is {MAX_QUERY_COUNTS}; \
                  ask for fewer expressions, experiments or hours"
             )));

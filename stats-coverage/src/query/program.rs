@@ -1,12 +1,13 @@
 //! An expression whose names have been resolved, and how it is counted.
 
 use serde::Serialize;
+use stats_core::Result;
 
 use super::expression::{Expression, Step};
 use crate::bits::{self, vectorized, words_for};
 use crate::counts::{Counters, FeatureId};
 use crate::segment::ReadPages;
-use crate::{Counts, Result, names};
+use crate::{Counts, names};
 
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Program {

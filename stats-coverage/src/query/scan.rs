@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use stats_core::{Error, Result};
 
 use super::cache::{Cache, Fresh};
 use super::program::Program;
 use crate::counts::{Counters, FeatureId};
 use crate::segment::ReadPages;
 use crate::storage::{self, Cell, Life, Manifest, Parts, Snapshot, StoredSegment};
-use crate::{Counts, Error, Result, Stream, cpu};
+use crate::{Counts, Stream, cpu};
 
 /// The pages that one read asks for, unless a single segment needs more.
 const READ_BYTES: usize = 4 << 20;
@@ -115,7 +116,7 @@ impl<'a> Scan<'a> {
             }
             let mut newest = self.stream.snapshot(Parts { hours: &|other, _| other == hour, ..Parts::NONE }).await?;
             if newest.root.life != self.life {
-                return Err(Error::Conflict("the stream was deleted during the query".into()));
+                return Err(Error::conflict("the stream was deleted during the query"));
             }
             match newest.hours.remove(&hour) {
                 Some(newer) if newer != manifest => manifest = newer,
@@ -143,7 +144,7 @@ impl<'a> Scan<'a> {
                 read.0.iter().all(|(_, present)| present.is_within(&cell.records))
             };
             if !read.iter().zip(&cells).all(fits) {
-                return Err(Error::corrupt("a feature is counted in more records than there are"));
+                return Err(crate::format::damaged("a feature is counted in more records than there are"));
             }
             counters = read;
         }

@@ -4,10 +4,11 @@
 use foldhash::HashMap;
 use kvstore_api::Bytes;
 use serde::{Deserialize, Serialize, Serializer};
+use stats_core::Result;
 
 use super::column::{Column, Marks, Packing};
 use crate::counts::FeatureId;
-use crate::{Result, format};
+use crate::format;
 
 /// About what a store reads in the time it takes to find a key.
 const PAGE_BYTES: usize = 3 << 10;

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use kvstore_api::{Bytes, MAX_VALUE_BYTES, SwapRequest};
+use stats_core::{Error, Result};
 
 use super::catalog::seconds;
 use super::{HourEntry, Manifest, Parts, ROOTS, Root, Snapshot, Staging, Upload, objects};
 use crate::upkeep::policy;
-use crate::{Error, Result, Stream, format};
+use crate::{Stream, format};
 
 const ATTEMPTS: u32 = 200;
 const REMEMBERED_COMMITS: usize = 32;
@@ -40,7 +41,7 @@ impl Stream {
             staging.discard(&*self.store, &written).await;
             tokio::time::sleep(Duration::from_millis(fastrand::u64(..2 << attempt.min(8)))).await;
         }
-        Err(kvstore_api::Error::unavailable("too many processes are writing to the stream at once").into())
+        Err(stats_core::Error::unavailable("too many processes are writing to the stream at once").into())
     }
 
     /// Returns the root as stored, or `None` if it is certain that another writer got in first.
@@ -50,7 +51,7 @@ impl Stream {
         root.commits.push(id);
         let new = format::seal(root);
         if new.len() > MAX_VALUE_BYTES {
-            return Err(Error::Invalid("the stream's list of hours has outgrown 8 MiB; delete old hours".into()));
+            return Err(Error::invalid("the stream's list of hours has outgrown 8 MiB; delete old hours"));
         }
         match self.store.compare_and_swap(SwapRequest::new(ROOTS, self.root_key(), expected, Some(new.clone()))).await {
             Ok(swapped) => Ok(swapped.then_some(new)),

@@ -1,11 +1,12 @@
 //! Reading the counters and pages that a manifest names. `None` means that one of them is gone.
 
 use kvstore_api::KVStore;
+use stats_core::Result;
 
 use super::{Life, Object, StoredSegment, objects};
 use crate::counts::{Counters, FeatureId};
+use crate::format;
 use crate::segment::{ReadPages, page_of};
-use crate::{Result, format};
 
 /// The sum of each group of counters.
 pub(crate) async fn read_counters(

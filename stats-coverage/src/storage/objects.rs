@@ -2,9 +2,10 @@
 
 use kvstore_api::{Bytes, DeleteRequest, GetRequest, HOUR_MILLIS, KVStore, PutRequest};
 use serde::{Deserialize, Serialize};
+use stats_core::Result;
 
+use crate::cpu;
 use crate::limits::MAX_FEATURES;
-use crate::{Result, cpu};
 
 pub(crate) const DATASET: &str = "COVERAGE_DATA";
 

@@ -6,9 +6,10 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 use kvstore_api::{Bytes, GetRequest, KVStoreExt, Retention};
 use serde::de::DeserializeOwned;
+use stats_core::{Error, Result};
 
 use super::{Cell, FileMark, HourEntry, Manifest, Object, ROOTS, Root, objects};
-use crate::{Error, Result, Stream, format};
+use crate::{Stream, format};
 
 /// Which of a root's objects to read with it.
 #[derive(Clone, Copy)]
@@ -59,7 +60,7 @@ impl Stream {
             let now = self.store.now_millis();
             let mut root = stored.as_deref().map_or_else(|| Ok(Root::new(now)), format::open)?;
             if !root.is_sound() {
-                return Err(Error::corrupt("the stream's root is impossible"));
+                return Err(crate::format::damaged("the stream's root is impossible"));
             }
             root.hours = root.hours.split_off(retention.window(now).start());
 
@@ -88,7 +89,7 @@ impl Stream {
                 } else {
                     let manifest: Manifest = open(&read, &entry.manifest)?;
                     if !manifest.values().all(Cell::is_sound) {
-                        return Err(Error::corrupt("the list of an hour's segments is impossible"));
+                        return Err(crate::format::damaged("the list of an hour's segments is impossible"));
                     }
                     manifests.insert(hour, manifest);
                 }
@@ -107,9 +108,11 @@ fn open<T: DeserializeOwned>(read: &HashMap<Object, Option<Bytes>>, object: &Obj
 /// The error for a value that the newest root names but the store does not have.
 pub(crate) fn lost(hour: Option<i64>) -> Error {
     match hour.and_then(chrono::DateTime::from_timestamp_millis) {
-        Some(hour) => Error::corrupt(format_args!(
+        Some(hour) => crate::format::damaged(format_args!(
             "the store has lost a value of the hour {hour}; delete that hour from the stream and ingest it again"
         )),
-        None => Error::corrupt("the store has lost one of the stream's lists; delete the stream and ingest it again"),
+        None => crate::format::damaged(
+            "the store has lost one of the stream's lists; delete the stream and ingest it again",
+        ),
     }
 }

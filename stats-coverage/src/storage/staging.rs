@@ -1,11 +1,11 @@
 //! Objects that have been written but not published.
 
 use kvstore_api::{Bytes, HOUR_MILLIS, KVStore};
+use stats_core::{Error, Result};
 
 use super::catalog::seconds;
 use super::{Life, Object, Root, StoredSegment, objects};
 use crate::segment::Segment;
-use crate::{Error, Result};
 
 /// Hands out fresh ids, and later says whether a root can still publish them.
 #[derive(Clone, Copy, Debug)]
@@ -48,10 +48,10 @@ impl Staging {
 
     pub(crate) fn check(&self, root: &Root) -> Result<()> {
         if root.life != self.life {
-            return Err(Error::Conflict("the stream was deleted meanwhile".into()));
+            return Err(Error::conflict("the stream was deleted meanwhile"));
         }
         if root.fence > self.created {
-            return Err(Error::Conflict("the work was unpublished for so long that it was swept away".into()));
+            return Err(Error::conflict("the work was unpublished for so long that it was swept away"));
         }
         Ok(())
     }

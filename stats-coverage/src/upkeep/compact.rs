@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
+use stats_core::Result;
 
 use super::policy::{self, Effort};
 use crate::segment::{self, Rows, Segment};
 use crate::storage::{self, Cell, HourEntry, Life, Object, Parts, Snapshot, Staging, StoredSegment, Upload};
-use crate::{Error, Result, Stream, cpu, format};
+use crate::{Stream, cpu, format};
 
 /// The rows that the merges of one commit hold in memory, unless a single merge needs more.
 const ROUND_BYTES: usize = 128 << 20;
@@ -118,7 +119,7 @@ impl Stream {
                 let mut rows = Rows::with_capacity(width, records);
                 for (pages, segment) in pages.into_iter().zip(segments) {
                     if pages.features().any(|feature| feature as usize >= 64 * width) {
-                        return Err(Error::corrupt("a segment has more features than its manifest says"));
+                        return Err(crate::format::damaged("a segment has more features than its manifest says"));
                     }
                     segment::decode_into(&mut rows, &pages, segment.records);
                 }

@@ -2,9 +2,10 @@
 
 use kvstore_api::HOUR_MILLIS;
 use serde::Serialize;
+use stats_core::Result;
 
 use crate::storage::{FileMark, Parts, Root, Snapshot};
-use crate::{Result, Stream, TimeRange};
+use crate::{Stream, TimeRange};
 
 /// Hours per commit, which bounds the list of retired objects in the root.
 const HOURS_AT_ONCE: usize = 24;

@@ -7,11 +7,13 @@ mod sweep;
 
 use std::collections::BTreeSet;
 
+use stats_core::Result;
+
 pub use self::compact::Compaction;
 pub use self::delete::Deletion;
 use self::policy::Effort;
+use crate::Stream;
 use crate::storage::Parts;
-use crate::{Result, Stream};
 
 impl Stream {
     /// Merges each experiment-hour into as few segments as fit, and deletes what is no longer needed.

@@ -7,10 +7,11 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 use kvstore_api::{DeleteRequest, ListRequest};
+use stats_core::Result;
 
+use crate::Stream;
 use crate::storage::objects::{self, DATASET};
 use crate::storage::{FileMark, Life, Object, Parts, Snapshot, seconds};
-use crate::{Result, Stream};
 
 /// How long a writer may take from staging to publishing.
 const GRACE_SECONDS: u64 = 6 * 3600;

@@ -1,7 +1,7 @@
 use std::io::{self, Read, Write};
 
-use kvstore_api::{Error, Result};
 use libdeflater::{DecompressionError, Decompressor};
+use stats_core::{Error, Result};
 
 /// Writers aim at blocks of 64 kB; some put a whole manifest in one.
 pub(super) const MAX_BLOCK_BYTES: usize = 1 << 30;

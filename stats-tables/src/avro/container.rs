@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, Read};
 
-use kvstore_api::{Error, Result};
+use stats_core::{Error, Result};
 
 use super::codec::{Codec, Inflater, MAX_BLOCK_BYTES};
 use super::decoder::varint;

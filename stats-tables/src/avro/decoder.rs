@@ -1,4 +1,4 @@
-use kvstore_api::Error;
+use stats_core::Error;
 
 use super::{Member, Shape};
 use crate::field::Raw;

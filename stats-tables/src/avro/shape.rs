@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
-use kvstore_api::{Error, Result};
 use serde_json::Value;
+use stats_core::{Error, Result};
 
 /// An Avro schema, reduced to what decides its encoding.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,11 +6,12 @@ use std::time::SystemTime;
 
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
-use kvstore_api::{Error, Result, async_trait};
+use kvstore_api::async_trait;
 use reqwest::Client;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use stats_core::{Error, Result};
 
 use super::http::{client, endless_listing, fetch};
 use super::url::CatalogUrl;

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
-use kvstore_api::{Bytes, Error, ErrorKind, Result};
+use kvstore_api::Bytes;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use stats_core::{Error, ErrorKind, Result};
 
 pub(super) fn client() -> Result<Client> {
     let builder = Client::builder().connect_timeout(Duration::from_secs(10)).timeout(Duration::from_secs(60));

@@ -14,7 +14,8 @@ mod url;
 use std::fmt;
 use std::sync::Arc;
 
-use kvstore_api::{Error, Result, async_trait};
+use kvstore_api::async_trait;
+use stats_core::{Error, Result};
 
 use crate::Table;
 use crate::iceberg::{IcebergTable, Metadata};

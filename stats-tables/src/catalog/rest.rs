@@ -3,10 +3,11 @@
 use std::env;
 use std::time::{Duration, Instant};
 
-use kvstore_api::{Error, Result, async_trait};
+use kvstore_api::async_trait;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::{Client, RequestBuilder};
 use serde::Deserialize;
+use stats_core::{Error, Result};
 use tokio::sync::Mutex;
 
 use super::http::{client, endless_listing, fetch};

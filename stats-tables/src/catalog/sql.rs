@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::env;
 use std::time::Duration;
 
-use kvstore_api::{Error, ErrorKind, Result, async_trait};
+use kvstore_api::async_trait;
 use percent_encoding::percent_decode_str;
 use rusqlite::{Connection, OpenFlags};
+use stats_core::{Error, ErrorKind, Result};
 use tokio_postgres::config::SslMode;
 use tokio_postgres::error::SqlState;
 use tokio_postgres_rustls::MakeRustlsConnect;

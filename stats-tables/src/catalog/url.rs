@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use kvstore_api::{Error, Result};
+use stats_core::{Error, Result};
 use url::Url;
 
 /// The options that tell one catalog from another at the same address.

@@ -10,9 +10,8 @@ use delta_kernel::KernelError;
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
 use delta_kernel::scan::StatsOptions;
 use foldhash::HashMap;
-use kvstore_api::{Error, Result};
 use roaring::RoaringTreemap;
-use stats_core::Scalar;
+use stats_core::{Error, Result, Scalar};
 
 use super::log::Added;
 use super::stats::{Stats, StatsReader};

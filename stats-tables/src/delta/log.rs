@@ -8,8 +8,8 @@ use delta_kernel::expressions::ColumnName;
 use delta_kernel::scan::{StatsOptions, scan_row_schema};
 use delta_kernel::schema::{ColumnNamesAndTypes, DataType};
 use delta_kernel::{KernelError, KernelResult};
-use kvstore_api::Result;
 use percent_encoding::percent_decode_str;
+use stats_core::Result;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{DeltaTable, classify, reading_log};

@@ -9,8 +9,7 @@ use std::sync::Arc;
 
 use delta_kernel::{Engine, KernelError, Snapshot, SnapshotRef};
 use delta_kernel_default_engine::DefaultEngineBuilder;
-use kvstore_api::{Error, Result};
-use stats_core::TableDescription;
+use stats_core::{Error, Result, TableDescription};
 use url::Url;
 
 use self::listing::DeltaListing;

@@ -1,8 +1,9 @@
 //! Which of the things in a folder are its data files, and what their paths say.
 
-use kvstore_api::{Error, Result, counted};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
+use stats_core::wording::counted;
+use stats_core::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::other_tables;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use kvstore_api::Result;
 use parking_lot::Mutex;
+use stats_core::Result;
 
 use super::Folder;
 use super::columns::Columns;

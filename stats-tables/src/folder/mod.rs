@@ -12,10 +12,10 @@ mod other_tables;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use kvstore_api::{Clock, Error, Result, SystemClock};
+use kvstore_api::{Clock, SystemClock};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use stats_core::{TableDescription, decode_versioned, encode_versioned};
+use stats_core::{Envelope, Error, Result, TableDescription};
 
 use self::columns::Columns;
 use self::files::Files;
@@ -26,7 +26,7 @@ use crate::scan::{LiveFile, Scan, ScanRequest, TableFormat, scan};
 use crate::storage::{Storage, path};
 use crate::work::{Abandoned, file_threads, for_each};
 
-const CHECKPOINT_FORMAT: u8 = 1;
+const CHECKPOINT: Envelope = Envelope::binary("folder checkpoint", 1);
 /// The files that a first guess is made from, besides the newest.
 const SAMPLED_FILES: usize = 8;
 /// A file without a footer is taken to be still open for this long after it was last written to.
@@ -123,7 +123,7 @@ impl TableFormat for Folder {
     /// The checkpoint also names a file for each column. While that is there, so is the column; and if the guess has
     /// fewer columns than the last scan found, the scanner reads every file again.
     fn scan(self: Arc<Self>, request: &ScanRequest, abandoned: &Abandoned) -> Result<Scan> {
-        let saved = request.checkpoint.as_deref().and_then(|bytes| decode_versioned(CHECKPOINT_FORMAT, bytes).ok());
+        let saved = request.checkpoint.as_deref().and_then(|bytes| CHECKPOINT.read(bytes).ok());
         let (witnesses, last_written, checkpoint) = match saved {
             Some(Saved { witnesses, written, scan }) => (Some(witnesses), Some(written), Some(scan)),
             None => (None, None, None),
@@ -149,7 +149,8 @@ impl TableFormat for Folder {
                     return Err(Error::unavailable(format!("no file in {} is finished yet", self.location)));
                 }
                 let witnesses = witnesses.into_iter().map(|position| self.files.data[position].path.clone()).collect();
-                let save = |scan| encode_versioned(CHECKPOINT_FORMAT, &Saved { witnesses, written, scan });
+                let save =
+                    |scan| Ok::<_, stats_core::Error>(Vec::from(CHECKPOINT.seal(&Saved { witnesses, written, scan })));
                 found.checkpoint = found.checkpoint.take().map(save).transpose()?;
                 return Ok(found);
             }

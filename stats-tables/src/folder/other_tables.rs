@@ -3,7 +3,7 @@
 //! The Parquet files of a table with a log include rows that were replaced, deleted or never committed. So its folder,
 //! one around it and one within it must never be read as a plain folder.
 
-use kvstore_api::{Error, ErrorKind, Result};
+use stats_core::{Error, ErrorKind, Result};
 
 use crate::iceberg::is_metadata;
 use crate::locate::DELTA_LOG;

@@ -3,10 +3,9 @@
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
-use kvstore_api::{Error, Result};
 use parking_lot::Mutex;
 use roaring::RoaringTreemap;
-use stats_core::{Notation, Scalar, Unit};
+use stats_core::{Error, Notation, Result, Scalar, Unit};
 
 use super::IcebergTable;
 use super::delete_index::{Applicable, DeleteFile, FILE_PATH_ID, Group, POSITION_ID};

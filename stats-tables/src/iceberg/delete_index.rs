@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use kvstore_api::{Error, Result};
+use stats_core::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::manifest::{CONTENT_EQUALITY_DELETES, Entry};

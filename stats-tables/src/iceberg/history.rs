@@ -2,10 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kvstore_api::Result;
 use parking_lot::Mutex;
 use serde::Deserialize;
-use stats_core::SchemaVersion;
+use stats_core::{Result, SchemaVersion};
 
 use super::IcebergTable;
 use super::metadata::{LogEntry, read_json};

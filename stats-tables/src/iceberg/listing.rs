@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
-use kvstore_api::{Error, Result};
 use parking_lot::Mutex;
+use stats_core::{Error, Result};
 
 use super::delete_content::DeleteReader;
 use super::delete_index::{DeleteIndex, FILE_PATH_ID};

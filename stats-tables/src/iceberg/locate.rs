@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kvstore_api::Result;
+use stats_core::Result;
 
 use super::{IcebergTable, Metadata};
 use crate::storage::path::{self, Address};

@@ -1,6 +1,6 @@
 //! Streams the entries of a manifest, decoding only the fields that statistics need. Fields are found by id.
 
-use kvstore_api::{Error, Result};
+use stats_core::{Error, Result};
 
 use super::IcebergTable;
 use super::manifest_list::ManifestFile;

@@ -1,6 +1,6 @@
 //! The manifests of a snapshot.
 
-use kvstore_api::{Error, Result};
+use stats_core::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::IcebergTable;

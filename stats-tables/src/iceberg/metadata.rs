@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::io::Read;
 
 use flate2::read::MultiGzDecoder;
-use kvstore_api::{Error, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use stats_core::{Error, Result};
 
 use super::schema::Schema;
 use crate::parquet::MappedField;

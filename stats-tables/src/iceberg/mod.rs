@@ -20,8 +20,7 @@ mod time_column;
 
 use std::sync::Arc;
 
-use kvstore_api::Result;
-use stats_core::{SchemaVersion, TableDescription};
+use stats_core::{Result, SchemaVersion, TableDescription};
 
 use self::listing::Manifests;
 pub(crate) use self::locate::is_metadata;

@@ -1,8 +1,8 @@
 //! What a file's partition values say, under whichever spec it was written.
 
 use foldhash::HashMap;
-use kvstore_api::{DAY_MILLIS, Error, HOUR_MILLIS, Result};
-use stats_core::{Grain, Notation, Scalar, Unit};
+use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
+use stats_core::{Error, Grain, Notation, Result, Scalar, Unit};
 
 use super::manifest::Entry;
 use super::metadata::{Metadata, PartitionSpec, Transform};

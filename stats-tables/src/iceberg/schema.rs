@@ -1,9 +1,8 @@
 //! Flattens an Iceberg schema into columns.
 
-use kvstore_api::{Error, Result};
 use serde::Deserialize;
 use serde_json::Value;
-use stats_core::{Notation, Scalar, Unit};
+use stats_core::{Error, Notation, Result, Scalar, Unit};
 
 use crate::field::{Field, Kind, Parent, tell_apart};
 

@@ -1,7 +1,6 @@
 //! What the partition spec and the manifests say about the time column.
 
-use kvstore_api::Result;
-use stats_core::Scalar;
+use stats_core::{Result, Scalar};
 
 use super::IcebergTable;
 use super::manifest::ManifestReader;

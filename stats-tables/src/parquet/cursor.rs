@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kvstore_api::{Bytes, Error, Result};
+use kvstore_api::Bytes;
 use parquet::column::page::PageReader;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::DataType;
@@ -10,7 +10,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
-use stats_core::Scalar;
+use stats_core::{Error, Result, Scalar};
 
 use super::file::rows;
 use super::{Source, damaged};

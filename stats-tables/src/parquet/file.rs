@@ -1,13 +1,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kvstore_api::{Bytes, Error, Result};
+use kvstore_api::Bytes;
 use parquet::file::metadata::{
     ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData,
 };
 use parquet::schema::types::SchemaDescPtr;
 use roaring::RoaringTreemap;
-use stats_core::Scalar;
+use stats_core::{Error, Result, Scalar};
 
 use super::naming::KnownSchema;
 use super::{BATCH_ROWS, Chunk, Cursor, Naming, Source, damaged};

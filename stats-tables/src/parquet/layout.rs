@@ -1,11 +1,10 @@
 //! Finds a table's columns in a file's schema.
 
 use foldhash::HashMap;
-use kvstore_api::{Error, Result};
 use parquet::basic::{LogicalType, Repetition};
 use parquet::file::metadata::ParquetMetaData;
 use parquet::schema::types::{BasicTypeInfo, Type};
-use stats_core::Scalar;
+use stats_core::{Error, Result, Scalar};
 
 use super::{Conversion, MappedField, Naming};
 use crate::field::{Field, Kind, PRESENT};

@@ -15,6 +15,6 @@ pub(crate) use layout::Source;
 pub(crate) use naming::{MappedField, Naming};
 pub(crate) use tally::{Placer, Tally};
 
-pub(crate) fn damaged(error: parquet::errors::ParquetError) -> kvstore_api::Error {
-    kvstore_api::Error::invalid(error)
+pub(crate) fn damaged(error: parquet::errors::ParquetError) -> stats_core::Error {
+    stats_core::Error::invalid(error)
 }

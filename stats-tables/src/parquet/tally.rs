@@ -3,13 +3,11 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use kvstore_api::Result;
 use parquet::file::metadata::RowGroupMetaData;
 use roaring::RoaringTreemap;
-use stats_core::Scalar;
+use stats_core::{Result, Scalar};
 
-use super::deleted_in;
-use super::{BATCH_ROWS, ParquetFile, Source};
+use super::{BATCH_ROWS, ParquetFile, Source, deleted_in};
 use crate::field::Kind;
 use crate::figures::Figures;
 use crate::timeline::{Moment, Timeline};

@@ -3,13 +3,13 @@
 //! Where a page holds dictionary indexes, they are only counted, and each value of the dictionary is added once with
 //! its count. Nulls are skipped by their number, without a look at their places.
 
-use kvstore_api::{Error, Result};
 use parquet::basic::{Encoding, Type as Physical};
 use parquet::column::page::PageReader;
 use parquet::data_type::{
     BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type, Int96Type,
 };
 use parquet::schema::types::ColumnDescriptor;
+use stats_core::{Error, Result};
 use stats_sketches::Profile;
 
 use super::page::{DataPage, Values};

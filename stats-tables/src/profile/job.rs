@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use kvstore_api::Result;
 use parquet::file::metadata::RowGroupMetaData;
-use stats_core::{EncodedProfile, PeriodProfiles, Scalar};
+use stats_core::{EncodedProfile, PeriodProfiles, Result, Scalar};
 use stats_sketches::{Batch, Profile};
 
 use super::chunk::{self, Rows};

@@ -15,8 +15,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::try_join;
-use kvstore_api::{KVStore, Result, counted};
-use stats_core::{PeriodProfiles, ProfileWriter, TableRecord};
+use kvstore_api::KVStore;
+use stats_core::wording::counted;
+use stats_core::{PeriodProfiles, ProfileWriter, Result, TableRecord};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 pub use self::options::{ColumnFilter, ProfileOptions, ProfileReport};

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use kvstore_api::counted;
 use serde::Serialize;
+use stats_core::wording::counted;
 
 /// Chooses columns by name.
 pub type ColumnFilter = Arc<dyn Fn(&str) -> bool + Send + Sync>;

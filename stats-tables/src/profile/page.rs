@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use kvstore_api::{Bytes, Error, Result};
+use kvstore_api::Bytes;
 use parquet::basic::Encoding;
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
 use parquet::schema::types::ColumnDescriptor;
+use stats_core::{Error, Result};
 
 use super::runs::{Runs, ones};
 use crate::parquet::damaged;

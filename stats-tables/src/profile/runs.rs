@@ -1,7 +1,7 @@
 //! Parquet's mix of repeated and bit-packed runs, in which it keeps definition levels and dictionary indexes. The
 //! `parquet` crate does not offer its decoder, nor a way to count a run without expanding it.
 
-use kvstore_api::{Error, Result};
+use stats_core::{Error, Result};
 
 /// `count` numbers of `width` bits each.
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! A file's values as a profile takes them.
 
-use kvstore_api::{DAY_MILLIS, Error, Result};
-use stats_core::{Notation, Scalar, Unit};
+use kvstore_api::DAY_MILLIS;
+use stats_core::{Error, Notation, Result, Scalar, Unit};
 use stats_sketches::{self as sketches, Batch, Number, Profile, Value};
 
 use crate::field::{Kind, Raw};

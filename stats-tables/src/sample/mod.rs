@@ -7,11 +7,11 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-use kvstore_api::{DAY_MILLIS, Error, Result};
+use kvstore_api::DAY_MILLIS;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::Statistics;
 use serde_json::{Value, json};
-use stats_core::Grain;
+use stats_core::{Error, Grain, Result};
 
 use self::avro::Datum;
 use self::rows::{COLUMNS, Values};

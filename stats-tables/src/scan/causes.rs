@@ -33,6 +33,8 @@ impl Causes {
 
     /// Each cause with its files, such as "3 files", and its example.
     pub(super) fn iter(&self) -> impl Iterator<Item = (Cause, String, &str)> {
-        self.0.iter().map(|(cause, (files, example))| (*cause, kvstore_api::counted(*files, "file"), example.as_str()))
+        self.0
+            .iter()
+            .map(|(cause, (files, example))| (*cause, stats_core::wording::counted(*files, "file"), example.as_str()))
     }
 }

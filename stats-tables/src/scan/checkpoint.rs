@@ -7,11 +7,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use stats_core::{Grain, decode_versioned, encode_versioned};
+use stats_core::{Envelope, Grain};
 
 use crate::timeline::Moment;
 
-const FORMAT: u8 = 2;
+const ENVELOPE: Envelope = Envelope::binary("checkpoint", 2);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Checkpoint {
@@ -101,11 +101,11 @@ impl FromIterator<(u64, Reach)> for Groups {
 impl Checkpoint {
     /// `None` if it is damaged or in another format, which only costs a full scan.
     pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
-        decode_versioned(FORMAT, bytes).ok()
+        ENVELOPE.read(bytes).ok()
     }
 
     pub(super) fn encode(&self) -> Option<Vec<u8>> {
-        encode_versioned(FORMAT, self).ok()
+        Some(ENVELOPE.seal(self).into())
     }
 }
 

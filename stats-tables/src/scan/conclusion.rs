@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kvstore_api::{Error, Result};
-use stats_core::{Grain, Period};
+use stats_core::{Error, Grain, Period, Result};
 
 use super::checkpoint::{Checkpoint, PeriodState};
 use super::fold::Findings;

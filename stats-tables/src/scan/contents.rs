@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use kvstore_api::Result;
 use parking_lot::Mutex;
 use parquet::file::metadata::RowGroupMetaData;
 use roaring::RoaringTreemap;
-use stats_core::Grain;
+use stats_core::{Grain, Result};
 
 use super::checkpoint::Checkpoint;
 use super::live_file::Place;

@@ -1,8 +1,7 @@
 //! The second and third steps, for a file that its metadata could not settle: its footer, then its columns.
 
-use kvstore_api::Result;
 use roaring::RoaringTreemap;
-use stats_core::{Extent, add};
+use stats_core::{Extent, Result, add};
 
 use super::checkpoint::Role;
 use super::fold::{Fingerprint, Fold};

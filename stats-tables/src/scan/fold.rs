@@ -5,9 +5,8 @@ use std::ops::RangeInclusive;
 use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
 use std::thread;
 
-use kvstore_api::Result;
 use parking_lot::Mutex;
-use stats_core::{Grain, add};
+use stats_core::{Grain, Result, add};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::causes::Causes;

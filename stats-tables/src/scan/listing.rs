@@ -1,7 +1,6 @@
 //! What the scanner asks of a table format.
 
-use kvstore_api::Result;
-use stats_core::{Grain, Period, Scalar};
+use stats_core::{Grain, Period, Result, Scalar};
 
 use super::{Cause, Deletes, LiveFile, Plan, Reach, Selection, StoredFile};
 use crate::Format;

@@ -2,9 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use kvstore_api::{Error, Result};
 use roaring::RoaringTreemap;
-use stats_core::Scalar;
+use stats_core::{Error, Result, Scalar};
 
 use super::Entry;
 use crate::field::Field;

@@ -19,8 +19,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt};
-use kvstore_api::{Error, Result};
-use stats_core::{Column, Period, SchemaVersion, TableDescription};
+use stats_core::{Column, Error, Period, Result, SchemaVersion, TableDescription};
 
 pub(crate) use self::causes::Cause;
 use self::checkpoint::Checkpoint;

@@ -3,8 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use kvstore_api::Result;
-use stats_core::{Grain, SchemaVersion};
+use stats_core::{Grain, Result, SchemaVersion};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Entry, LiveFile, Placement, ScanRequest};

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use kvstore_api::{Bytes, Error, Result, async_trait};
+use kvstore_api::{Bytes, async_trait};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::path::Path;
 use object_store::{ClientConfigKey, CredentialProvider, GetOptions, GetRange, ObjectMeta, ObjectStore, RetryConfig};
 use parking_lot::Mutex;
+use stats_core::{Error, Result};
 use tokio::runtime::Handle;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 

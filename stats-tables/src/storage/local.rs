@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use kvstore_api::{Bytes, Error, Result};
+use kvstore_api::Bytes;
 use parking_lot::Mutex;
+use stats_core::{Error, Result};
 
 use super::{Listed, Volume, io_error};
 use crate::work::{cores, for_each};

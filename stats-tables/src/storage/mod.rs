@@ -10,7 +10,8 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use kvstore_api::{Bytes, Error, ErrorKind, Result};
+use kvstore_api::Bytes;
+use stats_core::{Error, ErrorKind, Result};
 
 use self::path::Address;
 

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kvstore_api::{Clock, ErrorKind, Result, SystemClock};
-use stats_core::Period;
+use kvstore_api::{Clock, SystemClock};
+use stats_core::{ErrorKind, Period, Result};
 use stats_tables::{Depth, ScanOptions, Table, write_sample_table};
 use tempfile::TempDir;
 

@@ -3,9 +3,9 @@
 use std::fs;
 use std::sync::Arc;
 
-use kvstore_api::{ErrorKind, Result, Store, SystemClock};
+use kvstore_api::{Store, SystemClock};
 use serde_json::json;
-use stats_core::{Query, Reader};
+use stats_core::{ErrorKind, Query, Reader, Result};
 use stats_tables::{CollectOptions, Depth, Inspection, ScanOptions, Table};
 use tempfile::TempDir;
 use test_servers::tables::delta_tables;

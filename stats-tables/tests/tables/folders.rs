@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch};
-use kvstore_api::{Clock, DAY_MILLIS, ErrorKind, KVStoreExt, ListRequest, PutRequest, Result, Store, SystemClock};
+use kvstore_api::{Clock, DAY_MILLIS, KVStoreExt, ListRequest, PutRequest, Store, SystemClock};
 use parquet::arrow::ArrowWriter;
-use stats_core::{Change, Grain, Query, Reader, TableStats};
+use stats_core::{Change, ErrorKind, Grain, Query, Reader, Result, TableStats};
 use stats_tables::profile::ProfileOptions;
 use stats_tables::{CollectOptions, Collection, Depth, Inspection, ScanOptions, Steps, Table, write_sample_table};
 use tempfile::TempDir;

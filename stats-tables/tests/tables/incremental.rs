@@ -2,7 +2,8 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::SeqCst;
 
 use kvstore_api::{
     DeleteRequest, Error, GetRequest, GetResponse, KVStore, KVStoreExt, ListPage, ListRequest, PutOutcome, PutRequest,
@@ -70,7 +71,7 @@ impl KVStore for Interrupted {
     }
 }
 
-async fn collect(store: &Interrupted, version: &Version, depth: Depth) -> Result<Collection> {
+async fn collect(store: &Interrupted, version: &Version, depth: Depth) -> stats_core::Result<Collection> {
     let options = CollectOptions { name: Some("t".into()), replace: true, scan: version.options(depth), profile: None };
     let link = store.folder.path().join("files");
     if version.is_folder {

@@ -10,11 +10,11 @@ use arrow_array::{
     ArrayRef, BooleanArray, Date32Array, Decimal128Array, Float32Array, Float64Array, Int32Array, Int64Array,
     ListArray, RecordBatch, StringArray, TimestampMillisecondArray, UInt32Array,
 };
-use kvstore_api::{DAY_MILLIS, ErrorKind, GetRequest, KVStoreExt, ListRequest, ManualClock, Store, SystemClock};
+use kvstore_api::{DAY_MILLIS, GetRequest, KVStoreExt, ListRequest, ManualClock, Store, SystemClock};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
-use stats_core::{Query, Reader, Scalar, Unit};
+use stats_core::{ErrorKind, Query, Reader, Scalar, Unit};
 use stats_sketches::{DISTINCT_ERROR, Kind, Profile, RANK_ERROR};
 use stats_tables::profile::{ProfileOptions, ProfileReport};
 use stats_tables::{CollectOptions, Depth, ScanOptions, Table};
@@ -53,7 +53,7 @@ impl Folder {
         self.write_with(path, columns, WriterProperties::builder());
     }
 
-    async fn collect(&self, profile: Option<ProfileOptions>) -> kvstore_api::Result<Option<ProfileReport>> {
+    async fn collect(&self, profile: Option<ProfileOptions>) -> stats_core::Result<Option<ProfileReport>> {
         let options = CollectOptions { name: Some("t".into()), scan: self.scan.clone(), profile, ..Default::default() };
         Ok(Table::open(self.dir.path().to_str().unwrap()).await?.collect(&self.store, &options).await?.profile)
     }

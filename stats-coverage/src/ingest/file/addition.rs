@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use stats_core::{Error, Hint, Result};
 
 use super::super::dictionary::Dictionary;
 use super::super::intake::{Intake, Jobs};
@@ -12,7 +13,7 @@ use super::input::{Format, Input, Opening};
 use super::marks::{self, Recognition};
 use super::source::{Consumed, Resume, Source, unreadable};
 use crate::storage::{FileMark, Parts, Snapshot};
-use crate::{Error, Result, Stream, cpu};
+use crate::{Stream, cpu};
 
 /// A file that is refused anyway is not read beyond this many bad records.
 const MAX_BAD_RECORDS: u64 = 10_000;
@@ -39,7 +40,7 @@ impl Addition {
 
     pub(super) fn record(&self, stream: &mut Snapshot) -> Result<()> {
         if marks_with(self.head, stream) != self.seen {
-            return Err(Error::Conflict(format!("other processes keep ingesting {} first", self.name)));
+            return Err(Error::conflict(format!("other processes keep ingesting {} first", self.name)));
         }
         if let Some(mark) = &self.mark {
             marks::record(stream.files.entry(self.shard()).or_default(), self.old.as_ref(), mark.clone());
@@ -82,7 +83,7 @@ impl FileReader {
         }
 
         if self.heads.lock().contains(&head) {
-            return Err(Error::Conflict(format!("{name} starts like a file that is not published yet")));
+            return Err(Error::conflict(format!("{name} starts like a file that is not published yet")));
         }
         self.heads.lock().push(head);
 
@@ -129,10 +130,11 @@ impl FileReader {
                 "{name} has the same first record as a file ingested before, but then differs, so all of it counts as new"
             )),
             Recognition::Copy => {
-                return Err(Error::Invalid(format!(
+                return Err(Error::invalid(format!(
                     "{name} starts like a file ingested before, but is shorter or differs later, so some records would \
-                     count twice; delete that file's hours first, or pass --as-new if these really are other records"
-                )));
+                     count twice; delete that file's hours first, unless these really are other records"
+                ))
+                .with_hint(Hint::IngestAsNew));
             }
         }
         Ok((None, true))
@@ -179,14 +181,12 @@ impl FileReader {
             let time =
                 chrono::DateTime::from_timestamp_millis(example).map_or(example.to_string(), |time| time.to_string());
             causes.push(format!(
-                "records older than the store's retention: {at_least}{}, the oldest in the hour of {time}; \
-                 `featwatch store set --retention` lengthens it",
+                "records older than the store's retention: {at_least}{}, the oldest in the hour of {time}",
                 intake.tally.outside_retention
             ));
         }
-        Error::Invalid(format!(
-            "nothing of {name} was stored; --skip-bad stores its good records\n{}",
-            causes.join("\n")
-        ))
+        let refusal = Error::invalid(format!("nothing of {name} was stored\n{}", causes.join("\n")));
+        let refusal = refusal.with_hint(Hint::SkipBadRecords);
+        if intake.outside.is_some() { refusal.with_hint(Hint::LengthenRetention) } else { refusal }
     }
 }

@@ -12,18 +12,20 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures::{FutureExt, StreamExt, stream};
+use stats_core::{Error, ErrorKind, Result};
 
 use self::addition::{Addition, FileReader};
 use self::input::Input;
 use self::source::unreadable;
 use super::writer::Writer;
 use super::{Ingest, IngestOptions};
+use crate::cpu;
 use crate::storage::Snapshot;
 use crate::upkeep::policy::Effort;
-use crate::{Error, Result, cpu};
 
 /// How often to start a file again when another process publishes part of it first.
 const ATTEMPTS: usize = 5;
@@ -47,7 +49,7 @@ impl Ingest {
             (self.options.notify)(&format!("{name}: left out {count} files of other kinds, such as {example}"));
         }
         if listing.samples.is_empty() {
-            return Err(Error::Invalid(format!("{name} has no .jsonl, .csv or .parquet files")));
+            return Err(Error::invalid(format!("{name} has no .jsonl, .csv or .parquet files")));
         }
         Ok(listing.samples)
     }
@@ -82,7 +84,7 @@ impl Ingest {
                     true => vec![self.file(first).await],
                     false => match self.together(rest).await {
                         // Another process has one of the files too, or together they pass a limit.
-                        Err(Error::Conflict(_) | Error::Invalid(_)) => {
+                        Err(error) if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::InvalidInput) => {
                             is_contested = true;
                             continue;
                         }
@@ -123,7 +125,7 @@ impl Ingest {
                 Ok(())
             };
             match published.await {
-                Err(Error::Conflict(_)) if attempt < ATTEMPTS => attempt += 1,
+                Err::<_, Error>(error) if error.kind() == ErrorKind::Conflict && attempt < ATTEMPTS => attempt += 1,
                 result => break result?,
             }
         }
@@ -160,8 +162,8 @@ impl Ingest {
                     writers.push(writer);
                 }
                 // Only once the files before it are published can it be told what it adds.
-                Err(Error::Conflict(_)) if !outcomes.is_empty() => break,
-                Err(error @ Error::Conflict(_)) => return Err(error),
+                Err(error) if error.kind() == ErrorKind::Conflict && !outcomes.is_empty() => break,
+                Err(error) if error.kind() == ErrorKind::Conflict => return Err(error),
                 Err(error) => {
                     outcomes.push(Err(error));
                     break;

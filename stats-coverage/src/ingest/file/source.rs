@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use stats_core::{Error, Result};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::super::batch::Rules;
@@ -14,7 +15,7 @@ use super::super::parse::ParquetFile;
 use super::input::{Format, Input};
 use super::text::TextReader;
 use super::{SMALL_FILE_BYTES, marks};
-use crate::{Error, Fields, NO_EXPERIMENT, Notify, Result, cpu};
+use crate::{Fields, NO_EXPERIMENT, Notify, cpu};
 
 /// The start of a file that an earlier ingest has read.
 pub(super) struct Resume {
@@ -32,7 +33,7 @@ pub(super) struct Consumed {
 }
 
 pub(super) fn unreadable(name: &str, cause: impl Display) -> Error {
-    Error::Invalid(format!("cannot read {name}: {cause}"))
+    Error::invalid(format!("cannot read {name}: {cause}"))
 }
 
 /// The reading thread's view of a file's ingest.

@@ -8,13 +8,13 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList};
+use stats_core::{Error, ErrorKind, Result};
 
 use super::KafkaSource;
 use super::cursor::{Break, Cursor};
 use super::failure::{Failure, Step};
 use super::source::bad_settings;
 use crate::storage::KafkaMark;
-use crate::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -97,7 +97,7 @@ impl Client {
         match topic.error().map(RDKafkaErrorCode::from) {
             None => Ok(topic.partitions().len()),
             Some(RDKafkaErrorCode::UnknownTopicOrPartition) => {
-                Err(Error::Invalid(format!("{}: the topic does not exist", self.source)).into())
+                Err(Error::invalid(format!("{}: the topic does not exist", self.source)).into())
             }
             Some(error @ RDKafkaErrorCode::TopicAuthorizationFailed) => Err(self.unreachable(error).into()),
             Some(error) => Err(self.outage(error)),
@@ -117,7 +117,7 @@ impl Client {
     pub(super) fn is_replaced(&self, partition: i32, anchor: KafkaMark) -> Step<bool> {
         let watermarks = match self.watermarks(partition) {
             // The topic is gone, so this is the last chance to publish what was read from it.
-            Err(Failure::Final(Error::Invalid(_))) => return Ok(false),
+            Err(Failure::Final(error)) if error.kind() == ErrorKind::InvalidInput => return Ok(false),
             watermarks => watermarks?,
         };
         let (mut cursor, offset) = match Cursor::resume(Some(anchor), watermarks) {
@@ -157,6 +157,6 @@ impl Client {
     pub(super) fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
         let failure = self.consumer.context().last_failure.lock();
         let detail = if failure.is_empty() { String::new() } else { format!(" ({failure})") };
-        Error::Unreachable(format!("cannot read {}: {cause}{detail}", self.source))
+        Error::unavailable(format!("cannot read {}: {cause}{detail}", self.source))
     }
 }

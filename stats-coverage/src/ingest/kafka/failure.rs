@@ -1,4 +1,4 @@
-use crate::Error;
+use stats_core::{Error, ErrorKind};
 
 /// Why a step of the ingest failed.
 pub(super) enum Failure {
@@ -11,8 +11,8 @@ pub(super) type Step<T = ()> = Result<T, Failure>;
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        match &error {
-            Error::Store(cause) if cause.is_transient() => Self::Outage(error),
+        match error.kind() {
+            ErrorKind::Unavailable => Self::Outage(error),
             _ => Self::Final(error),
         }
     }

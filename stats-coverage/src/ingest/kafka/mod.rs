@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Message, Offset, TopicPartitionList};
+use stats_core::{Error, ErrorKind, Hint, Result};
 use tokio::runtime::Handle;
 
 use self::client::{Client, Turn};
@@ -25,8 +26,8 @@ use super::batch::BatchBuilder;
 use super::intake::{Intake, Job};
 use super::parse::JsonParsers;
 use super::rejects::Place;
+use crate::cpu;
 use crate::storage::{KafkaMark, Life, Parts, Snapshot};
-use crate::{Error, Result, cpu};
 
 const PIECE_BYTES: usize = 1 << 20;
 const PIECE_MESSAGES: usize = 8192;
@@ -303,13 +304,13 @@ impl Session {
             for (partition, cursor) in &moved {
                 let before = cursor.read.and_then(|read| marks.insert(**partition, read));
                 if before != cursor.stored || stream.root.life != self.life {
-                    return Err(Error::Conflict("another ingester has published these offsets".into()));
+                    return Err(Error::conflict("another ingester has published these offsets"));
                 }
             }
             Ok(())
         };
         match self.runtime.block_on(self.intake.checkpoint(&mut self.ingest.report, !moved.is_empty(), advance)) {
-            Err(Error::Conflict(_)) => return Ok(false),
+            Err(error) if error.kind() == ErrorKind::Conflict => return Ok(false),
             result => result?,
         }
         let mut offsets = TopicPartitionList::new();
@@ -344,7 +345,7 @@ impl Session {
     fn assign(&mut self, partitions: Vec<i32>) -> Step {
         let mut root = self.runtime.block_on(self.ingest.stream.snapshot(Parts::NONE))?.root;
         if root.life != self.life {
-            return Err(Error::Conflict("the stream was deleted while it was being ingested".into()).into());
+            return Err(Error::conflict("the stream was deleted while it was being ingested").into());
         }
         let marks = root.offsets.remove(&self.client.key).unwrap_or_default();
         if let Some((vanished, mark)) = marks.range(self.client.partitions()? as i32..).next() {
@@ -387,7 +388,7 @@ impl Session {
             }
         };
         if !source.accept_loss {
-            return Err(Error::Invalid(format!("{problem}. Pass --accept-loss to go on from the earliest offset")));
+            return Err(Error::invalid(problem).with_hint(Hint::AcceptLoss));
         }
         self.notify(&format!("{problem}; going on from the earliest offset"));
         self.restarted.insert(partition, stored);

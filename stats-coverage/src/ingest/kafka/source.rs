@@ -2,8 +2,7 @@ use std::fmt;
 
 use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
-
-use crate::{Error, Result};
+use stats_core::{Error, Result};
 
 /// Settings that exactly-once delivery depends on.
 const FIXED: [(&str, &str); 6] = [
@@ -54,8 +53,8 @@ impl KafkaSource {
                 Ok(Self { brokers, topic, settings: Vec::new(), until_end: false, accept_loss: false })
             }
             // The URL is not repeated, since it may hold a password.
-            _ => Err(Error::Invalid(
-                "a Kafka source is kafka://host:port/topic; credentials and other settings are given separately".into(),
+            _ => Err(Error::invalid(
+                "a Kafka source is kafka://host:port/topic; credentials and other settings are given separately",
             )),
         }
     }
@@ -68,7 +67,7 @@ impl KafkaSource {
         }
         for (key, value) in &self.settings {
             if FIXED.iter().any(|(fixed, _)| key.strip_prefix("topic.").unwrap_or(key) == *fixed) {
-                return Err(Error::Invalid(format!(
+                return Err(Error::invalid(format!(
                     "the Kafka setting {key} is fixed, to keep ingestion exactly-once"
                 )));
             }
@@ -80,7 +79,7 @@ impl KafkaSource {
 
 /// Explains why a client could not be made, without the setting's value, which may be a secret.
 pub(super) fn bad_settings(error: KafkaError) -> Error {
-    Error::Invalid(match error {
+    Error::invalid(match error {
         KafkaError::ClientConfig(_, problem, key, value) if !value.is_empty() => {
             format!("bad Kafka setting {key}: {}", problem.replace(&format!("\"{value}\""), "(hidden)"))
         }

@@ -1,22 +1,23 @@
 //! Names in which `*` and `?` are wildcards.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use foldhash::HashMap;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{SeqAccess, Visitor, value::SeqAccessDeserializer};
-use serde::{Deserialize, Deserializer};
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use wildmatch::WildMatch;
 
-/// How many are spelt out in the name of a rule, which each of its results carries.
+/// How many patterns are spelled out when a list is displayed.
 const SHOWN: usize = 20;
 
-pub(super) fn is_pattern(name: &str) -> bool {
+/// Whether a name has a wildcard.
+pub fn is_pattern(name: &str) -> bool {
     name.contains(['*', '?'])
 }
 
-pub(crate) fn matches(pattern: &str, name: &str) -> bool {
+/// Whether one pattern matches a name.
+pub fn matches(pattern: &str, name: &str) -> bool {
     if is_pattern(pattern) { WildMatch::new(pattern).matches(name) } else { pattern == name }
 }
 
@@ -30,9 +31,10 @@ pub struct Patterns {
 }
 
 impl Patterns {
-    pub(super) fn of<'a>(texts: impl IntoIterator<Item = &'a String>) -> Self {
+    /// The list of these patterns.
+    pub fn of(texts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let mut patterns = Self::default();
-        texts.into_iter().for_each(|text| patterns.push(text));
+        texts.into_iter().for_each(|text| patterns.push(text.as_ref()));
         patterns
     }
 
@@ -44,8 +46,14 @@ impl Patterns {
         self.texts.push(text.to_owned());
     }
 
-    pub(super) fn extend(&mut self, more: &Self) {
+    /// Appends more patterns.
+    pub fn extend(&mut self, more: &Self) {
         more.texts.iter().for_each(|text| self.push(text));
+    }
+
+    /// The patterns as they were written.
+    pub fn texts(&self) -> &[String] {
+        &self.texts
     }
 
     /// Whether any of them matches.
@@ -59,7 +67,7 @@ impl Patterns {
     }
 
     /// All of them, without repeats, unless any has a wildcard.
-    pub(crate) fn plain_names(&self) -> Option<impl Iterator<Item = &String>> {
+    pub fn plain_names(&self) -> Option<impl Iterator<Item = &String>> {
         self.wildcards.is_empty().then(|| self.names.keys())
     }
 
@@ -69,17 +77,31 @@ impl Patterns {
     }
 
     /// The positions of those that match, in order.
-    pub(super) fn positions(&self, name: &str) -> Vec<usize> {
+    pub fn positions(&self, name: &str) -> Vec<usize> {
         let mut positions: Vec<_> = self.matching(name).collect();
         positions.sort_unstable();
         positions
     }
 
     /// Those that match none of `names`.
-    pub(crate) fn unmatched<'a>(&self, names: impl Iterator<Item = &'a str>) -> impl Iterator<Item = &str> {
+    pub fn unmatched<'a>(&self, names: impl Iterator<Item = &'a str>) -> impl Iterator<Item = &str> {
         let mut is_matched = vec![false; self.texts.len()];
         names.flat_map(|name| self.matching(name)).for_each(|position| is_matched[position] = true);
         self.texts.iter().zip(is_matched).filter(|(_, is_matched)| !is_matched).map(|(text, _)| text.as_str())
+    }
+}
+
+impl PartialEq for Patterns {
+    fn eq(&self, other: &Self) -> bool {
+        self.texts == other.texts
+    }
+}
+
+impl Eq for Patterns {}
+
+impl Serialize for Patterns {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.texts.serialize(serializer)
     }
 }
 
@@ -111,17 +133,18 @@ impl<'de> Deserialize<'de> for Patterns {
             }
         }
 
-        Ok(Self::of(&deserializer.deserialize_any(OneOrMany)?))
+        Ok(Self::of(deserializer.deserialize_any(OneOrMany)?))
     }
 }
 
-impl JsonSchema for Patterns {
-    fn schema_name() -> Cow<'static, str> {
+#[cfg(feature = "json-schema")]
+impl schemars::JsonSchema for Patterns {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
         "Patterns".into()
     }
 
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({
             "description": "One name or a list of names, in which * and ? are wildcards.",
             "type": ["string", "array"],
             "items": {"type": "string"},
