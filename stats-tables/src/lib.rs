@@ -21,28 +21,21 @@
 //! store is out of reach.
 
 mod avro;
-#[cfg(any(feature = "cloud", feature = "catalogs"))]
-mod aws;
 mod catalog;
 #[cfg(feature = "delta")]
 mod delta;
-mod field;
-mod figures;
 mod folder;
 mod iceberg;
 mod locate;
 mod named;
 mod options;
-mod parquet;
 mod partitioned;
 pub mod profile;
 mod sample;
 mod scan;
-mod storage;
 mod table;
 mod time_column;
 mod timeline;
-mod work;
 
 pub use catalog::Catalog;
 pub use options::{Depth, Format, ProgressFn, ScanOptions, ScanReport, Steps};

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use stats_core::{Error, Hint, Result};
+use stats_lake::storage::Storage;
+use stats_lake::storage::path::{self, Address};
 
 use crate::folder::Folder;
 use crate::iceberg::IcebergTable;
 use crate::scan::TableFormat;
-use crate::storage::Storage;
-use crate::storage::path::{self, Address};
 
 pub(crate) const DELTA_LOG: &str = "_delta_log";
 
@@ -58,7 +58,7 @@ fn absolute(location: &str) -> Result<String> {
     } else if scheme != "file" {
         return Ok(format!("{scheme}://{authority}{}", path.trim_end_matches('/')));
     }
-    let resolved = std::fs::canonicalize(path).map_err(crate::storage::io_error).map_err(|error| {
+    let resolved = std::fs::canonicalize(path).map_err(stats_lake::storage::io_error).map_err(|error| {
         let error = error.context(format_args!("cannot open the table {location}"));
         if path.contains('/') { error } else { error.with_hint(Hint::GiveCatalog) }
     })?;

@@ -3,10 +3,9 @@
 //! A column's id is a hash of that name. So every run, store and machine gives it the same one without any record.
 
 use foldhash::HashMap;
+use stats_lake::field::{Field, Kind, Parent, tell_apart};
+use stats_lake::parquet::MappedField;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
-
-use crate::field::{Field, Kind, Parent, tell_apart};
-use crate::parquet::MappedField;
 
 /// A column, or a struct of some.
 pub(crate) struct NamedColumn {

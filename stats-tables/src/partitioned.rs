@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use stats_core::{Notation, Result, Scalar};
+use stats_lake::field::Field;
 
-use crate::field::Field;
 use crate::scan::{Group, Placement, Plan, ScanRequest, StoredFile};
 use crate::time_column::{Key, MAX_SAMPLES, Partitioning};
 use crate::timeline::{Timeline, moment};

@@ -5,11 +5,11 @@ use kvstore_api::KVStore;
 use serde::Serialize;
 use stats_core::wording::counted;
 use stats_core::{Error, Result, TableStats, Update, WriteReport, Writer};
+use stats_lake::storage::{Properties, Storage, path};
+use stats_lake::work::detached;
 
 use crate::profile::{self, ProfileOptions, ProfileReport};
 use crate::scan::{Scan, ScanRequest, TableFormat};
-use crate::storage::{Properties, Storage, path};
-use crate::work::detached;
 use crate::{Catalog, Depth, ScanOptions, ScanReport, locate};
 
 /// A table as it was when it was opened. Dropping the future of any operation stops its work.

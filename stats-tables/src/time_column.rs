@@ -2,8 +2,8 @@
 
 use stats_core::wording::did_you_mean;
 use stats_core::{Error, Grain, Hint, Notation, Result, Unit};
+use stats_lake::field::{Field, Kind};
 
-use crate::field::{Field, Kind};
 use crate::scan::ScanRequest;
 use crate::timeline::Timeline;
 

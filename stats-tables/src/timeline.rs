@@ -3,9 +3,8 @@
 use chrono::{DateTime, NaiveDate};
 use kvstore_api::HOUR_MILLIS;
 use stats_core::{Grain, Notation, Scalar, Unit};
+use stats_lake::field::{Field, Kind};
 use xxhash_rust::xxh3::xxh3_64;
-
-use crate::field::{Field, Kind};
 
 /// A time in epoch milliseconds, and how precisely it is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

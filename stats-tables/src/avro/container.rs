@@ -3,11 +3,11 @@
 use std::io::{ErrorKind, Read};
 
 use stats_core::{Error, Result};
+use stats_lake::storage::io_error;
 
 use super::codec::{Codec, Inflater, MAX_BLOCK_BYTES};
 use super::decoder::varint;
 use super::{Damaged, Decoder, Shape};
-use crate::storage::io_error;
 
 const SYNC_BYTES: usize = 16;
 const READ_BYTES: usize = 128 << 10;

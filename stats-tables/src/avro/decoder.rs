@@ -1,7 +1,7 @@
 use stats_core::Error;
+use stats_lake::field::Raw;
 
 use super::{Member, Shape};
-use crate::field::Raw;
 
 /// The bytes do not follow their schema. It carries nothing, so that results stay in registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -12,11 +12,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use stats_core::{Error, Result};
+use stats_lake::aws::Aws;
 
 use super::http::{client, endless_listing, fetch};
 use super::url::CatalogUrl;
 use super::{Found, Lookup};
-use crate::aws::Aws;
 
 pub(super) struct Glue {
     client: Client,

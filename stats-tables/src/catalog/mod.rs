@@ -16,11 +16,11 @@ use std::sync::Arc;
 
 use kvstore_api::async_trait;
 use stats_core::{Error, Result};
+use stats_lake::storage::{Properties, Storage};
+use stats_lake::work::detached;
 
 use crate::Table;
 use crate::iceberg::{IcebergTable, Metadata};
-use crate::storage::{Properties, Storage};
-use crate::work::detached;
 
 /// What a kind of catalog must answer. A namespace's levels are joined by dots.
 #[async_trait]

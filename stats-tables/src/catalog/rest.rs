@@ -8,13 +8,13 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use reqwest::{Client, RequestBuilder};
 use serde::Deserialize;
 use stats_core::{Error, Result};
+use stats_lake::storage::Properties;
 use tokio::sync::Mutex;
 
 use super::http::{client, endless_listing, fetch};
 use super::url::CatalogUrl;
 use super::{Found, Lookup};
 use crate::iceberg::Metadata;
-use crate::storage::Properties;
 
 const TOKEN: &str = "FEATWATCH_CATALOG_TOKEN";
 const CREDENTIAL: &str = "FEATWATCH_CATALOG_CREDENTIAL";

@@ -8,13 +8,13 @@ use kvstore_api::async_trait;
 use percent_encoding::percent_decode_str;
 use rusqlite::{Connection, OpenFlags};
 use stats_core::{Error, ErrorKind, Result};
+use stats_lake::work::detached;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::error::SqlState;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::url::CatalogUrl;
 use super::{Found, Lookup};
-use crate::work::detached;
 
 /// Every column is selected, because only newer catalogs have `iceberg_type`.
 const TABLES: &str = "SELECT * FROM iceberg_tables WHERE table_namespace = $1";

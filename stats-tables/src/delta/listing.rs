@@ -12,22 +12,22 @@ use delta_kernel::scan::StatsOptions;
 use foldhash::HashMap;
 use roaring::RoaringTreemap;
 use stats_core::{Error, Result, Scalar};
+use stats_lake::field::Field;
+use stats_lake::figures::Figures;
+use stats_lake::parquet::Naming;
+use stats_lake::storage::path;
+use stats_lake::work::{Abandoned, cores, for_each, without_panic};
 
 use super::log::Added;
 use super::stats::{Stats, StatsReader};
 use super::{DeltaTable, classify, reading_log, schema};
 use crate::Format;
-use crate::field::Field;
-use crate::figures::Figures;
 use crate::named::NamedSchema;
-use crate::parquet::Naming;
 use crate::partitioned::{Groups, PartitionedFile, timeline};
 use crate::scan::{
     Cause, Deletes, Entry, Group, Listing, Outline, Placement, Plan, ScanRequest, Sink, StoredFile, Version, Worker,
 };
-use crate::storage::path;
 use crate::timeline::Timeline;
-use crate::work::{Abandoned, cores, for_each, without_panic};
 
 const INDEXED_COLUMNS: &str = "delta.dataSkippingNumIndexedCols";
 const STATS_COLUMNS: &str = "delta.dataSkippingStatsColumns";

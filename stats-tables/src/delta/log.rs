@@ -10,11 +10,11 @@ use delta_kernel::schema::{ColumnNamesAndTypes, DataType};
 use delta_kernel::{KernelError, KernelResult};
 use percent_encoding::percent_decode_str;
 use stats_core::Result;
+use stats_lake::storage::path::Address;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{DeltaTable, classify, reading_log};
 use crate::partitioned::PartitionedFile;
-use crate::storage::path::Address;
 
 /// What an `add` action says.
 pub(super) struct Added {

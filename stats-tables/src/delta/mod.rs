@@ -10,13 +10,13 @@ use std::sync::Arc;
 use delta_kernel::{Engine, KernelError, Snapshot, SnapshotRef};
 use delta_kernel_default_engine::DefaultEngineBuilder;
 use stats_core::{Error, Result, TableDescription};
+use stats_lake::storage::path::Address;
+use stats_lake::storage::{Storage, io_error, store_error};
+use stats_lake::work::{Abandoned, without_panic};
 use url::Url;
 
 use self::listing::DeltaListing;
 use crate::scan::{Scan, ScanRequest, TableFormat, scan};
-use crate::storage::path::Address;
-use crate::storage::{Storage, io_error, store_error};
-use crate::work::{Abandoned, without_panic};
 
 /// A table at one version of its log.
 pub(crate) struct DeltaTable {

@@ -3,8 +3,8 @@
 use delta_kernel::schema::{DataType, StructField};
 use delta_kernel::table_features::ColumnMappingMode;
 use stats_core::{Notation, Unit};
+use stats_lake::field::Kind;
 
-use crate::field::Kind;
 use crate::named::NamedColumn;
 
 /// The id comes from the physical name, which stays when a column is renamed or column mapping is turned on.

@@ -10,9 +10,8 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use stats_core::{Extent, Notation, Scalar, Unit};
-
-use crate::field::{Field, Kind};
-use crate::figures::Figures;
+use stats_lake::field::{Field, Kind};
+use stats_lake::figures::Figures;
 
 /// Some writers pass decimals through a double, which keeps this many digits.
 const DOUBLE_DIGITS: u8 = 15;

@@ -3,8 +3,7 @@
 use parquet::basic::{ConvertedType as Converted, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::schema::types::Type;
 use stats_core::{Notation, Unit};
-
-use crate::field::Kind;
+use stats_lake::field::Kind;
 
 const MAX_PRECISION: u8 = 38;
 

@@ -4,12 +4,12 @@ use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use stats_core::wording::counted;
 use stats_core::{Error, Result};
+use stats_lake::storage::{Listed, Storage, path};
+use stats_lake::work::{file_threads, for_each};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::other_tables;
 use crate::partitioned::{PartitionedFile, Values};
-use crate::storage::{Listed, Storage, path};
-use crate::work::{file_threads, for_each};
 
 const NULL_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 /// The endings of checksums, of folder markers, and of files that will be renamed once they are complete.

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use stats_core::Result;
+use stats_lake::field::Kind;
+use stats_lake::parquet::Naming;
 
 use super::Folder;
 use super::columns::Columns;
 use crate::Format;
-use crate::field::Kind;
 use crate::named::NamedSchema;
-use crate::parquet::Naming;
 use crate::partitioned::{Groups, PartitionedFile, timeline};
 use crate::scan::{
     Cause, Entry, Group, Listing, LiveFile, Opened, Outline, Placement, Plan, ScanRequest, Sink, StoredFile, Version,

@@ -16,15 +16,15 @@ use kvstore_api::{Clock, SystemClock};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use stats_core::{Envelope, Error, Result, TableDescription};
+use stats_lake::parquet::{NO_FOOTER, Naming, ParquetFile};
+use stats_lake::storage::{Storage, path};
+use stats_lake::work::{Abandoned, file_threads, for_each};
 
 use self::columns::Columns;
 use self::files::Files;
 use self::listing::FolderListing;
-use crate::parquet::{NO_FOOTER, Naming, ParquetFile};
 use crate::partitioned::PartitionedFile;
 use crate::scan::{LiveFile, Scan, ScanRequest, TableFormat, scan};
-use crate::storage::{Storage, path};
-use crate::work::{Abandoned, file_threads, for_each};
 
 const CHECKPOINT: Envelope = Envelope::binary("folder checkpoint", 1);
 /// The files that a first guess is made from, besides the newest.

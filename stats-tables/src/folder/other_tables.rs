@@ -4,11 +4,11 @@
 //! one around it and one within it must never be read as a plain folder.
 
 use stats_core::{Error, ErrorKind, Result};
+use stats_lake::storage::path::{self, Address};
+use stats_lake::storage::{Listed, Storage};
 
 use crate::iceberg::is_metadata;
 use crate::locate::DELTA_LOG;
-use crate::storage::path::{self, Address};
-use crate::storage::{Listed, Storage};
 
 const HUDI_LOG: &str = ".hoodie";
 const STREAM_LOG: &str = "_spark_metadata";

@@ -6,14 +6,14 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use roaring::RoaringTreemap;
 use stats_core::{Error, Notation, Result, Scalar, Unit};
+use stats_lake::field::{Field, Kind, push_key};
+use stats_lake::parquet::{MappedField, Naming, ParquetFile, Source};
+use stats_lake::storage::Object;
+use stats_lake::work::{for_each, without_panic};
 
 use super::IcebergTable;
 use super::delete_index::{Applicable, DeleteFile, FILE_PATH_ID, Group, POSITION_ID};
-use crate::field::{Field, Kind, push_key};
-use crate::parquet::{MappedField, Naming, ParquetFile, Source};
 use crate::scan::{Deletes, StoredFile};
-use crate::storage::Object;
-use crate::work::{for_each, without_panic};
 
 /// Loaded groups are let go once they hold this many deletes together.
 const CACHED_DELETES: u64 = 4_000_000;

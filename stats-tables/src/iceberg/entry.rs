@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use stats_core::{Period, Scalar, Unit};
+use stats_lake::field::{Field, Kind};
+use stats_lake::figures::Figures;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::delete_content::{DeleteReader, FileDeletes};
@@ -12,8 +14,6 @@ use super::manifest;
 use super::metrics::bound;
 use super::partition::Spec;
 use crate::Depth;
-use crate::field::{Field, Kind};
-use crate::figures::Figures;
 use crate::scan::{Deletes, Entry, Placement, StoredFile};
 use crate::timeline::Timeline;
 

@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use stats_core::{Result, SchemaVersion};
+use stats_lake::field::Field;
+use stats_lake::work::for_each;
 
 use super::IcebergTable;
 use super::metadata::{LogEntry, read_json};
-use crate::field::Field;
-use crate::work::for_each;
 
 /// Iceberg keeps this many earlier metadata files by default.
 const MAX_LOG_READS: usize = 100;

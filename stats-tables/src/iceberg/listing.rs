@@ -6,6 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use stats_core::{Error, Result};
+use stats_lake::field::Field;
+use stats_lake::parquet::Naming;
+use stats_lake::storage::path;
+use stats_lake::work::{Abandoned, cores, for_each};
 
 use super::delete_content::DeleteReader;
 use super::delete_index::{DeleteIndex, FILE_PATH_ID};
@@ -18,14 +22,10 @@ use super::partition::Specs;
 use super::{IcebergTable, advice};
 use crate::Format;
 use crate::avro::Share;
-use crate::field::Field;
-use crate::parquet::Naming;
 use crate::scan::{
     Cause, Group, Listing, LiveFile, Opened, Outline, Placement, Plan, Reach, ScanRequest, Selection, Sink, Version,
     Worker,
 };
-use crate::storage::path;
-use crate::work::{Abandoned, cores, for_each};
 
 /// About how many bytes of manifests are being downloaded at once.
 const BYTES_IN_FLIGHT: u64 = 24 << 20;

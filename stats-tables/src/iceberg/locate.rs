@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use stats_core::Result;
+use stats_lake::storage::path::{self, Address};
+use stats_lake::storage::{Listed, Storage};
 
 use super::{IcebergTable, Metadata};
-use crate::storage::path::{self, Address};
-use crate::storage::{Listed, Storage};
 
 /// How many metadata files are compared when their names do not tell which is current.
 const MAX_RIVALS: usize = 20;

@@ -1,12 +1,12 @@
 //! Streams the entries of a manifest, decoding only the fields that statistics need. Fields are found by id.
 
 use stats_core::{Error, Result};
+use stats_lake::field::Raw;
 
 use super::IcebergTable;
 use super::manifest_list::ManifestFile;
 use super::metrics::{Metrics, Slots};
 use crate::avro::{AvroReader, Damaged, Decoder, Shape, Share};
-use crate::field::Raw;
 
 const STATUS: i32 = 0;
 const DATA_FILE: i32 = 2;

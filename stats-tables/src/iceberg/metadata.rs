@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use stats_core::{Error, Result};
+use stats_lake::parquet::MappedField;
+use stats_lake::storage::{Object, io_error};
 
 use super::schema::Schema;
-use crate::parquet::MappedField;
-use crate::storage::{Object, io_error};
 
 const MAX_JSON_BYTES: u64 = 1 << 30;
 
@@ -126,7 +126,7 @@ pub(super) fn read_json<T: DeserializeOwned>(object: &Object) -> Result<T> {
 }
 
 impl Metadata {
-    pub(crate) fn read(storage: &crate::storage::Storage, location: &str) -> Result<Self> {
+    pub(crate) fn read(storage: &stats_lake::storage::Storage, location: &str) -> Result<Self> {
         let metadata = storage.object(location).and_then(|object| read_json::<Self>(&object)?.checked());
         metadata.map_err(|error| error.context(format_args!("cannot read the table metadata {location}")))
     }

@@ -5,10 +5,10 @@ use std::cmp::Ordering;
 
 use foldhash::HashMap;
 use stats_core::{Extent, Scalar, Unit, ValueRange, add};
+use stats_lake::field::{Field, Kind, Raw};
+use stats_lake::figures::Figures;
 
 use crate::avro::{Damaged, Decoder, Shape};
-use crate::field::{Field, Kind, Raw};
-use crate::figures::Figures;
 
 /// Field ids below this are looked up in an array.
 const DENSE_IDS: usize = 1 << 18;

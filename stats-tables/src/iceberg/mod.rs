@@ -21,13 +21,13 @@ mod time_column;
 use std::sync::Arc;
 
 use stats_core::{Result, SchemaVersion, TableDescription};
+use stats_lake::storage::{Object, Storage, path};
+use stats_lake::work::Abandoned;
 
 use self::listing::Manifests;
 pub(crate) use self::locate::is_metadata;
 pub(crate) use self::metadata::Metadata;
 use crate::scan::{Scan, ScanRequest, TableFormat, scan};
-use crate::storage::{Object, Storage, path};
-use crate::work::Abandoned;
 
 /// A table at one version of its metadata.
 pub(crate) struct IcebergTable {

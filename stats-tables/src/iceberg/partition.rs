@@ -3,11 +3,11 @@
 use foldhash::HashMap;
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
 use stats_core::{Error, Grain, Notation, Result, Scalar, Unit};
+use stats_lake::field::{Field, Kind, Raw, push_key};
 
 use super::manifest::Entry;
 use super::metadata::{Metadata, PartitionSpec, Transform};
 use super::metrics::Slots;
-use crate::field::{Field, Kind, Raw, push_key};
 use crate::scan::Placement;
 use crate::timeline::{Moment, Timeline};
 

@@ -3,8 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 use stats_core::{Error, Notation, Result, Scalar, Unit};
-
-use crate::field::{Field, Kind, Parent, tell_apart};
+use stats_lake::field::{Field, Kind, Parent, tell_apart};
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -1,6 +1,7 @@
 //! What the partition spec and the manifests say about the time column.
 
 use stats_core::{Result, Scalar};
+use stats_lake::field::Field;
 
 use super::IcebergTable;
 use super::manifest::ManifestReader;
@@ -9,7 +10,6 @@ use super::metadata::Transform;
 use super::metrics::{Slots, bound};
 use super::partition::transform_grain;
 use crate::avro::Share;
-use crate::field::Field;
 use crate::scan::ScanRequest;
 use crate::time_column::{Key, MAX_SAMPLES, Partitioning};
 use crate::timeline::{Timeline, moment};

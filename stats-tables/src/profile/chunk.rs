@@ -10,12 +10,12 @@ use parquet::data_type::{
 };
 use parquet::schema::types::ColumnDescriptor;
 use stats_core::{Error, Result};
+use stats_lake::field::Raw;
+use stats_lake::parquet::{Conversion, damaged};
 use stats_sketches::Profile;
 
 use super::page::{DataPage, Values};
 use super::values;
-use crate::field::Raw;
-use crate::parquet::{Conversion, damaged};
 
 /// The values that go to a profile together: enough to spread the cost of a batch, few enough to stay in the cache.
 const BATCH_VALUES: usize = 32 << 10;

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use parquet::file::metadata::RowGroupMetaData;
 use stats_core::{EncodedProfile, PeriodProfiles, Result, Scalar};
+use stats_lake::parquet::{BATCH_ROWS, Source, deleted_in};
+use stats_lake::work::Abandoned;
 use stats_sketches::{Batch, Profile};
 
 use super::chunk::{self, Rows};
 use super::plan::Column;
 use super::values;
-use crate::parquet::{BATCH_ROWS, Source, deleted_in};
 use crate::scan::{Contents, LiveFile, OpenFile};
-use crate::work::Abandoned;
 
 /// The column chunks fetched together: from a disk, few enough to still be in the cache when their turn comes.
 const LOCAL_FETCH_BYTES: u64 = 256 << 10;

@@ -18,13 +18,13 @@ use futures::future::try_join;
 use kvstore_api::KVStore;
 use stats_core::wording::counted;
 use stats_core::{PeriodProfiles, ProfileWriter, Result, TableRecord};
+use stats_lake::field::Field;
+use stats_lake::work::{Abandoned, cancelled, cores, detached, for_each};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 pub use self::options::{ColumnFilter, ProfileOptions, ProfileReport};
 use self::plan::{Column, Lacking, Plan};
-use crate::field::Field;
 use crate::scan::Contents;
-use crate::work::{Abandoned, cancelled, cores, detached, for_each};
 
 /// How many jobs' profiles may wait for the store. They are written together.
 const WAITING_JOBS: usize = 4;

@@ -10,9 +10,9 @@ use parquet::data_type::DataType;
 use parquet::errors::ParquetError;
 use parquet::schema::types::ColumnDescriptor;
 use stats_core::{Error, Result};
+use stats_lake::parquet::damaged;
 
 use super::runs::{Runs, ones};
-use crate::parquet::damaged;
 
 /// A data page of a leaf that is in no list or map.
 pub(super) struct DataPage<'a> {

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use stats_lake::field::Field;
 use stats_sketches::Kind;
 
 use super::job::Job;
 use super::{ProfileOptions, values};
-use crate::field::Field;
 use crate::scan::LiveFile;
 
 /// The profiles that one job builds at once, at up to 70 KB each.

@@ -2,10 +2,9 @@
 
 use kvstore_api::DAY_MILLIS;
 use stats_core::{Error, Notation, Result, Scalar, Unit};
+use stats_lake::field::{Kind, Raw};
+use stats_lake::parquet::Conversion;
 use stats_sketches::{self as sketches, Batch, Number, Profile, Value};
-
-use crate::field::{Kind, Raw};
-use crate::parquet::Conversion;
 
 /// `None` for a column that has no profile.
 pub(super) fn kind(kind: Kind) -> Option<sketches::Kind> {

@@ -12,10 +12,10 @@ use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::Statistics;
 use serde_json::{Value, json};
 use stats_core::{Error, Grain, Result};
+use stats_lake::storage::io_error;
 
 use self::avro::Datum;
 use self::rows::{COLUMNS, Values};
-use crate::storage::io_error;
 
 /// The column whose null rate jumps on the sample table's last day.
 pub const SAMPLE_SPIKE_COLUMN: &str = "avg_order_value_30d";

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use stats_core::{Error, Grain, Period, Result};
+use stats_lake::field::Field;
 
 use super::checkpoint::{Checkpoint, PeriodState};
 use super::fold::Findings;
 use super::totals::{Periods, merge};
 use super::{Contents, Listing, LivePeriod, Reach, Scan, Selection};
 use crate::ScanReport;
-use crate::field::Field;
 use crate::timeline::Timeline;
 
 pub(super) struct Conclusion<'a, L> {

@@ -8,15 +8,16 @@ use parking_lot::Mutex;
 use parquet::file::metadata::RowGroupMetaData;
 use roaring::RoaringTreemap;
 use stats_core::{Grain, Result};
+use stats_lake::field::Field;
+use stats_lake::parquet::{ParquetFile, Source};
+use stats_lake::work::Abandoned;
 
 use super::checkpoint::Checkpoint;
 use super::live_file::Place;
 use super::{Entry, Listing, LiveFile, Opened, Placement, Plan, Selection, Sink, Worker};
-use crate::field::Field;
 use crate::options::Meter;
-use crate::parquet::{ParquetFile, Placer, Source};
+use crate::scan::Placer;
 use crate::timeline::Timeline;
-use crate::work::Abandoned;
 
 /// The periods of a table, and the way to their files.
 pub(crate) struct Contents {
@@ -112,7 +113,7 @@ impl OpenFile {
         let mut periods = vec![None; (positions.end - positions.start) as usize];
         if let Some((timeline, sources)) = &self.times {
             let placer = Placer { timeline, sources: sources.clone() };
-            self.parquet.place_rows(group, positions.clone(), &placer, |row, moment| {
+            crate::scan::place_rows(&self.parquet, group, positions.clone(), &placer, |row, moment| {
                 let is_live = !self.deleted.contains(positions.start + row as u64);
                 periods[row] = is_live.then(|| self.grain.floor(moment.millis));
             })?;

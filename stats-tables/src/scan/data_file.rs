@@ -2,6 +2,9 @@
 
 use roaring::RoaringTreemap;
 use stats_core::{Extent, Result, add};
+use stats_lake::field::Field;
+use stats_lake::figures::Figures;
+use stats_lake::parquet::{ParquetFile, Source};
 
 use super::checkpoint::Role;
 use super::fold::{Fingerprint, Fold};
@@ -9,9 +12,7 @@ use super::live_file::Place;
 use super::totals::Totals;
 use super::{Cause, Listing, LiveFile, Opened};
 use crate::Depth;
-use crate::field::Field;
-use crate::figures::Figures;
-use crate::parquet::{ParquetFile, Placer, Source, Tally};
+use crate::scan::{Placer, Tally};
 use crate::timeline::{Moment, Timeline};
 
 pub(super) struct DataFile {
@@ -93,7 +94,8 @@ impl<L: Listing> Fold<'_, L> {
         let mut deleted = file.live.deleted_positions()?;
         let live = left(deleted.len()).filter(|live| *live == 0 || !deletes.is_some_and(|d| d.match_values()));
         if let (Some(start), Some(live)) = (file.live.period(), live)
-            && (live == 0 || file.remaining(Some(live)).all(|(_, figures)| figures.is_settled(plan.depth)))
+            && (live == 0
+                || file.remaining(Some(live)).all(|(_, figures)| figures.is_settled(plan.depth == Depth::ExactRanges)))
         {
             file.add(start, Some(live), file.remaining(Some(live)), totals);
             return Ok(Step::Data);
@@ -174,7 +176,7 @@ impl<L: Listing> Fold<'_, L> {
                     known.completed(field.kind, rows).after_deletes(rows, Some(live))
                 }
             };
-            if figures.is_settled(plan.depth) || plan.depth == Depth::Metadata {
+            if figures.is_settled(plan.depth == Depth::ExactRanges) || plan.depth == Depth::Metadata {
                 step = if figures.nulls.is_some() { step } else { Step::None };
                 figures.add_to(period, column);
             } else {
@@ -189,7 +191,8 @@ impl<L: Listing> Fold<'_, L> {
             self.findings.lock().causes.note(Cause::BareFooter, &plan.fields[*first].name);
         }
         let kinds: Vec<_> = unread.iter().map(|column| plan.kinds[*column]).collect();
-        let found = parquet.tally(&sources, &kinds, deleted, None)?.into_iter().flat_map(|tally| tally.columns);
+        let found =
+            crate::scan::tally(&parquet, &sources, &kinds, deleted, None)?.into_iter().flat_map(|tally| tally.columns);
         unread.into_iter().zip(found).for_each(|(column, figures)| figures.add_to(period, column));
         Ok(Step::Data)
     }
@@ -211,7 +214,8 @@ impl<L: Listing> Fold<'_, L> {
             return Ok(self.finish_unread(file, None, None, totals));
         }
         let placer = Placer { timeline, sources: stored.sources(parquet, &timeline.fields)? };
-        let tallies = parquet.tally(&stored.sources(parquet, &plan.fields)?, &plan.kinds, deleted, Some(&placer))?;
+        let tallies =
+            crate::scan::tally(&parquet, &stored.sources(parquet, &plan.fields)?, &plan.kinds, deleted, Some(&placer))?;
         for Tally { moment, rows, columns } in tallies.into_iter().filter(|tally| tally.rows > 0) {
             match moment.map(|moment| self.admit(file, moment)) {
                 Some(Some(start)) => file.add(start, Some(rows), columns.into_iter().enumerate(), totals),

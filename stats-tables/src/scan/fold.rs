@@ -7,6 +7,9 @@ use std::thread;
 
 use parking_lot::Mutex;
 use stats_core::{Grain, Result, add};
+use stats_lake::field::Kind;
+use stats_lake::figures::Figures;
+use stats_lake::work::{Abandoned, cancelled, file_threads, for_each};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::causes::Causes;
@@ -15,9 +18,6 @@ use super::data_file::DataFile;
 use super::live_file::Place;
 use super::totals::{Periods, Totals};
 use super::{Cause, Deletes, Entry, Listing, LiveFile, Placement, Reach, Selection, Sink, Worker};
-use crate::field::Kind;
-use crate::figures::Figures;
-use crate::work::{Abandoned, cancelled, file_threads, for_each};
 use crate::{Depth, Steps};
 
 /// How many unsettled files may wait, unless there are more threads than that.
@@ -98,7 +98,7 @@ impl<L: Listing> Fold<'_, L> {
 
     fn note_causes(&self, entry: &impl Entry, file: &DataFile) {
         let (plan, mut causes) = (self.listing.plan(), BTreeMap::new());
-        let lacking = file.open.iter().filter(|(_, figures)| !figures.is_settled(Depth::Counts));
+        let lacking = file.open.iter().filter(|(_, figures)| !figures.is_settled(false));
         for (column, _) in lacking.take_while(|_| plan.has_metadata) {
             let field = &plan.fields[*column];
             let cause = match field.kind {
@@ -240,7 +240,7 @@ fn add_settled(
             let period = totals.period(*start);
             period.rows = add(period.rows, Some(rows));
             entry.add_complete(rows, period, |column, period| match entry.figures(column, rows) {
-                figures if figures.is_settled(plan.depth) => figures.add_to(period, column),
+                figures if figures.is_settled(plan.depth == Depth::ExactRanges) => figures.add_to(period, column),
                 figures => open.push((column, figures)),
             });
             if open.is_empty() {

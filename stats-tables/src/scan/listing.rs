@@ -1,14 +1,14 @@
 //! What the scanner asks of a table format.
 
 use stats_core::{Grain, Period, Result, Scalar};
+use stats_lake::field::Field;
+use stats_lake::figures::Figures;
+use stats_lake::parquet::ParquetFile;
+use stats_lake::work::Abandoned;
 
 use super::{Cause, Deletes, LiveFile, Plan, Reach, Selection, StoredFile};
 use crate::Format;
-use crate::field::Field;
-use crate::figures::Figures;
-use crate::parquet::ParquetFile;
 use crate::timeline::{Moment, Timeline};
-use crate::work::Abandoned;
 
 /// The live files of one version of a table.
 pub(crate) trait Listing: Send + Sync + 'static {

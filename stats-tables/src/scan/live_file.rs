@@ -4,11 +4,11 @@ use std::ops::RangeInclusive;
 
 use roaring::RoaringTreemap;
 use stats_core::{Error, Result, Scalar};
+use stats_lake::field::Field;
+use stats_lake::parquet::{ParquetFile, Source};
+use stats_lake::work::without_panic;
 
 use super::Entry;
-use crate::field::Field;
-use crate::parquet::{ParquetFile, Source};
-use crate::work::without_panic;
 
 /// Where a data file lies, and what it does not say itself.
 pub(crate) struct StoredFile {

@@ -13,6 +13,7 @@ mod fold;
 mod listing;
 mod live_file;
 mod plan;
+mod tally;
 mod totals;
 
 use std::ops::RangeInclusive;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt};
 use stats_core::{Column, Error, Period, Result, SchemaVersion, TableDescription};
+use stats_lake::work::Abandoned;
 
 pub(crate) use self::causes::Cause;
 use self::checkpoint::Checkpoint;
@@ -31,7 +33,7 @@ pub(crate) use self::listing::{Entry, Group, Listing, Opened, Placement, Sink, W
 pub(crate) use self::live_file::{Deletes, LiveFile, StoredFile};
 use self::plan::NO_PERIODS;
 pub(crate) use self::plan::{Outline, Plan, Version};
-use crate::work::Abandoned;
+use self::tally::{Placer, Tally, place_rows, tally};
 use crate::{ScanOptions, ScanReport};
 
 /// A table of any format, as it was when it was opened. Every method blocks.

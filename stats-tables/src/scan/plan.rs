@@ -4,14 +4,14 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use stats_core::{Grain, Result, SchemaVersion};
+use stats_lake::field::{Field, Kind};
+use stats_lake::parquet::{Naming, ParquetFile};
+use stats_lake::storage::Storage;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Entry, LiveFile, Placement, ScanRequest};
 use crate::Depth;
-use crate::field::{Field, Kind};
 use crate::options::Meter;
-use crate::parquet::{Naming, ParquetFile};
-use crate::storage::Storage;
 use crate::timeline::{Moment, Timeline};
 
 /// A table without a time partition is summed under this key, whatever the hour of its version.

@@ -10,7 +10,7 @@ use crate::field::{Kind, Raw};
 use crate::figures::Figures;
 
 impl ParquetFile {
-    pub(crate) fn footer_figures(&self, source: &Source, kind: Kind) -> Figures {
+    pub fn footer_figures(&self, source: &Source, kind: Kind) -> Figures {
         let mut total = Figures::EMPTY;
         // The Java writer is known to count a null list among its leaves' nulls; others do not all.
         let by_java = self.metadata.file_metadata().created_by().is_some_and(|name| name.starts_with("parquet-mr"));

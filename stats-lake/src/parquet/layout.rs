@@ -11,7 +11,7 @@ use crate::field::{Field, Kind, PRESENT};
 
 /// Where a column's values come from in one file.
 #[derive(Clone, Debug)]
-pub(crate) enum Source {
+pub enum Source {
     /// Every row has this value.
     Constant(Option<Scalar<'static>>),
     /// The values of a leaf.
@@ -107,7 +107,7 @@ impl Layout {
 }
 
 impl Source {
-    pub(crate) fn leaf(&self) -> Option<usize> {
+    pub fn leaf(&self) -> Option<usize> {
         match self {
             Self::Constant(_) => None,
             Self::Values { leaf, .. } | Self::Presence { leaf, .. } => Some(*leaf),

@@ -1,7 +1,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kvstore_api::Bytes;
+use bytes::Bytes;
 use parquet::file::metadata::{
     ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData,
 };
@@ -16,14 +16,14 @@ use crate::storage::Object;
 use crate::work::{Budget, Reservation};
 
 /// Why a file that was cut off, or is still being written, cannot be opened.
-pub(crate) const NO_FOOTER: &str = "it is truncated, or not a Parquet file";
+pub const NO_FOOTER: &str = "it is truncated, or not a Parquet file";
 /// The column chunks fetched together: enough to hide a request's latency, few enough for many workers at once.
 const FETCH_BYTES: u64 = 8 << 20;
 /// The column chunks that all workers hold together.
 static CHUNKS: Budget = Budget::new(512 << 20);
 
 /// A Parquet file whose footer has been read.
-pub(crate) struct ParquetFile {
+pub struct ParquetFile {
     object: Object,
     /// The end of the file, which for a small one is all of it.
     tail: Bytes,
@@ -34,7 +34,7 @@ pub(crate) struct ParquetFile {
 
 impl ParquetFile {
     /// `columns` is about how many the file has, to fetch its footer in one request.
-    pub(crate) fn open(object: Object, naming: &Naming, columns: usize) -> Result<Self> {
+    pub fn open(object: Object, naming: &Naming, columns: usize) -> Result<Self> {
         let (size, mut tail) = object.generous_tail(256 * columns as u64)?;
         let length = match tail.last_chunk::<8>() {
             Some([length @ .., b'P', b'A', b'R', b'1']) => u64::from(u32::from_le_bytes(*length)) + 8,
@@ -61,25 +61,25 @@ impl ParquetFile {
     }
 
     /// Whether any of its columns has a field id, of its own or from the mapping.
-    pub(crate) fn has_field_ids(&self) -> bool {
+    pub fn has_field_ids(&self) -> bool {
         !self.known.layout.is_empty()
     }
 
     /// Files with the same schema mostly share this very one.
-    pub(crate) fn schema(&self) -> &SchemaDescPtr {
+    pub fn schema(&self) -> &SchemaDescPtr {
         &self.known.schema
     }
 
-    pub(crate) fn rows(&self) -> u64 {
+    pub fn rows(&self) -> u64 {
         self.metadata.row_groups().iter().map(rows).sum()
     }
 
-    pub(crate) fn source(&self, field: &Field) -> Result<Source> {
+    pub fn source(&self, field: &Field) -> Result<Source> {
         self.known.layout.source(field, &self.metadata)
     }
 
     /// Calls `visit` with the position and the values of each row.
-    pub(crate) fn for_each_row(
+    pub fn for_each_row(
         &self,
         sources: &[Source],
         mut visit: impl FnMut(u64, &[Option<Scalar>]) -> Result<()>,
@@ -88,14 +88,14 @@ impl ParquetFile {
     }
 
     /// Each row group that has rows, with their positions in the file.
-    pub(crate) fn row_groups(&self) -> impl Iterator<Item = (Range<u64>, &RowGroupMetaData)> {
+    pub fn row_groups(&self) -> impl Iterator<Item = (Range<u64>, &RowGroupMetaData)> {
         self.metadata.row_groups().iter().filter(|group| rows(group) > 0).scan(0, |next, group| {
             let first = std::mem::replace(next, *next + rows(group));
             Some((first..*next, group))
         })
     }
 
-    pub(super) fn visit_rows(
+    pub fn visit_rows(
         &self,
         group: &RowGroupMetaData,
         positions: Range<u64>,
@@ -118,7 +118,7 @@ impl ParquetFile {
     }
 
     /// Calls `visit` with the index and a cursor of each source, holding only a few columns in memory.
-    pub(crate) fn visit_columns(
+    pub fn visit_columns(
         &self,
         group: &RowGroupMetaData,
         sources: &[Source],
@@ -149,11 +149,7 @@ impl ParquetFile {
 
     /// Fetches the chunks of `leaves` together. They count against the memory of all workers while the reservation is
     /// held, and a thread must hold only one.
-    pub(crate) fn chunks(
-        &self,
-        group: &RowGroupMetaData,
-        leaves: &[usize],
-    ) -> Result<(Vec<Chunk>, Reservation<'static>)> {
+    pub fn chunks(&self, group: &RowGroupMetaData, leaves: &[usize]) -> Result<(Vec<Chunk>, Reservation<'static>)> {
         let ranges = leaves.iter().map(|leaf| group.column(*leaf).byte_range());
         let ranges = ranges.map(|(start, length)| start..start.saturating_add(length));
         let size = self.tail_start + self.tail.len() as u64;
@@ -176,7 +172,7 @@ pub(super) fn rows(group: &RowGroupMetaData) -> u64 {
 }
 
 /// The places within a row group, which has the rows at `positions`, of those that are deleted.
-pub(crate) fn deleted_in(deleted: &RoaringTreemap, positions: Range<u64>) -> impl Iterator<Item = usize> {
+pub fn deleted_in(deleted: &RoaringTreemap, positions: Range<u64>) -> impl Iterator<Item = usize> {
     let mut deleted = deleted.iter();
     deleted.advance_to(positions.start);
     deleted

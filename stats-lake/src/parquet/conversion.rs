@@ -9,8 +9,8 @@ use stats_core::{Scalar, Unit};
 use crate::field::{Kind, Raw, big_endian};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Conversion {
-    pub(crate) kind: Kind,
+pub struct Conversion {
+    pub kind: Kind,
     /// The width of the leaf's integers, if they have no sign.
     unsigned_bits: Option<u32>,
     change: Change,
@@ -49,7 +49,7 @@ impl Conversion {
     }
 
     /// Whether the leaf's values are the table's, but for their width.
-    pub(crate) fn is_identity(self) -> bool {
+    pub fn is_identity(self) -> bool {
         self.change == Change::None && self.unsigned_bits.is_none()
     }
 
@@ -58,13 +58,13 @@ impl Conversion {
     }
 
     /// The integer to pass to [`Self::scalar`] for a timestamp in the old form.
-    pub(crate) fn int96(self, value: &Int96) -> i64 {
+    pub fn int96(self, value: &Int96) -> i64 {
         if self.kind == Kind::Integer(Unit::Nanos) { value.to_nanos() } else { value.to_micros() }
     }
 
     /// `None` if the value does not fit the table's type.
     #[inline(always)]
-    pub(crate) fn scalar(self, raw: Raw<'_>) -> Option<Scalar<'_>> {
+    pub fn scalar(self, raw: Raw<'_>) -> Option<Scalar<'_>> {
         self.kind.scalar(match (self.change, raw) {
             (Change::Widened(scale), _) => return self.widened(raw, scale),
             (Change::Times(factor), Raw::Integer(value)) => Raw::Integer(value.saturating_mul(factor)),

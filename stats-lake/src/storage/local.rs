@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use kvstore_api::Bytes;
+use bytes::Bytes;
 use parking_lot::Mutex;
 use stats_core::{Error, Result};
 

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// How a column's values are compared and shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
+pub enum Kind {
     Integer(Unit),
     Float,
     /// With its scale.
@@ -19,11 +19,11 @@ pub(crate) enum Kind {
 }
 
 /// Stands for any value of a [`Kind::Opaque`] column.
-pub(crate) const PRESENT: Scalar<'static> = Scalar::Integer(1, Unit::Boolean);
+pub const PRESENT: Scalar<'static> = Scalar::Integer(1, Unit::Boolean);
 
 /// A value as a file holds it, before its column's type gives it a meaning.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Raw<'a> {
+pub enum Raw<'a> {
     Integer(i64),
     Float(f64),
     Bytes(&'a [u8]),
@@ -31,39 +31,39 @@ pub(crate) enum Raw<'a> {
 
 /// A column, with what it takes to read it from a file.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Field {
-    pub(crate) id: i32,
-    pub(crate) name: String,
-    pub(crate) data_type: String,
-    pub(crate) kind: Kind,
+pub struct Field {
+    pub id: i32,
+    pub name: String,
+    pub data_type: String,
+    pub kind: Kind,
     /// Whether it and all the structs around it are required.
-    pub(crate) never_null: bool,
+    pub never_null: bool,
     /// Its value in files written before it was added.
-    pub(crate) default: Option<Scalar<'static>>,
+    pub default: Option<Scalar<'static>>,
     /// The structs around it, outermost first.
-    pub(crate) parents: Vec<Parent>,
+    pub parents: Vec<Parent>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Parent {
-    pub(crate) id: i32,
+pub struct Parent {
+    pub id: i32,
     /// Whether it is other than null in files written before it was added.
-    pub(crate) has_default: bool,
+    pub has_default: bool,
 }
 
 impl Field {
     /// An optional field outside any struct.
-    pub(crate) fn new(id: i32, name: &str, kind: Kind) -> Self {
+    pub fn new(id: i32, name: &str, kind: Kind) -> Self {
         let (name, data_type) = (name.to_owned(), String::new());
         Self { id, name, data_type, kind, never_null: false, default: None, parents: Vec::new() }
     }
 
-    pub(crate) fn column(&self) -> Column {
+    pub fn column(&self) -> Column {
         Column { id: self.id, name: self.name.clone(), data_type: Some(self.data_type.clone()) }
     }
 
     /// A hash of what its figures depend on, which its name is not.
-    pub(crate) fn fingerprint(&self) -> u64 {
+    pub fn fingerprint(&self) -> u64 {
         let data_type = if self.kind == Kind::Opaque { "" } else { &self.data_type };
         let hash = xxh3_64_with_seed(data_type.as_bytes(), (self.id as u64) << 1 | u64::from(self.never_null));
         let with_default = |default| xxh3_64_with_seed(format!("{default:?}{:?}", self.parents).as_bytes(), hash);
@@ -72,7 +72,7 @@ impl Field {
 }
 
 /// The field `b` of a struct `a` and a column named `a.b` must not share a name in the output.
-pub(crate) fn tell_apart(fields: &mut [Field]) {
+pub fn tell_apart(fields: &mut [Field]) {
     if fields.iter().any(|field| !field.parents.is_empty()) {
         let mut taken = HashSet::new();
         for field in fields {
@@ -86,7 +86,7 @@ pub(crate) fn tell_apart(fields: &mut [Field]) {
 impl Kind {
     /// `None` if a value of this kind cannot be stored like that.
     #[inline(always)]
-    pub(crate) fn scalar(self, raw: Raw<'_>) -> Option<Scalar<'_>> {
+    pub fn scalar(self, raw: Raw<'_>) -> Option<Scalar<'_>> {
         Some(match (self, raw) {
             (Self::Integer(unit), Raw::Integer(value)) => Scalar::Integer(value, unit),
             (Self::Float, Raw::Float(value)) => Scalar::Float(value),
@@ -100,7 +100,7 @@ impl Kind {
     }
 
     /// Whether its values are dates or timestamps, or may spell them.
-    pub(crate) fn may_hold_times(self) -> bool {
+    pub fn may_hold_times(self) -> bool {
         matches!(
             self,
             Self::Integer(Unit::Date | Unit::Micros | Unit::Nanos | Unit::Plain) | Self::Bytes(Notation::Text)
@@ -108,12 +108,12 @@ impl Kind {
     }
 
     /// The kind of a type named `decimal(P,S)`.
-    pub(crate) fn of_decimal(data_type: &str) -> Option<Self> {
+    pub fn of_decimal(data_type: &str) -> Option<Self> {
         data_type.strip_prefix("decimal(")?.strip_suffix(')')?.split_once(',')?.1.trim().parse().ok().map(Self::Decimal)
     }
 
     /// Reads a value as table formats spell it in JSON, without quotes. `single_precision` is for a 32-bit float.
-    pub(crate) fn parse(self, text: &str, single_precision: bool) -> Option<Scalar<'static>> {
+    pub fn parse(self, text: &str, single_precision: bool) -> Option<Scalar<'static>> {
         Some(match self {
             Self::Opaque => PRESENT,
             Self::Integer(unit) => Scalar::Integer(parse_integer(text, unit)?, unit),
@@ -156,13 +156,13 @@ fn parse_integer(text: &str, unit: Unit) -> Option<i64> {
 }
 
 /// A two's-complement number of any width that fits.
-pub(crate) fn big_endian(bytes: &[u8]) -> Option<i128> {
+pub fn big_endian(bytes: &[u8]) -> Option<i128> {
     let (first, rest) = bytes.split_first()?;
     rest.iter().try_fold(i128::from(*first as i8), |value, byte| Some(value.checked_mul(256)? + i128::from(*byte)))
 }
 
 /// Appends a value to a key, such that keys are equal when their values are.
-pub(crate) fn push_key(key: &mut Vec<u8>, value: Option<&Scalar>) {
+pub fn push_key(key: &mut Vec<u8>, value: Option<&Scalar>) {
     key.push(value.is_some().into());
     match value {
         None => {}

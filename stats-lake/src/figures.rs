@@ -1,21 +1,20 @@
 use stats_core::{Extent, Period, Scalar, ValueRange, add};
 
-use crate::Depth;
 use crate::field::Kind;
 
 /// What is known so far about one column in one file.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Figures {
-    pub(crate) nulls: Option<u64>,
-    pub(crate) range: ValueRange,
+pub struct Figures {
+    pub nulls: Option<u64>,
+    pub range: ValueRange,
 }
 
 impl Figures {
-    pub(crate) const EMPTY: Self = Self { nulls: Some(0), range: ValueRange::EMPTY };
-    pub(crate) const UNKNOWN: Self = Self { nulls: None, range: ValueRange::UNKNOWN };
+    pub const EMPTY: Self = Self { nulls: Some(0), range: ValueRange::EMPTY };
+    pub const UNKNOWN: Self = Self { nulls: None, range: ValueRange::UNKNOWN };
 
     /// The figures of `rows` rows that all hold one value.
-    pub(crate) fn constant(value: Option<&Scalar>, kind: Kind, rows: u64) -> Self {
+    pub fn constant(value: Option<&Scalar>, kind: Kind, rows: u64) -> Self {
         let mut figures = Self::EMPTY;
         figures.count(value, kind, rows);
         figures
@@ -23,7 +22,7 @@ impl Figures {
 
     /// Adds `rows` rows that hold `value`.
     #[inline(always)]
-    pub(crate) fn count(&mut self, value: Option<&Scalar>, kind: Kind, rows: u64) {
+    pub fn count(&mut self, value: Option<&Scalar>, kind: Kind, rows: u64) {
         match value {
             None => self.nulls = self.nulls.map(|nulls| nulls + rows),
             Some(value) if value.is_nan() => self.range.nans = self.range.nans.map(|nans| nans + rows),
@@ -33,7 +32,7 @@ impl Figures {
     }
 
     /// Fills in what follows from the column's type and from the counts.
-    pub(crate) fn completed(mut self, kind: Kind, rows: u64) -> Self {
+    pub fn completed(mut self, kind: Kind, rows: u64) -> Self {
         if kind != Kind::Float || self.nulls == Some(rows) {
             self.range.nans = Some(0);
         }
@@ -45,7 +44,7 @@ impl Figures {
     }
 
     /// Takes from a second source what this one lacks.
-    pub(crate) fn or(self, other: Self) -> Self {
+    pub fn or(self, other: Self) -> Self {
         let better = self.range.extent == Extent::Unknown || other.has_exact_extent();
         let extent = if better { other.range.extent } else { self.range.extent };
         Self {
@@ -55,7 +54,7 @@ impl Figures {
     }
 
     /// What still holds when only `live` of the file's `rows` rows are left, without knowing which.
-    pub(crate) fn after_deletes(mut self, rows: u64, live: Option<u64>) -> Self {
+    pub fn after_deletes(mut self, rows: u64, live: Option<u64>) -> Self {
         if live == Some(rows) {
             return self;
         }
@@ -75,12 +74,12 @@ impl Figures {
         self
     }
 
-    /// Whether a scan to `depth` has no reason to look further.
-    pub(crate) fn is_settled(&self, depth: Depth) -> bool {
+    /// Whether the null count and the range are known. With `exact_range`, bounds are not enough for the range.
+    pub fn is_settled(&self, exact_range: bool) -> bool {
         self.nulls.is_some()
-            && match depth {
-                Depth::ExactRanges => self.range.nans.is_some() && self.has_exact_extent(),
-                _ => !matches!(self.range.extent, Extent::Unknown),
+            && match exact_range {
+                true => self.range.nans.is_some() && self.has_exact_extent(),
+                false => !matches!(self.range.extent, Extent::Unknown),
             }
     }
 
@@ -93,12 +92,12 @@ impl Figures {
     }
 
     /// Adds the figures of other rows.
-    pub(crate) fn merge(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self) {
         self.nulls = add(self.nulls, other.nulls);
         self.range.merge(&other.range);
     }
 
-    pub(crate) fn add_to(&self, period: &mut Period, column: usize) {
+    pub fn add_to(&self, period: &mut Period, column: usize) {
         period.nulls[column] = add(period.nulls[column], self.nulls);
         period.ranges[column].merge(&self.range);
     }

@@ -14,18 +14,18 @@ const KNOWN_SCHEMAS: usize = 16;
 
 /// The id that a table gives to a column of its files.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-pub(crate) struct MappedField {
+pub struct MappedField {
     #[serde(rename = "field-id")]
-    pub(crate) id: Option<i32>,
-    pub(crate) names: Vec<String>,
+    pub id: Option<i32>,
+    pub names: Vec<String>,
     /// The field id that files record for it, where that differs from the table's and goes before the names.
     #[serde(skip)]
-    pub(crate) stored_id: Option<i32>,
+    pub stored_id: Option<i32>,
     #[serde(default)]
-    pub(crate) fields: Vec<MappedField>,
+    pub fields: Vec<MappedField>,
 }
 
-pub(crate) struct Naming {
+pub struct Naming {
     /// Whether the field ids in files are the table's, so that the mapping is only for files without any.
     pub(super) by_id: bool,
     pub(super) mapping: Vec<MappedField>,
@@ -40,12 +40,12 @@ pub(super) struct KnownSchema {
 }
 
 impl Naming {
-    pub(crate) fn by_id(mapping: Vec<MappedField>) -> Self {
+    pub fn by_id(mapping: Vec<MappedField>) -> Self {
         Self { by_id: true, mapping, known: Mutex::default() }
     }
 
     /// A name that the mapping lacks is looked up again in lower case.
-    pub(crate) fn by_name(mapping: Vec<MappedField>) -> Self {
+    pub fn by_name(mapping: Vec<MappedField>) -> Self {
         Self { by_id: false, mapping, known: Mutex::default() }
     }
 

@@ -9,22 +9,22 @@ use std::thread;
 use parking_lot::{Condvar, Mutex};
 use stats_core::{Error, ErrorKind, Result};
 
-pub(crate) fn cores() -> usize {
+pub fn cores() -> usize {
     static CORES: OnceLock<usize> = OnceLock::new();
     *CORES.get_or_init(|| thread::available_parallelism().map_or(1, NonZero::get))
 }
 
 /// How many data files to read at once.
-pub(crate) fn file_threads(is_remote: bool) -> usize {
+pub fn file_threads(is_remote: bool) -> usize {
     if is_remote { 128 } else { cores() }
 }
 
 /// Tells a job that nobody is waiting for it any more.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Abandoned(Arc<AtomicBool>);
+pub struct Abandoned(Arc<AtomicBool>);
 
 impl Abandoned {
-    pub(crate) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         if self.0.load(Ordering::Relaxed) { Err(cancelled()) } else { Ok(()) }
     }
 }
@@ -39,9 +39,7 @@ impl Drop for AbandonOnDrop {
 
 /// Runs `job` on a thread of its own. Unlike one from Tokio's blocking pool, it cannot hold up the runtime's shutdown
 /// by being stuck in a read.
-pub(crate) async fn detached<T: Send + 'static>(
-    job: impl FnOnce(&Abandoned) -> Result<T> + Send + 'static,
-) -> Result<T> {
+pub async fn detached<T: Send + 'static>(job: impl FnOnce(&Abandoned) -> Result<T> + Send + 'static) -> Result<T> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
     let guard = AbandonOnDrop(Abandoned::default());
     let abandoned = guard.0.clone();
@@ -50,7 +48,7 @@ pub(crate) async fn detached<T: Send + 'static>(
 }
 
 /// Hands `items` to up to `threads` workers, each with a state of its own, and stops at the first error.
-pub(crate) fn for_each<T, S>(
+pub fn for_each<T, S>(
     items: impl Iterator<Item = T> + Send,
     threads: usize,
     start: impl Fn() -> S + Sync,
@@ -76,22 +74,22 @@ pub(crate) fn for_each<T, S>(
 }
 
 /// A limit on the bytes that many threads hold together.
-pub(crate) struct Budget {
+pub struct Budget {
     limit: u64,
     used: Mutex<u64>,
     freed: Condvar,
 }
 
 /// Bytes of a [`Budget`], given back when this is dropped.
-pub(crate) struct Reservation<'a>(&'a Budget, u64);
+pub struct Reservation<'a>(&'a Budget, u64);
 
 impl Budget {
-    pub(crate) const fn new(limit: u64) -> Self {
+    pub const fn new(limit: u64) -> Self {
         Self { limit, used: Mutex::new(0), freed: Condvar::new() }
     }
 
     /// Waits until `bytes` are free or, if they are more than the limit, all are. The caller must hold no others.
-    pub(crate) fn reserve(&self, bytes: u64) -> Reservation<'_> {
+    pub fn reserve(&self, bytes: u64) -> Reservation<'_> {
         let bytes = bytes.min(self.limit);
         let mut used = self.used.lock();
         self.freed.wait_while(&mut used, |used| *used + bytes > self.limit);
@@ -108,11 +106,11 @@ impl Drop for Reservation<'_> {
 }
 
 /// For the Parquet decoder, which panics on some damaged files.
-pub(crate) fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::invalid("it is damaged")))
 }
 
-pub(crate) fn cancelled() -> Error {
+pub fn cancelled() -> Error {
     Error::unavailable("the scan was cancelled")
 }
 

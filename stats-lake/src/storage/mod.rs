@@ -3,23 +3,23 @@
 #[cfg(feature = "cloud")]
 mod cloud;
 mod local;
-pub(crate) mod path;
+pub mod path;
 
 use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use kvstore_api::Bytes;
+use bytes::Bytes;
 use stats_core::{Error, ErrorKind, Result};
 
 use self::path::Address;
 
 /// Iceberg's storage properties, such as `s3.endpoint`. They may hold secrets.
-pub(crate) type Properties = HashMap<String, String>;
+pub type Properties = HashMap<String, String>;
 
 /// A file system or a bucket.
-pub(crate) trait Volume: Send + Sync {
+pub trait Volume: Send + Sync {
     fn stream(&self, path: &str) -> Result<Box<dyn Read + Send>>;
 
     /// The file's size and its last `length` bytes, or all of them.
@@ -45,23 +45,23 @@ pub(crate) trait Volume: Send + Sync {
     fn store(&self) -> Arc<dyn object_store::ObjectStore>;
 }
 
-pub(crate) struct Listed {
+pub struct Listed {
     /// Its path within the folder.
-    pub(crate) name: String,
-    pub(crate) size: u64,
-    pub(crate) modified_millis: i64,
+    pub name: String,
+    pub size: u64,
+    pub modified_millis: i64,
     /// Changes when it is written again.
-    pub(crate) version: u64,
+    pub version: u64,
 }
 
 /// Finds the volume of any location.
-pub(crate) struct Storage {
+pub struct Storage {
     #[cfg(feature = "cloud")]
     buckets: cloud::Buckets,
 }
 
 /// A file or folder on its volume.
-pub(crate) struct Object {
+pub struct Object {
     volume: Arc<dyn Volume>,
     path: String,
 }
@@ -69,14 +69,14 @@ pub(crate) struct Object {
 impl Storage {
     /// Must be called on a Tokio runtime, and used off it.
     #[cfg_attr(not(feature = "cloud"), expect(unused_variables, reason = "only buckets have properties"))]
-    pub(crate) fn new(properties: Properties) -> Self {
+    pub fn new(properties: Properties) -> Self {
         Self {
             #[cfg(feature = "cloud")]
             buckets: cloud::Buckets::new(properties),
         }
     }
 
-    pub(crate) fn object(&self, location: &str) -> Result<Object> {
+    pub fn object(&self, location: &str) -> Result<Object> {
         let address = Address::of(location);
         let volume: Arc<dyn Volume> = match address.scheme {
             "file" => Arc::new(local::FileSystem),
@@ -89,15 +89,15 @@ impl Storage {
         Ok(Object { volume, path: address.path.to_owned() })
     }
 
-    pub(crate) fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>> {
+    pub fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>> {
         self.listing(folder, |volume, path| volume.list(path, wanted))
     }
 
-    pub(crate) fn has_files(&self, folder: &str) -> Result<bool> {
+    pub fn has_files(&self, folder: &str) -> Result<bool> {
         self.listing(folder, |volume, path| volume.has_files(path))
     }
 
-    pub(crate) fn walk(&self, folder: &str, entered: fn(&str) -> bool) -> Result<Vec<Listed>> {
+    pub fn walk(&self, folder: &str, entered: fn(&str) -> bool) -> Result<Vec<Listed>> {
         self.listing(folder, |volume, path| volume.walk(path, entered))
     }
 
@@ -108,35 +108,35 @@ impl Storage {
 }
 
 impl Object {
-    pub(crate) fn stream(&self) -> Result<Box<dyn Read + Send>> {
+    pub fn stream(&self) -> Result<Box<dyn Read + Send>> {
         self.volume.stream(&self.path)
     }
 
-    pub(crate) fn tail(&self, length: u64) -> Result<(u64, Bytes)> {
+    pub fn tail(&self, length: u64) -> Result<(u64, Bytes)> {
         self.volume.tail(&self.path, length)
     }
 
     /// As [`Self::tail`], with as much more as the volume gives cheaply.
-    pub(crate) fn generous_tail(&self, length: u64) -> Result<(u64, Bytes)> {
+    pub fn generous_tail(&self, length: u64) -> Result<(u64, Bytes)> {
         self.tail(length + self.volume.spare_bytes())
     }
 
-    pub(crate) fn ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+    pub fn ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         self.volume.ranges(&self.path, ranges)
     }
 
-    pub(crate) fn range(&self, range: Range<u64>) -> Result<Bytes> {
+    pub fn range(&self, range: Range<u64>) -> Result<Bytes> {
         Ok(self.ranges(&[range])?.pop().unwrap_or_default())
     }
 
     #[cfg(feature = "delta")]
-    pub(crate) fn store(&self) -> Arc<dyn object_store::ObjectStore> {
+    pub fn store(&self) -> Arc<dyn object_store::ObjectStore> {
         self.volume.store()
     }
 }
 
 /// A file that is missing or damaged is bad input; any other failure means that the storage is out of reach.
-pub(crate) fn io_error(error: io::Error) -> Error {
+pub fn io_error(error: io::Error) -> Error {
     use io::ErrorKind::*;
     match error.downcast::<Error>() {
         Ok(error) => error,
@@ -152,7 +152,7 @@ pub(crate) fn io_error(error: io::Error) -> Error {
 
 /// As [`io_error`], for an object store.
 #[cfg(any(feature = "cloud", feature = "delta"))]
-pub(crate) fn store_error(error: &object_store::Error) -> Error {
+pub fn store_error(error: &object_store::Error) -> Error {
     match error {
         object_store::Error::NotFound { .. } => Error::invalid("it does not exist"),
         // The response is left out: S3 repeats the session token in some of its refusals.

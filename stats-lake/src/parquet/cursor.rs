@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kvstore_api::Bytes;
+use bytes::Bytes;
 use parquet::column::page::PageReader;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::DataType;
@@ -16,9 +16,9 @@ use super::file::rows;
 use super::{Source, damaged};
 use crate::field::Raw;
 
-pub(crate) const BATCH_ROWS: usize = 4096;
+pub const BATCH_ROWS: usize = 4096;
 
-pub(crate) struct Cursor<'a> {
+pub struct Cursor<'a> {
     reader: Option<ColumnReader>,
     levels: Levels<'a>,
 }
@@ -41,7 +41,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Calls `visit` with the index and the value of each of the next `rows` rows.
-    pub(crate) fn read(&mut self, rows: usize, mut visit: impl FnMut(usize, Option<&Scalar>)) -> Result<()> {
+    pub fn read(&mut self, rows: usize, mut visit: impl FnMut(usize, Option<&Scalar>)) -> Result<()> {
         let levels = &mut self.levels;
         let Some(reader) = &mut self.reader else {
             if let Source::Constant(value) = levels.source {
@@ -109,14 +109,14 @@ impl Levels<'_> {
 }
 
 /// One column chunk, addressed by its offsets in the file.
-pub(crate) struct Chunk {
+pub struct Chunk {
     pub(super) start: u64,
     pub(super) bytes: Bytes,
 }
 
 impl Chunk {
     /// Its pages, decompressed. It must be the chunk of `leaf` in `group`.
-    pub(crate) fn pages(self, group: &RowGroupMetaData, leaf: usize) -> Result<Box<dyn PageReader>> {
+    pub fn pages(self, group: &RowGroupMetaData, leaf: usize) -> Result<Box<dyn PageReader>> {
         let pages = SerializedPageReader::new(Arc::new(self), group.column(leaf), rows(group) as usize, None);
         Ok(Box::new(pages.map_err(damaged)?))
     }
