@@ -9,7 +9,7 @@ use featwatch::KVStore;
 use featwatch::checks::{Checker, Config};
 use featwatch::coverage::{Label, Samples, Stream};
 use featwatch::kvstore::{DAY_MILLIS, HOUR_MILLIS};
-use featwatch::sketches::{Batch, Kind, Profile};
+use featwatch::sketches::{Profile, ValueBatch, ValueKind};
 use featwatch::stats::{
     Column, EncodedProfile, Grain, Period, PeriodProfiles, ProfileWriter, Scalar, SchemaVersion, TableDescription,
     Update, Writer,
@@ -88,8 +88,8 @@ async fn write_table(store: &dyn KVStore, table: &str, width: usize, number: u64
 async fn write_profiles(store: &dyn KVStore, table: &str) -> Result {
     let (mut writer, today) = (ProfileWriter::open(store, table).await?, Grain::Day.floor(store.now_millis()));
     for start in (0..DAYS).map(|age| today - age * DAY_MILLIS) {
-        let (mut rng, mut profile) = (Rng::with_seed(start as u64), Profile::new(Kind::Number));
-        profile.add_batch(Batch::Floats(&(0..100_000).map(|_| 100.0 * rng.f64() * rng.f64()).collect::<Vec<_>>()));
+        let (mut rng, mut profile) = (Rng::with_seed(start as u64), Profile::new(ValueKind::Number));
+        profile.add_batch(ValueBatch::Floats(&(0..100_000).map(|_| 100.0 * rng.f64() * rng.f64()).collect::<Vec<_>>()));
         writer.write(vec![PeriodProfiles { start, stamp: 1, profiles: vec![EncodedProfile::new(8, profile)] }]).await?;
     }
     Ok(())

@@ -103,12 +103,7 @@ impl fmt::Display for Scalar<'_> {
             Self::Integer(value, unit) => f.write_str(&in_unit(*value, *unit).unwrap_or_else(|| value.to_string())),
             // `Debug` switches to an exponent where `Display` would print hundreds of digits.
             Self::Float(value) => write!(f, "{value:?}"),
-            Self::Decimal(unscaled, scale) => {
-                let digits = format!("{:0width$}", unscaled.unsigned_abs(), width = usize::from(*scale) + 1);
-                let (whole, fraction) = digits.split_at(digits.len() - usize::from(*scale));
-                let (sign, point) = (if *unscaled < 0 { "-" } else { "" }, if *scale > 0 { "." } else { "" });
-                write!(f, "{sign}{whole}{point}{fraction}")
-            }
+            Self::Decimal(unscaled, scale) => stats_sketches::write_decimal(f, *unscaled, *scale),
             Self::Bytes(bytes, Notation::Text) => f.write_str(&String::from_utf8_lossy(bytes)),
             Self::Bytes(bytes, notation) => bytes.iter().enumerate().try_for_each(|(index, byte)| {
                 let dash = if *notation == Notation::Uuid && matches!(index, 4 | 6 | 8 | 10) { "-" } else { "" };

@@ -47,14 +47,3 @@ pub(crate) fn batches<T>(
     }
     groups
 }
-
-/// glibc keeps freed memory with the thread that had it. Other threads do the next jobs, so over many large files an
-/// ingest would hold twice what it uses.
-pub(crate) fn return_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    #[expect(unsafe_code, reason = "the call has no safe wrapper")]
-    // SAFETY: it takes an integer, and touches only free memory, under the allocator's own locks.
-    unsafe {
-        libc::malloc_trim(0);
-    }
-}

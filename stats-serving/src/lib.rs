@@ -33,7 +33,6 @@ mod registry;
 mod sampling;
 mod series;
 mod tally;
-mod value;
 
 pub use builder::Builder;
 pub use context::Context;
@@ -41,4 +40,4 @@ pub use error::Error;
 pub use list::FeatureList;
 pub use metrics::Metrics;
 pub use series::{DEFAULT_MAX_SERIES, MAX_ENVIRONMENTS, MAX_NAME_BYTES};
-pub use value::Value;
+pub use stats_sketches::Value;

@@ -7,11 +7,10 @@ use serde::{Deserialize, Serialize};
 use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::{CParameter, get_frame_content_size};
 
-use crate::condense::Point;
 use crate::distinct::Distinct;
 use crate::frequent::FrequentValues;
 use crate::ranks::Ranks;
-use crate::{Kind, Number, Profile};
+use crate::{Profile, Value, ValueKind};
 
 const FORMAT: u8 = 1;
 /// Several times the largest profile, so that a damaged length cannot ask for much memory.
@@ -23,32 +22,82 @@ thread_local! {
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
-/// Bytes that are not a profile.
+/// Why bytes could not be read as a profile.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
-    /// They start with another format version.
-    #[error("the profile is damaged, or in the format of a later featwatch")]
-    Format,
+    /// A later release wrote them. They are not damaged, and must be left as they are.
+    #[error(
+        "the profile is in format {version}, which a later release of featwatch wrote; this one reads format {FORMAT}"
+    )]
+    Newer {
+        /// The version of their format.
+        version: u8,
+    },
     /// They were cut short or changed.
     #[error("the profile is damaged: {0}")]
     Damaged(String),
 }
 
-/// It is followed by the KLL sketch unless the counts are exact, the HLL sketch, and any frequent values.
+/// The start of a stored profile. It is followed by the KLL sketch unless the counts are exact, then the HLL sketch,
+/// then any frequent values. Fields and variants are stored by position, so any change needs a new [`FORMAT`].
 #[derive(Serialize, Deserialize)]
-struct Header {
-    kind: Kind,
+struct StoredHeader {
+    kind: StoredKind,
     count: u64,
     nans: u64,
-    ends: Option<[Number; 2]>,
-    exact: Option<Vec<Point>>,
+    ends: Option<[StoredNumber; 2]>,
+    /// Each number with how often it occurs, if there are few.
+    exact: Option<Vec<(f64, u64)>>,
 }
+
+#[derive(Serialize, Deserialize)]
+enum StoredNumber {
+    Float(f64),
+    Decimal(i128, u8),
+}
+
+impl StoredNumber {
+    fn new(number: Value<'_>) -> Self {
+        match number {
+            Value::Decimal(unscaled, scale) => Self::Decimal(unscaled, scale),
+            Value::Float(number) => Self::Float(number),
+            _ => unreachable!("a profile keeps its ends as floats or decimals"),
+        }
+    }
+
+    fn value(self) -> Value<'static> {
+        match self {
+            Self::Float(number) => Value::Float(number),
+            Self::Decimal(unscaled, scale) => Value::Decimal(unscaled, scale),
+        }
+    }
+}
+
+/// Declares `StoredKind` with its variants in the stored order, and the conversions in both directions.
+macro_rules! stored_kinds {
+    ($($kind:ident),*) => {
+        #[derive(Serialize, Deserialize)]
+        enum StoredKind { $($kind),* }
+
+        impl StoredKind {
+            fn new(kind: ValueKind) -> Self {
+                match kind { $(ValueKind::$kind => Self::$kind),* }
+            }
+
+            fn kind(self) -> ValueKind {
+                match self { $(Self::$kind => ValueKind::$kind),* }
+            }
+        }
+    };
+}
+stored_kinds!(Number, Boolean, Date, Timestamp, Time, Text, Binary, Mixed);
 
 impl Profile {
     /// At most about 18 KB, and up to 100 KB more with frequent values.
     pub fn encode(&self) -> Vec<u8> {
-        let (Self { kind, count, nans, ends, .. }, (exact, ranks)) = (self, self.ranks.encode());
-        let header = Header { kind: *kind, count: *count, nans: *nans, ends: *ends, exact };
+        let (exact, ranks) = self.ranks.encode();
+        let ends = self.ends.map(|ends| ends.map(StoredNumber::new));
+        let header = StoredHeader { kind: StoredKind::new(self.kind), count: self.count, nans: self.nans, ends, exact };
         let header = postcard::to_extend(&header, Vec::new()).expect("a vector takes any number of bytes");
         let frequent = self.frequent.as_ref().map(FrequentValues::encode).unwrap_or_default();
         let plain = [header, ranks, self.distinct.encode(), frequent].concat();
@@ -58,15 +107,21 @@ impl Profile {
 
     /// Reads what [`Self::encode`] wrote.
     pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
-        let Some((&FORMAT, frame)) = bytes.split_first() else { return Err(DecodeError::Format) };
+        let frame = match bytes.split_first() {
+            Some((&FORMAT, frame)) => frame,
+            Some((&version, _)) if version > FORMAT => return Err(DecodeError::Newer { version }),
+            _ => return Err(damaged("it does not start with a format version")),
+        };
         let size = get_frame_content_size(frame).ok().flatten().unwrap_or(0).min(MAX_BYTES) as usize;
         let plain =
             DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(frame, size)).map_err(damaged)?;
-        let (Header { kind, count, nans, ends, exact }, rest) = postcard::take_from_bytes(&plain).map_err(damaged)?;
+        let (StoredHeader { kind, count, nans, ends, exact }, rest) =
+            postcard::take_from_bytes(&plain).map_err(damaged)?;
         let (ranks, rest) = Ranks::decode(exact, rest).map_err(damaged)?;
         let (distinct, rest) = Distinct::decode(rest).map_err(damaged)?;
         let frequent = (!rest.is_empty()).then(|| FrequentValues::decode(rest)).transpose().map_err(damaged)?;
-        Ok(Self { kind, count, nans, ends, distinct, ranks, frequent })
+        let ends = ends.map(|ends| ends.map(StoredNumber::value));
+        Ok(Self { kind: kind.kind(), count, nans, ends, distinct, ranks, frequent })
     }
 }
 

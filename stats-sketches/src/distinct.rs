@@ -4,7 +4,8 @@ use datasketches::error::Error;
 use datasketches::hash::value::raw_bytes;
 use datasketches::hll::{Coupon, HllSketch, HllType, HllUnion};
 
-use crate::{Number, Value, vectorized};
+use crate::value::{Value, power_of_ten, without_trailing_zeros};
+use crate::vectorized;
 
 /// The relative error of a distinct count, however many profiles were merged: 3.5 standard errors, which about one
 /// count in 2,000 exceeds.
@@ -59,7 +60,7 @@ impl Distinct {
 
     pub(crate) fn add_values<'a>(&mut self, mut values: impl ExactSizeIterator<Item = Value<'a>>) {
         while values.len() > 0 {
-            self.sketch.update_with_coupons(values.by_ref().take(MANY).map(coupon));
+            self.sketch.update_with_coupons(values.by_ref().take(MANY).filter_map(coupon));
             if !self.is_lazy && self.sketch.estimated_size() >= REGISTERS {
                 self.go_lazy();
             }
@@ -117,15 +118,23 @@ fn float_coupon(number: f64) -> Coupon {
 }
 
 #[inline(always)]
-fn coupon(value: Value) -> Coupon {
-    match value {
+fn coupon(value: Value) -> Option<Coupon> {
+    Some(match value {
         Value::Bytes(bytes) => Coupon::from_value(raw_bytes::from_slice(bytes)),
-        Value::Number(Number::Float(number)) => float_coupon(if number.is_nan() { f64::NAN } else { number }),
-        Value::Number(decimal) => match decimal.reduced() {
-            Number::Decimal(unscaled, scale) if unscaled.unsigned_abs() >= FITS_FLOAT.into() => {
-                Coupon::from_value((unscaled, scale))
-            }
-            number => float_coupon(number.as_f64()),
-        },
+        Value::Float(number) => float_coupon(if number.is_nan() { f64::NAN } else { number }),
+        Value::Integer(number) => decimal_coupon(number.into(), 0),
+        Value::Decimal(unscaled, scale) => decimal_coupon(unscaled, scale),
+        Value::Null | Value::Other => return None,
+    })
+}
+
+/// A decimal hashes as the equal float, unless it is so long that its neighbours have the same float.
+#[inline(always)]
+fn decimal_coupon(unscaled: i128, scale: u8) -> Coupon {
+    let (unscaled, scale) = without_trailing_zeros(unscaled, scale);
+    if unscaled.unsigned_abs() >= FITS_FLOAT.into() {
+        Coupon::from_value((unscaled, scale))
+    } else {
+        float_coupon(unscaled as f64 / power_of_ten(scale))
     }
 }

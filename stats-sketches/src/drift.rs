@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::frequent::FrequentValues;
 use crate::profile::Distribution;
-use crate::{Kind, Profile};
+use crate::{Profile, ValueKind};
 
 const DECILES: [f64; 9] = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9];
 /// A decile that this fraction of the baseline equals gets a bin of its own. Without one, a column that is mostly 0
@@ -51,7 +51,7 @@ impl Drift {
     /// numbers and the frequent ones are not kept or make up less than half of both sides.
     pub fn between(baseline: &Profile, current: &Profile) -> Option<Self> {
         let (sides, kind) = ([baseline, current], baseline.kind.with(current.kind));
-        if baseline.count == 0 || current.count == 0 || kind == Kind::Mixed {
+        if baseline.count == 0 || current.count == 0 || kind == ValueKind::Mixed {
             return None;
         }
         let distributions = sides.map(Profile::distribution);
@@ -91,7 +91,7 @@ impl Drift {
     }
 }
 
-fn by_deciles(kind: Kind, sides: &[Distribution; 2]) -> Vec<Counts> {
+fn by_deciles(kind: ValueKind, sides: &[Distribution; 2]) -> Vec<Counts> {
     let baseline = &sides[0];
     let mut edges: Vec<_> = DECILES.iter().filter_map(|rank| baseline.quantile(*rank)).collect();
     edges.dedup();
@@ -107,7 +107,7 @@ fn by_deciles(kind: Kind, sides: &[Distribution; 2]) -> Vec<Counts> {
             Some(lower) => format!("({lower}, {name}{bracket}"),
         };
         if up_to[0] - below[0] >= baseline.total().div_ceil(HEAVY) {
-            close(if kind == Kind::Boolean { kind.format(0.0) } else { range('<', ')') }, below);
+            close(if kind == ValueKind::Boolean { kind.format(0.0) } else { range('<', ')') }, below);
             close(name.clone(), up_to);
         } else {
             close(range('≤', ']'), up_to);
@@ -116,7 +116,7 @@ fn by_deciles(kind: Kind, sides: &[Distribution; 2]) -> Vec<Counts> {
     }
     let rest = match lower {
         None => "numbers".to_owned(),
-        Some(_) if kind == Kind::Boolean => kind.format(1.0),
+        Some(_) if kind == ValueKind::Boolean => kind.format(1.0),
         Some(lower) => format!("> {lower}"),
     };
     close(rest, sides.each_ref().map(Distribution::total));
@@ -124,12 +124,13 @@ fn by_deciles(kind: Kind, sides: &[Distribution; 2]) -> Vec<Counts> {
 }
 
 /// Fractions are rounded to the fewest digits, from four on, that keep the edges apart.
-fn names(kind: Kind, edges: &[f64]) -> Vec<String> {
+fn names(kind: ValueKind, edges: &[f64]) -> Vec<String> {
     let rounded = |decimals: usize| -> Vec<f64> {
         let round = |edge: f64| format!("{edge:.decimals$e}").parse().ok().filter(|_| edge.fract() != 0.0);
         edges.iter().map(|edge| round(*edge).unwrap_or(*edge)).collect()
     };
-    let short = (3..16).map(rounded).find(|edges| edges.is_sorted_by(|a, b| a < b)).filter(|_| kind == Kind::Number);
+    let short =
+        (3..16).map(rounded).find(|edges| edges.is_sorted_by(|a, b| a < b)).filter(|_| kind == ValueKind::Number);
     short.as_deref().unwrap_or(edges).iter().map(|edge| kind.format(*edge)).collect()
 }
 

@@ -8,7 +8,7 @@ use datasketches::frequencies::{ErrorType, FrequentItemsSketch};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Kind, Value};
+use crate::{Value, ValueKind};
 
 /// Up to 768 distinct values are counted exactly; with more, a count is off by at most 0.35% of all values.
 const SLOTS: usize = 1024;
@@ -34,8 +34,10 @@ impl FrequentValues {
         Self(FrequentItemsSketch::new(SLOTS).expect("the size is a power of two"))
     }
 
-    pub(crate) fn add(&mut self, kind: Kind, value: Value, count: u64) {
-        self.0.update_with_weight_ref::<str>(&label(kind, value), count);
+    pub(crate) fn add(&mut self, kind: ValueKind, value: Value, count: u64) {
+        if let Some(label) = label(kind, value) {
+            self.0.update_with_weight_ref::<str>(&label, count);
+        }
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
@@ -70,13 +72,18 @@ impl FrequentValues {
     }
 }
 
-fn label(kind: Kind, value: Value<'_>) -> Cow<'_, str> {
-    let bytes = match value {
-        Value::Number(number) if kind == Kind::Number => return number.to_string().into(),
-        Value::Number(number) => return kind.format(number.as_f64()).into(),
-        Value::Bytes(bytes) => bytes,
-    };
-    let (start, whole): (Cow<str>, _) = match str::from_utf8(bytes).ok().filter(|_| kind != Kind::Binary) {
+/// The text under which a value is counted and stored.
+fn label(kind: ValueKind, value: Value<'_>) -> Option<Cow<'_, str>> {
+    match value {
+        Value::Null | Value::Other => None,
+        Value::Bytes(bytes) => Some(bytes_label(kind, bytes)),
+        number if kind == ValueKind::Number => Some(number.number_text().into()),
+        number => Some(kind.format(number.as_f64()?).into()),
+    }
+}
+
+fn bytes_label(kind: ValueKind, bytes: &[u8]) -> Cow<'_, str> {
+    let (start, whole): (Cow<str>, _) = match str::from_utf8(bytes).ok().filter(|_| kind != ValueKind::Binary) {
         Some(text) => (text[..text.floor_char_boundary(MAX_BYTES)].into(), bytes.len() <= MAX_BYTES),
         None => {
             let mut digits = String::new();

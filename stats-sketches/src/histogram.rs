@@ -24,7 +24,7 @@ impl Profile {
         let spans: Vec<_> = if numbers.len() <= bins {
             numbers.iter().map(|number| (*number, *number)).collect()
         } else {
-            let end = |exact: Option<crate::Number>| exact.map(|end| end.as_f64()).filter(|end| end.is_finite());
+            let end = |exact: Option<crate::Value>| exact?.as_f64().filter(|end| end.is_finite());
             let (min, max) = (end(self.min()).unwrap_or(*first), end(self.max()).unwrap_or(*last));
             // In halves, as the whole range may be more than an `f64` holds.
             let half_width = (max / 2.0 - min / 2.0) / bins as f64;

@@ -4,11 +4,11 @@
 //! of Apache DataSketches' HLL, KLL and frequent-items sketches, so profiles of days merge into that of a month.
 //!
 //! ```
-//! use stats_sketches::{Batch, Drift, Kind, Profile};
+//! use stats_sketches::{ValueBatch, Drift, ValueKind, Profile};
 //!
-//! let (mut monday, mut tuesday) = (Profile::new(Kind::Number), Profile::new(Kind::Number));
-//! monday.add_batch(Batch::Floats(&[1.0, 2.0, 2.0, 3.0]));
-//! tuesday.add_batch(Batch::Decimals(&[3, 4, 5], 0));
+//! let (mut monday, mut tuesday) = (Profile::new(ValueKind::Number), Profile::new(ValueKind::Number));
+//! monday.add_batch(ValueBatch::Floats(&[1.0, 2.0, 2.0, 3.0]));
+//! tuesday.add_batch(ValueBatch::Decimals(&[3, 4, 5], 0));
 //! assert!(Drift::between(&monday, &tuesday).is_some_and(|drift| drift.hellinger > 0.5));
 //!
 //! monday.merge(&tuesday);
@@ -21,6 +21,7 @@ mod distinct;
 mod drift;
 mod frequent;
 mod histogram;
+mod kind;
 mod profile;
 mod ranks;
 mod value;
@@ -30,9 +31,10 @@ pub use distinct::DISTINCT_ERROR;
 pub use drift::{Drift, DriftBin};
 pub use frequent::Frequent;
 pub use histogram::Bin;
+pub use kind::ValueKind;
 pub use profile::Profile;
 pub use ranks::RANK_ERROR;
-pub use value::{Batch, Kind, Number, Value};
+pub use value::{Value, ValueBatch, write_decimal};
 
 /// Compiles a loop for each set of vector instructions, and runs the best that the processor has.
 macro_rules! vectorized {

@@ -8,7 +8,7 @@ use crate::distinct::{Distinct, FITS_FLOAT, MAX_EXACT_SCALE};
 use crate::frequent::FrequentValues;
 use crate::ranks::{MAX_EXACT, Ranks};
 use crate::value::power_of_ten;
-use crate::{Batch, Frequent, Kind, Number, Value, vectorized};
+use crate::{Frequent, Value, ValueBatch, ValueKind, vectorized};
 
 /// A summary of the values of one column, nulls aside. Its size does not follow their number.
 ///
@@ -16,11 +16,11 @@ use crate::{Batch, Frequent, Kind, Number, Value, vectorized};
 /// [`with_frequent_values`](Self::with_frequent_values).
 #[derive(Clone, Debug)]
 pub struct Profile {
-    pub(crate) kind: Kind,
+    pub(crate) kind: ValueKind,
     pub(crate) count: u64,
     pub(crate) nans: u64,
     /// The least and the greatest number.
-    pub(crate) ends: Option<[Number; 2]>,
+    pub(crate) ends: Option<[Value<'static>; 2]>,
     pub(crate) distinct: Distinct,
     pub(crate) ranks: Ranks,
     pub(crate) frequent: Option<FrequentValues>,
@@ -28,7 +28,7 @@ pub struct Profile {
 
 impl Profile {
     /// The profile of no values.
-    pub fn new(kind: Kind) -> Self {
+    pub fn new(kind: ValueKind) -> Self {
         Self { kind, count: 0, nans: 0, ends: None, distinct: Distinct::new(), ranks: Ranks::EMPTY, frequent: None }
     }
 
@@ -44,16 +44,19 @@ impl Profile {
         Self { frequent: None, ..self }
     }
 
-    /// Adds one value.
+    /// Adds one value, unless it is [`Value::Null`] or [`Value::Other`].
     pub fn add<'a>(&mut self, value: impl Into<Value<'a>>) {
         let value = value.into();
+        if matches!(value, Value::Null | Value::Other) {
+            return;
+        }
         self.count += 1;
         self.distinct.add_values([value].into_iter());
         if let Some(frequent) = &mut self.frequent {
             frequent.add(self.kind, value, 1);
         }
-        if let Value::Number(number) = value {
-            match NonNanFloat::<f64>::new(number.as_f64()) {
+        if let Some((number, float)) = value.as_number().zip(value.as_f64()) {
+            match NonNanFloat::<f64>::new(float) {
                 Ok(item) => {
                     self.ranks.add(item);
                     self.include([number; 2]);
@@ -64,16 +67,16 @@ impl Profile {
     }
 
     /// Adds each value once.
-    pub fn add_batch(&mut self, batch: Batch) {
+    pub fn add_batch(&mut self, batch: ValueBatch) {
         // Counting first keeps a column of few values exact, and leaves little for the sketches to do.
-        if let Batch::Floats(numbers) = batch
+        if let ValueBatch::Floats(numbers) = batch
             && let Some((few, counts)) = count_few(numbers, f64::to_bits)
         {
-            self.add_all(Batch::Floats(&few), Some(&counts));
-        } else if let Batch::Decimals(numbers, scale) = batch
+            self.add_all(ValueBatch::Floats(&few), Some(&counts));
+        } else if let ValueBatch::Decimals(numbers, scale) = batch
             && let Some((few, counts)) = count_few(numbers, |number| number)
         {
-            self.add_all(Batch::Decimals(&few, scale), Some(&counts));
+            self.add_all(ValueBatch::Decimals(&few, scale), Some(&counts));
         } else {
             self.add_all(batch, None);
         }
@@ -83,12 +86,12 @@ impl Profile {
     ///
     /// # Panics
     /// Unless there is one count for each value, and none is 0.
-    pub fn add_counted(&mut self, batch: Batch, counts: &[u64]) {
+    pub fn add_counted(&mut self, batch: ValueBatch, counts: &[u64]) {
         assert!(counts.len() == batch.len() && !counts.contains(&0), "each value needs a count above 0");
         self.add_all(batch, Some(counts));
     }
 
-    fn add_all(&mut self, batch: Batch, counts: Option<&[u64]>) {
+    fn add_all(&mut self, batch: ValueBatch, counts: Option<&[u64]>) {
         self.count += counts.map_or(batch.len() as u64, |counts| counts.iter().sum());
         if let Some(frequent) = &mut self.frequent {
             for (index, value) in batch.values().enumerate() {
@@ -97,14 +100,14 @@ impl Profile {
         }
         match batch {
             _ if batch.len() == 0 => {}
-            Batch::Floats(numbers) if !vectorized!(numbers.iter().fold(false, |any, it| any | it.is_nan())) => {
-                self.include(vectorized!(ends(numbers)).map(|end| Number::Float(end + 0.0)));
+            ValueBatch::Floats(numbers) if !vectorized!(numbers.iter().fold(false, |any, it| any | it.is_nan())) => {
+                self.include(vectorized!(ends(numbers)).map(|end| Value::Float(end + 0.0)));
                 self.distinct.add_floats(numbers);
                 self.ranks.add_batch(Counted { numbers, counts });
             }
-            Batch::Decimals(unscaled, scale) => {
+            ValueBatch::Decimals(unscaled, scale) => {
                 let (ends, unit) = (vectorized!(ends(unscaled)), power_of_ten(scale));
-                self.include(ends.map(|end| Number::Decimal(end.into(), scale)));
+                self.include(ends.map(|end| Value::Decimal(end.into(), scale)));
                 let mut numbers = vec![0.0; unscaled.len()];
                 vectorized!(for (number, unscaled) in numbers.iter_mut().zip(unscaled) {
                     *number = *unscaled as f64 / unit;
@@ -116,8 +119,8 @@ impl Profile {
                 }
                 self.ranks.add_batch(Counted { numbers: &numbers, counts });
             }
-            Batch::Floats(numbers) => self.add_mixed(numbers.iter().map(|number| (*number).into()), counts),
-            Batch::Values(values) => self.add_mixed(values.iter().copied(), counts),
+            ValueBatch::Floats(numbers) => self.add_mixed(numbers.iter().map(|number| (*number).into()), counts),
+            ValueBatch::Values(values) => self.add_mixed(values.iter().copied(), counts),
         }
     }
 
@@ -126,8 +129,15 @@ impl Profile {
         self.distinct.add_values(values.clone());
         let (mut numbers, mut weights) = (Vec::new(), Vec::new());
         for (index, value) in values.enumerate() {
-            let Value::Number(number) = value else { continue };
-            let (float, count) = (number.as_f64(), counts.map_or(1, |counts| counts[index]));
+            if matches!(value, Value::Bytes(_)) {
+                continue;
+            }
+            let count = counts.map_or(1, |counts| counts[index]);
+            let Some((number, float)) = value.as_number().zip(value.as_f64()) else {
+                // A null or a nested value, which was counted with its batch but is no part of a profile.
+                self.count -= count;
+                continue;
+            };
             if float.is_nan() {
                 self.nans += count;
             } else {
@@ -140,9 +150,9 @@ impl Profile {
     }
 
     #[inline]
-    fn include(&mut self, [min, max]: [Number; 2]) {
+    fn include(&mut self, [min, max]: [Value<'static>; 2]) {
         let ends = self.ends.get_or_insert([min, max]);
-        *ends = [std::cmp::min_by(ends[0], min, Number::order), std::cmp::max_by(max, ends[1], Number::order)];
+        *ends = [std::cmp::min_by(ends[0], min, Value::order), std::cmp::max_by(max, ends[1], Value::order)];
     }
 
     /// Adds the values of another profile. Frequent values stay only if every side that has values keeps them.
@@ -165,7 +175,7 @@ impl Profile {
     }
 
     /// What the values mean.
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> ValueKind {
         self.kind
     }
 
@@ -186,17 +196,17 @@ impl Profile {
     }
 
     /// The least number, exactly.
-    pub fn min(&self) -> Option<Number> {
+    pub fn min(&self) -> Option<Value<'static>> {
         self.ordered_ends().map(|[min, _]| min)
     }
 
     /// The greatest number, exactly.
-    pub fn max(&self) -> Option<Number> {
+    pub fn max(&self) -> Option<Value<'static>> {
         self.ordered_ends().map(|[_, max]| max)
     }
 
-    fn ordered_ends(&self) -> Option<[Number; 2]> {
-        self.ends.filter(|_| self.kind != Kind::Mixed)
+    fn ordered_ends(&self) -> Option<[Value<'static>; 2]> {
+        self.ends.filter(|_| self.kind != ValueKind::Mixed)
     }
 
     /// The least number that at least the share `rank` of the numbers do not exceed, with `rank` taken to within
@@ -209,8 +219,8 @@ impl Profile {
     pub fn quantiles(&self, ranks: &[f64]) -> Option<Vec<f64>> {
         let ([min, max], distribution) = (self.ordered_ends()?, self.distribution());
         let quantile = |rank: &f64| match *rank {
-            0.0 => Some(min.as_f64()),
-            1.0 => Some(max.as_f64()),
+            0.0 => min.as_f64(),
+            1.0 => max.as_f64(),
             0.0..1.0 => distribution.quantile(*rank),
             _ => None,
         };
@@ -235,7 +245,7 @@ impl Profile {
     }
 
     pub(crate) fn distribution(&self) -> Distribution {
-        let mut points = if self.kind == Kind::Mixed { Vec::new() } else { self.ranks.points() };
+        let mut points = if self.kind == ValueKind::Mixed { Vec::new() } else { self.ranks.points() };
         (1..points.len()).for_each(|index| points[index].1 += points[index - 1].1);
         Distribution(points)
     }

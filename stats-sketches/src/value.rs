@@ -1,54 +1,30 @@
-//! What goes into a profile.
+//! The values that go into a profile.
 
 use std::cmp::Ordering;
 use std::fmt;
 
-use chrono::{DateTime, SecondsFormat};
-use serde::{Deserialize, Serialize};
-
-/// What a profile's values mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// Integers, decimals and floating-point numbers.
-    Number,
-    /// 0 is false and 1 is true.
-    Boolean,
-    /// Midnights, in epoch milliseconds.
-    Date,
-    /// Epoch milliseconds, with any finer part as a fraction.
-    Timestamp,
-    /// Milliseconds since midnight.
-    Time,
-    /// Strings.
-    Text,
-    /// Other bytes, shown as hexadecimal digits.
-    Binary,
-    /// The merge of kinds that have no common order. It has no quantiles.
-    Mixed,
-}
-
-/// A number, without rounding.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Number {
-    /// A floating-point number of any width.
-    Float(f64),
-    /// An unscaled decimal and its number of fraction digits. An integer has none.
-    Decimal(i128, u8),
-}
-
-/// One value that is not null.
+/// One value of a column or a feature. Numbers, booleans, strings, JSON values and options of them convert to it.
+///
+/// It does not say what it means: a date is a number here, and the profile's [`ValueKind`](crate::ValueKind) tells.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {
-    /// It has a place among the quantiles, unless it is NaN.
-    Number(Number),
-    /// A profile keeps only its hash, unless it keeps frequent values.
+    /// No value. A profile leaves it out.
+    Null,
+    /// A floating-point number. NaN is not null, and has no place among the quantiles.
+    Float(f64),
+    /// A whole number, or a boolean as 0 or 1.
+    Integer(i64),
+    /// An unscaled decimal and its number of fraction digits.
+    Decimal(i128, u8),
+    /// Text or binary data. A profile keeps only its hash, unless it keeps frequent values.
     Bytes(&'a [u8]),
+    /// A list, a map or anything else that is not null but cannot be profiled. A profile leaves it out.
+    Other,
 }
 
 /// Many values. Thousands at a time are added many times faster than one by one.
 #[derive(Clone, Copy, Debug)]
-pub enum Batch<'a> {
+pub enum ValueBatch<'a> {
     /// Floating-point numbers.
     Floats(&'a [f64]),
     /// Unscaled decimals and their number of fraction digits. Integers have none.
@@ -57,56 +33,42 @@ pub enum Batch<'a> {
     Values(&'a [Value<'a>]),
 }
 
-impl Kind {
-    /// A number of this kind, as people write it.
-    pub fn format(self, number: f64) -> String {
-        let time = DateTime::from_timestamp_micros((number * 1000.0).round() as i64).filter(|_| number.is_finite());
-        match (self, time) {
-            (Self::Boolean, _) => (number != 0.0).to_string(),
-            (Self::Date, Some(time)) => time.date_naive().to_string(),
-            (Self::Timestamp, Some(time)) => time.to_rfc3339_opts(SecondsFormat::AutoSi, true),
-            (Self::Time, Some(time)) => time.time().to_string(),
-            _ => Number::Float(number).to_string(),
-        }
-    }
-
-    /// The kind that holds the values of both.
-    pub(crate) fn with(self, other: Self) -> Self {
-        match (self, other) {
-            _ if self == other => self,
-            (Self::Number | Self::Boolean, Self::Number | Self::Boolean) => Self::Number,
-            (Self::Date | Self::Timestamp, Self::Date | Self::Timestamp) => Self::Timestamp,
-            (Self::Text | Self::Binary, Self::Text | Self::Binary) => Self::Binary,
-            _ => Self::Mixed,
-        }
-    }
-}
-
-impl Number {
-    /// The nearest `f64`, or for more than 15 digits one next to it.
+impl Value<'_> {
+    /// Whether this is [`Value::Null`].
     #[inline]
-    pub fn as_f64(self) -> f64 {
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    /// The nearest `f64` of a number. For a decimal of more than 15 digits it may be the next nearest.
+    #[inline]
+    pub fn as_f64(self) -> Option<f64> {
         match self {
-            Self::Float(number) => number + 0.0,
-            Self::Decimal(unscaled, scale) => unscaled as f64 / power_of_ten(scale),
+            // Adding zero turns -0 into 0.
+            Self::Float(number) => Some(number + 0.0),
+            Self::Integer(number) => Some(number as f64),
+            Self::Decimal(unscaled, scale) => Some(unscaled as f64 / power_of_ten(scale)),
+            Self::Null | Self::Bytes(_) | Self::Other => None,
         }
     }
 
-    /// The same number with no zero at the end of its fraction.
+    /// A number as a `Float` or a `Decimal`, the two forms in which a profile keeps its least and greatest.
     #[inline]
-    pub(crate) fn reduced(mut self) -> Self {
-        while let Self::Decimal(unscaled, scale @ 1..) = self
-            && unscaled % 10 == 0
-        {
-            self = Self::Decimal(unscaled / 10, scale - 1);
+    pub(crate) fn as_number(self) -> Option<Value<'static>> {
+        match self {
+            Self::Float(number) => Some(Value::Float(number)),
+            Self::Integer(number) => Some(Value::Decimal(number.into(), 0)),
+            Self::Decimal(unscaled, scale) => Some(Value::Decimal(unscaled, scale)),
+            Self::Null | Self::Bytes(_) | Self::Other => None,
         }
-        self
     }
 
+    /// The order of two numbers. It is exact for decimals of one scale.
+    #[inline]
     pub(crate) fn order(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Self::Decimal(a, scale), Self::Decimal(b, other_scale)) if scale == other_scale => a.cmp(b),
-            _ => self.as_f64().total_cmp(&other.as_f64()),
+            _ => self.as_f64().partial_cmp(&other.as_f64()).unwrap_or(Ordering::Equal),
         }
     }
 }
@@ -116,23 +78,68 @@ pub(crate) fn power_of_ten(scale: u8) -> f64 {
     10f64.powi(scale.into())
 }
 
-/// The same digits for the same number, whatever its type.
-impl fmt::Display for Number {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.reduced() {
-            Self::Float(number) if number == 0.0 || (1e-6..1e21).contains(&number.abs()) => (number + 0.0).fmt(f),
-            Self::Float(number) => write!(f, "{number:e}"),
-            Self::Decimal(whole, 0) => whole.fmt(f),
-            Self::Decimal(unscaled, scale) => {
-                let mut digits = format!("{:01$}", unscaled.unsigned_abs(), usize::from(scale) + 1);
-                digits.insert(digits.len() - usize::from(scale), '.');
-                f.pad_integral(unscaled >= 0, "", &digits)
+/// The same decimal with no zero at the end of its fraction.
+#[inline]
+pub(crate) fn without_trailing_zeros(mut unscaled: i128, mut scale: u8) -> (i128, u8) {
+    while scale > 0 && unscaled % 10 == 0 {
+        unscaled /= 10;
+        scale -= 1;
+    }
+    (unscaled, scale)
+}
+
+/// Writes a decimal with exactly `scale` fraction digits, so 150 at scale 2 is `1.50`.
+pub fn write_decimal(out: &mut fmt::Formatter<'_>, unscaled: i128, scale: u8) -> fmt::Result {
+    if scale == 0 {
+        return fmt::Display::fmt(&unscaled, out);
+    }
+    let fraction_digits = usize::from(scale);
+    let mut digits = format!("{:01$}", unscaled.unsigned_abs(), fraction_digits + 1);
+    digits.insert(digits.len() - fraction_digits, '.');
+    out.pad_integral(unscaled >= 0, "", &digits)
+}
+
+impl Value<'_> {
+    /// A number with the same digits whatever its type. Frequent values are stored under this text, so it must not
+    /// change.
+    pub(crate) fn number_text(self) -> String {
+        struct Digits<'a>(Value<'a>);
+        impl fmt::Display for Digits<'_> {
+            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.write_number(out)
             }
+        }
+        Digits(self).to_string()
+    }
+
+    fn write_number(self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Float(number) if number == 0.0 || (1e-6..1e21).contains(&number.abs()) => {
+                fmt::Display::fmt(&(number + 0.0), out)
+            }
+            Self::Float(number) => write!(out, "{number:e}"),
+            Self::Integer(number) => fmt::Display::fmt(&number, out),
+            Self::Decimal(unscaled, scale) => {
+                let (unscaled, scale) = without_trailing_zeros(unscaled, scale);
+                write_decimal(out, unscaled, scale)
+            }
+            Self::Null | Self::Bytes(_) | Self::Other => Ok(()),
         }
     }
 }
 
-impl<'a> Batch<'a> {
+impl fmt::Display for Value<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => out.pad("null"),
+            Self::Bytes(bytes) => out.pad(&String::from_utf8_lossy(bytes)),
+            Self::Other => out.pad("…"),
+            number => number.write_number(out),
+        }
+    }
+}
+
+impl<'a> ValueBatch<'a> {
     pub(crate) fn len(self) -> usize {
         match self {
             Self::Floats(values) => values.len(),
@@ -144,45 +151,60 @@ impl<'a> Batch<'a> {
     pub(crate) fn values(self) -> impl ExactSizeIterator<Item = Value<'a>> {
         (0..self.len()).map(move |index| match self {
             Self::Floats(values) => values[index].into(),
-            Self::Decimals(values, scale) => Number::Decimal(values[index].into(), scale).into(),
+            Self::Decimals(values, scale) => Value::Decimal(values[index].into(), scale),
             Self::Values(values) => values[index],
         })
     }
 }
 
-impl From<Number> for Value<'_> {
-    fn from(number: Number) -> Self {
-        Self::Number(number)
-    }
+macro_rules! convert {
+    ($variant:ident: $($type:ty),*) => {$(
+        impl<'a> From<$type> for Value<'a> {
+            #[inline]
+            fn from(value: $type) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
 }
 
-impl From<f64> for Value<'_> {
+convert!(Float: f32, f64);
+convert!(Integer: bool, i8, i16, i32, i64, u8, u16, u32);
+convert!(Bytes: &'a [u8]);
+
+impl From<u64> for Value<'_> {
     #[inline]
-    fn from(number: f64) -> Self {
-        Self::Number(Number::Float(number))
-    }
-}
-
-impl From<i64> for Value<'_> {
-    fn from(number: i64) -> Self {
-        Self::Number(Number::Decimal(number.into(), 0))
-    }
-}
-
-impl From<bool> for Value<'_> {
-    fn from(flag: bool) -> Self {
-        i64::from(flag).into()
+    fn from(number: u64) -> Self {
+        number.try_into().map_or(Self::Float(number as f64), Self::Integer)
     }
 }
 
 impl<'a> From<&'a str> for Value<'a> {
+    #[inline]
     fn from(text: &'a str) -> Self {
         Self::Bytes(text.as_bytes())
     }
 }
 
-impl<'a> From<&'a [u8]> for Value<'a> {
-    fn from(bytes: &'a [u8]) -> Self {
-        Self::Bytes(bytes)
+impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
+    #[inline]
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}
+
+impl<'a> From<&'a serde_json::Value> for Value<'a> {
+    #[inline]
+    fn from(value: &'a serde_json::Value) -> Self {
+        use serde_json::Value as Json;
+        match value {
+            Json::Null => Self::Null,
+            Json::Bool(flag) => (*flag).into(),
+            Json::Number(number) => {
+                number.as_i64().map_or_else(|| number.as_f64().map_or(Self::Other, Self::Float), Self::Integer)
+            }
+            Json::String(text) => text.as_str().into(),
+            Json::Array(_) | Json::Object(_) => Self::Other,
+        }
     }
 }

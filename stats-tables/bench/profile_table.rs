@@ -9,7 +9,7 @@ use kvstore_api::{Store, StoreOptions};
 use kvstore_embedded::EmbeddedBackend;
 use serde_json::{Map, Value, json};
 use stats_core::{Query, Reader};
-use stats_sketches::Kind;
+use stats_sketches::ValueKind;
 use stats_tables::profile::ProfileOptions;
 use stats_tables::{CollectOptions, Table};
 
@@ -32,7 +32,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         let mut give = |figure: &str, value: Value| figures.insert(format!("{} {figure}", column.name), value);
         give("distinct", profile.distinct().into());
         if let Some(mut quantiles) = profile.quantiles(&ranks) {
-            if profile.kind() == Kind::Timestamp {
+            if profile.kind() == ValueKind::Timestamp {
                 quantiles.iter_mut().for_each(|millis| *millis = (*millis * 1000.0).round());
             }
             give("min", quantiles[0].into());

@@ -1,7 +1,7 @@
 //! The part of a column's page that its profiles fill: how its values are distributed, and how that has changed.
 
 use featwatch::checks::{Check, CheckResult, Comparison, Distribution, PeriodSummary};
-use featwatch::sketches::Kind;
+use featwatch::sketches::ValueKind;
 use featwatch::stats::Period;
 use maud::{Markup, html};
 
@@ -39,7 +39,7 @@ pub(super) fn section(all: &Distribution, periods: &[Period], events: &[Event], 
     };
     let percentiles =
         vec![percentile("Median", |it| it.p50), percentile("95th", |it| it.p95), percentile("5th", |it| it.p05)];
-    let unit = if matches!(all.kind, Kind::Date | Kind::Timestamp) { Unit::Time } else { Unit::Number };
+    let unit = if matches!(all.kind, ValueKind::Date | ValueKind::Timestamp) { Unit::Time } else { Unit::Number };
     html! {
         h2.section { "Distribution" }
         p.muted.hint { (describe(all)) }
@@ -49,7 +49,7 @@ pub(super) fn section(all: &Distribution, periods: &[Period], events: &[Event], 
             }
             @if let Some(comparison) = &all.drift { (compared("Newest period", comparison)) }
             (shape(all))
-            @if !all.quantiles.is_empty() && all.kind != Kind::Boolean {
+            @if !all.quantiles.is_empty() && all.kind != ValueKind::Boolean {
                 .card { (Chart::new("Percentiles", unit, &timeline, percentiles)) (quantiles(all)) }
             }
             .card {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 use stats_core::{Grain, Period, Result};
-use stats_sketches::{Bin, Drift, DriftBin, Frequent, Kind, Profile};
+use stats_sketches::{Bin, Drift, DriftBin, Frequent, Profile, ValueKind};
 
 use super::sketches::Sketches;
 use super::{Ask, Distances, Figure, Figures, Profiles, WINDOW};
@@ -22,7 +22,7 @@ const PERIODS_SUMMARISED: usize = 200;
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Distribution {
     /// What its numbers mean.
-    pub kind: Kind,
+    pub kind: ValueKind,
     /// The periods that it covers.
     #[serde(flatten)]
     pub span: Span,
@@ -103,9 +103,9 @@ impl Distribution {
     /// One of its numbers as people read it: a time as a time, and any other to about five digits.
     pub fn format(&self, number: f64) -> String {
         match self.kind {
-            Kind::Number if (1e-6..1e15).contains(&number.abs()) => show(Check::Quantile, number).to_string(),
-            Kind::Number if number != 0.0 => format!("{number:.4e}"),
-            Kind::Timestamp | Kind::Time => self.kind.format((number / 1000.0).floor() * 1000.0),
+            ValueKind::Number if (1e-6..1e15).contains(&number.abs()) => show(Check::Quantile, number).to_string(),
+            ValueKind::Number if number != 0.0 => format!("{number:.4e}"),
+            ValueKind::Timestamp | ValueKind::Time => self.kind.format((number / 1000.0).floor() * 1000.0),
             kind => kind.format(number),
         }
     }

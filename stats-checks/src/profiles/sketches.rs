@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use stats_core::{ColumnProfiles, Result};
-use stats_sketches::{Drift, Kind, Profile};
+use stats_sketches::{Drift, Profile, ValueKind};
 
 use super::figures::{Ask, Distances, Figure, Question, Shift};
 
@@ -61,7 +61,8 @@ impl Sketches {
 
 fn shift(earlier: Option<&Profile>, periods: usize, current: &Profile) -> Shift {
     let drift = earlier.and_then(|earlier| Drift::between(earlier, current));
-    let has_moved = current.kind() == Kind::Number && drift.as_ref().is_some_and(|it| it.jensen_shannon >= NOTICEABLE);
+    let has_moved =
+        current.kind() == ValueKind::Number && drift.as_ref().is_some_and(|it| it.jensen_shannon >= NOTICEABLE);
     Shift {
         periods,
         values: [earlier.map_or(0, Profile::count), current.count()],

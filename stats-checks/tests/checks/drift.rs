@@ -6,7 +6,7 @@ use kvstore_api::{DAY_MILLIS, HOUR_MILLIS, KVStoreExt, ListRequest};
 use serde_json::{Value, json};
 use stats_checks::{Check, Config, Event, Profiles, Report, Status};
 use stats_core::Grain;
-use stats_sketches::{Kind, Profile};
+use stats_sketches::{Profile, ValueKind};
 use test_servers::tools;
 
 use crate::shapes::{Shape, normal, numbers, profile_of, store};
@@ -19,7 +19,7 @@ fn ages(start: i64, mean: f64) -> Profile {
 }
 
 fn cities(shares: [usize; 3]) -> Profile {
-    let mut profile = Profile::new(Kind::Text).with_frequent_values();
+    let mut profile = Profile::new(ValueKind::Text).with_frequent_values();
     for (city, share) in ["Lyon", "Oslo", "Pune"].into_iter().zip(shares) {
         (0..share * 4).for_each(|_| profile.add(city));
     }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use kvstore_api::{DAY_MILLIS, KVStore, ManualClock, Store};
 use stats_checks::{CheckResult, Config, Profiles};
 use stats_core::{EncodedProfile, Grain, PeriodProfiles, ProfileWriter};
-use stats_sketches::{Batch, Kind, Profile};
+use stats_sketches::{Profile, ValueBatch, ValueKind};
 
 use crate::chronon;
 use crate::simulation::{self, START, normal as gaussian};
@@ -103,8 +103,8 @@ pub(crate) fn normal(seed: u64, count: usize, mean: f64, deviation: f64) -> Vec<
 }
 
 pub(crate) fn profile_of(numbers: &[f64]) -> Profile {
-    let mut profile = Profile::new(Kind::Number);
-    profile.add_batch(Batch::Floats(numbers));
+    let mut profile = Profile::new(ValueKind::Number);
+    profile.add_batch(ValueBatch::Floats(numbers));
     profile
 }
 

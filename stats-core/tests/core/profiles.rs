@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS, KVStoreExt, ListRequest, PutRequest, Store};
-use stats_core::sketches::{Kind, Profile};
+use stats_core::sketches::{Profile, ValueKind};
 use stats_core::{ColumnProfiles, EncodedProfile, ErrorKind, Grain, PeriodProfiles, ProfileWriter, Reader, Writer};
 
 use crate::store::{day, raw, store, table, update, write};
@@ -14,7 +14,8 @@ async fn profiler(store: &Store) -> ProfileWriter<'_> {
 
 /// Field 1 holds one number, and field 2 one word, which it keeps.
 fn profiles(number: i64) -> Vec<EncodedProfile> {
-    let (mut numbers, mut words) = (Profile::new(Kind::Number), Profile::new(Kind::Text).with_frequent_values());
+    let (mut numbers, mut words) =
+        (Profile::new(ValueKind::Number), Profile::new(ValueKind::Text).with_frequent_values());
     numbers.add(number);
     words.add("word");
     vec![EncodedProfile::new(1, numbers), EncodedProfile::new(2, words)]

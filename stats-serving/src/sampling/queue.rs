@@ -1,16 +1,17 @@
 //! The serving threads' side of sampling. Nothing here waits for the worker.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::mpsc::{self, Receiver, Sender};
 
+use foldhash::quality::FixedState;
 use parking_lot::Mutex;
 
 use super::Summary;
 use crate::Value;
 use crate::series::SeriesId;
-use crate::value::Kept;
 
 /// How many values may wait, at 24 bytes each.
 const CAPACITY: usize = 1 << 20;
@@ -30,13 +31,51 @@ pub(crate) struct Sampler {
 /// The values of one sampled response, or of a batch's sampled rows.
 #[derive(Debug)]
 pub(crate) struct Sample {
-    pub(super) values: Vec<(SeriesId, Kept)>,
+    values: Vec<PackedValue>,
+}
+
+/// A [`Value`] and its series, in half the room. Text is hashed at once, so that it neither fills the queue nor
+/// outlives the response.
+#[derive(Clone, Copy, Debug)]
+struct PackedValue {
+    series: SeriesId,
+    packing: Packing,
+    bytes: [u8; 8],
+}
+
+/// What the bytes of a [`PackedValue`] hold.
+#[derive(Clone, Copy, Debug)]
+enum Packing {
+    Float,
+    Integer,
+    Hash,
 }
 
 impl Sample {
     #[inline]
     pub(crate) fn push(&mut self, series: SeriesId, value: Value<'_>) {
-        self.values.extend(value.keep().map(|kept| (series, kept)));
+        let (packing, bytes) = match value {
+            Value::Integer(number) => (Packing::Integer, number.to_ne_bytes()),
+            Value::Bytes(bytes) => (Packing::Hash, FixedState::default().hash_one(bytes).to_le_bytes()),
+            Value::Float(number) => (Packing::Float, number.to_ne_bytes()),
+            other => match other.as_f64() {
+                Some(number) => (Packing::Float, number.to_ne_bytes()),
+                None => return,
+            },
+        };
+        self.values.push(PackedValue { series, packing, bytes });
+    }
+
+    /// The values with their series. A hash stands in for each text.
+    pub(super) fn values(&self) -> impl Iterator<Item = (SeriesId, Value<'_>)> {
+        self.values.iter().map(|packed| {
+            let value = match packed.packing {
+                Packing::Float => Value::Float(f64::from_ne_bytes(packed.bytes)),
+                Packing::Integer => Value::Integer(i64::from_ne_bytes(packed.bytes)),
+                Packing::Hash => Value::Bytes(&packed.bytes),
+            };
+            (packed.series, value)
+        })
     }
 
     fn size(&self) -> usize {

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use stats_sketches::{Kind, Profile};
+use stats_sketches::{Profile, ValueKind};
 
 use super::Sample;
-use crate::value::Kept;
 
 const RANKS: [f64; 6] = [0.0, 0.05, 0.5, 0.95, 0.99, 1.0];
 /// A profile grows by at most about 32 bytes a value, and no further once it has this many.
@@ -31,17 +30,13 @@ pub(super) struct Window {
 
 impl Window {
     pub(super) fn add(&mut self, sample: &Sample) {
-        for (series, value) in &sample.values {
-            if *series >= self.profiles.len() {
+        for (series, value) in sample.values() {
+            if series >= self.profiles.len() {
                 self.profiles.resize_with(series + 1, || None);
             }
-            let profile = self.profiles[*series].get_or_insert_with(|| Profile::new(Kind::Number).into());
+            let profile = self.profiles[series].get_or_insert_with(|| Profile::new(ValueKind::Number).into());
             self.growth += usize::from(profile.count() < GROWING);
-            match value {
-                Kept::Float(number) => profile.add(*number),
-                Kept::Integer(number) => profile.add(*number),
-                Kept::Hash(hash) => profile.add(&hash[..]),
-            }
+            profile.add(value);
         }
     }
 

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use fastrand::Rng;
-use stats_sketches::{Batch, DISTINCT_ERROR, Kind, Profile, RANK_ERROR};
+use stats_sketches::{DISTINCT_ERROR, Profile, RANK_ERROR, ValueBatch, ValueKind};
 
 use crate::samples::{SHAPES, draw, merged, profile, stored};
 
@@ -13,7 +13,7 @@ fn check(profile: &Profile, numbers: &[f64], case: &str) -> [f64; 2] {
     let below = |number: f64| sorted.partition_point(|other| *other < number) as f64 / total;
     let up_to = |number: f64| sorted.partition_point(|other| *other <= number) as f64 / total;
     assert_eq!(profile.count(), sorted.len() as u64, "{case}");
-    let ends = [profile.min(), profile.max()].map(|end| end.unwrap().as_f64());
+    let ends = [profile.min(), profile.max()].map(|end| end.unwrap().as_f64().unwrap());
     assert_eq!(ends, [sorted[0], sorted[sorted.len() - 1]], "{case}");
 
     let ranks: Vec<_> = (0..=1000).map(|step| f64::from(step) / 1000.0).collect();
@@ -51,13 +51,13 @@ fn one_batch_of_any_shape_and_size_is_within_the_stated_errors() {
 fn values_added_one_by_one_or_with_counts_are_too() {
     for (name, shape) in SHAPES {
         let numbers = draw(shape, 1, 10_000);
-        let mut single = Profile::new(Kind::Number);
+        let mut single = Profile::new(ValueKind::Number);
         numbers.iter().for_each(|number| single.add(*number));
         check(&single, &numbers, name);
 
         let counts: Vec<_> = (1..=3000).map(|place| 1 + 2000 / place).collect();
-        let mut counted = Profile::new(Kind::Number);
-        counted.add_counted(Batch::Floats(&numbers[..counts.len()]), &counts);
+        let mut counted = Profile::new(ValueKind::Number);
+        counted.add_counted(ValueBatch::Floats(&numbers[..counts.len()]), &counts);
         let repeated = numbers.iter().zip(&counts).flat_map(|(number, count)| vec![*number; *count as usize]);
         check(&counted, &repeated.collect::<Vec<_>>(), name);
     }
@@ -77,8 +77,8 @@ fn the_errors_hold_after_many_merges() {
 fn a_profile_of_any_weight_is_a_valid_sketch() {
     let numbers: Vec<_> = (0..300).map(f64::from).collect();
     for count in (0..54).map(|bits| (1 << bits) + 1) {
-        let mut profile = Profile::new(Kind::Number);
-        profile.add_counted(Batch::Floats(&numbers), &[count; 300]);
+        let mut profile = Profile::new(ValueKind::Number);
+        profile.add_counted(ValueBatch::Floats(&numbers), &[count; 300]);
         assert!((stored(&profile).quantile(0.5).unwrap() - 150.0).abs() <= 3.0, "{count}");
     }
 }
@@ -86,9 +86,9 @@ fn a_profile_of_any_weight_is_a_valid_sketch() {
 #[test]
 fn counts_of_frequent_values_are_within_their_error_after_merges() {
     let (mut rng, mut truth) = (Rng::with_seed(3), HashMap::<_, u64>::new());
-    let mut all = Profile::new(Kind::Text);
+    let mut all = Profile::new(ValueKind::Text);
     for _ in 0..20 {
-        let mut period = Profile::new(Kind::Text).with_frequent_values();
+        let mut period = Profile::new(ValueKind::Text).with_frequent_values();
         for word in (0..3000).map(|_| format!("w{}", (rng.f64() * 12.0).exp() as u64)) {
             period.add(word.as_str());
             *truth.entry(word).or_default() += 1;

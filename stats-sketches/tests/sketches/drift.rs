@@ -1,7 +1,7 @@
 use std::process::Command;
 
 use serde_json::json;
-use stats_sketches::{Batch, Drift, Kind, Profile};
+use stats_sketches::{Drift, Profile, ValueBatch, ValueKind};
 use tempfile::NamedTempFile;
 use test_servers::tools;
 
@@ -88,8 +88,8 @@ fn labels_have_the_digits_that_tell_the_bins_apart() {
 #[test]
 fn booleans_have_two_named_bins() {
     let [no, yes] = [0, 1].map(|flag| {
-        let mut profile = Profile::new(Kind::Boolean);
-        profile.add_batch(Batch::Decimals(&[flag], 0));
+        let mut profile = Profile::new(ValueKind::Boolean);
+        profile.add_batch(ValueBatch::Decimals(&[flag], 0));
         profile
     });
     assert_eq!(bins(&no, &yes), [("false".into(), 1.0, 0.0), ("true".into(), 0.0, 1.0)]);
@@ -99,7 +99,7 @@ fn booleans_have_two_named_bins() {
 #[test]
 fn drift_is_unknown_rather_than_zero() {
     let ids = |prefix: &str| {
-        let mut profile = Profile::new(Kind::Text).with_frequent_values();
+        let mut profile = Profile::new(ValueKind::Text).with_frequent_values();
         (0..5000).for_each(|id| profile.add(format!("{prefix}{id}").as_str()));
         profile
     };

@@ -1,11 +1,11 @@
-use stats_sketches::{DecodeError, Kind, Profile};
+use stats_sketches::{DecodeError, Profile, ValueKind};
 
 use crate::samples::{SHAPES, draw, merged, profile, words};
 
 #[test]
 fn the_first_format_still_reads() {
     let profile = Profile::decode(include_bytes!("data/format-1.bin")).unwrap();
-    assert_eq!((profile.kind(), profile.count(), profile.nans()), (Kind::Number, 11_002, 1));
+    assert_eq!((profile.kind(), profile.count(), profile.nans()), (ValueKind::Number, 11_002, 1));
     assert_eq!(profile.quantiles(&[0.0, 1.0]).unwrap(), [0.0, 9999.0]);
     assert!((profile.quantile(0.5).unwrap() - 4500.0).abs() < 110.0);
     assert_eq!(profile.frequent_values().unwrap()[0].value, "7");
@@ -50,5 +50,8 @@ fn damage_is_an_error_and_never_another_profile() {
         changed[at] ^= 1 << (at % 8);
         assert!(Profile::decode(&changed).ok().is_none_or(|same| same.encode() == bytes), "changed at {at}");
     }
-    assert_eq!(Profile::decode(&[&[2], &bytes[1..]].concat()).unwrap_err(), DecodeError::Format);
+    assert_eq!(Profile::decode(&[&[2], &bytes[1..]].concat()).unwrap_err(), DecodeError::Newer { version: 2 });
+    for start in [&[][..], &[0]] {
+        assert!(matches!(Profile::decode(start), Err(DecodeError::Damaged(_))));
+    }
 }

@@ -1,7 +1,7 @@
 //! Seeded numbers of many shapes, and what is true of them.
 
 use fastrand::Rng;
-use stats_sketches::{Batch, Kind, Profile, Value};
+use stats_sketches::{Profile, Value, ValueBatch, ValueKind};
 
 pub(crate) type Shape = fn(&mut Rng, usize) -> f64;
 
@@ -29,8 +29,8 @@ pub(crate) fn draw(shape: Shape, seed: u64, count: usize) -> Vec<f64> {
 }
 
 pub(crate) fn profile(numbers: &[f64]) -> Profile {
-    let mut profile = Profile::new(Kind::Number);
-    profile.add_batch(Batch::Floats(numbers));
+    let mut profile = Profile::new(ValueKind::Number);
+    profile.add_batch(ValueBatch::Floats(numbers));
     profile
 }
 
@@ -40,18 +40,18 @@ pub(crate) fn stored(profile: &Profile) -> Profile {
 
 /// The merge of `periods` stored profiles, each of three batches.
 pub(crate) fn merged(numbers: &[f64], periods: usize) -> Profile {
-    let mut all = Profile::new(Kind::Number);
+    let mut all = Profile::new(ValueKind::Number);
     for numbers in numbers.chunks(numbers.len().div_ceil(periods)) {
-        let mut period = Profile::new(Kind::Number);
-        numbers.chunks(numbers.len().div_ceil(3)).for_each(|batch| period.add_batch(Batch::Floats(batch)));
+        let mut period = Profile::new(ValueKind::Number);
+        numbers.chunks(numbers.len().div_ceil(3)).for_each(|batch| period.add_batch(ValueBatch::Floats(batch)));
         all.merge(&stored(&period));
     }
     all
 }
 
 pub(crate) fn words(counts: &[(&str, u64)]) -> Profile {
-    let mut profile = Profile::new(Kind::Text).with_frequent_values();
+    let mut profile = Profile::new(ValueKind::Text).with_frequent_values();
     let (values, counts): (Vec<_>, Vec<_>) = counts.iter().map(|(word, count)| (Value::from(*word), *count)).unzip();
-    profile.add_counted(Batch::Values(&values), &counts);
+    profile.add_counted(ValueBatch::Values(&values), &counts);
     profile
 }

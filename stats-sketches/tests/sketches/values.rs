@@ -1,8 +1,8 @@
-use stats_sketches::{Batch, Bin, Kind, Number, Profile, Value};
+use stats_sketches::{Bin, Profile, Value, ValueBatch, ValueKind};
 
 use crate::samples::{profile, stored, words};
 
-fn of(kind: Kind, batch: Batch) -> Profile {
+fn of(kind: ValueKind, batch: ValueBatch) -> Profile {
     let mut profile = Profile::new(kind).with_frequent_values();
     profile.add_batch(batch);
     profile
@@ -22,7 +22,7 @@ fn nothing_is_known_of_no_values() {
 #[test]
 fn nan_is_one_value_without_a_rank_and_zero_has_no_sign() {
     let numbers = [f64::NAN, -f64::NAN, -0.0, 0.0, f64::INFINITY, f64::NEG_INFINITY, 2.0];
-    let mut single = Profile::new(Kind::Number);
+    let mut single = Profile::new(ValueKind::Number);
     numbers.iter().for_each(|number| single.add(*number));
     for profile in [single, stored(&profile(&numbers))] {
         assert_eq!((profile.count(), profile.nans(), profile.distinct()), (7, 2, 5));
@@ -37,30 +37,33 @@ fn nan_is_one_value_without_a_rank_and_zero_has_no_sign() {
 #[test]
 fn a_number_is_the_same_value_in_every_type() {
     let integers: Vec<_> = (-500..500).collect();
-    let mut all = of(Kind::Number, Batch::Decimals(&integers, 0));
+    let mut all = of(ValueKind::Number, ValueBatch::Decimals(&integers, 0));
     let floats: Vec<_> = integers.iter().map(|number| f64::from(*number as f32)).collect();
     let [cents, fine] = [100, 10i64.pow(16)].map(|unit| integers.iter().map(|it| it * unit).collect::<Vec<_>>());
-    let wide: Vec<Value> =
-        integers.iter().map(|it| Number::Decimal(i128::from(*it) * 10i128.pow(30), 30).into()).collect();
-    for batch in [Batch::Floats(&floats), Batch::Decimals(&cents, 2), Batch::Decimals(&fine, 16), Batch::Values(&wide)]
-    {
-        all.merge(&of(Kind::Number, batch));
+    let wide: Vec<Value> = integers.iter().map(|it| Value::Decimal(i128::from(*it) * 10i128.pow(30), 30)).collect();
+    for batch in [
+        ValueBatch::Floats(&floats),
+        ValueBatch::Decimals(&cents, 2),
+        ValueBatch::Decimals(&fine, 16),
+        ValueBatch::Values(&wide),
+    ] {
+        all.merge(&of(ValueKind::Number, batch));
     }
     assert_eq!((all.count(), all.distinct()), (5000, 1000));
 
-    let mut few = of(Kind::Number, Batch::Floats(&[1.5, -2.0]));
-    few.merge(&of(Kind::Number, Batch::Decimals(&[1500, -2000, 50], 3)));
+    let mut few = of(ValueKind::Number, ValueBatch::Floats(&[1.5, -2.0]));
+    few.merge(&of(ValueKind::Number, ValueBatch::Decimals(&[1500, -2000, 50], 3)));
     assert_eq!(labels(&few), ["-2", "1.5", "0.05"]);
 }
 
 #[test]
 fn numbers_too_long_for_a_float_stay_distinct_and_have_exact_ends() {
     let ids: Vec<_> = (0..1000).map(|offset| i64::MAX - offset).collect();
-    let ids = stored(&of(Kind::Number, Batch::Decimals(&ids, 0)));
-    assert_eq!((ids.distinct(), ids.min()), (1000, Some(Number::Decimal(i128::from(i64::MAX) - 999, 0))));
+    let ids = stored(&of(ValueKind::Number, ValueBatch::Decimals(&ids, 0)));
+    assert_eq!((ids.distinct(), ids.min()), (1000, Some(Value::Decimal(i128::from(i64::MAX) - 999, 0))));
 
-    let wide = [1, 2, 3].map(|last| Number::Decimal(-(10i128.pow(37) + last), 18).into());
-    let wide = stored(&of(Kind::Number, Batch::Values(&wide)));
+    let wide = [1, 2, 3].map(|last| Value::Decimal(-(10i128.pow(37) + last), 18));
+    let wide = stored(&of(ValueKind::Number, ValueBatch::Values(&wide)));
     assert_eq!(wide.distinct(), 3);
     assert_eq!(wide.max().unwrap().to_string(), "-10000000000000000000.000000000000000001");
 }
@@ -68,23 +71,23 @@ fn numbers_too_long_for_a_float_stay_distinct_and_have_exact_ends() {
 #[test]
 fn dates_merge_with_timestamps_but_not_with_plain_numbers() {
     const DAY: i64 = 1_754_006_400_000;
-    let mut times = of(Kind::Date, Batch::Decimals(&[DAY], 0));
+    let mut times = of(ValueKind::Date, ValueBatch::Decimals(&[DAY], 0));
     assert_eq!(labels(&times), ["2025-08-01"]);
-    times.merge(&of(Kind::Timestamp, Batch::Decimals(&[DAY * 1000, DAY * 1000 + 1], 3)));
-    times.merge(&of(Kind::Timestamp, Batch::Decimals(&[DAY * 1_000_000 + 1000], 6)));
-    assert_eq!((times.kind(), times.distinct()), (Kind::Timestamp, 2));
-    assert_eq!(times.kind().format(times.max().unwrap().as_f64()), "2025-08-01T00:00:00.000001Z");
+    times.merge(&of(ValueKind::Timestamp, ValueBatch::Decimals(&[DAY * 1000, DAY * 1000 + 1], 3)));
+    times.merge(&of(ValueKind::Timestamp, ValueBatch::Decimals(&[DAY * 1_000_000 + 1000], 6)));
+    assert_eq!((times.kind(), times.distinct()), (ValueKind::Timestamp, 2));
+    assert_eq!(times.kind().format(times.max().unwrap().as_f64().unwrap()), "2025-08-01T00:00:00.000001Z");
 
     times.merge(&profile(&[1.0]));
-    assert_eq!((times.kind(), times.distinct(), times.max(), times.quantile(0.5)), (Kind::Mixed, 3, None, None));
-    assert_eq!((Kind::Time.format(61_000.0), Kind::Date.format(1e300)), ("00:01:01".into(), "1e300".into()));
+    assert_eq!((times.kind(), times.distinct(), times.max(), times.quantile(0.5)), (ValueKind::Mixed, 3, None, None));
+    assert_eq!((ValueKind::Time.format(61_000.0), ValueKind::Date.format(1e300)), ("00:01:01".into(), "1e300".into()));
 }
 
 #[test]
 fn a_rare_value_among_few_keeps_its_exact_share() {
     let mut flags = vec![0; 100_000];
     flags[77] = 1;
-    let flags = stored(&of(Kind::Boolean, Batch::Decimals(&flags, 0)));
+    let flags = stored(&of(ValueKind::Boolean, ValueBatch::Decimals(&flags, 0)));
     assert_eq!((flags.rank(0.0), labels(&flags)), (Some(0.99999), vec!["false".into(), "true".into()]));
 }
 
@@ -99,15 +102,27 @@ fn long_and_binary_values_get_short_labels_of_their_own() {
     let start = format!("x{}", "é".repeat(5000));
     let long = words(&[(&format!("{start}a"), 2), (&format!("{start}b"), 1)]);
     assert!(labels(&long).len() == 2 && labels(&long).iter().all(|label| label.len() < 120));
-    assert_eq!(labels(&of(Kind::Text, Batch::Values(&[Value::Bytes(b"\xff\x00"), "".into()]))), ["", "ff00"]);
-    assert_eq!(labels(&of(Kind::Binary, Batch::Values(&["ab".into()]))), ["6162"]);
+    assert_eq!(labels(&of(ValueKind::Text, ValueBatch::Values(&[Value::Bytes(b"\xff\x00"), "".into()]))), ["", "ff00"]);
+    assert_eq!(labels(&of(ValueKind::Binary, ValueBatch::Values(&["ab".into()]))), ["6162"]);
 }
 
 #[test]
 fn frequent_values_of_only_some_rows_are_not_shown() {
     let mut some = words(&[("a", 5)]);
-    some.merge(&Profile::new(Kind::Text));
+    some.merge(&Profile::new(ValueKind::Text));
     assert_eq!(labels(&some), ["a"]);
     some.merge(&words(&[("b", 9)]).without_frequent_values());
     assert_eq!(some.with_frequent_values().frequent_values(), None);
+}
+
+#[test]
+fn nulls_and_nested_values_are_left_out() {
+    let values = [Value::Null, Value::Integer(7), Value::Other, Value::Decimal(70, 1), Value::Float(8.0)];
+    let mut singly = Profile::new(ValueKind::Number).with_frequent_values();
+    values.iter().for_each(|value| singly.add(*value));
+    for profile in [singly, of(ValueKind::Number, ValueBatch::Values(&values))] {
+        assert_eq!((profile.count(), profile.distinct(), profile.nans()), (3, 2, 0));
+        assert_eq!(profile.min(), Some(Value::Decimal(7, 0)));
+        assert_eq!(labels(&profile), ["7", "8"]);
+    }
 }

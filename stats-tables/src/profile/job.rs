@@ -6,7 +6,7 @@ use parquet::file::metadata::RowGroupMetaData;
 use stats_core::{EncodedProfile, PeriodProfiles, Result, Scalar};
 use stats_lake::parquet::{BATCH_ROWS, Source, deleted_in};
 use stats_lake::work::Abandoned;
-use stats_sketches::{Batch, Profile};
+use stats_sketches::{Profile, ValueBatch};
 
 use super::chunk::{self, Rows};
 use super::plan::Column;
@@ -131,7 +131,7 @@ fn repeat(value: &Scalar, rows: &Rows, has_it: impl Fn(usize) -> bool, profiles:
     let mut counts = vec![0; profiles.len()];
     (0..rows.count()).filter(|row| has_it(*row)).filter_map(|row| rows.target(row)).for_each(|at| counts[at] += 1);
     for (profile, count) in profiles.iter_mut().zip(counts).filter(|(_, count)| *count > 0) {
-        profile.add_counted(Batch::Values(&[values::value(value)]), &[count]);
+        profile.add_counted(ValueBatch::Values(&[values::value(value)]), &[count]);
     }
 }
 

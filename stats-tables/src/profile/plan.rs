@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stats_lake::field::Field;
-use stats_sketches::Kind;
+use stats_sketches::ValueKind;
 
 use super::job::Job;
 use super::{ProfileOptions, values};
@@ -20,7 +20,7 @@ pub(super) struct Column {
     /// Its place among the table's fields.
     pub(super) field: usize,
     pub(super) id: i32,
-    pub(super) kind: Kind,
+    pub(super) kind: ValueKind,
     pub(super) frequent_values: bool,
 }
 

@@ -4,18 +4,18 @@ use kvstore_api::DAY_MILLIS;
 use stats_core::{Error, Notation, Result, Scalar, Unit};
 use stats_lake::field::{Kind, Raw};
 use stats_lake::parquet::Conversion;
-use stats_sketches::{self as sketches, Batch, Number, Profile, Value};
+use stats_sketches::{self as sketches, Profile, Value, ValueBatch};
 
 /// `None` for a column that has no profile.
-pub(super) fn kind(kind: Kind) -> Option<sketches::Kind> {
+pub(super) fn kind(kind: Kind) -> Option<sketches::ValueKind> {
     Some(match kind {
-        Kind::Integer(Unit::Plain) | Kind::Float | Kind::Decimal(_) => sketches::Kind::Number,
-        Kind::Integer(Unit::Boolean) => sketches::Kind::Boolean,
-        Kind::Integer(Unit::Date) => sketches::Kind::Date,
-        Kind::Integer(Unit::Time) => sketches::Kind::Time,
-        Kind::Integer(Unit::Micros | Unit::Nanos) => sketches::Kind::Timestamp,
-        Kind::Bytes(Notation::Text) => sketches::Kind::Text,
-        Kind::Bytes(Notation::Hex | Notation::Uuid) => sketches::Kind::Binary,
+        Kind::Integer(Unit::Plain) | Kind::Float | Kind::Decimal(_) => sketches::ValueKind::Number,
+        Kind::Integer(Unit::Boolean) => sketches::ValueKind::Boolean,
+        Kind::Integer(Unit::Date) => sketches::ValueKind::Date,
+        Kind::Integer(Unit::Time) => sketches::ValueKind::Time,
+        Kind::Integer(Unit::Micros | Unit::Nanos) => sketches::ValueKind::Timestamp,
+        Kind::Bytes(Notation::Text) => sketches::ValueKind::Text,
+        Kind::Bytes(Notation::Hex | Notation::Uuid) => sketches::ValueKind::Binary,
         Kind::Opaque => return None,
     })
 }
@@ -34,10 +34,10 @@ pub(super) fn value<'a>(scalar: &'a Scalar) -> Value<'a> {
     match scalar {
         Scalar::Integer(number, unit) => {
             let (factor, scale) = in_millis(*unit);
-            Number::Decimal(number.saturating_mul(factor).into(), scale).into()
+            Value::Decimal(number.saturating_mul(factor).into(), scale)
         }
         Scalar::Float(number) => (*number).into(),
-        Scalar::Decimal(unscaled, scale) => Number::Decimal(*unscaled, *scale).into(),
+        Scalar::Decimal(unscaled, scale) => Value::Decimal(*unscaled, *scale),
         Scalar::Bytes(bytes, _) => Value::Bytes(bytes),
     }
 }
@@ -50,7 +50,7 @@ pub(super) fn add<'a>(
     counts: Option<&[u64]>,
     conversion: Conversion,
 ) -> Result<()> {
-    let mut add = |batch: Batch| match counts {
+    let mut add = |batch: ValueBatch| match counts {
         Some(counts) => profile.add_counted(batch, counts),
         None => profile.add_batch(batch),
     };
@@ -64,21 +64,21 @@ pub(super) fn add<'a>(
     match (first, conversion.scalar(first).filter(|_| conversion.is_identity())) {
         (Raw::Integer(_), Some(Scalar::Integer(_, unit))) => {
             let (factor, scale) = in_millis(unit);
-            add(Batch::Decimals(&integers(factor), scale));
+            add(ValueBatch::Decimals(&integers(factor), scale));
         }
-        (Raw::Integer(_), Some(Scalar::Decimal(_, scale))) => add(Batch::Decimals(&integers(1), scale)),
+        (Raw::Integer(_), Some(Scalar::Decimal(_, scale))) => add(ValueBatch::Decimals(&integers(1), scale)),
         (Raw::Float(_), Some(Scalar::Float(_))) => {
             let float = |raw| if let Raw::Float(number) = raw { number } else { 0.0 };
-            add(Batch::Floats(&values.map(float).collect::<Vec<_>>()));
+            add(ValueBatch::Floats(&values.map(float).collect::<Vec<_>>()));
         }
         (Raw::Bytes(_), Some(Scalar::Bytes(..))) => {
             let bytes = |raw| Value::Bytes(if let Raw::Bytes(bytes) = raw { bytes } else { &[] });
-            add(Batch::Values(&values.map(bytes).collect::<Vec<_>>()));
+            add(ValueBatch::Values(&values.map(bytes).collect::<Vec<_>>()));
         }
         _ => {
             let scalars: Option<Vec<_>> = values.map(|raw| conversion.scalar(raw)).collect();
             let mismatch = || Error::invalid("a column's values do not have the type that the table gives it");
-            add(Batch::Values(&scalars.ok_or_else(mismatch)?.iter().map(value).collect::<Vec<_>>()));
+            add(ValueBatch::Values(&scalars.ok_or_else(mismatch)?.iter().map(value).collect::<Vec<_>>()));
         }
     }
     Ok(())

@@ -15,7 +15,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
 use stats_core::{ErrorKind, Query, Reader, Scalar, Unit};
-use stats_sketches::{DISTINCT_ERROR, Kind, Profile, RANK_ERROR};
+use stats_sketches::{DISTINCT_ERROR, Profile, RANK_ERROR, ValueKind};
 use stats_tables::profile::{ProfileOptions, ProfileReport};
 use stats_tables::{CollectOptions, Depth, ScanOptions, Table};
 use tempfile::TempDir;
@@ -135,7 +135,7 @@ fn check(profile: &Profile, mut numbers: Vec<f64>, case: &str) {
     let (count, distinct) = (numbers.len() as f64, numbers.chunk_by(|a, b| a == b).count() as f64);
     assert_eq!(profile.count() as f64, count, "{case}");
     assert!((profile.distinct() as f64 / distinct - 1.0).abs() <= DISTINCT_ERROR, "{case}: {}", profile.distinct());
-    if profile.kind() != Kind::Text {
+    if profile.kind() != ValueKind::Text {
         assert_eq!(profile.quantiles(&[0.0, 1.0]).unwrap(), [numbers[0], numbers[numbers.len() - 1]], "{case}");
         for number in numbers.iter().step_by(numbers.len() / 10) {
             let rank = numbers.partition_point(|other| other <= number) as f64 / count;
@@ -298,7 +298,8 @@ async fn replay(folder: &Path) -> usize {
                     let (range, values) = (&period.ranges[at], period.rows.unwrap() - period.nulls[at].unwrap());
                     assert_eq!((profile.count(), Some(profile.nans())), (values, range.nans), "{place}");
                     for (found, bound) in [(profile.min(), range.min()), (profile.max(), range.max())] {
-                        let (found, expected) = (found.map(|it| it.as_f64()), bound.and_then(|it| number(&it.value)));
+                        let (found, expected) =
+                            (found.and_then(|it| it.as_f64()), bound.and_then(|it| number(&it.value)));
                         let is_near = found.zip(expected).is_some_and(|(a, b)| (a / b - 1.0).abs() < 1e-15);
                         assert!(found == expected || is_near, "{place}: {found:?}, not {expected:?}");
                     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use featwatch::KVStore;
-use featwatch::sketches::{Batch, Kind, Profile, Value};
+use featwatch::sketches::{Profile, Value, ValueBatch, ValueKind};
 use featwatch::stats::{EncodedProfile, Period, PeriodProfiles, ProfileWriter};
 
 use super::pipelines::Pipeline;
@@ -29,11 +29,11 @@ pub(super) async fn collect(store: &dyn KVStore, pipeline: &Pipeline, periods: &
 fn profile(period: &Period, column: usize) -> Option<Profile> {
     let (values, range) = (period.rows? - period.nulls[column]?, &period.ranges[column]);
     let Some((min, max)) = range.min().zip(range.max()) else {
-        let mut profile = Profile::new(Kind::Text).with_frequent_values();
+        let mut profile = Profile::new(ValueKind::Text).with_frequent_values();
         let mut rng = fastrand::Rng::with_seed(period.start as u64);
         let mut counts = SYSTEMS.map(|(_, share)| (share * (0.95 + 0.1 * rng.f64()) * values as f64) as u64);
         counts[0] = values - counts[1..].iter().sum::<u64>();
-        profile.add_counted(Batch::Values(&SYSTEMS.map(|(name, _)| Value::from(name))), &counts);
+        profile.add_counted(ValueBatch::Values(&SYSTEMS.map(|(name, _)| Value::from(name))), &counts);
         return Some(profile);
     };
     let (min, max) = (min.value.as_f64()?, max.value.as_f64()?);
@@ -43,7 +43,7 @@ fn profile(period: &Period, column: usize) -> Option<Profile> {
     };
     let mut counts = [values / u64::from(POINTS); POINTS as usize];
     counts[POINTS as usize / 2] += values % u64::from(POINTS);
-    let mut profile = Profile::new(Kind::Number);
-    profile.add_counted(Batch::Floats(&(0..POINTS).map(number).collect::<Vec<_>>()), &counts);
+    let mut profile = Profile::new(ValueKind::Number);
+    profile.add_counted(ValueBatch::Floats(&(0..POINTS).map(number).collect::<Vec<_>>()), &counts);
     Some(profile)
 }

@@ -9,7 +9,7 @@ mod operation;
 use std::time::{Duration, Instant};
 
 use featwatch::kvstore::DAY_MILLIS;
-use featwatch::sketches::{Kind, Profile};
+use featwatch::sketches::{Profile, ValueKind};
 use featwatch::stats::{
     Column, EncodedProfile, Grain, Period, PeriodProfiles, ProfileWriter, SchemaVersion, TableDescription, Update,
     Writer,
@@ -138,7 +138,7 @@ async fn write_awkward_names(sandbox: &Sandbox, url: &str) {
     write_table(&open(url).await, AWKWARD, &[AWKWARD, "full", "gaps"], nulls).await;
     let store = open(url).await;
     let (ts, mut writer) = (store.now_millis(), ProfileWriter::open(&store, AWKWARD).await.unwrap());
-    let mut profile = Profile::new(Kind::Text).with_frequent_values();
+    let mut profile = Profile::new(ValueKind::Text).with_frequent_values();
     (0..100).for_each(|_| profile.add(AWKWARD));
     for start in (1..=5).map(|age| Grain::Day.floor(ts) - age * DAY_MILLIS) {
         writer

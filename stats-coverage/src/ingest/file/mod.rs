@@ -114,7 +114,6 @@ impl Ingest {
     }
 
     async fn input(&mut self, name: &str, input: Input) -> Result<()> {
-        let is_large = input.file.metadata().is_ok_and(|file| file.len() > SMALL_FILE_BYTES as u64);
         let (input, mut attempt) = (Arc::new(input), 1);
         loop {
             let published = async {
@@ -128,9 +127,6 @@ impl Ingest {
                 Err::<_, Error>(error) if error.kind() == ErrorKind::Conflict && attempt < ATTEMPTS => attempt += 1,
                 result => break result?,
             }
-        }
-        if is_large {
-            cpu::run(cpu::return_freed_memory).await;
         }
         Ok(())
     }

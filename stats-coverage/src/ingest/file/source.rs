@@ -71,10 +71,6 @@ impl Source {
         }
         let rules = Rules { only_hours: resume.map(|resume| resume.gaps.into()), ..self.rules.clone() };
         let file = Arc::new(guarded(name, || ParquetFile::open(input.file.try_clone()?, &rules))?);
-        if consumed.len > SMALL_FILE_BYTES as u64 {
-            // Most of the footer is gone now.
-            cpu::return_freed_memory();
-        }
         self.check_columns(|role| file.has(role))?;
         let names = file.names();
         self.jobs.submit(|| Ok(names));
