@@ -27,6 +27,7 @@ mod builder;
 mod context;
 mod error;
 mod export;
+pub mod exposition;
 mod list;
 mod metrics;
 mod registry;

@@ -4,14 +4,15 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use axum::Router;
 use axum::http::header::CONTENT_TYPE;
-use axum::{Router, routing::get};
+use axum::routing::get;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::{Exporter, text};
-use crate::Error;
 use crate::registry::Registry;
+use crate::{Error, exposition};
 
 #[derive(Debug)]
 pub(crate) struct Endpoint {
@@ -34,8 +35,7 @@ impl Endpoint {
             let _entered = runtime.enter();
             tokio::net::TcpListener::from_std(listener)?
         };
-        let scrape =
-            async move || ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text::render(&registry));
+        let scrape = async move || ([(CONTENT_TYPE, exposition::CONTENT_TYPE)], text::render(&registry));
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("featwatch-metrics".into()).spawn(move || {
             runtime.spawn(axum::serve(listener, Router::new().route("/metrics", get(scrape))).into_future());

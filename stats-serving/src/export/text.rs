@@ -1,75 +1,62 @@
-//! Prometheus' text format. OpenTelemetry's exporters add `_total`; Chronon's alert rules need the bare names.
+//! The counts as a page for Prometheus.
+//!
+//! OpenTelemetry's own exporters add `_total` to a counter's name, but Chronon's alert rules need the bare names.
 
 use std::collections::BTreeMap;
-use std::fmt::{Display, Write};
 
-use super::{GAUGES, NULLS, SERVED, losses};
+use super::{GAUGES, Gauge, NULLS, SERVED, losses};
 use crate::context::sanitise;
+use crate::exposition::{Family, Labels};
 use crate::registry::Registry;
-use crate::series::Series;
+
+/// The metrics of one environment. The format wants all samples of a name together, so each name has its own buffer.
+struct EnvironmentFamilies {
+    counters: [Family; 2],
+    gauges: Vec<Family>,
+}
+
+impl EnvironmentFamilies {
+    fn new(prefix: &str, gauges: &[Gauge]) -> Self {
+        let name = |suffix| sanitise(&format!("{prefix}.{suffix}"));
+        Self {
+            counters: [SERVED, NULLS].map(|counter| Family::counter(&name(counter.suffix), counter.help)),
+            gauges: gauges.iter().map(|gauge| Family::gauge(&name(gauge.suffix), gauge.help)).collect(),
+        }
+    }
+}
 
 pub(crate) fn render(registry: &Registry) -> String {
     registry.collect();
     let summaries = registry.summaries();
     let gauges = if summaries.is_empty() { &[][..] } else { &GAUGES };
-    // The samples of one name must stand together.
     let mut environments = BTreeMap::new();
-    let mut labels = String::new();
+    let mut labels = Labels::new();
     for index in 0..registry.page_count() {
         let (page, totals) = registry.page(index);
-        let family = |suffix, help, kind| Family::new(&format!("{}.{suffix}", page.prefix), help, kind);
-        let (counted, sampled) = environments.entry(sanitise(&page.prefix)).or_insert_with(|| {
-            let sampled: Vec<_> = gauges.iter().map(|gauge| family(gauge.suffix, gauge.help, "gauge")).collect();
-            ([SERVED, NULLS].map(|counter| family(counter.suffix, counter.help, "counter")), sampled)
-        });
+        let families = environments
+            .entry(sanitise(&page.prefix))
+            .or_insert_with(|| EnvironmentFamilies::new(&page.prefix, gauges));
         for (series, counts) in page.series.iter().zip(&totals) {
-            write_labels(&mut labels, series);
-            for (family, counter) in counted.iter_mut().zip([SERVED, NULLS]) {
+            labels.clear();
+            for (name, value) in series.tags.with_feature(&series.feature) {
+                labels.push(name, &value);
+            }
+            for (family, counter) in families.counters.iter_mut().zip([SERVED, NULLS]) {
                 family.sample(&labels, (counter.value)(counts));
             }
-            for (family, gauge) in sampled.iter_mut().zip(gauges) {
-                // `Debug` switches to an exponent where `Display` would print hundreds of digits.
-                gauge.of(series, &summaries).into_iter().for_each(|it| family.sample(&labels, format_args!("{it:?}")));
+            for (family, gauge) in families.gauges.iter_mut().zip(gauges) {
+                if let Some(value) = gauge.of(series, &summaries) {
+                    // `Debug` switches to an exponent where `Display` would print hundreds of digits.
+                    family.sample(&labels, format_args!("{value:?}"));
+                }
             }
         }
     }
-    let mut all = String::new();
-    for loss in losses(registry) {
-        let Family { name, text } = Family::new(loss.name, loss.help, "counter");
-        let _ = writeln!(all, "{text}{name} {}", (loss.value)(registry));
-    }
-    let families = environments.into_values().flat_map(|(counted, sampled)| counted.into_iter().chain(sampled));
-    all.extend(families.map(|family| family.text));
-    all
-}
-
-/// The samples of one name.
-struct Family {
-    name: String,
-    text: String,
-}
-
-impl Family {
-    fn new(name: &str, help: &str, kind: &str) -> Self {
-        let name = sanitise(name);
-        Self { text: format!("# HELP {name} {help}\n# TYPE {name} {kind}\n"), name }
-    }
-
-    fn sample(&mut self, labels: &str, value: impl Display) {
-        let _ = writeln!(self.text, "{}{{{labels}}} {value}", self.name);
-    }
-}
-
-fn write_labels(labels: &mut String, series: &Series) {
-    labels.clear();
-    for (name, value) in series.tags.with_feature(&series.feature) {
-        labels.extend([name, "=\""]);
-        if value.bytes().any(|byte| matches!(byte, b'\\' | b'"' | b'\n')) {
-            labels.push_str(&value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
-        } else {
-            labels.push_str(&value);
-        }
-        labels.push_str("\",");
-    }
-    labels.pop();
+    let losses = losses(registry).map(|loss| {
+        let mut family = Family::counter(&sanitise(loss.name), loss.help);
+        family.sample(&Labels::new(), (loss.value)(registry));
+        family
+    });
+    let figures = environments.into_values().flat_map(|families| families.counters.into_iter().chain(families.gauges));
+    losses.chain(figures).collect()
 }

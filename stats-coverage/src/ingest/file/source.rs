@@ -13,9 +13,9 @@ use super::super::intake::Jobs;
 use super::super::options::Role;
 use super::super::parse::ParquetFile;
 use super::input::{Format, Input};
+use super::marks;
 use super::text::TextReader;
-use super::{SMALL_FILE_BYTES, marks};
-use crate::{Fields, NO_EXPERIMENT, Notify, cpu};
+use crate::{Fields, NO_EXPERIMENT, Notify};
 
 /// The start of a file that an earlier ingest has read.
 pub(super) struct Resume {
