@@ -138,7 +138,12 @@ pub struct Schema {
 impl From<TableStats> for Schema {
     fn from(TableStats { name, columns, record, .. }: TableStats) -> Self {
         match record {
-            Some(record) => Self { name, columns: record.schema, changes: record.history, replaced: record.replaced },
+            Some(record) => Self {
+                name,
+                columns: record.schema,
+                changes: record.history,
+                replaced: record.set_aside.iter().map(|earlier| earlier.ts).collect(),
+            },
             None => Self { name, columns, changes: Vec::new(), replaced: Vec::new() },
         }
     }

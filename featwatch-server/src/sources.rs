@@ -1,7 +1,6 @@
 //! Collects the tables that the configuration gives a source, for the schedule and for `check --collect`.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use featwatch::checks::{Config, TableConfig};
@@ -87,13 +86,11 @@ fn options(config: &Config, name: &str) -> CollectOptions {
     let scan =
         ScanOptions { time_column: config.time_column(name).map(str::to_owned), depth, ..ScanOptions::default() };
     let profile = (config.profiles(name) && !config.is_metadata_only(name)).then(|| profile_options(config, name));
-    CollectOptions { name: Some(name.to_owned()), replace: false, scan, profile }
+    CollectOptions { name: Some(name.to_owned()), replace: false, scan, profile, ..CollectOptions::default() }
 }
 
 /// How to profile the table of this name in the store. Without a configuration, its frequent values are left alone.
 pub fn profile_options(config: &Config, table: &str) -> ProfileOptions {
     let columns = config.frequent_values(table);
-    ProfileOptions {
-        frequent_values: config.is_loaded().then(|| Arc::new(move |column: &str| columns.matches(column)) as _),
-    }
+    ProfileOptions { frequent_values: (!columns.is_empty()).then_some(columns) }
 }

@@ -2,7 +2,6 @@
 //!
 //! Fields are read and written in the order in which the Java class of the same name writes and reads them.
 
-use std::collections::HashSet;
 use std::mem::take;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -110,6 +109,7 @@ async fn collect(connection: &Connection, mut request: Reader, reply: &mut Write
             ..ScanOptions::default()
         },
         profile: request.optional(|request| profile_options(request.list(Reader::text))),
+        ..CollectOptions::default()
     };
     let table = Table::open_in(catalog.as_deref(), &table).await?;
     let collection = table.collect(&*connection.store().await?, &options).await?;
@@ -124,9 +124,8 @@ async fn collect(connection: &Connection, mut request: Reader, reply: &mut Write
 }
 
 fn profile_options(frequent_values: Vec<String>) -> ProfileOptions {
-    let columns = HashSet::<_>::from_iter(frequent_values);
     ProfileOptions {
-        frequent_values: (!columns.is_empty()).then(|| Arc::new(move |name: &str| columns.contains(name)) as _),
+        frequent_values: (!frequent_values.is_empty()).then(|| featwatch::stats::Patterns::of(frequent_values)),
     }
 }
 

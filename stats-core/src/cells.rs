@@ -2,34 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use kvstore_api::{Bytes, GetRequest, GetResponse};
-use serde::{Deserialize, Serialize};
+use kvstore_api::{Bytes, GetRequest, GetResponse, KVStore};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::envelope::Envelope;
+use crate::envelope::unless_damaged;
 use crate::error::Result;
+use crate::formats::period::{PERIOD_NOTE, PeriodNote};
+use crate::formats::ranges::{self, RANGES};
+use crate::grain::Grain;
 use crate::keys::{Keys, Metric};
-use crate::{Column, Grain, NullCounts, Period, TileStats, ValueRange};
-
-const NOTE: Envelope = Envelope::binary("period", 1);
-const RANGES: Envelope = Envelope::binary("ranges", 1);
-
-pub(crate) fn decode_ranges(cell: &[u8]) -> Result<Vec<(i32, ValueRange)>> {
-    RANGES.read(cell)
-}
-
-/// What Chronon's cell has no room for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Note {
-    pub(crate) grain: Grain,
-    pub(crate) dropped: bool,
-}
-
-impl Note {
-    pub(crate) fn encode(self) -> Result<Bytes> {
-        Ok(NOTE.seal(&self))
-    }
-}
+use crate::model::Period;
+use crate::range::ValueRange;
+use crate::schema::Column;
+use crate::tile_stats::{NullCounts, TileStats};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Cells {
@@ -49,6 +34,7 @@ impl<'a> Positions<'a> {
         Self { columns, by_id: columns.iter().enumerate().map(|(index, column)| (column.id, index)).collect() }
     }
 
+    /// Puts values that come with their field ids into the order of the columns.
     fn arrange<T: Clone>(&self, absent: T, values: impl Iterator<Item = (i32, T)>) -> Vec<T> {
         let mut arranged = vec![absent; self.columns.len()];
         for (index, (id, value)) in values.enumerate() {
@@ -67,31 +53,38 @@ impl Cells {
         let signed = |count: &Option<u64>| i64::try_from((*count)?).ok();
         let null_counts = ids().zip(&period.nulls).filter_map(|(id, nulls)| Some((id, signed(nulls)?))).collect();
         let counts = NullCounts { null_counts: Some(null_counts), row_count: signed(&period.rows) };
-        let ranges: Vec<_> = ids().zip(&period.ranges).collect();
         Ok(Self {
             counts: Some(TileStats::NullCounts(counts).encode()?.into()),
-            note: Some(Note { grain: period.grain, dropped: period.dropped }.encode()?),
-            ranges: Some(RANGES.seal(&ranges)),
+            note: Some(PERIOD_NOTE.seal(&PeriodNote { grain: period.grain, dropped: period.dropped })),
+            ranges: Some(ranges::encode(ids().zip(&period.ranges))),
         })
     }
 
-    pub(crate) fn decode_note(&self) -> Result<Option<Note>> {
-        self.note.as_ref().map(|bytes| NOTE.read(bytes)).transpose()
+    pub(crate) fn decode_note(&self) -> Result<Option<PeriodNote>> {
+        self.note.as_ref().map(|bytes| PERIOD_NOTE.read(bytes)).transpose()
     }
 
     /// The period, with `grain` unless its note has one. `None` without null counts.
     pub(crate) fn decode(&self, start: i64, grain: Grain, positions: &Positions) -> Result<Option<Period>> {
         let Some(counts) = &self.counts else { return Ok(None) };
         let TileStats::NullCounts(NullCounts { null_counts, row_count }) = TileStats::decode(counts)?;
-        let Note { grain, dropped } = self.decode_note()?.unwrap_or(Note { grain, dropped: false });
+        let PeriodNote { grain, dropped } = self.decode_note()?.unwrap_or(PeriodNote { grain, dropped: false });
         let nulls = null_counts.into_iter().flatten().map(|(id, nulls)| (id, u64::try_from(nulls).ok()));
-        let ranges = self.ranges.as_deref().map(decode_ranges).transpose()?;
-        let ranges = ranges.map_or_else(Vec::new, |ranges| positions.arrange(ValueRange::UNKNOWN, ranges.into_iter()));
+        let ranges = self.ranges.as_deref().map(ranges::decode).transpose()?;
+        let ranges = ranges.map_or_else(Vec::new, |ranges| positions.arrange(ValueRange::UNKNOWN, ranges));
         let rows = row_count.and_then(|rows| u64::try_from(rows).ok());
         Ok(Some(Period { start, grain, dropped, rows, nulls: positions.arrange(None, nulls), ranges }))
     }
 
-    /// Each metric and its cell, the one that readers go by last.
+    /// Fails if a newer release wrote any of the cells.
+    pub(crate) fn refuse_newer(&self) -> Result<()> {
+        for (envelope, cell) in [(PERIOD_NOTE, &self.note), (RANGES, &self.ranges)] {
+            cell.as_ref().map(|cell| unless_damaged(envelope.open(cell))).transpose()?;
+        }
+        Ok(())
+    }
+
+    /// Each metric and its cell, in the order of [`Metric::OF_PERIODS`].
     pub(crate) fn by_metric(&self) -> [(Metric, Option<&Bytes>); 3] {
         [
             (Metric::Note, self.note.as_ref()),
@@ -120,6 +113,12 @@ impl Stored {
             Metric::Schema | Metric::Record | Metric::Progress => keys.get(metric),
             Metric::NullCounts | Metric::Note | Metric::Ranges => keys.get(metric).between(from.unwrap_or(0), to),
         }
+    }
+
+    /// Reads all that is stored under `metrics`.
+    pub(crate) async fn read(store: &dyn KVStore, keys: Keys<'_>, metrics: &[Metric]) -> Result<Self> {
+        let requests = metrics.iter().map(|metric| Self::request(keys, *metric, None, None)).collect();
+        Self::gather(metrics, store.multi_get(requests).await.into_iter())
     }
 
     /// Takes one response for each of `metrics`.

@@ -56,7 +56,7 @@ impl fmt::Display for Hint {
             Self::CollectFirst => "collect a table or ingest samples first",
             Self::Inspect => "`Table::inspect` computes them without a store",
             Self::ListTables => "`Reader::tables` lists the tables",
-            Self::ListSetAside => "`TableRecord::replaced` lists them",
+            Self::ListSetAside => "`TableRecord::set_aside` lists them",
             Self::ShowSetAside { number, .. } => return write!(f, "`Query::replaced` reads it as number {number}"),
         })
     }

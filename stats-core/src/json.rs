@@ -36,7 +36,7 @@ impl Serialize for Partition<'_> {
 }
 
 /// An object with the entries that a function lists.
-pub(crate) struct Entries<F>(pub(crate) F);
+struct Entries<F>(F);
 
 impl<F: Fn() -> I, I: Iterator<Item = (K, V)>, K: Serialize, V: Serialize> Serialize for Entries<F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -58,7 +58,7 @@ impl Serialize for Range<'_> {
             }
             Extent::Between(min, max) => {
                 for (key, flag, bound) in [("min", "min_is_bound", min), ("max", "max_is_bound", max)] {
-                    map.serialize_entry(key, &Value(&bound.value))?;
+                    map.serialize_entry(key, &JsonValue(&bound.value))?;
                     if !bound.exact {
                         map.serialize_entry(flag, &true)?;
                     }
@@ -73,9 +73,9 @@ impl Serialize for Range<'_> {
 }
 
 /// A number or boolean where JSON can hold the value exactly, and otherwise text.
-struct Value<'a>(&'a Scalar<'a>);
+struct JsonValue<'a>(&'a Scalar<'a>);
 
-impl Serialize for Value<'_> {
+impl Serialize for JsonValue<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             Scalar::Integer(value, Unit::Plain) => serializer.serialize_i64(*value),

@@ -1,4 +1,4 @@
-use std::fmt::{self, Display};
+//! Where a table's values lie in the store.
 
 use kvstore_api::{Bytes, DeleteRequest, GetRequest, ListRequest, PutRequest, SwapRequest};
 
@@ -15,16 +15,21 @@ pub(crate) enum Metric {
     Progress,
 }
 
-impl Display for Metric {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+impl Metric {
+    /// The metrics that have a cell for each period. Readers go by the last, so it is written last.
+    pub(crate) const OF_PERIODS: [Self; 3] = [Self::Note, Self::Ranges, Self::NullCounts];
+}
+
+impl AsRef<str> for Metric {
+    fn as_ref(&self) -> &str {
+        match self {
             Self::NullCounts => "NULL_COUNTS",
             Self::Schema => "schema",
             Self::Note => "FW_PERIOD",
             Self::Ranges => "FW_RANGES",
             Self::Record => "FW_TABLE",
             Self::Progress => "FW_PROGRESS",
-        })
+        }
     }
 }
 
@@ -32,7 +37,7 @@ impl Display for Metric {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Keys<'a> {
     pub(crate) table: &'a str,
-    /// Which of the earlier tables of this name, from 1; `None` for the current one.
+    /// Which of the histories that were set aside, from 1; `None` for the current one.
     pub(crate) replaced: Option<usize>,
 }
 
@@ -41,7 +46,13 @@ impl<'a> Keys<'a> {
         Self { table, replaced: None }
     }
 
-    pub(crate) fn name(self, metric: impl Display) -> String {
+    /// The keys of the history that was set aside under this number.
+    pub(crate) fn set_aside(self, number: usize) -> Self {
+        Self { replaced: Some(number), ..self }
+    }
+
+    pub(crate) fn name(self, metric: impl AsRef<str>) -> String {
+        let metric = metric.as_ref();
         match self.replaced {
             Some(number) => format!("{}#FW_REPLACED_{number}_{metric}", self.table),
             None => format!("{}#{metric}", self.table),
@@ -52,15 +63,15 @@ impl<'a> Keys<'a> {
         format!("{}{DATASET_SUFFIX}", self.table)
     }
 
-    pub(crate) fn get(self, metric: impl Display) -> GetRequest {
+    pub(crate) fn get(self, metric: impl AsRef<str>) -> GetRequest {
         GetRequest::new(self.dataset(), self.name(metric))
     }
 
-    pub(crate) fn put(self, metric: impl Display, value: impl Into<Bytes>) -> PutRequest {
+    pub(crate) fn put(self, metric: impl AsRef<str>, value: impl Into<Bytes>) -> PutRequest {
         PutRequest::new(self.dataset(), self.name(metric), value)
     }
 
-    pub(crate) fn delete(self, metric: impl Display) -> DeleteRequest {
+    pub(crate) fn delete(self, metric: impl AsRef<str>) -> DeleteRequest {
         DeleteRequest::new(self.dataset(), self.name(metric))
     }
 
@@ -69,7 +80,7 @@ impl<'a> Keys<'a> {
         ListRequest::new(self.dataset(), self.name(prefix))
     }
 
-    pub(crate) fn swap(self, metric: impl Display, expected: Option<Bytes>, new: Bytes) -> SwapRequest {
+    pub(crate) fn swap(self, metric: impl AsRef<str>, expected: Option<Bytes>, new: Bytes) -> SwapRequest {
         SwapRequest::new(self.dataset(), self.name(metric), expected, Some(new))
     }
 }

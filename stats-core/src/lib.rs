@@ -4,11 +4,15 @@
 //! the null counts and the schema mapping, and adds featwatch's own metrics where they exist. [`Writer`] stores them.
 //! Column profiles are kept beside them: see [`Reader::profiles`] and [`ProfileWriter`].
 //!
+//! The crate also holds what every floor above the store shares: the [`Error`], the [`envelope`] of stored records, the
+//! grammar of [`time`], the matching of [`names`], and the [`wording`] of numbers.
+//!
 //! [`KVStore`]: kvstore_api::KVStore
 
 mod cells;
 pub mod envelope;
 mod error;
+pub mod formats;
 mod grain;
 mod hint;
 mod json;
@@ -22,6 +26,7 @@ mod reader;
 mod record;
 mod scalar;
 mod schema;
+mod settings;
 mod tile_stats;
 pub mod time;
 pub mod wording;
@@ -31,14 +36,15 @@ pub use envelope::Envelope;
 pub use error::{Error, ErrorKind, Result, all_succeeded};
 pub use grain::Grain;
 pub use hint::Hint;
-pub use model::{Period, TableStats, add};
+pub use model::{Period, TableStats};
 pub use patterns::Patterns;
 pub use profiles::{ColumnProfiles, EncodedProfile, PeriodProfiles, ProfileIndex, ProfileWriter};
-pub use range::{Bound, Extent, ValueRange};
+pub use range::{Bound, Extent, ValueRange, add};
 pub use reader::{Query, Reader};
-pub use record::{TableDescription, TableRecord};
+pub use record::{SetAside, SetAsideCause, TableDescription, TableRecord};
 pub use scalar::{Notation, Scalar, Unit};
 pub use schema::{Change, Column, SchemaChange, SchemaVersion, decode_schema, encode_schema};
+pub use settings::{Source, TableSettings};
 pub use stats_sketches as sketches;
 pub use tile_stats::{NullCounts, TileStats};
-pub use writer::{Update, WriteReport, Writer};
+pub use writer::{RecordEditor, Update, WriteReport, Writer};

@@ -1,4 +1,6 @@
-use crate::{Column, Grain, TableRecord, ValueRange};
+use crate::error::Result;
+use crate::range::add;
+use crate::{Column, Grain, TableRecord, ValueRange, names};
 
 /// A table's statistics over time. It serializes as the `--json` output of `inspect` and `show`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,6 +38,13 @@ impl TableStats {
         self.columns.iter().position(|column| column.name == name)
     }
 
+    /// The position of the column that a user means by `typed`, as [`names::find`] decides.
+    pub fn find_column(&self, typed: &str) -> Result<usize> {
+        let known = self.columns.iter().map(|column| column.name.as_str());
+        names::find(typed, known.clone())
+            .ok_or_else(|| names::unknown("monitored column", typed, known).context(&self.name))
+    }
+
     /// Leaves out every column but the one at `index`.
     pub fn keep_column(&mut self, index: usize) {
         fn only<T: Clone>(items: &mut Vec<T>, index: usize) {
@@ -57,7 +66,8 @@ impl Period {
 
     /// A period without rows, to add to.
     pub fn empty(start: i64, grain: Grain, columns: usize) -> Self {
-        let (nulls, ranges) = (vec![Some(0); columns], vec![ValueRange::EMPTY; columns]);
+        let nulls = vec![Some(0); columns];
+        let ranges = vec![ValueRange::EMPTY; columns];
         Self { start, grain, dropped: false, rows: Some(0), nulls, ranges }
     }
 
@@ -68,7 +78,8 @@ impl Period {
 
     /// The share of rows in which a column is null, if both counts are known and there are rows.
     pub fn null_rate(&self, column: usize) -> Option<f64> {
-        let (nulls, rows) = ((*self.nulls.get(column)?)?, self.rows?);
+        let nulls = (*self.nulls.get(column)?)?;
+        let rows = self.rows?;
         (rows > 0).then(|| nulls as f64 / rows as f64)
     }
 
@@ -85,10 +96,4 @@ impl Period {
         self.nulls.fill(None);
         self.ranges.fill(ValueRange::UNKNOWN);
     }
-}
-
-/// A sum with an unknown part is unknown.
-#[inline]
-pub fn add(a: Option<u64>, b: Option<u64>) -> Option<u64> {
-    a?.checked_add(b?)
 }

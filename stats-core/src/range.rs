@@ -1,12 +1,9 @@
 use std::cmp::Ordering;
 
-use serde::{Deserialize, Serialize};
-
 use crate::Scalar;
-use crate::model::add;
 
 /// The minimum, maximum and NaN count of one column in one period.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ValueRange {
     /// The number of NaNs, if known.
     pub nans: Option<u64>,
@@ -15,7 +12,7 @@ pub struct ValueRange {
 }
 
 /// Where a column's values lie.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Extent {
     /// There are no values, or they have no order, as in a list.
     Empty,
@@ -26,7 +23,7 @@ pub enum Extent {
 }
 
 /// One end of an [`Extent`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Bound {
     /// No value lies beyond this one.
     pub value: Scalar<'static>,
@@ -96,4 +93,10 @@ impl Bound {
             self.exact |= exact & (order == Some(Ordering::Equal));
         }
     }
+}
+
+/// The sum of two counts. A sum with an unknown part is unknown.
+#[inline]
+pub fn add(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a?.checked_add(b?)
 }

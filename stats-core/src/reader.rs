@@ -1,12 +1,16 @@
+//! Reads tables' statistics.
+
 use std::collections::HashMap;
 use std::fmt;
 
 use kvstore_api::{KVStore, KVStoreExt};
 
-use crate::cells::{Positions, Stored, decode_ranges};
+use crate::cells::{Positions, Stored};
 use crate::error::{Error, Result};
+use crate::formats::ranges;
+use crate::formats::table::StoredTable;
 use crate::keys::{DATASET_SUFFIX, Keys, Metric};
-use crate::{TableRecord, TableStats, ValueRange, decode_schema};
+use crate::{TableStats, ValueRange, decode_schema};
 
 const SCHEMAS_PER_READ: usize = 1000;
 /// About how many ranges are fetched together when only one column's are wanted.
@@ -21,7 +25,8 @@ pub struct Query {
     pub to: Option<i64>,
     /// Also read minima, maxima and NaN counts.
     pub ranges: bool,
-    /// Read an earlier table of this name instead: 1 is the first in [`TableRecord::replaced`].
+    /// Read a history that was set aside instead: 1 is the first in
+    /// [`TableRecord::set_aside`](crate::TableRecord::set_aside).
     pub replaced: Option<usize>,
 }
 
@@ -85,7 +90,8 @@ impl<'a> Reader<'a> {
     /// Leaves `stats` with only the column at `index`, and reads its ranges. The store keeps all columns' together, so
     /// this takes far less memory than [`Query::ranges`]. `replaced` is as in the query that gave `stats`.
     pub async fn focus(&self, stats: &mut TableStats, index: usize, replaced: Option<usize>) -> Result<()> {
-        let (id, at_once) = (stats.columns[index].id, (RANGES_PER_READ / stats.columns.len()).max(1));
+        let id = stats.columns[index].id;
+        let at_once = (RANGES_PER_READ / stats.columns.len()).max(1);
         stats.keep_column(index);
         let keys = Keys { table: &stats.name, replaced };
         let unreadable = |error: Error| error.context(format_args!("cannot read the ranges of {}", keys.table));
@@ -95,7 +101,7 @@ impl<'a> Reader<'a> {
             for period in periods {
                 let cell =
                     cells.binary_search_by_key(&period.start, |cell| cell.millis).ok().map(|at| &cells[at].bytes);
-                let all = cell.map(|cell| decode_ranges(cell)).transpose().map_err(unreadable)?;
+                let all = cell.map(|cell| ranges::decode(cell)).transpose().map_err(unreadable)?;
                 let own = all.into_iter().flatten().find(|(other, _)| *other == id);
                 period.ranges = vec![own.map_or(ValueRange::UNKNOWN, |(_, range)| range)];
             }
@@ -107,12 +113,13 @@ impl<'a> Reader<'a> {
 fn decode(name: &str, stored: &Stored, query: Query) -> Result<Option<TableStats>> {
     let Some(schema) = &stored.schema else { return Ok(None) };
     let mut columns = decode_schema(schema)?;
-    let record = stored.record.as_deref().map(TableRecord::decode).transpose()?;
+    let record = stored.record.as_deref().map(StoredTable::decode).transpose()?.map(|table| table.record);
     let typed: HashMap<_, _> = record.iter().flat_map(|record| &record.schema).map(|typed| (typed.id, typed)).collect();
     for column in &mut columns {
         column.data_type = typed.get(&column.id).and_then(|typed| typed.data_type.clone());
     }
-    let (positions, grain) = (Positions::of(&columns), stored.implied_grain());
+    let positions = Positions::of(&columns);
+    let grain = stored.implied_grain();
     let mut periods = Vec::with_capacity(stored.periods.len());
     for (start, cells) in &stored.periods {
         let period = cells.decode(*start, grain, &positions);

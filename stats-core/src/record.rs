@@ -1,13 +1,12 @@
-//! What is kept about a table besides its figures: which table it is, and how its schema has changed.
+//! What is kept about a table besides its figures: which table it is, its settings, and how its schema has changed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::error::{Error, Result};
-use crate::{Column, SchemaChange, SchemaVersion};
+use crate::schema::{Column, SchemaChange, SchemaVersion};
+use crate::settings::TableSettings;
 
-const FORMAT: u32 = 1;
 /// Older changes are pruned, so that the record does not grow without end.
 const MAX_CHANGES: usize = 10_000;
 
@@ -23,7 +22,7 @@ pub struct TableDescription {
 }
 
 /// The value of `<table>#FW_TABLE`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TableRecord {
     /// As in [`TableDescription`].
     pub uuid: Option<String>,
@@ -31,7 +30,7 @@ pub struct TableRecord {
     pub origin: String,
     /// The Iceberg snapshot or Delta version last collected.
     pub snapshot_id: Option<i64>,
-    /// The column that places rows in time.
+    /// What placed the rows in time at the last collection, such as `ds` or `ds+hr`.
     pub time_column: Option<String>,
     /// The number of the schema last collected.
     pub schema_id: Option<i32>,
@@ -39,14 +38,33 @@ pub struct TableRecord {
     pub schema: Vec<Column>,
     /// Oldest first.
     pub history: Vec<SchemaChange>,
-    /// When each earlier table of this name was replaced, oldest first. Their statistics are kept apart.
-    pub replaced: Vec<i64>,
+    /// The earlier histories under this name. [`Query::replaced`](crate::Query::replaced) numbers them from 1.
+    pub set_aside: Vec<SetAside>,
+    /// How it is collected.
+    pub settings: TableSettings,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format: u32,
-    table: T,
+/// Periods that are kept apart, because they cannot be compared with the current ones.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct SetAside {
+    /// When they were set aside.
+    pub ts: i64,
+    /// Why.
+    #[serde(flatten)]
+    pub cause: SetAsideCause,
+}
+
+/// Why a history was set aside.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "cause", rename_all = "snake_case")]
+pub enum SetAsideCause {
+    /// Another table took the name.
+    TableReplaced,
+    /// The table got another time column. The history comes back when its own time column does.
+    TimeColumnChanged {
+        /// The history's own time column; `None` for snapshots of the whole table.
+        time_column: Option<Column>,
+    },
 }
 
 impl TableDescription {
@@ -63,6 +81,36 @@ impl TableDescription {
 }
 
 impl TableRecord {
+    /// The column that placed the rows in time. Of several, as in `ds+hr`, it is the first.
+    pub fn main_time_column(&self) -> Option<Column> {
+        main_time_column(self.time_column.as_deref(), &self.schema)
+    }
+
+    /// The last name of each column that the table has, or is known to have had.
+    pub fn last_names(&self) -> BTreeMap<i32, &str> {
+        let changed = self.history.iter().map(|change| (change.id, change.column.as_str()));
+        changed.chain(self.schema.iter().map(|column| (column.id, column.name.as_str()))).collect()
+    }
+
+    /// Whether `column` is the time column, whatever its name has become. `None` stands for snapshots.
+    pub(crate) fn is_timed_by(&self, column: Option<&Column>) -> bool {
+        is_same_column(self.main_time_column().as_ref(), column)
+    }
+
+    /// The number of the history that this same table has set aside for a time column.
+    pub(crate) fn history_of(&self, wanted: Option<&Column>) -> Option<usize> {
+        for (index, earlier) in self.set_aside.iter().enumerate().rev() {
+            match &earlier.cause {
+                SetAsideCause::TableReplaced => break,
+                SetAsideCause::TimeColumnChanged { time_column } if is_same_column(time_column.as_ref(), wanted) => {
+                    return Some(index + 1);
+                }
+                SetAsideCause::TimeColumnChanged { .. } => {}
+            }
+        }
+        None
+    }
+
     /// Moves on to the last of `versions`, noting the changes through those that came after the recorded one.
     pub(crate) fn advance(&mut self, versions: &[SchemaVersion]) {
         let recorded = versions.iter().position(|version| Some(version.id) == self.schema_id);
@@ -78,17 +126,19 @@ impl TableRecord {
         }
         self.history.drain(..self.history.len().saturating_sub(MAX_CHANGES));
     }
+}
 
-    pub(crate) fn encode(&self) -> Result<Vec<u8>> {
-        serde_json::to_vec(&Versioned { format: FORMAT, table: self }).map_err(Error::invalid)
-    }
+/// The first of the `columns` that a name such as `ds` or `ds+hr` stands for.
+pub(crate) fn main_time_column(name: Option<&str>, columns: &[Column]) -> Option<Column> {
+    /// The id of a time column that the schema does not list.
+    const UNLISTED: i32 = -1;
+    let name = name?;
+    let first = name.split('+').next().unwrap_or(name);
+    let named = |name: &str| columns.iter().find(|column| column.name == name).cloned();
+    let unlisted = || Column { id: UNLISTED, name: first.to_owned(), data_type: None };
+    Some(named(name).or_else(|| named(first)).unwrap_or_else(unlisted))
+}
 
-    pub(crate) fn decode(json: &[u8]) -> Result<Self> {
-        let damaged = |error| Error::corrupt(format!("not a table record: {error}"));
-        let stored: Versioned<&serde_json::value::RawValue> = serde_json::from_slice(json).map_err(damaged)?;
-        if stored.format != FORMAT {
-            return Err(Error::corrupt(format!("the table record has format {}: upgrade featwatch", stored.format)));
-        }
-        serde_json::from_str(stored.table.get()).map_err(damaged)
-    }
+fn is_same_column(a: Option<&Column>, b: Option<&Column>) -> bool {
+    a.map(|column| column.id) == b.map(|column| column.id)
 }

@@ -4,10 +4,9 @@ use std::fmt;
 
 use chrono::{DateTime, NaiveTime, SecondsFormat, TimeDelta};
 use kvstore_api::DAY_MILLIS;
-use serde::{Deserialize, Serialize};
 
 /// One value of a column. It carries what it needs to be printed, so it outlives a change of the column's type.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Scalar<'a> {
     /// A whole number of some unit.
     Integer(i64, Unit),
@@ -20,7 +19,7 @@ pub enum Scalar<'a> {
 }
 
 /// What a [`Scalar::Integer`] counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unit {
     /// Nothing in particular.
     Plain,
@@ -37,7 +36,7 @@ pub enum Unit {
 }
 
 /// How a [`Scalar::Bytes`] is printed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Notation {
     /// As UTF-8.
     Text,

@@ -3,14 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
-use crate::json::Entries;
 
 /// A primitive field, a list or a map. The fields of a struct are columns of their own.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 pub struct Column {
     /// The field id, which stays when the column is renamed.
     pub id: i32,
@@ -33,7 +32,7 @@ pub struct SchemaVersion {
 }
 
 /// One entry of a table's schema history.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct SchemaChange {
     /// When it happened, in epoch milliseconds. If the table no longer says, the earliest time it is known to hold.
     pub ts: i64,
@@ -47,7 +46,7 @@ pub struct SchemaChange {
 }
 
 /// What happened to a column.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "change", rename_all = "lowercase")]
 pub enum Change {
     /// It joined the table.
@@ -107,7 +106,9 @@ impl SchemaChange {
 
 /// The value of `<table>#schema`: a JSON object of field id to column name.
 pub fn encode_schema(columns: &[Column]) -> Result<Vec<u8>> {
-    serde_json::to_vec(&Entries(|| columns.iter().map(|column| (column.id, &column.name)))).map_err(Error::invalid)
+    let mut json = serde_json::Serializer::new(Vec::new());
+    json.collect_map(columns.iter().map(|column| (column.id, &column.name))).map_err(Error::invalid)?;
+    Ok(json.into_inner())
 }
 
 /// Reads the value of `<table>#schema`. The columns have no types.

@@ -22,6 +22,8 @@
 
 mod avro;
 mod catalog;
+mod collect;
+mod collection;
 #[cfg(feature = "delta")]
 mod delta;
 mod folder;
@@ -38,6 +40,8 @@ mod time_column;
 mod timeline;
 
 pub use catalog::Catalog;
+pub use collect::CollectOptions;
+pub use collection::Collection;
 pub use options::{Depth, Format, ProgressFn, ScanOptions, ScanReport, Steps};
 pub use sample::{SAMPLE_SPIKE_COLUMN, write_sample_table};
-pub use table::{CollectOptions, Collection, Inspection, Table};
+pub use table::{Inspection, Table};

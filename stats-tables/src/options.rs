@@ -26,7 +26,8 @@ pub type ProgressFn = Arc<dyn Fn(u64, u64) + Send + Sync>;
 /// How to compute a table's statistics.
 #[derive(Clone, Default)]
 pub struct ScanOptions {
-    /// The column that places rows in time, or `none`. By default it is found among the partition columns.
+    /// The column that places rows in time, `none` for snapshots of the whole table, or `auto` to find it among the
+    /// partition columns. The default is the table's stored setting, or else `auto`.
     pub time_column: Option<String>,
     /// How far to go for a figure.
     pub depth: Depth,

@@ -1,7 +1,7 @@
 //! Finds the columns that place a table's rows in time.
 
 use stats_core::wording::did_you_mean;
-use stats_core::{Error, Grain, Hint, Notation, Result, Unit};
+use stats_core::{Error, Grain, Hint, Notation, Result, TableSettings, Unit, names};
 use stats_lake::field::{Field, Kind};
 
 use crate::scan::ScanRequest;
@@ -9,8 +9,6 @@ use crate::timeline::Timeline;
 
 /// How many of a column's values are plenty to tell dates from other text.
 pub(crate) const MAX_SAMPLES: usize = 400;
-/// The `--time-column` that asks for one point for the whole table.
-const NO_COLUMN: &str = "none";
 const HOUR_NAMES: &[&str] = &["hr", "hour", "hh"];
 const PART_NAMES: [&[&str]; 4] = [&["year", "yr", "yyyy"], &["month", "mm"], &["day", "dd"], HOUR_NAMES];
 
@@ -39,21 +37,19 @@ pub(crate) struct Partitioning<'a> {
 impl<'a> Partitioning<'a> {
     /// `None` for a table without a time partition.
     pub(crate) fn timeline(&self, request: &ScanRequest) -> Result<Option<Timeline>> {
-        let column = match request.options.time_column.as_deref() {
-            Some(name) => match find(name, self.fields, &self.keys) {
-                Some(field) if field.kind.may_hold_times() => Some(field),
-                Some(field) => return Err(Error::invalid(format!("{name} is a {}, not a time", field.data_type))),
-                None if name.eq_ignore_ascii_case(NO_COLUMN) => return Ok(None),
-                None => {
-                    let keys = names(self.keys.iter().map(|key| key.field));
-                    let hint = did_you_mean(name, self.fields.iter().map(|field| field.name.as_str()));
-                    return Err(Error::invalid(format!(
-                        "the table has no column {name} (its partition columns: {keys}){hint}"
-                    )));
-                }
-            },
-            // Without values, any text could be a date; but a table that has been emptied must get its point of 0 rows.
-            None => self.only_candidate(!self.has_files && !request.had_no_time_column)?,
+        // Field ids outlast a rename.
+        let last = request.last_time_column.as_ref();
+        let last_field = last.and_then(|last| self.fields.iter().find(|field| field.id == last.id));
+        let name = request.options.time_column.as_deref().unwrap_or_default();
+        let renamed = last_field.filter(|_| last.is_some_and(|last| last.name == name));
+        let column = match find(name, self.fields, &self.keys).or(renamed) {
+            Some(field) if field.kind.may_hold_times() => Some(field),
+            Some(field) => return Err(Error::invalid(format!("{name} is a {}, not a time", field.data_type))),
+            None if name.eq_ignore_ascii_case(TableSettings::NO_TIME_COLUMN) => return Ok(None),
+            None if name.is_empty() || name.eq_ignore_ascii_case(TableSettings::AUTOMATIC_TIME_COLUMN) => {
+                self.detect(last_field, request.had_no_time_column)?
+            }
+            None => return Err(self.no_such_column(name)),
         };
         let identities = || self.keys.iter().filter(|key| key.is_identity).map(|key| key.field);
         let named = |names: &[&str]| {
@@ -73,6 +69,23 @@ impl<'a> Partitioning<'a> {
         Ok(Some(Timeline { fields, in_parts: false, is_timestamp, grain }))
     }
 
+    /// The partition column that holds times. A table that has been emptied has no values to tell by, so it keeps the
+    /// time column that it had, or its snapshots.
+    fn detect(&self, last: Option<&'a Field>, had_snapshots: bool) -> Result<Option<&'a Field>> {
+        match last.filter(|last| !self.has_files && self.keys.iter().any(|key| key.field.id == last.id)) {
+            Some(last) => Ok(Some(last)),
+            None => self.only_candidate(!self.has_files && !had_snapshots),
+        }
+    }
+
+    fn no_such_column(&self, name: &str) -> Error {
+        let keys = listed(self.keys.iter().map(|key| key.field));
+        let near = did_you_mean(name, self.fields.iter().map(|field| field.name.as_str()));
+        let message =
+            format!("the table has no column {name} to place its rows in time (its partition columns: {keys}){near}");
+        Error::invalid(message).with_hint(Hint::ChooseTimeColumn)
+    }
+
     fn only_candidate(&self, takes_any_name: bool) -> Result<Option<&'a Field>> {
         let (mut candidates, mut by_name) = (Vec::new(), Vec::new());
         for Key { field, is_identity, grain, .. } in self.keys.iter().copied() {
@@ -84,7 +97,7 @@ impl<'a> Partitioning<'a> {
             }
         }
         if candidates.len() > 1 {
-            let names = names(candidates.into_iter());
+            let names = listed(candidates.into_iter());
             let error = Error::invalid(format!("several partition columns hold times ({names})"));
             return Err(error.with_hint(Hint::ChooseTimeColumn));
         }
@@ -99,17 +112,15 @@ impl<'a> Partitioning<'a> {
     }
 }
 
-/// The column of this name, or the source of the partition field of this name; failing that, in another letter case.
+/// The column of this name, or the source of the partition field of this name.
 fn find<'a>(name: &str, fields: &'a [Field], keys: &[Key<'a>]) -> Option<&'a Field> {
-    let named =
-        || fields.iter().map(|field| (field.name.as_str(), field)).chain(keys.iter().map(|key| (key.name, key.field)));
-    let found = named()
-        .find(|(other, _)| *other == name)
-        .or_else(|| named().find(|(other, _)| other.eq_ignore_ascii_case(name)));
-    found.map(|(_, field)| field)
+    let renamed_keys = keys.iter().filter(|key| key.name != key.field.name).map(|key| (key.name, key.field));
+    let named = || fields.iter().map(|field| (field.name.as_str(), field)).chain(renamed_keys.clone());
+    let position = names::find(name, named().map(|(name, _)| name))?;
+    named().nth(position).map(|(_, field)| field)
 }
 
-fn names<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
+fn listed<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
     fields.map(|field| field.name.clone()).reduce(|list, name| format!("{list}, {name}")).unwrap_or("none".into())
 }
 

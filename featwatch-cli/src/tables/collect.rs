@@ -114,15 +114,14 @@ impl Collect {
     ) -> Result<Collection, Error> {
         let name = self.name.as_deref().unwrap_or(table.name());
         let profile = config.map(|config| profile_options(config, name));
-        let options = CollectOptions { name: self.name.clone(), replace: self.replace, scan, profile };
-        let mut collection = table.collect(store, &options).await?;
-        if let (Some(config), Some(report)) = (config, &mut collection.profile)
-            && report.frequent_values.is_empty()
-            && !config.frequent_values(name).is_empty()
-        {
-            report.notes.push("None of the names under frequent_values is a column that can have a profile.".into());
-        }
-        Ok(collection)
+        let options = CollectOptions {
+            name: self.name.clone(),
+            replace: self.replace,
+            scan,
+            profile,
+            ..CollectOptions::default()
+        };
+        table.collect(store, &options).await
     }
 
     async fn collect_namespace(

@@ -64,8 +64,7 @@ impl Seen {
             sum = sum.wrapping_add(nulls.unwrap_or(u64::MAX).wrapping_mul(factor));
             factor = factor.wrapping_add(0xD1B5_4A32_D192_ED02).rotate_left(1) | 1;
         }
-        let ranges = (!period.ranges.is_empty()).then(|| Envelope::binary("ranges", 0).seal(&period.ranges));
-        let ranges = ranges.map(|bytes| xxh3_64(&bytes) as u32);
+        let ranges = (!period.ranges.is_empty()).then(|| stats_core::formats::ranges_digest(&period.ranges) as u32);
         Self {
             start: period.start,
             rows: period.rows,

@@ -1,3 +1,5 @@
+//! Reads the profiles that are current.
+
 use std::collections::BTreeMap;
 use std::ops::RangeBounds;
 
@@ -5,9 +7,10 @@ use kvstore_api::{Bytes, GetResponse, TimedValue};
 use stats_sketches::Profile;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{ColumnMetric, ENTRIES, Entry, seal_requests, seals, unstamped};
+use super::layout::{ColumnMetric, LISTS, counts_fingerprints, counts_requests};
 use crate::Reader;
 use crate::error::{Error, Result};
+use crate::formats::profiles::{PROFILE_LIST, ProfileList, decode_cell};
 use crate::keys::Keys;
 
 /// The current profiles of one column, by period. They are decoded when asked for.
@@ -46,38 +49,40 @@ impl ColumnProfiles {
     }
 }
 
-/// Which columns of a table have current profiles in which periods. It is as large as the table is wide, so whoever
-/// reads the columns a few at a time keeps it.
+/// Which columns of a table have current profiles in which periods. It is costly to read for a wide table, so keep it
+/// while reading the columns a few at a time.
 #[derive(Debug)]
 pub struct ProfileIndex<'a> {
     reader: Reader<'a>,
     keys: Keys<'a>,
-    /// Each period that is in the table, with its entry if that is current.
-    periods: BTreeMap<i64, Option<Entry>>,
+    /// Each period that is in the table, with its list if that is current.
+    periods: BTreeMap<i64, Option<ProfileList>>,
 }
 
 impl ProfileIndex<'_> {
     /// The profiles of these field ids, in order, for the periods that start in a range. They are read in one batch,
     /// and held at up to 18 KB for each column and period.
     pub async fn read(&self, columns: &[i32], starts: impl RangeBounds<i64>) -> Result<Vec<ColumnProfiles>> {
-        let periods = self.periods.range(starts).map(|(start, entry)| (*start, entry.as_ref())).collect();
+        let periods = self.periods.range(starts).map(|(start, list)| (*start, list.as_ref())).collect();
         self.read_periods(columns, &periods).await.map_err(|error| unreadable(self.keys.table, &error))
     }
 
     async fn read_periods(
         &self,
         columns: &[i32],
-        periods: &BTreeMap<i64, Option<&Entry>>,
+        periods: &BTreeMap<i64, Option<&ProfileList>>,
     ) -> Result<Vec<ColumnProfiles>> {
-        let (mut owners, mut requests) = (Vec::new(), Vec::new());
+        let mut requests = Vec::new();
+        // For each request, the position of its column.
+        let mut owners = Vec::new();
         for (index, id) in columns.iter().copied().enumerate() {
             // A cell with frequent values comes second, and takes the place of the one without.
             for frequent_values in [false, true] {
                 let metric = ColumnMetric { id, frequent_values };
-                let mut starts = periods.iter().filter(|(_, entry)| entry.is_some_and(|it| it.has(metric)));
+                let mut starts = periods.iter().filter(|(_, list)| list.is_some_and(|it| metric.is_in(it)));
                 if let Some((first, _)) = starts.next() {
                     let last = starts.next_back().map_or(first, |(last, _)| last);
-                    requests.push(self.keys.get(metric).between(*first, *last));
+                    requests.push(self.keys.get(metric.name()).between(*first, *last));
                     owners.push(index);
                 }
             }
@@ -85,8 +90,8 @@ impl ProfileIndex<'_> {
         let mut found = vec![BTreeMap::new(); columns.len()];
         for (owner, response) in owners.into_iter().zip(self.reader.store.multi_get(requests).await) {
             for cell in response.values? {
-                let (stamp, profile) = unstamped(&cell.bytes)?;
-                if periods.get(&cell.millis).copied().flatten().is_some_and(|entry| entry.stamp == stamp) {
+                let (stamp, profile) = decode_cell(&cell.bytes)?;
+                if periods.get(&cell.millis).copied().flatten().is_some_and(|list| list.files_fingerprint == stamp) {
                     found[owner].insert(cell.millis, profile);
                 }
             }
@@ -104,24 +109,27 @@ impl<'a> Reader<'a> {
     /// they do. A table that was never profiled costs one empty read in a batch.
     pub async fn profile_stamps(&self, tables: &[impl AsRef<str>]) -> Vec<Result<Vec<(i64, u64)>>> {
         let keys: Vec<_> = tables.iter().map(|table| Keys::of(table.as_ref())).collect();
-        let entries = self.store.multi_get(keys.iter().map(|keys| keys.get(ENTRIES).between(0, None)).collect()).await;
-        let profiled = keys.iter().zip(&entries).filter(|(_, it)| it.values.as_ref().is_ok_and(|it| !it.is_empty()));
-        let requests = profiled.flat_map(|(keys, _)| seal_requests(*keys, None, None)).collect();
+        let lists = self.store.multi_get(keys.iter().map(|keys| keys.get(LISTS).between(0, None)).collect()).await;
+        let profiled = keys.iter().zip(&lists).filter(|(_, it)| it.values.as_ref().is_ok_and(|it| !it.is_empty()));
+        let requests = profiled.flat_map(|(keys, _)| counts_requests(*keys, None, None)).collect();
         let mut responses = self.store.multi_get(requests).await.into_iter();
         let mut stamps = |cells: Vec<TimedValue>| {
-            let seals = if cells.is_empty() { BTreeMap::new() } else { seals(&mut responses)? };
+            let counts_by_period =
+                if cells.is_empty() { BTreeMap::new() } else { counts_fingerprints(&mut responses)? };
             let mut stamps = Vec::new();
             for cell in cells {
-                if seals.get(&cell.millis) == Some(&Entry::decode(&cell)?.seal) {
+                if counts_by_period.get(&cell.millis)
+                    == Some(&PROFILE_LIST.read::<ProfileList>(&cell.bytes)?.counts_fingerprint)
+                {
                     stamps.push((cell.millis, xxh3_64(&cell.bytes)));
                 }
             }
             Ok(stamps)
         };
-        let table = |(keys, entries): (Keys, GetResponse)| {
-            entries.values.map_err(Error::from).and_then(&mut stamps).map_err(|error| unreadable(keys.table, &error))
+        let table = |(keys, lists): (Keys, GetResponse)| {
+            lists.values.map_err(Error::from).and_then(&mut stamps).map_err(|error| unreadable(keys.table, &error))
         };
-        keys.into_iter().zip(entries).map(table).collect()
+        keys.into_iter().zip(lists).map(table).collect()
     }
 
     /// The profiles of these field ids for the periods that start from `from` to `to`, as [`ProfileIndex::read`] gives.
@@ -138,25 +146,25 @@ impl<'a> Reader<'a> {
     /// The index of the periods that start from `from` to `to`.
     pub async fn profile_index(self, table: &'a str, from: Option<i64>, to: Option<i64>) -> Result<ProfileIndex<'a>> {
         let keys = Keys::of(table);
-        let periods = self.entries(keys, from, to).await.map_err(|error| unreadable(table, &error))?;
+        let periods = self.lists(keys, from, to).await.map_err(|error| unreadable(table, &error))?;
         Ok(ProfileIndex { reader: self, keys, periods })
     }
 
-    async fn entries(
+    async fn lists(
         &self,
         keys: Keys<'_>,
         from: Option<i64>,
         to: Option<i64>,
-    ) -> Result<BTreeMap<i64, Option<Entry>>> {
-        let mut requests = Vec::from(seal_requests(keys, from, to));
-        requests.push(keys.get(ENTRIES).between(from.unwrap_or(0), to));
+    ) -> Result<BTreeMap<i64, Option<ProfileList>>> {
+        let mut requests = Vec::from(counts_requests(keys, from, to));
+        requests.push(keys.get(LISTS).between(from.unwrap_or(0), to));
         let mut responses = self.store.multi_get(requests).await.into_iter();
-        let seals = seals(&mut responses)?;
-        let mut periods: BTreeMap<_, _> = seals.keys().map(|start| (*start, None)).collect();
+        let counts_by_period = counts_fingerprints(&mut responses)?;
+        let mut periods: BTreeMap<_, _> = counts_by_period.keys().map(|start| (*start, None)).collect();
         for cell in responses.next().map_or(Ok(Vec::new()), |response| response.values)? {
-            let entry = Entry::decode(&cell)?;
-            if seals.get(&cell.millis) == Some(&entry.seal) {
-                periods.insert(cell.millis, Some(entry));
+            let list = PROFILE_LIST.read::<ProfileList>(&cell.bytes)?;
+            if counts_by_period.get(&cell.millis) == Some(&list.counts_fingerprint) {
+                periods.insert(cell.millis, Some(list));
             }
         }
         Ok(periods)

@@ -1,7 +1,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
-use stats_core::{Envelope, ErrorKind, NullCounts, TileStats, ValueRange, decode_schema, encode_schema};
+use stats_core::{ErrorKind, NullCounts, TileStats, decode_schema, encode_schema};
 
 /// Encoded by Chronon's own Thrift classes.
 #[derive(Deserialize)]
@@ -63,9 +63,6 @@ fn random_damage_gives_an_error_or_a_value_that_round_trips() {
         }
         if let Ok(stats) = decode(&bytes) {
             assert_eq!(TileStats::decode(stats.encode().unwrap().as_bytes()).unwrap(), stats);
-        }
-        if let Ok(ranges) = Envelope::binary("ranges", 255).read::<Vec<(i32, ValueRange)>>(&bytes) {
-            assert!(ranges.len() < bytes.len());
         }
     }
 }

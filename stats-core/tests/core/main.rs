@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod encodings;
+mod history;
 mod model;
 mod profiles;
 mod store;

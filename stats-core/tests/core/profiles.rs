@@ -98,11 +98,11 @@ async fn the_stamp_decides_where_the_counts_cannot() {
 async fn frequent_values_leave_every_period_with_their_name() {
     let store = profiled().await;
     write(&store, update("score", Grain::Day, &[(day(1), 9)])).await;
-    assert_eq!(profiler(&store).await.keep_frequent_values_of(&BTreeSet::from([2])).await, Ok(0));
+    assert_eq!(profiler(&store).await.keep_frequent_values_of(&BTreeSet::from([2]), 0).await, Ok(0));
     assert_eq!(raw(&store, "FW_PROFILE_VALUES_2").await.len(), 3);
     let before = stamps(&store).await;
 
-    assert_eq!(profiler(&store).await.keep_frequent_values_of(&BTreeSet::from([1])).await, Ok(1));
+    assert_eq!(profiler(&store).await.keep_frequent_values_of(&BTreeSet::from([1]), 0).await, Ok(1));
     assert_eq!(raw(&store, "FW_PROFILE_VALUES_2").await, []);
     assert_ne!(stamps(&store).await, before);
     let words = column(&store, 2).await.merged(..).unwrap().unwrap();

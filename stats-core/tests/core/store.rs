@@ -158,7 +158,7 @@ async fn another_table_under_a_known_name_never_inherits_its_cells() {
     let store = store().await;
     write(&store, update("first", Grain::Day, &[(day(2), 5)])).await;
     let stranger = Writer::open(&store, "db.t", table("b", "/elsewhere"), false).await;
-    assert!(stranger.unwrap_err().to_string().contains("--replace"));
+    assert_eq!(stranger.unwrap_err().hints(), [stats_core::Hint::RenameOrReplace]);
 
     let overtaken = writer(&store).await;
     let recreated = Writer::open(&store, "db.t", table("b", "/t"), false).await.unwrap();

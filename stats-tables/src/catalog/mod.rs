@@ -15,7 +15,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use kvstore_api::async_trait;
-use stats_core::{Error, Result};
+use stats_core::{Error, Result, Source};
 use stats_lake::storage::{Properties, Storage};
 use stats_lake::work::detached;
 
@@ -104,7 +104,12 @@ impl Catalog {
                     detached(move |_| Ok(IcebergTable::in_place(Metadata::read(&storage, &location)?, storage))).await?
                 }
             };
-        Ok(Some(Table { format: Arc::new(iceberg), name: name.to_owned(), origin: format!("{name} in {}", self.name) }))
+        Ok(Some(Table {
+            format: Arc::new(iceberg),
+            name: name.to_owned(),
+            source: Some(Source::InCatalog(name.to_owned())),
+            origin: format!("{name} in {}", self.name),
+        }))
     }
 }
 

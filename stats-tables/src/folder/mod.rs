@@ -131,8 +131,13 @@ impl TableFormat for Folder {
         // Deleting the newest file must not date the table before its last collection.
         let last_written = last_written.map(|last| last.min(SystemClock.now_millis()));
         let written = self.files.data.iter().map(|file| file.modified_millis).chain(last_written).max().unwrap_or(0);
-        let request =
-            &ScanRequest { options: request.options.clone(), window: request.window.clone(), checkpoint, ..*request };
+        let request = &ScanRequest {
+            options: request.options.clone(),
+            window: request.window.clone(),
+            checkpoint,
+            last_time_column: request.last_time_column.clone(),
+            ..*request
+        };
         let columns = Arc::new(Mutex::new(Columns::default()));
         self.sample(&self.first_guess(witnesses), &columns, abandoned)?;
         if request.options.time_column.is_some() && FolderListing::new(&self, &columns, request, written).is_err() {

@@ -17,12 +17,11 @@ use std::sync::Arc;
 use futures::future::try_join;
 use kvstore_api::KVStore;
 use stats_core::wording::counted;
-use stats_core::{PeriodProfiles, ProfileWriter, Result, TableRecord};
-use stats_lake::field::Field;
+use stats_core::{PeriodProfiles, ProfileWriter, Result};
 use stats_lake::work::{Abandoned, cancelled, cores, detached, for_each};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
-pub use self::options::{ColumnFilter, ProfileOptions, ProfileReport};
+pub use self::options::{ProfileOptions, ProfileReport};
 use self::plan::{Column, Lacking, Plan};
 use crate::scan::Contents;
 
@@ -32,12 +31,11 @@ const WAITING_JOBS: usize = 4;
 const REMOTE_THREADS: usize = 4;
 
 /// Withdraws the profiles of periods whose files have changed and, given `options`, makes those that are lacking.
-/// The periods' counts must be stored already; `earlier` is the record from before that.
+/// The periods' counts must be stored already.
 pub(crate) async fn collect(
     store: &dyn KVStore,
     name: &str,
     contents: Arc<Contents>,
-    earlier: &TableRecord,
     options: Option<&ProfileOptions>,
 ) -> Result<Option<ProfileReport>> {
     if options.is_none() && !ProfileWriter::is_in_use(store, name).await? {
@@ -51,11 +49,8 @@ pub(crate) async fn collect(
     let mut report = ProfileReport { columns: columns.len(), ..ProfileReport::default() };
     let named = || columns.iter().filter(|column| column.frequent_values);
     report.frequent_values = named().map(|column| contents.fields()[column.field].name.clone()).collect();
-    if let Some(is_chosen) = &options.frequent_values {
-        let cleared = writer.keep_frequent_values_of(&chosen_ids(contents.fields(), earlier, is_chosen)).await?;
-        let note =
-            || format!("Deleted the frequent values of {} that the config does not name.", counted(cleared, "column"));
-        report.notes.extend((cleared > 0).then(note));
+    if report.frequent_values.is_empty() && options.frequent_values.as_ref().is_some_and(|named| !named.is_empty()) {
+        report.notes.push("None of the names under frequent_values is a column that can have a profile.".into());
     }
 
     let mut lacking = BTreeMap::new();
@@ -83,14 +78,6 @@ pub(crate) async fn collect(
         ));
     }
     Ok(Some(ProfileReport { files, profiled: profiled.into_iter().collect(), ..report }))
-}
-
-/// The field ids whose last known name is chosen. A column that has left the table may be back in the next run.
-fn chosen_ids(fields: &[Field], earlier: &TableRecord, is_chosen: &ColumnFilter) -> BTreeSet<i32> {
-    let changed = earlier.history.iter().map(|change| (change.id, &change.column));
-    let recorded = earlier.schema.iter().map(|column| (column.id, &column.name));
-    let names: BTreeMap<_, _> = changed.chain(recorded).chain(fields.iter().map(|it| (it.id, &it.name))).collect();
-    names.into_iter().filter(|(_, name)| is_chosen(name)).map(|(id, _)| id).collect()
 }
 
 /// Gives the number of files.

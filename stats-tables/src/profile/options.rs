@@ -1,20 +1,17 @@
 //! What profiling is asked, and what it reports.
 
 use std::fmt;
-use std::sync::Arc;
 
 use serde::Serialize;
+use stats_core::Patterns;
 use stats_core::wording::counted;
 
-/// Chooses columns by name.
-pub type ColumnFilter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
-
 /// How to profile a table's columns.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct ProfileOptions {
     /// The columns whose frequent values are copied into the store. Those of any other column are deleted from it.
-    /// `None` neither copies nor deletes any.
-    pub frequent_values: Option<ColumnFilter>,
+    /// `None` leaves the table's stored setting as it is.
+    pub frequent_values: Option<Patterns>,
 }
 
 /// What profiling did.
@@ -30,7 +27,7 @@ pub struct ProfileReport {
     pub frequent_values: Vec<String>,
     /// The data files that were read.
     pub files: usize,
-    /// What was left out or deleted.
+    /// What was left out.
     pub notes: Vec<String>,
 }
 
@@ -42,11 +39,5 @@ impl fmt::Display for ProfileReport {
             write!(f, "; {} unchanged", counted(self.unchanged, "period"))?;
         }
         f.write_str(".")
-    }
-}
-
-impl fmt::Debug for ProfileOptions {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ProfileOptions").finish_non_exhaustive()
     }
 }

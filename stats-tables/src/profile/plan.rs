@@ -27,7 +27,7 @@ pub(super) struct Column {
 impl Column {
     pub(super) fn all(fields: &[Field], options: &ProfileOptions) -> Vec<Self> {
         let column = |(index, field): (usize, &Field)| {
-            let frequent_values = options.frequent_values.as_ref().is_some_and(|chosen| chosen(&field.name));
+            let frequent_values = options.frequent_values.as_ref().is_some_and(|chosen| chosen.matches(&field.name));
             Some(Self { field: index, id: field.id, kind: values::kind(field.kind)?, frequent_values })
         };
         fields.iter().enumerate().filter_map(column).collect()

@@ -57,6 +57,8 @@ pub(crate) struct ScanRequest {
     pub(crate) checkpoint: Option<Vec<u8>>,
     /// Whether an earlier scan gave the table as one point.
     pub(crate) had_no_time_column: bool,
+    /// The column that placed the rows in time in an earlier scan, under the name that it had then.
+    pub(crate) last_time_column: Option<Column>,
 }
 
 pub(crate) struct Scan {

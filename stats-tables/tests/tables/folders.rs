@@ -260,7 +260,7 @@ async fn a_folder_does_not_take_the_name_of_a_table_that_chronon_stored() {
 async fn frequent_values_outlast_a_run_without_their_column_or_without_a_choice() {
     let lake = Lake::new().await;
     let kept = async |chosen: Option<&'static str>| {
-        let frequent_values = chosen.map(|chosen| Arc::new(move |name: &str| name == chosen) as _);
+        let frequent_values = chosen.map(|chosen| stats_core::Patterns::of([chosen]));
         let profile = Some(ProfileOptions { frequent_values });
         let options = CollectOptions { name: Some("t".into()), profile, ..CollectOptions::default() };
         Table::open(lake.dir.path().to_str().unwrap()).await.unwrap().collect(&lake.store, &options).await.unwrap();

@@ -72,7 +72,12 @@ impl KVStore for Interrupted {
 }
 
 async fn collect(store: &Interrupted, version: &Version, depth: Depth) -> stats_core::Result<Collection> {
-    let options = CollectOptions { name: Some("t".into()), replace: true, scan: version.options(depth), profile: None };
+    let options = CollectOptions {
+        name: Some("t".into()),
+        replace: true,
+        scan: version.options(depth),
+        ..CollectOptions::default()
+    };
     let link = store.folder.path().join("files");
     if version.is_folder {
         let _absent_at_first = std::fs::remove_file(&link);

@@ -14,7 +14,7 @@ use kvstore_api::{DAY_MILLIS, GetRequest, KVStoreExt, ListRequest, ManualClock, 
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
-use stats_core::{ErrorKind, Query, Reader, Scalar, Unit};
+use stats_core::{ErrorKind, Patterns, Query, Reader, Scalar, TableSettings, Unit};
 use stats_sketches::{DISTINCT_ERROR, Profile, RANK_ERROR, ValueKind};
 use stats_tables::profile::{ProfileOptions, ProfileReport};
 use stats_tables::{CollectOptions, Depth, ScanOptions, Table};
@@ -54,13 +54,15 @@ impl Folder {
     }
 
     async fn collect(&self, profile: Option<ProfileOptions>) -> stats_core::Result<Option<ProfileReport>> {
-        let options = CollectOptions { name: Some("t".into()), scan: self.scan.clone(), profile, ..Default::default() };
+        let settings = TableSettings { profile: Some(profile.is_some()), ..TableSettings::default() };
+        let options =
+            CollectOptions { name: Some("t".into()), scan: self.scan.clone(), profile, settings, replace: false };
         Ok(Table::open(self.dir.path().to_str().unwrap()).await?.collect(&self.store, &options).await?.profile)
     }
 
     /// Keeps the frequent values of the columns named.
     async fn profile(&self, named: &'static [&str]) -> ProfileReport {
-        let frequent_values = Some(Arc::new(|name: &str| named.contains(&name)) as _);
+        let frequent_values = Some(Patterns::of(named));
         self.collect(Some(ProfileOptions { frequent_values })).await.unwrap().unwrap()
     }
 
@@ -241,7 +243,7 @@ async fn strings_are_in_profiles_only_while_their_column_is_named() {
     assert!(folder.holds("Norway").await && !folder.holds("private").await);
 
     let report = folder.profile(&[]).await;
-    assert!(report.files == 0 && report.notes.len() == 1, "{report:?}");
+    assert!(report.files == 0 && report.frequent_values.is_empty(), "{report:?}");
     assert!(!folder.holds("Norway").await);
     assert_eq!(folder.of("country", 0).await.unwrap().distinct(), 2);
 }
@@ -275,9 +277,9 @@ async fn replay(folder: &Path) -> usize {
     for table in tables_in(folder) {
         let store = Store::in_memory(Arc::new(SystemClock)).await.unwrap();
         for (step, version) in versions(&table).iter().enumerate() {
-            let profile = (step % 3 != 1).then(ProfileOptions::default);
+            let settings = TableSettings { profile: Some(step % 3 != 1), ..TableSettings::default() };
             let (name, scan) = (Some("t".into()), version.options(Depth::Counts));
-            let options = CollectOptions { name, replace: true, scan, profile };
+            let options = CollectOptions { name, replace: true, scan, profile: None, settings };
             let collection = Table::open(&version.metadata).await.unwrap().collect(&store, &options).await.unwrap();
             let is_whole = collection.profile.is_some_and(|report| report.notes.is_empty());
             let truth = version.check_at(&version.metadata, Depth::ExactRanges).await.stats;

@@ -69,7 +69,7 @@ async fn write_tables(sandbox: &Sandbox, store: &dyn KVStore) {
     let file = "ds=2025-07-31/00000.parquet";
     fs::create_dir_all(sandbox.path("files/ds=2025-07-31")).unwrap();
     let size = fs::copy(sandbox.path("iceberg/data").join(file), sandbox.path("files").join(file)).unwrap();
-    let profile = ProfileOptions { frequent_values: Some(Arc::new(|column| column == "country")) };
+    let profile = ProfileOptions { frequent_values: Some(featwatch::stats::Patterns::of(["country"])) };
     collect("files", "folder", Some(profile)).await;
 
     let field = |name| json!({"name": name, "type": "string", "nullable": true, "metadata": {}});

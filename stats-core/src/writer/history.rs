@@ -1,0 +1,49 @@
+//! Moves a table's whole history between its current keys and those of a history that is set aside.
+
+use kvstore_api::{KVStore, KVStoreExt, PutRequest};
+
+use crate::cells::Stored;
+use crate::error::{Result, all_succeeded};
+use crate::keys::{Keys, Metric};
+use crate::profiles::layout::{LISTS, column_metrics};
+
+/// Copies the counts and ranges in `stored` to the keys `to`.
+pub(super) async fn put_periods(store: &dyn KVStore, stored: &Stored, to: Keys<'_>) -> Result<()> {
+    let mut puts = Vec::new();
+    for (start, cells) in &stored.periods {
+        let put = |(metric, cell): (Metric, Option<&_>)| Some(to.put(metric, Clone::clone(cell?)).at(*start));
+        puts.extend(cells.by_metric().into_iter().filter_map(put));
+    }
+    put_all(store, puts).await
+}
+
+/// As [`put_periods`], with the schema mapping and the record that a reader needs to make sense of them.
+pub(super) async fn put_table(store: &dyn KVStore, stored: &Stored, to: Keys<'_>) -> Result<()> {
+    let plain = [(Metric::Schema, &stored.schema), (Metric::Record, &stored.record)];
+    let puts = plain.into_iter().filter_map(|(metric, value)| Some(to.put(metric, value.clone()?)));
+    put_all(store, puts.collect()).await?;
+    put_periods(store, stored, to).await
+}
+
+/// Copies the profiles one column at a time, since those of a wide table take gigabytes.
+pub(super) async fn copy_profiles(store: &dyn KVStore, from: Keys<'_>, to: Keys<'_>) -> Result<()> {
+    for metric in column_metrics(store, from).await?.into_iter().chain([LISTS.to_owned()]) {
+        let cells = store.get(from.get(&metric).between(0, None)).await?;
+        put_all(store, cells.into_iter().map(|cell| to.put(&metric, cell.bytes).at(cell.millis)).collect()).await?;
+    }
+    Ok(())
+}
+
+/// Deletes every period and profile, and the progress that relies on them.
+pub(super) async fn clear(store: &dyn KVStore, keys: Keys<'_>) -> Result<()> {
+    // Without their lists, readers ignore the profiles that are still there.
+    store.delete(keys.delete(LISTS)).await?;
+    let mut deletes: Vec<_> = column_metrics(store, keys).await?.iter().map(|metric| keys.delete(metric)).collect();
+    deletes.push(keys.delete(Metric::Progress));
+    deletes.extend(Metric::OF_PERIODS.map(|metric| keys.delete(metric)));
+    all_succeeded(store.multi_delete(deletes).await).map(drop)
+}
+
+async fn put_all(store: &dyn KVStore, puts: Vec<PutRequest>) -> Result<()> {
+    all_succeeded(store.multi_put(puts).await).map(drop)
+}

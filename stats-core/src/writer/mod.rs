@@ -1,0 +1,11 @@
+//! Brings the store in line with a table, writing only what differs.
+
+mod commit;
+mod history;
+mod periods;
+mod table_record;
+mod update;
+
+pub use commit::Writer;
+pub use table_record::RecordEditor;
+pub use update::{Update, WriteReport};

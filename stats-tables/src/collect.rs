@@ -1,0 +1,137 @@
+//! Collecting: computes what has changed in a table, and stores it.
+
+use std::collections::BTreeSet;
+
+use kvstore_api::KVStore;
+use stats_core::{Error, Patterns, ProfileWriter, RecordEditor, Result, TableRecord, TableSettings, Update, Writer};
+use stats_lake::work::detached;
+
+use crate::collection::Collection;
+use crate::options::{Depth, ScanOptions};
+use crate::profile::{self, ProfileOptions};
+use crate::scan::{Scan, ScanRequest};
+use crate::table::Table;
+
+/// How to compute and store a table's statistics.
+///
+/// What these options ask for is stored with the table, and what they leave out is taken from there. So the default
+/// collects a table as it was collected before. Only [`Depth::Metadata`] holds for this one run.
+#[derive(Clone, Debug, Default)]
+pub struct CollectOptions {
+    /// The name to store them under, in place of [`Table::name`].
+    pub name: Option<String>,
+    /// Whether to take the name from another table that has it. That table's statistics are set aside.
+    pub replace: bool,
+    /// How to compute them.
+    pub scan: ScanOptions,
+    /// Also profile the columns of the periods that are new or changed.
+    pub profile: Option<ProfileOptions>,
+    /// Further settings, as a configuration file gives them. `scan` and `profile` override these.
+    pub settings: TableSettings,
+}
+
+impl CollectOptions {
+    /// Every setting that the options mention.
+    fn mentioned(&self) -> TableSettings {
+        self.settings.clone().overridden_by(&TableSettings {
+            time_column: self.scan.time_column.clone(),
+            exact_ranges: (self.scan.depth == Depth::ExactRanges).then_some(true),
+            profile: self.profile.is_some().then_some(true),
+            frequent_values: self.profile.as_ref().and_then(|profile| profile.frequent_values.clone()),
+            ..TableSettings::default()
+        })
+    }
+}
+
+impl ScanOptions {
+    /// These options, with `settings` for what they leave at its default.
+    #[must_use]
+    pub fn or(&self, settings: &TableSettings) -> Self {
+        let depth = match self.depth {
+            Depth::Counts if settings.metadata_only == Some(true) => Depth::Metadata,
+            Depth::Counts if settings.exact_ranges == Some(true) => Depth::ExactRanges,
+            asked => asked,
+        };
+        let time_column = self.time_column.clone().or_else(|| settings.time_column.clone());
+        Self { time_column, depth, progress: self.progress.clone() }
+    }
+}
+
+impl Table {
+    /// Computes what has changed since the last collection, and stores it. If the table cannot be read, the store is
+    /// left as it was.
+    pub async fn collect(&self, store: &dyn KVStore, options: &CollectOptions) -> Result<Collection> {
+        if options.profile.is_some() && options.scan.depth == Depth::Metadata {
+            return Err(Error::invalid("profiles are made from the rows, so they cannot come from metadata only"));
+        }
+        let name = options.name.as_ref().unwrap_or(&self.name);
+        let format = self.format.clone();
+        let origin = self.origin.clone();
+        let description = detached(move |_| format.describe(origin)).await?;
+        let mut writer = Writer::open(store, name, description, options.replace).await?;
+        let settings = writer.mention(TableSettings { source: self.source.clone(), ..options.mentioned() });
+        tracing::debug!(table = name, ?settings, "collecting");
+
+        let request = ScanRequest {
+            options: options.scan.or(&settings),
+            window: writer.window(),
+            checkpoint: writer.checkpoint(),
+            had_no_time_column: writer.record().is_some_and(|record| record.time_column.is_none()),
+            last_time_column: writer.record().and_then(TableRecord::main_time_column),
+        };
+        let makes_profiles = settings.profile == Some(true) && request.options.depth != Depth::Metadata;
+        let format = self.format.clone();
+        let recorded_schema = writer.record().and_then(|record| record.schema_id);
+        let (schemas, scan) = detached(move |abandoned| {
+            let scan = format.clone().scan(&request, abandoned)?;
+            Ok((format.schema_versions(recorded_schema, &scan)?, scan))
+        })
+        .await?;
+
+        let Scan { columns, periods: found, other_periods, checkpoint, report, contents } = scan;
+        let mut periods = Vec::with_capacity(found.len());
+        for (mut period, base) in found {
+            if let Some(start) = base {
+                period.merge(&writer.stored_period(start, &columns)?);
+            }
+            periods.push(period);
+        }
+        let column_count = columns.len();
+        let update = Update {
+            columns,
+            schemas,
+            snapshot_id: report.snapshot_id,
+            time_column: report.time_column.clone(),
+            grain: report.grain,
+            periods,
+            other_periods,
+            checkpoint,
+        };
+        let periods = writer.commit(update).await?;
+
+        let frequent_values_deleted = match &settings.frequent_values {
+            Some(named) => delete_other_frequent_values(store, name, named).await?,
+            None => 0,
+        };
+        let profile_options = makes_profiles.then_some(ProfileOptions { frequent_values: settings.frequent_values });
+        let profile = profile::collect(store, name, contents.into(), profile_options.as_ref()).await?;
+        Ok(Collection {
+            name: name.clone(),
+            columns: column_count,
+            scan: report,
+            periods,
+            profile,
+            frequent_values_deleted,
+        })
+    }
+}
+
+/// Deletes the frequent values of the columns that are not `named`, and says how many columns had any.
+async fn delete_other_frequent_values(store: &dyn KVStore, table: &str, named: &Patterns) -> Result<usize> {
+    let editor = RecordEditor::open(store, table).await?;
+    let Some(record) = editor.record() else { return Ok(0) };
+    // A column that has left the table goes by its last name, since it may be back in the next run.
+    let is_named = |(id, name): (i32, &str)| named.matches(name).then_some(id);
+    let kept: BTreeSet<_> = record.last_names().into_iter().filter_map(is_named).collect();
+    ProfileWriter::open(store, table).await?.keep_frequent_values_of(&kept, record.set_aside.len()).await
+}
