@@ -6,5 +6,5 @@
   <!-- Lines have 120 columns, as in the Rust code. -->
   <suppress checks="LineLength"/>
   <!-- Programs are described once, on their class. -->
-  <suppress checks="MissingJavadocMethod" files="[\\/](bench|examples|test|writers)[\\/]"/>
+  <suppress checks="MissingJavadocMethod" files="[\\/](benchmarks|examples|test|writers)[\\/]"/>
 </suppressions>

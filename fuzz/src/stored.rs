@@ -28,7 +28,8 @@ static VALUES: LazyLock<(Vec<PutRequest>, Vec<PutRequest>)> = LazyLock::new(|| {
 });
 
 async fn committed_values() -> Result<Vec<PutRequest>> {
-    let (folder, mut values) = (TempDir::new().unwrap(), Vec::new());
+    let folder = TempDir::new().unwrap();
+    let mut values = Vec::new();
     fs::write(folder.path().join("data_quality_metrics.sqlite"), FILE).unwrap();
     let store = featwatch::open(folder.path().to_str().unwrap()).await?;
     for dataset in store.datasets().await? {

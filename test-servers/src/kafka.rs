@@ -34,7 +34,9 @@ impl Kafka {
     /// Installs Kafka if need be, and starts it with no topics.
     pub fn start() -> Result<Self> {
         let jars = tools::maven(&ARTIFACTS)?;
-        let (plain, secure, controller) = (free_port()?, free_port()?, free_port()?);
+        let plain = free_port()?;
+        let secure = free_port()?;
+        let controller = free_port()?;
         let java = |main_class: &str| {
             let mut java = Command::new("java");
             java.args(["-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp"]).arg(jars.join("*"));

@@ -1,5 +1,6 @@
 //! Real servers and tools for tests and benchmarks: installed into a cache, started on loopback, stopped afterwards.
 
+pub mod jar;
 pub mod kafka;
 pub mod monitoring;
 mod proxy;

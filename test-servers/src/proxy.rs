@@ -1,6 +1,7 @@
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, mpsc};
 use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
@@ -93,12 +94,14 @@ fn relay(client: TcpStream, target: u16, state: &Arc<State>) -> io::Result<()> {
     let (send, replies) = mpsc::channel::<(Instant, Vec<u8>)>();
     let close = |ends: &[TcpStream; 2]| ends.iter().for_each(|end| _ = end.shutdown(Shutdown::Both));
 
-    let (both, shared) = (ends.clone(), state.clone());
+    let both = ends.clone();
+    let shared = state.clone();
     spawn(move || {
         pump(&both[0], &shared, |bytes| (&both[1]).write_all(bytes).is_ok());
         close(&both);
     });
-    let (both, shared) = (ends.clone(), state.clone());
+    let both = ends.clone();
+    let shared = state.clone();
     spawn(move || pump(&both[1], &shared, |bytes| send.send((Instant::now(), bytes.to_vec())).is_ok()));
     let state = state.clone();
     spawn(move || {

@@ -45,6 +45,14 @@ pub fn release_binary() -> Result<PathBuf> {
     Ok(target_dir().join("release/featwatch"))
 }
 
+/// Builds the debug JNI library and binaries.
+///
+/// Asking for the examples brings in the features of the dev-dependencies. That makes this the very build that
+/// `cargo xtask test` uses, so nothing is compiled twice.
+pub fn debug_build() -> Result<()> {
+    run(cargo().args(["build", "--workspace", "--all-features", "--lib", "--bins", "--examples"]))
+}
+
 /// Runs a command to its end, showing its output.
 pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| cannot_run(command))?;
@@ -55,7 +63,8 @@ pub fn run(command: &mut Command) -> Result<()> {
 /// Runs a command to its end and returns its standard output. A failure carries all that it printed.
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| cannot_run(command))?;
-    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let stderr = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{command:?} failed ({}):\n{stdout}{stderr}", output.status);
     Ok(stdout.into_owned())
 }

@@ -1,9 +1,10 @@
 use std::process::Command;
 
 use anyhow::Result;
+use test_servers::jar::{javac, maven};
 use test_servers::tools::{self, cargo, output, workspace_root};
 
-use crate::{bench, jar};
+use crate::jar;
 
 pub(crate) fn run() -> Result<()> {
     tools::run(cargo().args(["fmt", "--all", "--check"]))?;
@@ -41,16 +42,18 @@ fn python() -> Result<()> {
     let tool = |args: &[&str]| tools::run(Command::new(&python).arg("-m").args(args).current_dir(workspace_root()));
     tool(&["ruff", "check"])?;
     tool(&["ruff", "format", "--check"])?;
-    let files = tracked(&["*.py", ":!*/tests/*"])?;
-    // One at a time, as scripts in different folders share names.
-    files.lines().try_for_each(|file| tool(&["mypy", "--strict", "--ignore-missing-imports", file]))
+    let mypy = |path: &str| tool(&["mypy", "--strict", "--ignore-missing-imports", path]);
+    mypy("benchmarks")?;
+    // The other scripts are in no package, and two of them may share a name, so each is checked alone.
+    let scripts = tracked(&["*.py", ":!*/tests/*", ":!benchmarks"])?;
+    scripts.lines().try_for_each(mypy)
 }
 
 fn java() -> Result<()> {
     let build = tempfile::tempdir()?;
-    output(jar::maven(build.path()).args(["test-compile", "-Dmaven.compiler.failOnWarning"]))?;
-    let programs = [&jar::SPARK_SOURCES[..], &[bench::jvm::SOURCE]].concat();
-    jar::javac(&programs, &[&build.path().join("classes"), &jar::spark_jars()?], build.path())?;
+    output(maven(build.path()).args(["test-compile", "-Dmaven.compiler.failOnWarning"]))?;
+    let programs = [&jar::SPARK_SOURCES[..], &[benchmarks::JAVA_SOURCE]].concat();
+    javac(&programs, &[&build.path().join("classes"), &jar::spark_jars()?], build.path())?;
 
     let mut checkstyle = java_with("com.puppycrawl.tools:checkstyle:12.3.1")?;
     checkstyle.arg("-Dorg.checkstyle.google.severity=error");

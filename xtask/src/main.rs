@@ -1,6 +1,5 @@
 //! The project's chores, run as `cargo xtask <task>`.
 
-mod bench;
 mod fuzz;
 mod jar;
 mod lint;
@@ -18,8 +17,10 @@ usage: cargo xtask <task>
   jar --debug             the same tests on a debug jar, as `test` runs them
   fuzz TARGET [OPTIONS]   libFuzzer on expressions, manifests, records, segments, urls or values
   lint                    formatting, clippy, feature combinations, and the Python, Java and Scala linters
-  bench [AREA [ARGS]]     side by side with the peers: stores, tables, formats, profiles, coverage, serving, checks,
-                          server or jvm";
+  bench [AREA [ARGS]]     side by side with the peers: interfaces, tenfold, stores, tables, formats, profiles,
+                          coverage, serving, checks, server or jvm
+  bench against OLD_BINARY [--new BINARY] [JOB...]
+                          time and memory of today's featwatch, in turns with an older one";
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -33,7 +34,7 @@ fn main() -> Result<()> {
         ["jar", ref options @ ..] => jar::run(options),
         ["fuzz", target, ref options @ ..] => fuzz::run(target, options),
         ["lint"] => lint::run(),
-        ["bench", ref args @ ..] => bench::run(args),
+        ["bench", ref args @ ..] => benchmarks::run(args),
         _ => bail!("{USAGE}"),
     }
 }

@@ -1,9 +1,10 @@
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use test_servers::jar::JarBuild;
 use test_servers::tools::{cargo, output, run};
 
-use crate::jar::{self, Build};
+use crate::jar;
 
 /// Tests in a module of this name take too long for every run.
 const LONG: &str = "long::";
@@ -21,7 +22,8 @@ pub(crate) fn all(filters: &[&str]) -> Result<()> {
     // A backend that is compiled out can only be tested in a build without it.
     run(cargo().args(["test", "--package", "featwatch", "--no-default-features", "--lib"]).args(["--"]).args(filters))?;
     let rust = run(cargo_test(&[]).args(["--skip", LONG]).args(filters));
-    let java = if selects(filters, jar::TESTS) { Build::debug().and_then(|build| build.test()) } else { Ok(()) };
+    let java =
+        if selects(filters, jar::TESTS) { JarBuild::debug().and_then(|build| jar::test(&build)) } else { Ok(()) };
     rust.and(java)
 }
 
@@ -36,7 +38,7 @@ pub(crate) fn long(filters: &[&str]) -> Result<()> {
     if !names.is_empty() {
         outcomes.push(run(cargo_test(&["--tests"]).args(["--exact", "--test-threads=1", "--nocapture"]).args(names)));
     }
-    outcomes.extend(of_jar.into_iter().map(|name| Build::release()?.test_long(name)));
+    outcomes.extend(of_jar.into_iter().map(|name| jar::test_long(&JarBuild::release()?, name)));
     outcomes.into_iter().collect()
 }
 

@@ -1,4 +1,4 @@
-//! Reaching the servers that the tests and the benchmark have started.
+//! Reaching the servers that the tests have started.
 
 use std::sync::Arc;
 

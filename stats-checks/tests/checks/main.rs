@@ -4,15 +4,14 @@
 mod accuracy;
 mod alerts;
 mod arrival;
-mod chronon;
 mod config;
 mod drift;
 mod exports;
 mod periods;
 mod receiver;
 mod rules;
-mod shapes;
-mod simulation;
 mod slow_store;
 mod streams;
 mod world;
+
+use test_tables::{chronon, shapes, simulation};

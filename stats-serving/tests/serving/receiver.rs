@@ -60,13 +60,6 @@ impl Receiver {
         Self::serve(axum::Router::new().route("/v1/metrics", http), inbox)
     }
 
-    /// Takes HTTP requests of any size without decoding them, so that a timing shows the sender's work.
-    #[allow(dead_code, reason = "only the benchmark, which shares this file, uses it")]
-    pub(crate) fn discarding() -> Self {
-        let http = post(async |_: Bytes| ()).layer(DefaultBodyLimit::disable());
-        Self::serve(axum::Router::new().route("/v1/metrics", http), Inbox::default())
-    }
-
     fn serve(router: axum::Router, inbox: Inbox) -> Self {
         let runtime = tokio::runtime::Runtime::new().expect("a runtime");
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).expect("a free port");

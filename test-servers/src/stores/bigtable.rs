@@ -16,7 +16,8 @@ pub(super) fn url(port: u16) -> String {
 
 /// Google's Bigtable emulator. Its GC is off until some table's column families are modified.
 pub fn bigtable() -> Result<Database> {
-    let (program, port) = (emulator()?, free_port()?);
+    let program = emulator()?;
+    let port = free_port()?;
     let mut server = Server::start(|_| {
         let mut command = Command::new(program);
         command.args(["-host", "127.0.0.1", "-port", &port.to_string()]);

@@ -58,7 +58,8 @@ pub fn s3() -> Result<Service> {
     })?;
     let port = minio.port;
     let is_ready = || {
-        let (mut stream, mut answer) = (TcpStream::connect((Ipv4Addr::LOCALHOST, port))?, String::new());
+        let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+        let mut answer = String::new();
         stream.write_all(b"GET /minio/health/cluster HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")?;
         stream.read_to_string(&mut answer).map(|_| answer.contains(" 200 "))
     };

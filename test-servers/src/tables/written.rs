@@ -33,7 +33,8 @@ pub fn cases() -> Result<PathBuf> {
 
 /// A folder of tables that went through `steps` random changes each.
 pub fn histories(tables: usize, steps: usize) -> Result<PathBuf> {
-    let (tables, steps) = (format!("--tables={tables}"), format!("--steps={steps}"));
+    let tables = format!("--tables={tables}");
+    let steps = format!("--steps={steps}");
     written(&pyiceberg()?, &["histories.py", "cases.py"], &[&tables, &steps])
 }
 
@@ -71,7 +72,8 @@ pub fn delta_histories(tables: usize, steps: usize) -> Result<PathBuf> {
 }
 
 fn written_from_arrow(script: &str, histories: usize, steps: usize) -> Result<PathBuf> {
-    let (histories, steps) = (format!("--histories={histories}"), format!("--steps={steps}"));
+    let histories = format!("--histories={histories}");
+    let steps = format!("--steps={steps}");
     let python = tools::python(&["deltalake==1.8.0", "pyarrow==27.0.0"])?;
     written(&python, &[script, "arrow_rows.py"], &[&histories, &steps])
 }

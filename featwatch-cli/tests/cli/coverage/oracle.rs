@@ -13,7 +13,7 @@ fn agrees(shape: &str, records: &str) {
     let python = tools::python(&["duckdb==2.0.1", "numpy", "pyarrow"]).unwrap();
     let script = |name: &str, args: &[&str]| {
         tools::output(
-            Command::new(&python).arg(tools::workspace_root().join("stats-coverage/bench").join(name)).args(args),
+            Command::new(&python).arg(tools::workspace_root().join("benchmarks/coverage").join(name)).args(args),
         )
     };
     for format in ["jsonl", "csv", "parquet"] {
@@ -21,7 +21,7 @@ fn agrees(shape: &str, records: &str) {
         let file = sandbox.path(format!("samples.{format}"));
         let (file, features) = (file.to_str().unwrap(), EXPRESSIONS.map(|text| ["--feature", text]).concat());
         script("make_samples.py", &[file, "--records", records, "--shape", shape, "--hours", "3"]).unwrap();
-        let expected = script("coverage_oracle.py", &[&[file][..], &features].concat()).unwrap();
+        let expected = script("oracle.py", &[&[file][..], &features].concat()).unwrap();
         let expected: Vec<serde_json::Map<String, Value>> = serde_json::from_str(&expected).unwrap();
         sandbox.ok(&["coverage", "ingest", file, file, "--stream", "s"]);
         let found = sandbox.json(&[&["coverage", "query", "--stream", "s"][..], &features].concat());

@@ -1,0 +1,1 @@
+"""The benchmarks' scripts. README.md explains how they are arranged."""

@@ -1,0 +1,1 @@
+"""Today's featwatch binary in turns with an older one."""

@@ -1,0 +1,1 @@
+"""Ingesting samples, and querying the coverage of feature combinations."""

@@ -1,0 +1,1 @@
+"""Statistics of Parquet folders and Delta tables."""

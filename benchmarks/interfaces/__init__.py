@@ -1,0 +1,1 @@
+"""Each job through the library, the command, HTTP and the JVM."""

@@ -1,0 +1,1 @@
+"""Distinct counts and quantiles of Parquet folders."""

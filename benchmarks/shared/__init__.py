@@ -1,0 +1,1 @@
+"""Helpers for timing, running commands and printing results."""

@@ -1,0 +1,1 @@
+"""The command at its usual size and at ten times that."""
