@@ -47,8 +47,11 @@ pub trait KVStore: Send + Sync {
     async fn datasets(&self) -> Result<Vec<String>>;
 
     /// The store's current retention, so that a writer can tell beforehand what it would not keep.
+    ///
+    /// A store that wraps another should forward this. The default is [`Retention::LONGEST`], so that a writer never
+    /// holds back what the store would have kept. It then learns of the real limit from [`PutOutcome::Expired`].
     async fn retention(&self) -> Result<Retention> {
-        Ok(Retention::default())
+        Ok(Retention::LONGEST)
     }
 
     /// The time by which the store judges expiry.

@@ -25,6 +25,9 @@ impl Retention {
     /// The cell caps that a store accepts: at least a month of hourly cells, at most what fits a Bigtable row.
     pub const CELL_CAPS: RangeInclusive<usize> = 744..=3000;
 
+    /// The most that any store keeps.
+    pub const LONGEST: Self = Self { ttl_millis: Self::MAX_TTL_MILLIS, max_cells: *Self::CELL_CAPS.end() };
+
     /// The timestamps that can be stored and read at the time `now`.
     pub fn window(&self, now: i64) -> RangeInclusive<i64> {
         (now - self.ttl_millis + 1).max(0)..=now + MAX_AHEAD_MILLIS

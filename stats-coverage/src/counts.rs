@@ -1,3 +1,5 @@
+//! Numbers of records, by label and by feature.
+
 use std::ops::{AddAssign, Range, Sub};
 
 use serde::{Deserialize, Serialize};
@@ -78,7 +80,7 @@ impl Sub for Counts {
 pub(crate) type FeatureId = u32;
 
 /// How many records have each feature, in the order of ids. A feature that none has is left out.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Counters(pub Vec<(FeatureId, Counts)>);
 
 impl Counters {

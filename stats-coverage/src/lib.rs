@@ -22,11 +22,21 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! # How it works
+//!
+//! A [`Stream`] keeps only which features each record has, never their values. The records of one experiment in one
+//! hour form a *bucket*. A bucket has *counters*, which answer questions about a single feature, and *segments*, which
+//! hold one bitmap for each feature and answer questions about combinations.
+//!
+//! An ingest writes new segments, and then publishes them in one atomic commit, together with how far its source has
+//! been read. That is why no record counts twice, even when processes race or die.
 
 mod bits;
 mod counts;
 mod cpu;
-mod format;
+mod formats;
+mod info;
 mod ingest;
 pub mod limits;
 mod names;
@@ -34,13 +44,16 @@ mod query;
 mod segment;
 mod storage;
 mod stream;
+mod time_range;
 mod upkeep;
 
 pub use counts::{Counts, Label};
+pub use info::StreamInfo;
 #[cfg(feature = "kafka")]
 pub use ingest::KafkaSource;
 pub use ingest::{EncodedSamples, Fields, Ingest, IngestOptions, IngestReport, NO_EXPERIMENT, Notify, Samples};
 pub use query::{Coverage, Expression, FeatureCounts, FeatureTable, Query, Rollup};
 pub use stats_core::{Error, Result};
-pub use stream::{Stream, StreamInfo, TimeRange};
+pub use stream::Stream;
+pub use time_range::TimeRange;
 pub use upkeep::{Compaction, Deletion};

@@ -9,7 +9,7 @@ use super::dictionary::{Dictionary, Experiments};
 use super::rejects::Reject;
 use super::{Fields, NO_EXPERIMENT};
 use crate::segment::Rows;
-use crate::stream::hour_of;
+use crate::time_range::hour_of;
 use crate::{Label, bits, names};
 
 /// What parsers need to know about the ingest.

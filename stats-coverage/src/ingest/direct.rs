@@ -8,8 +8,8 @@ use super::batch::Batch;
 use super::dictionary::Dictionary;
 use super::writer::Writer;
 use crate::segment::{self, Rows, Segment};
-use crate::storage::{Life, Parts, Snapshot};
-use crate::stream::hour_of;
+use crate::storage::{Generation, ReadSet, StreamSnapshot};
+use crate::time_range::hour_of;
 use crate::{Label, Stream, bits, cpu, names};
 
 /// Samples of one experiment and hour.
@@ -22,7 +22,7 @@ pub struct Samples {
 /// [`Samples`] coded for one stream.
 #[derive(Clone, Debug)]
 pub struct EncodedSamples {
-    life: Life,
+    generation: Generation,
     features: Vec<String>,
     segments: Vec<Segment>,
 }
@@ -58,15 +58,19 @@ impl Stream {
         }
         let (staging, ids) = writer.register().await?;
         let encode = move || samples.rows.into_iter().map(|rows| Segment::encode(rows, |bit| ids[bit])).collect();
-        Ok(EncodedSamples { life: staging.life, features: samples.features, segments: cpu::run(encode).await })
+        Ok(EncodedSamples {
+            generation: staging.generation,
+            features: samples.features,
+            segments: cpu::run(encode).await,
+        })
     }
 
     /// Publishes, in one commit, each set of samples under the hour of a time and an experiment.
     /// There is no source to remember, so calling it twice adds the samples twice.
-    pub async fn append(&self, cells: &[(i64, &str, &EncodedSamples)]) -> Result<()> {
-        let window = self.snapshot(Parts::NONE).await?.window();
+    pub async fn append(&self, buckets: &[(i64, &str, &EncodedSamples)]) -> Result<()> {
+        let window = self.snapshot_for_writing(ReadSet::NONE).await?.window();
         let mut segments = Vec::new();
-        for (millis, experiment, samples) in cells {
+        for (millis, experiment, samples) in buckets {
             if !window.contains(&hour_of(*millis)) {
                 return Err(Error::invalid(format!("the time {millis} is outside the store's retention")));
             }
@@ -74,14 +78,14 @@ impl Stream {
             segments
                 .extend(samples.segments.iter().map(|segment| (hour_of(*millis), experiment.clone(), segment.clone())));
         }
-        let features: Vec<_> = cells.iter().flat_map(|(_, _, samples)| &samples.features).cloned().collect();
+        let features: Vec<_> = buckets.iter().flat_map(|(_, _, samples)| &samples.features).cloned().collect();
         let (mut writer, _) = self.writer_of(&features).await?;
         let (staging, _) = writer.register().await?;
-        if cells.iter().any(|(_, _, samples)| samples.life != staging.life) {
+        if buckets.iter().any(|(_, _, samples)| samples.generation != staging.generation) {
             return Err(Error::invalid("the samples were coded for another stream, or for one since deleted"));
         }
         writer.add_segments(staging, segments).await?;
-        writer.publish(&[], None, |_: &mut Snapshot| Ok(())).await
+        writer.publish(&[], None, |_: &mut StreamSnapshot| Ok(())).await
     }
 
     async fn writer_of(&self, features: &[String]) -> Result<(Writer, Vec<usize>)> {

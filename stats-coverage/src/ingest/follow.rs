@@ -11,7 +11,7 @@ use super::batch::BatchBuilder;
 use super::intake::Intake;
 use super::parse::JsonParsers;
 use crate::limits::MAX_RECORD_BYTES;
-use crate::storage::Parts;
+use crate::storage::ReadSet;
 
 /// Small enough that the lines of one read cannot make a large batch.
 const READ_BYTES: usize = 128 << 10;
@@ -25,7 +25,7 @@ impl Ingest {
         pipe: impl Read + Send + 'static,
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
-        let snapshot = self.stream.snapshot(Parts::NAMES).await?;
+        let snapshot = self.stream.snapshot_for_writing(ReadSet::NAMES).await?;
         let mut intake = Intake::endless(&self.stream, &self.options, name, &snapshot);
         let (sender, mut chunks) = mpsc::channel(4);
         // Not one of the runtime's threads, which it would wait for at exit while this one waits for input.

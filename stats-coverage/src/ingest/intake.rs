@@ -14,8 +14,8 @@ use super::rejects::Reject;
 use super::writer::Writer;
 use super::{IngestOptions, IngestReport, rejects};
 use crate::limits::MAX_EXPERIMENTS;
-use crate::storage::Snapshot;
-use crate::upkeep::policy::Effort;
+use crate::storage::StreamSnapshot;
+use crate::storage::merge_policy::MergeEffort;
 use crate::{Fields, Label, NO_EXPERIMENT, Stream, cpu, names};
 
 /// A piece of a source that is being parsed.
@@ -87,7 +87,7 @@ impl Intake {
     }
 
     /// For a source that goes on past bad records. `snapshot` must have the stream's names.
-    pub(super) fn endless(stream: &Stream, options: &IngestOptions, source: &str, snapshot: &Snapshot) -> Self {
+    pub(super) fn endless(stream: &Stream, options: &IngestOptions, source: &str, snapshot: &StreamSnapshot) -> Self {
         let dictionary = Dictionary::new(snapshot.names.clone()).into();
         Self { is_endless: true, ..Self::new(stream, options, source, dictionary, snapshot.window()) }
     }
@@ -169,7 +169,7 @@ impl Intake {
         &mut self,
         report: &mut IngestReport,
         has_news: bool,
-        advance: impl FnMut(&mut Snapshot) -> Result<()> + Send,
+        advance: impl FnMut(&mut StreamSnapshot) -> Result<()> + Send,
     ) -> Result<()> {
         let busy = self.writer.hours();
         if has_news {
@@ -181,8 +181,8 @@ impl Intake {
             }
             report.add_records(published);
         }
-        self.stream.tidy(Effort::Normal, &busy).await?;
-        self.rules.window = self.stream.store.retention().await?.window(self.stream.store.now_millis());
+        self.stream.maintain(MergeEffort::Normal, &busy).await?;
+        self.rules.window = self.stream.verified_retention().await?.window(self.stream.store.now_millis());
         Ok(())
     }
 }

@@ -22,8 +22,8 @@ pub use self::direct::{EncodedSamples, Samples};
 pub use self::kafka::KafkaSource;
 pub use self::options::{Fields, IngestOptions, IngestReport, NO_EXPERIMENT, Notify};
 use crate::Stream;
-use crate::storage::{Parts, Snapshot};
-use crate::upkeep::policy::Effort;
+use crate::storage::merge_policy::MergeEffort;
+use crate::storage::{ReadSet, StreamSnapshot};
 
 /// Takes sources into a stream, one after another. Each file is published whole, or not at all.
 #[derive(Clone, Debug)]
@@ -47,14 +47,14 @@ impl Stream {
 impl Ingest {
     /// Compacts what was added, and says how much that was. The records are visible even without this call.
     pub async fn finish(self) -> Result<IngestReport> {
-        let root = self.stream.snapshot(Parts::NONE).await?.root;
+        let root = self.stream.snapshot(ReadSet::NONE).await?.root;
         if root.published {
-            let keep = |stream: &mut Snapshot| {
+            let keep = |stream: &mut StreamSnapshot| {
                 stream.root.keep_millis = self.options.keep_millis.or(stream.root.keep_millis);
                 Ok(())
             };
-            self.stream.commit(Parts::NONE, keep).await?;
-            self.stream.tidy(Effort::Normal, &BTreeSet::new()).await?;
+            self.stream.commit(ReadSet::NONE, keep).await?;
+            self.stream.maintain(MergeEffort::Normal, &BTreeSet::new()).await?;
         }
         Ok(self.report)
     }

@@ -4,9 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
-use stats_core::{Error, Result};
-
-use crate::names;
+use stats_core::{Error, Result, names};
 
 /// The experiment of records that name none.
 pub const NO_EXPERIMENT: &str = "(none)";
@@ -57,9 +55,8 @@ impl Fields {
     }
 
     pub(super) fn role_of(&self, name: &str) -> Role {
-        let folded = |name| names::normalize(name).to_lowercase();
-        let name = folded(name);
-        self.roles().into_iter().find(|(field, _)| folded(field) == name).map_or(Role::Feature, |(_, role)| role)
+        let name = names::fold(name);
+        self.roles().into_iter().find(|(field, _)| names::fold(field) == name).map_or(Role::Feature, |(_, role)| role)
     }
 
     pub(super) fn check(&self) -> Result<()> {

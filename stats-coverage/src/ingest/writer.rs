@@ -12,20 +12,20 @@ use super::dictionary::{Dictionary, too_many_features};
 use crate::counts::FeatureId;
 use crate::limits::MAX_FEATURES;
 use crate::segment::{self, Rows, Segment};
-use crate::storage::{Object, Parts, Snapshot, Staging, StoredSegment, Upload};
+use crate::storage::{ObjectRef, ReadSet, SegmentRef, Staging, StreamSnapshot, Upload};
 use crate::{Stream, bits, cpu};
 
-/// Small cells are coded and written together, up to this much.
+/// Small buckets are coded and written together, up to this much.
 const JOB_BYTES: usize = 8 << 20;
-/// What a cell costs beside its rows.
-const CELL_BYTES: usize = 256;
+/// What a bucket costs beside its rows.
+const BUCKET_BYTES: usize = 256;
 
 /// A segment that is in the store but not yet in the stream.
 struct Staged {
     hour: i64,
     experiment: String,
-    segment: StoredSegment,
-    counters: Object,
+    segment: SegmentRef,
+    counters: ObjectRef,
 }
 
 /// Collects records and publishes them all at once, or not at all.
@@ -68,16 +68,16 @@ impl Writer {
     /// Takes over the records of another writer with the same dictionary.
     pub(super) fn unite(mut self, other: Self) -> Self {
         bits::unite(&mut self.named, &other.named);
-        for (cell, segments) in other.buffer {
-            segments.into_iter().for_each(|rows| self.buffer(cell.clone(), rows));
+        for (bucket, segments) in other.buffer {
+            segments.into_iter().for_each(|rows| self.buffer(bucket.clone(), rows));
         }
         self.staged.extend(other.staged);
         self.stagings.extend(other.stagings);
         self
     }
 
-    fn buffer(&mut self, cell: (i64, String), rows: Rows) {
-        let segments = self.buffer.entry(cell).or_default();
+    fn buffer(&mut self, bucket: (i64, String), rows: Rows) {
+        let segments = self.buffer.entry(bucket).or_default();
         match segments.last_mut() {
             Some(last) if last.len() + rows.len() <= segment::capacity(last.width().max(rows.width())) => {
                 self.buffered_bytes -= last.footprint();
@@ -85,7 +85,7 @@ impl Writer {
                 self.buffered_bytes += last.footprint();
             }
             _ => {
-                self.buffered_bytes += rows.footprint() + CELL_BYTES;
+                self.buffered_bytes += rows.footprint() + BUCKET_BYTES;
                 segments.push(rows);
             }
         }
@@ -95,7 +95,7 @@ impl Writer {
     pub(super) async fn register(&mut self) -> Result<(Staging, Arc<[FeatureId]>)> {
         let features = self.dictionary.features();
         let mut ids = vec![FeatureId::MAX; features.len()];
-        let assign = |stream: &mut Snapshot| {
+        let assign = |stream: &mut StreamSnapshot| {
             let known: HashMap<&String, FeatureId> = stream.names.iter().zip(0..).collect();
             let mut added = Vec::new();
             for bit in bits::ones(&self.named) {
@@ -107,7 +107,7 @@ impl Writer {
             stream.names.extend(added);
             if stream.names.len() > MAX_FEATURES { Err(Error::invalid(too_many_features())) } else { Ok(()) }
         };
-        let stream = self.stream.commit(Parts::NAMES, assign).await?;
+        let stream = self.stream.commit(ReadSet::NAMES, assign).await?;
         if self.stagings.is_empty() {
             self.stagings.push(Staging::new(&stream.root, stream.now));
         }
@@ -121,9 +121,10 @@ impl Writer {
     async fn flush(&mut self) -> Result<()> {
         let (staging, ids) = self.register().await?;
         self.buffered_bytes = 0;
-        let cells = std::mem::take(&mut self.buffer).into_iter();
-        let cells = cells.flat_map(|(cell, segments)| segments.into_iter().map(move |rows| (cell.clone(), rows)));
-        let jobs = cpu::batches(cells, JOB_BYTES, |(_, rows)| rows.footprint() + 16 * CELL_BYTES);
+        let buckets = std::mem::take(&mut self.buffer).into_iter();
+        let buckets =
+            buckets.flat_map(|(bucket, segments)| segments.into_iter().map(move |rows| (bucket.clone(), rows)));
+        let jobs = cpu::batches(buckets, JOB_BYTES, |(_, rows)| rows.footprint() + 16 * BUCKET_BYTES);
         let stream = &self.stream;
         let write = |job: Vec<((i64, String), Rows)>| {
             let ids = ids.clone();
@@ -150,35 +151,36 @@ impl Writer {
         &mut self,
         shards: &[u8],
         keep_millis: Option<i64>,
-        mut advance: impl FnMut(&mut Snapshot) -> Result<()> + Send,
+        mut advance: impl FnMut(&mut StreamSnapshot) -> Result<()> + Send,
     ) -> Result<()> {
         let published = async {
             self.flush().await?;
             let hours = self.hours();
-            let add_records = |stream: &mut Snapshot| {
+            let add_records = |stream: &mut StreamSnapshot| {
                 self.stagings.iter().try_for_each(|staging| staging.check(&stream.root))?;
                 advance(stream)?;
                 stream.root.published = true;
                 stream.root.keep_millis = keep_millis.or(stream.root.keep_millis);
                 bits::ones(&self.named).for_each(|bit| bits::insert(&mut stream.root.named, self.ids[bit] as usize));
                 for Staged { hour, experiment, segment, counters } in &self.staged {
-                    let cell = stream.hours.entry(*hour).or_default().entry(experiment.clone()).or_default();
-                    cell.records += segment.records;
-                    cell.segments.push(*segment);
-                    cell.counters.push(*counters);
+                    let bucket = stream.hours.entry(*hour).or_default().entry(experiment.clone()).or_default();
+                    bucket.records += segment.records;
+                    bucket.segments.push(*segment);
+                    bucket.counters.push(*counters);
                 }
                 Ok(())
             };
-            let parts = Parts {
+            let parts = ReadSet {
                 hours: &|hour, _| hours.contains(&hour),
                 files: &|shard| shards.contains(&shard),
-                ..Parts::NONE
+                ..ReadSet::NONE
             };
             self.stream.commit(parts, add_records).await.map(drop)
         };
         let published = published.await;
         // After a failure of the store the commit may yet have been applied, so its segments must stay.
-        let is_refusal = |error: &Error| error.kind() == ErrorKind::Conflict || !error.is_outage();
+        let is_refusal =
+            |error: &Error| matches!(error.kind(), ErrorKind::Conflict | ErrorKind::NewerFormat) || !error.is_outage();
         if !published.as_ref().is_err_and(is_refusal) {
             self.staged.clear();
         }

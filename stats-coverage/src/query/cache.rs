@@ -1,85 +1,118 @@
-//! Counts of combinations over large cells, kept in the store so that every process shares them.
+//! Counts of combinations over large buckets, kept in the store so that every process shares them.
 //!
 //! An entry is found by a hash of the expression and the ids of the segments that it was counted over, which never
 //! change. So it cannot go stale, and losing it only costs time. Entries expire with their hour.
 
-use foldhash::HashMap;
+use std::ops::RangeInclusive;
+
+use foldhash::{HashMap, HashSet};
 use kvstore_api::{GetRequest, KVStore, PutRequest};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+use stats_core::envelope::unless_damaged;
 
 use super::program::Program;
+use crate::counts::Counts;
+use crate::formats::cache::{self as format, CacheEntry};
 use crate::storage::objects::DATASET;
-use crate::storage::{Cell, Life};
-use crate::{Counts, format};
+use crate::storage::{Generation, HourBucket};
 
-/// Expressions share this many keys, which bounds the cache's size.
+/// All expressions share this many keys, called slots, which bounds the cache's size.
 const SLOTS: u64 = 256;
-/// Entries that a slot keeps per hour beside those just written.
+/// How many entries a slot keeps for each hour, besides those just written.
 const OLDER_ENTRIES: usize = 64;
 
-type Entries = Vec<(u128, Counts)>;
-/// A slot and an hour.
-type Place = (u64, i64);
+/// The address of one stored list of entries.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct SlotHour {
+    slot: u64,
+    hour: i64,
+}
 
 /// A count that was not in the cache.
-pub(super) struct Fresh(Place, (u128, Counts));
+pub(super) struct CacheMiss {
+    address: SlotHour,
+    entry: CacheEntry,
+}
 
+/// The part of the cache that one query has read.
 #[derive(Default)]
 pub(super) struct Cache {
-    places: HashMap<Place, Entries>,
+    lists: HashMap<SlotHour, Vec<CacheEntry>>,
+    /// The slots that could be read, and the hours that were read of them.
+    hours_read: HashMap<u64, RangeInclusive<i64>>,
+    /// Lists that a newer release wrote.
+    newer: HashSet<SlotHour>,
 }
 
 fn slot(program: &Program) -> u64 {
-    xxh3_64(&format::seal(program)) % SLOTS
+    format::program_hash(program) % SLOTS
 }
 
-fn key(life: Life, slot: u64) -> String {
-    format!("{}~cache#{slot}", life.prefix())
+fn key(generation: Generation, slot: u64) -> String {
+    format!("{}~cache#{slot}", generation.prefix())
 }
 
-fn fingerprint(program: &Program, cell: &Cell) -> u128 {
-    xxh3_128(&format::seal(&(program, &cell.segments)))
-}
-
-impl Fresh {
-    pub(super) fn new(program: &Program, hour: i64, cell: &Cell, covered: Counts) -> Self {
-        Self((slot(program), hour), (fingerprint(program, cell), covered))
+impl CacheMiss {
+    pub(super) fn new(program: &Program, hour: i64, bucket: &HourBucket, covered: Counts) -> Self {
+        let entry = (format::fingerprint(program, &bucket.segments), covered);
+        Self { address: SlotHour { slot: slot(program), hour }, entry }
     }
 }
 
 impl Cache {
-    /// What cannot be read is counted again from the segments.
-    pub(super) async fn read(store: &dyn KVStore, life: Life, programs: &[Program], first: i64, last: i64) -> Self {
+    /// This cannot fail, because whatever cannot be read is counted again from the segments.
+    pub(super) async fn read(
+        store: &dyn KVStore,
+        generation: Generation,
+        programs: &[Program],
+        hours: RangeInclusive<i64>,
+    ) -> Self {
         let mut slots: Vec<u64> = programs.iter().filter(|program| program.is_combination()).map(slot).collect();
         slots.sort_unstable();
         slots.dedup();
-        let requests =
-            slots.iter().map(|slot| GetRequest::new(DATASET, key(life, *slot)).between(first, last)).collect();
-        let mut places = HashMap::default();
-        for (slot, response) in slots.into_iter().zip(store.multi_get(requests).await) {
-            for value in response.values.unwrap_or_default() {
-                places.insert((slot, value.millis), format::open(&value.bytes).unwrap_or_default());
+        let request =
+            |slot: &u64| GetRequest::new(DATASET, key(generation, *slot)).between(*hours.start(), *hours.end());
+        let responses = store.multi_get(slots.iter().map(request).collect()).await;
+        let mut cache = Self::default();
+        for (slot, response) in slots.into_iter().zip(responses) {
+            let Ok(values) = response.values else { continue };
+            cache.hours_read.insert(slot, hours.clone());
+            for value in values {
+                let address = SlotHour { slot, hour: value.millis };
+                if let Ok(entries) = unless_damaged(format::decode(&value.bytes)) {
+                    cache.lists.insert(address, entries.unwrap_or_default());
+                } else {
+                    cache.newer.insert(address);
+                }
             }
         }
-        Self { places }
+        cache
     }
 
-    pub(super) fn get(&self, program: &Program, hour: i64, cell: &Cell) -> Option<Counts> {
-        let (entries, wanted) = (self.places.get(&(slot(program), hour))?, fingerprint(program, cell));
+    pub(super) fn get(&self, program: &Program, hour: i64, bucket: &HourBucket) -> Option<Counts> {
+        let entries = self.lists.get(&SlotHour { slot: slot(program), hour })?;
+        let wanted = format::fingerprint(program, &bucket.segments);
         entries.iter().find(|(fingerprint, _)| *fingerprint == wanted).map(|(_, covered)| *covered)
     }
 
-    /// A store that refuses the write, as it does for read-only credentials, still answers queries.
-    pub(super) async fn write(&self, store: &dyn KVStore, life: Life, fresh: Vec<Fresh>) {
-        let mut changed: HashMap<Place, Entries> = HashMap::default();
-        fresh.into_iter().for_each(|Fresh(place, entry)| changed.entry(place).or_default().push(entry));
-        let request = |((slot, hour), mut entries): (Place, Entries)| {
-            entries.extend(self.places.get(&(slot, hour)).into_iter().flatten().take(OLDER_ENTRIES));
-            PutRequest::new(DATASET, key(life, slot), format::seal(&entries)).at(hour)
+    /// A failure is ignored, so that a client with read-only credentials can still query.
+    pub(super) async fn write(&self, store: &dyn KVStore, generation: Generation, misses: Vec<CacheMiss>) {
+        let mut changed: HashMap<SlotHour, Vec<CacheEntry>> = HashMap::default();
+        for miss in misses.into_iter().filter(|miss| self.may_replace(miss.address)) {
+            changed.entry(miss.address).or_default().push(miss.entry);
+        }
+        let request = |(address, mut entries): (SlotHour, Vec<CacheEntry>)| {
+            entries.extend(self.lists.get(&address).into_iter().flatten().take(OLDER_ENTRIES));
+            PutRequest::new(DATASET, key(generation, address.slot), format::encode(&entries)).at(address.hour)
         };
         let requests: Vec<_> = changed.into_iter().map(request).collect();
         if !requests.is_empty() {
             store.multi_put(requests).await;
         }
+    }
+
+    /// Only a list that was read is known not to be from a newer release.
+    fn may_replace(&self, address: SlotHour) -> bool {
+        let was_read = self.hours_read.get(&address.slot).is_some_and(|hours| hours.contains(&address.hour));
+        was_read && !self.newer.contains(&address)
     }
 }

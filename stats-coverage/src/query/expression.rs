@@ -3,15 +3,15 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::Serialize;
+use stats_core::names::normalize;
 use stats_core::{Error, Result};
 
 use crate::limits::{MAX_EXPRESSION_BYTES, MAX_EXPRESSION_TERMS, MAX_NESTING};
-use crate::names;
+use crate::names::excerpt;
 
-/// One step of an expression in postfix order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub(crate) enum Step<Feature> {
+/// One instruction of an expression in postfix order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Instruction<Feature> {
     Present(Feature),
     Not,
     And,
@@ -22,20 +22,20 @@ pub(crate) enum Step<Feature> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Expression {
     text: String,
-    pub(crate) steps: Vec<Step<String>>,
+    pub(crate) instructions: Vec<Instruction<String>>,
 }
 
 impl Expression {
     /// Parses `text`. A name with spaces or operators goes in double or single quotes; a doubled quote is a quote.
     pub fn parse(text: &str) -> Result<Self> {
-        let mut parser = Parser { rest: text, steps: Vec::new(), terms: 0 };
+        let mut parser = Parser { rest: text, instructions: Vec::new(), terms: 0 };
         let parsed = match text.len() {
             0..=MAX_EXPRESSION_BYTES => parser.whole(),
             _ => Err(format!("it is longer than {MAX_EXPRESSION_BYTES} bytes")),
         };
-        parsed.map(|()| Self { text: text.to_owned(), steps: parser.steps }).map_err(|problem| {
+        parsed.map(|()| Self { text: text.to_owned(), instructions: parser.instructions }).map_err(|problem| {
             let column = text[..text.len() - parser.rest.len()].chars().count() + 1;
-            Error::invalid(format!("in the expression {:?} at character {column}: {problem}", names::shortened(text)))
+            Error::invalid(format!("in the expression {:?} at character {column}: {problem}", excerpt(text)))
         })
     }
 
@@ -43,7 +43,7 @@ impl Expression {
     pub fn feature(name: &str) -> Self {
         let plain = !name.is_empty() && !name.contains(ends_name) && !name.starts_with(QUOTES);
         let text = if plain { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) };
-        Self { text, steps: vec![Step::Present(names::normalize(name))] }
+        Self { text, instructions: vec![Instruction::Present(normalize(name))] }
     }
 
     /// The text as it was given.
@@ -53,7 +53,9 @@ impl Expression {
 
     /// The features that it names, in order of appearance and with repeats.
     pub fn features(&self) -> impl Iterator<Item = &str> {
-        self.steps.iter().filter_map(|step| if let Step::Present(name) = step { Some(name.as_str()) } else { None })
+        self.instructions.iter().filter_map(|instruction| {
+            if let Instruction::Present(name) = instruction { Some(name.as_str()) } else { None }
+        })
     }
 }
 
@@ -79,7 +81,7 @@ fn ends_name(character: char) -> bool {
 
 struct Parser<'a> {
     rest: &'a str,
-    steps: Vec<Step<String>>,
+    instructions: Vec<Instruction<String>>,
     terms: usize,
 }
 
@@ -102,7 +104,7 @@ impl Parser<'_> {
         self.all(depth)?;
         while self.eat('|') {
             self.all(depth)?;
-            self.steps.push(Step::Or);
+            self.instructions.push(Instruction::Or);
         }
         Ok(())
     }
@@ -111,7 +113,7 @@ impl Parser<'_> {
         self.operand(depth)?;
         while self.eat('&') {
             self.operand(depth)?;
-            self.steps.push(Step::And);
+            self.instructions.push(Instruction::And);
         }
         Ok(())
     }
@@ -122,7 +124,7 @@ impl Parser<'_> {
         }
         if self.eat('!') {
             self.operand(depth + 1)?;
-            self.steps.push(Step::Not);
+            self.instructions.push(Instruction::Not);
         } else if self.eat('(') {
             self.any(depth + 1)?;
             if !self.eat(')') {
@@ -134,7 +136,7 @@ impl Parser<'_> {
                 return Err(format!("it has more than {MAX_EXPRESSION_TERMS} names"));
             }
             let name = self.name()?;
-            self.steps.push(Step::Present(names::normalize(&name)));
+            self.instructions.push(Instruction::Present(normalize(&name)));
         }
         Ok(())
     }
@@ -160,9 +162,10 @@ mod tests {
     use super::*;
 
     fn postfix(text: &str) -> String {
-        let word =
-            |step: Step<String>| if let Step::Present(name) = step { format!("<{name}>") } else { format!("{step:?}") };
-        Expression::parse(text).unwrap().steps.into_iter().map(word).collect::<Vec<_>>().join(" ")
+        let word = |instruction: Instruction<String>| {
+            if let Instruction::Present(name) = instruction { format!("<{name}>") } else { format!("{instruction:?}") }
+        };
+        Expression::parse(text).unwrap().instructions.into_iter().map(word).collect::<Vec<_>>().join(" ")
     }
 
     #[test]

@@ -1,44 +1,43 @@
 //! An expression whose names have been resolved, and how it is counted.
 
-use serde::Serialize;
-use stats_core::Result;
+use stats_core::{Result, names};
 
-use super::expression::{Expression, Step};
+use super::expression::{Expression, Instruction};
 use crate::bits::{self, vectorized, words_for};
-use crate::counts::{Counters, FeatureId};
+use crate::counts::{Counters, Counts, FeatureId};
 use crate::segment::ReadPages;
-use crate::{Counts, names};
 
-#[derive(Clone, Debug, Serialize)]
-pub(super) struct Program {
-    steps: Vec<Step<FeatureId>>,
-    /// Without repeats.
+/// An expression for a stack machine whose values are bitmaps.
+#[derive(Clone, Debug)]
+pub(crate) struct Program {
+    pub instructions: Vec<Instruction<FeatureId>>,
+    /// The features that it reads, in order and without repeats.
     pub features: Vec<FeatureId>,
 }
 
 impl Program {
-    /// `known` is in the order of names.
-    pub(super) fn resolve(expression: &Expression, known: &[(&str, FeatureId)]) -> Result<Self> {
-        let exact = |name: &str| known.binary_search_by_key(&name, |(known, _)| known).ok().map(|at| known[at].1);
+    /// Finds the features that `expression` names among `known`, which must be sorted by name.
+    pub(crate) fn resolve(expression: &Expression, known: &[(&str, FeatureId)]) -> Result<Self> {
+        let exact = |name: &str| known.binary_search_by_key(&name, |(known, _)| known).ok();
         let all = || known.iter().map(|(name, _)| *name);
         let mut features = Vec::new();
-        let mut steps = Vec::new();
-        for step in &expression.steps {
-            steps.push(match step {
-                Step::Present(name) => {
-                    let id = exact(name).or_else(|| exact(names::only_match_ignoring_case(name, all())?));
-                    let id = id.ok_or_else(|| names::unknown("feature", name, all()))?;
+        let mut instructions = Vec::new();
+        for instruction in &expression.instructions {
+            instructions.push(match instruction {
+                Instruction::Present(name) => {
+                    let position = exact(name).or_else(|| names::find(name, all()));
+                    let (_, id) = known[position.ok_or_else(|| names::unknown("feature", name, all()))?];
                     features.push(id);
-                    Step::Present(id)
+                    Instruction::Present(id)
                 }
-                Step::Not => Step::Not,
-                Step::And => Step::And,
-                Step::Or => Step::Or,
+                Instruction::Not => Instruction::Not,
+                Instruction::And => Instruction::And,
+                Instruction::Or => Instruction::Or,
             });
         }
         features.sort_unstable();
         features.dedup();
-        Ok(Self { steps, features })
+        Ok(Self { instructions, features })
     }
 
     /// Whether it needs bitmaps. An expression over one feature follows from that feature's counter.
@@ -74,19 +73,19 @@ impl Program {
         load: impl Fn(FeatureId, &mut [u64]),
     ) -> &'a [u64] {
         let mut depth = 0;
-        for step in &self.steps {
-            match step {
-                Step::Present(feature) => {
+        for instruction in &self.instructions {
+            match instruction {
+                Instruction::Present(feature) => {
                     stack.resize_with(stack.len().max(depth + 1), Vec::new);
                     stack[depth].resize(words, 0);
                     load(*feature, &mut stack[depth]);
                     depth += 1;
                 }
-                Step::Not => stack[depth - 1].iter_mut().for_each(|word| *word = !*word),
-                Step::And | Step::Or => {
+                Instruction::Not => stack[depth - 1].iter_mut().for_each(|word| *word = !*word),
+                Instruction::And | Instruction::Or => {
                     depth -= 1;
                     let (below, top) = stack.split_at_mut(depth);
-                    let (left, right, and) = (&mut below[depth - 1][..], &top[0][..], *step == Step::And);
+                    let (left, right, and) = (&mut below[depth - 1][..], &top[0][..], *instruction == Instruction::And);
                     vectorized!(for (left, right) in left.iter_mut().zip(right) {
                         *left = if and { *left & right } else { *left | right };
                     });

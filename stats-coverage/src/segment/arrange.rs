@@ -1,30 +1,33 @@
 //! Finds the order of records, and the features that resemble each other, which make a segment small.
 //! Both are guessed from a sample: a wrong guess costs space, never correctness.
 
-use super::{Columns, Rows};
+use super::matrix::{Columns, Rows};
 use crate::bits::{self, count_inline, vectorized};
 
 const SAMPLE_RECORDS: usize = 1024;
 const MAX_FAMILIES: usize = 256;
-/// Every feature is compared with every family, which a small segment cannot repay.
+/// A segment gets one family for this many records. Comparing every feature with every family would not pay in a small
+/// segment.
 const RECORDS_PER_FAMILY: usize = 16;
-/// With two bits of label and 32 of record number, the sort key fills a word.
+/// How many features the records are sorted by. With two bits of label and 32 bits of record number, the sort key fills
+/// a word.
 const SORT_FEATURES: usize = 30;
 
 /// Features that come and go together, as those of one upstream source do.
-pub(super) struct Family {
+pub(super) struct FeatureFamily {
     /// The feature that the others are stored as differences from.
     pub leader: usize,
     pub followers: Vec<usize>,
-    /// Sampled records in the leader's rarer state.
+    /// How many sampled records have the leader, or how many lack it, whichever is fewer.
     spread: u64,
 }
 
-pub(super) fn families(rows: &Rows) -> Vec<Family> {
+/// Groups the features by how alike they are. A feature that nearly all or nearly no records have is in no family.
+pub(super) fn families(rows: &Rows) -> Vec<FeatureFamily> {
     let size = rows.len().min(SAMPLE_RECORDS);
     let picks: Vec<u32> = (0..size).map(|pick| (pick * rows.len() / size) as u32).collect();
     let sample = Columns::gather(rows, &picks);
-    let mut families: Vec<Family> = Vec::new();
+    let mut families: Vec<FeatureFamily> = Vec::new();
     for feature in 0..sample.features() {
         let column = sample.column(feature);
         let present = bits::count(column);
@@ -36,7 +39,7 @@ pub(super) fn families(rows: &Rows) -> Vec<Family> {
         if let Some(like) = like {
             families[like].followers.push(feature);
         } else if families.len() < MAX_FAMILIES.min(rows.len().div_ceil(RECORDS_PER_FAMILY)) {
-            families.push(Family { leader: feature, followers: Vec::new(), spread });
+            families.push(FeatureFamily { leader: feature, followers: Vec::new(), spread });
         }
     }
     families
@@ -44,7 +47,7 @@ pub(super) fn families(rows: &Rows) -> Vec<Family> {
 
 /// The family whose leader differs least from `column`, in at most `tolerance` records.
 #[inline(always)]
-fn find_like(sample: &Columns, families: &[Family], column: &[u64], mut tolerance: u64) -> Option<usize> {
+fn find_like(sample: &Columns, families: &[FeatureFamily], column: &[u64], mut tolerance: u64) -> Option<usize> {
     let mut best = None;
     for (index, family) in families.iter().enumerate() {
         let differing = count_inline(sample.column(family.leader).iter().zip(column).map(|(a, b)| a ^ b));
@@ -55,9 +58,10 @@ fn find_like(sample: &Columns, families: &[Family], column: &[u64], mut toleranc
     best
 }
 
-/// Record numbers by label, then by the families' leaders, so that those become a few long runs.
-pub(super) fn order(rows: &Rows, families: &[Family]) -> Vec<u32> {
-    let mut leading: Vec<&Family> = families.iter().collect();
+/// The record numbers, sorted by label and then by the families' leaders, so that each leader's bitmap becomes a few
+/// long runs.
+pub(super) fn order(rows: &Rows, families: &[FeatureFamily]) -> Vec<u32> {
+    let mut leading: Vec<&FeatureFamily> = families.iter().collect();
     leading.sort_by_key(|family| std::cmp::Reverse(family.spread * (1 + family.followers.len() as u64)));
     leading.truncate(SORT_FEATURES);
     // Lopsided features first: they split the records into the fewest pieces for those that follow.

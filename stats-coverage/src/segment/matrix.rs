@@ -26,7 +26,7 @@ impl Rows {
     }
 
     pub(crate) fn footprint(&self) -> usize {
-        super::footprint(self.len(), self.width)
+        super::size::footprint(self.len(), self.width)
     }
 
     #[inline]
@@ -79,7 +79,7 @@ pub(crate) struct Columns {
 impl Columns {
     /// Empty bitmaps for `64 * width` features.
     pub(crate) fn new(width: usize, records: usize) -> Self {
-        // An odd number of cache lines apart, so that the bitmaps do not all compete for one cache set.
+        // The bitmaps lie an odd number of cache lines apart, so that they do not all compete for one cache set.
         let stride = if records > 4096 { words_for(records).next_multiple_of(16) + 8 } else { words_for(records) };
         Self { records, width, stride, words: vec![0; 64 * width * stride] }
     }

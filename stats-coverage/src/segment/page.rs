@@ -1,76 +1,60 @@
-//! A page is one stored value: the columns of the features whose ids leave the same remainder.
-//! Small segments thus need few values, large ones get one per feature, and neither needs a directory.
+//! Dealing a segment's bitmaps out to pages. A page is one stored value.
+//!
+//! A feature's page is its id modulo the number of pages, so no directory is needed. A small segment has a single page,
+//! and a large one has a page for each feature.
 
 use foldhash::HashMap;
 use kvstore_api::Bytes;
-use serde::{Deserialize, Serialize, Serializer};
 use stats_core::Result;
 
-use super::column::{Column, Marks, Packing};
+use super::bitmap::CodedBitmap;
 use crate::counts::FeatureId;
-use crate::format;
+use crate::formats;
 
-/// About what a store reads in the time it takes to find a key.
+/// A store reads about this much in the time that it takes to find a key, so smaller pages would gain nothing.
 const PAGE_BYTES: usize = 3 << 10;
-
-#[derive(Serialize, Deserialize)]
-struct Entry<'a> {
-    feature: FeatureId,
-    marks: Marks,
-    packing: Packing,
-    #[serde(serialize_with = "as_bytes")]
-    bytes: &'a [u8],
-}
-
-fn as_bytes<S: Serializer>(bytes: &&[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_bytes(bytes)
-}
 
 pub(crate) fn page_of(feature: FeatureId, pages: u32) -> u32 {
     feature % pages
 }
 
-pub(super) fn paginate(columns: &[(FeatureId, Column)]) -> Vec<Bytes> {
-    let bytes: usize = columns.iter().map(|(_, column)| column.bytes.len()).sum();
-    let features = columns.iter().map(|(feature, _)| feature + 1).max().unwrap_or(1);
+pub(super) fn paginate(bitmaps: &[(FeatureId, CodedBitmap)]) -> Vec<Bytes> {
+    let bytes: usize = bitmaps.iter().map(|(_, bitmap)| bitmap.bytes.len()).sum();
+    let features = bitmaps.iter().map(|(feature, _)| feature + 1).max().unwrap_or(1);
     let count = ((bytes / PAGE_BYTES) as u32).clamp(1, features);
-    let mut pages: Vec<Vec<Entry>> = (0..count).map(|_| Vec::new()).collect();
-    for (feature, Column { marks, packing, bytes }) in columns {
-        let entry = Entry { feature: *feature, marks: *marks, packing: *packing, bytes };
-        pages[page_of(*feature, count) as usize].push(entry);
+    let mut pages = vec![Vec::new(); count as usize];
+    for bitmap in bitmaps {
+        pages[page_of(bitmap.0, count) as usize].push(bitmap);
     }
-    pages.iter().map(format::seal).collect()
+    pages.iter().map(|page| formats::page::encode(page)).collect()
 }
 
-/// The columns of those pages of one segment that have been read.
+/// The bitmaps of those pages of one segment that have been read.
 #[derive(Debug, Default)]
 pub(crate) struct ReadPages {
-    columns: HashMap<FeatureId, Column>,
+    bitmaps: HashMap<FeatureId, CodedBitmap>,
 }
 
 impl ReadPages {
     pub(crate) fn add(&mut self, page: &Bytes) -> Result<()> {
-        let entries: Vec<Entry> = format::open(page)?;
-        self.columns.extend(entries.into_iter().map(|Entry { feature, marks, packing, bytes }| {
-            (feature, Column { marks, packing, bytes: page.slice_ref(bytes) })
-        }));
+        self.bitmaps.extend(formats::page::decode(page)?);
         Ok(())
     }
 
     /// The other feature whose page is needed to decode this one.
     pub(crate) fn leader_of(&self, feature: FeatureId) -> Option<FeatureId> {
-        self.columns.get(&feature)?.leader()
+        self.bitmaps.get(&feature)?.leader()
     }
 
     pub(crate) fn features(&self) -> impl Iterator<Item = FeatureId> {
-        self.columns.keys().copied()
+        self.bitmaps.keys().copied()
     }
 
     /// Writes a feature's bitmap over `out`. Its page, and its leader's, must have been added.
     pub(crate) fn decode(&self, feature: FeatureId, records: usize, out: &mut [u64]) {
         for feature in self.leader_of(feature).into_iter().chain([feature]) {
-            match self.columns.get(&feature) {
-                Some(column) => column.decode(records, out),
+            match self.bitmaps.get(&feature) {
+                Some(bitmap) => bitmap.decode(records, out),
                 None => out.fill(0),
             }
         }

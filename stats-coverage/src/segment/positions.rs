@@ -2,7 +2,7 @@
 
 use crate::bits::{self, low_mask};
 
-/// The shape of `count` coded positions below `universe`.
+/// The layout of `count` coded positions, each of which is below `universe`.
 #[derive(Clone, Copy)]
 pub(super) struct Positions {
     count: usize,

@@ -3,35 +3,35 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use serde::{Deserialize, Serialize};
-
-use super::objects::{self, Life, Object};
+use super::objects::{self, Generation, ObjectRef};
 use crate::Counts;
 use crate::limits::MAX_FEATURES;
 use crate::segment::MAX_RECORDS;
 
 /// The only value of a stream that ever changes, and only by compare-and-swap.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Root {
-    pub life: Life,
-    /// The ids of the latest commits, newest last, by which a writer learns whether its swap was applied.
+    pub generation: Generation,
+    /// The ids of the latest commits, newest last. A writer whose swap got no answer looks for its own id here.
     pub commits: Vec<u64>,
     /// The list of feature names. A name is added before the segments that use its id are written.
-    pub names: Option<Object>,
+    pub names: Option<ObjectRef>,
     /// One bit per feature that a published record or header has named.
     pub named: Vec<u64>,
     /// Whether an ingest has been published. Until then the stream does not show.
     pub published: bool,
+    /// The hours that have records, by their start.
     pub hours: BTreeMap<i64, HourEntry>,
-    /// Lists of [`FileMark`], by the low byte of their `head`.
-    pub files: BTreeMap<u8, Object>,
-    /// By cluster and topic, then by partition.
+    /// The lists of [`FileMark`]s. A mark is in the list that the low byte of its `head` selects.
+    pub files: BTreeMap<u8, ObjectRef>,
+    /// How far Kafka has been read: by cluster and topic, then by partition.
     pub offsets: BTreeMap<String, BTreeMap<i32, KafkaMark>>,
+    /// How long after their hour segments are dropped. `None` keeps them as long as the store does.
     pub keep_millis: Option<i64>,
     /// Objects that a commit has replaced, until they are known to be deleted.
-    pub retired: Vec<Object>,
-    /// Earlier lives whose objects are not yet known to be deleted.
-    pub ended: Vec<Life>,
+    pub retired: Vec<ObjectRef>,
+    /// Generations of the stream that were deleted, until all their objects are known to be gone.
+    pub deleted_generations: Vec<Generation>,
     /// An object created before this second can no longer be published.
     pub fence: u64,
     /// Unpublished objects created before this second have been deleted.
@@ -42,7 +42,7 @@ impl Root {
     pub(crate) fn new(now_millis: i64) -> Self {
         let now = seconds(now_millis);
         Self {
-            life: Life(objects::random()),
+            generation: Generation(objects::random()),
             commits: Vec::new(),
             names: None,
             named: Vec::new(),
@@ -52,17 +52,17 @@ impl Root {
             offsets: BTreeMap::new(),
             keep_millis: None,
             retired: Vec::new(),
-            ended: Vec::new(),
+            deleted_generations: Vec::new(),
             fence: now,
             swept: now,
         }
     }
 
-    /// Whether its numbers are ones that a writer can have made. A checksum shows only that they were not changed.
-    pub(crate) fn is_sound(&self) -> bool {
+    /// Whether a writer could have produced its numbers. The checksum only shows that they were not changed afterwards.
+    pub(crate) fn is_plausible(&self) -> bool {
         let lists = self.names.iter().chain(self.files.values()).chain(&self.retired);
         self.hours.iter().all(|(hour, entry)| entry.manifest.millis() == Some(*hour))
-            && lists.chain(self.hours.values().map(|entry| &entry.manifest)).all(Object::is_sound)
+            && lists.chain(self.hours.values().map(|entry| &entry.manifest)).all(ObjectRef::is_plausible)
     }
 }
 
@@ -71,79 +71,83 @@ pub(crate) fn seconds(millis: i64) -> u64 {
 }
 
 /// What upkeep needs to know about an hour without reading its manifest.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct HourEntry {
-    pub manifest: Object,
+    pub manifest: ObjectRef,
     pub has_segments: bool,
     /// Whether compaction has nothing to do.
-    pub tidy: bool,
-    /// The retention when it was written, in seconds. The hour may be gone after that, whatever the retention is now.
-    pub ttl: u64,
+    pub is_compacted: bool,
+    /// The store's retention when the hour was written. The hour may expire after that long, even if the retention has
+    /// been raised since.
+    pub ttl_seconds: u64,
 }
 
 impl HourEntry {
     pub(crate) fn may_have_expired(&self, now_millis: i64) -> bool {
-        self.manifest.millis().is_some_and(|hour| seconds(hour).saturating_add(self.ttl) <= seconds(now_millis))
+        self.manifest.millis().is_some_and(|hour| seconds(hour).saturating_add(self.ttl_seconds) <= seconds(now_millis))
     }
 }
 
-/// One hour, by experiment.
-pub(crate) type Manifest = BTreeMap<String, Cell>;
+/// The buckets of one hour, by experiment.
+pub(crate) type Manifest = BTreeMap<String, HourBucket>;
 
-/// One experiment in one hour.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Cell {
+/// The records of one experiment in one hour.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct HourBucket {
     pub records: Counts,
-    /// Objects whose counters add up to the cell's.
-    pub counters: Vec<Object>,
-    pub segments: Vec<StoredSegment>,
+    /// Objects whose counters add up to the bucket's.
+    pub counters: Vec<ObjectRef>,
+    pub segments: Vec<SegmentRef>,
 }
 
-impl Cell {
+impl HourBucket {
     /// Whether every record is still in a segment, so that combinations can be counted.
     pub(crate) fn is_complete(&self) -> bool {
         self.segments.iter().map(|segment| segment.records.all()).sum::<u64>() == self.records.all()
     }
 
-    /// As [`Root::is_sound`].
-    pub(crate) fn is_sound(&self) -> bool {
-        let is_sound = |segment: &StoredSegment| {
+    /// As [`Root::is_plausible`].
+    pub(crate) fn is_plausible(&self) -> bool {
+        let is_plausible = |segment: &SegmentRef| {
             segment.width <= MAX_FEATURES.div_ceil(64)
                 && (1..=MAX_RECORDS).contains(&segment.len())
                 && u32::try_from(segment.bytes).is_ok()
         };
         self.records.all() < 1 << 48
             && self.segments.iter().map(|segment| segment.records).sum::<Counts>().is_within(&self.records)
-            && self.segments.iter().all(is_sound)
-            && self.objects().all(|object| object.is_sound())
+            && self.segments.iter().all(is_plausible)
+            && self.objects().all(|object| object.is_plausible())
     }
 
-    pub(crate) fn objects(&self) -> impl Iterator<Item = Object> {
+    pub(crate) fn objects(&self) -> impl Iterator<Item = ObjectRef> {
         self.counters.iter().copied().chain(self.segments.iter().map(|segment| segment.pages))
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct StoredSegment {
-    pub pages: Object,
+/// Where a segment is stored, and how large it is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct SegmentRef {
+    pub pages: ObjectRef,
     pub records: Counts,
+    /// How many 64-bit words a record needs to have one bit for each feature.
     pub width: usize,
     pub bytes: usize,
 }
 
-impl StoredSegment {
+impl SegmentRef {
     pub(crate) fn len(&self) -> usize {
         self.records.all() as usize
     }
 }
 
 /// How much of a file has been ingested.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FileMark {
-    /// A hash of its first record, which growing does not change.
+    /// A hash of its first record, which stays the same when the file grows.
     pub head: u64,
-    /// The bytes ingested, counted after decompression, and their hash.
+    /// How many bytes have been ingested, counted after decompression.
     pub len: u64,
+    /// The hash of those bytes.
     pub hash: u128,
     /// Hashes of its first 64, 128, ... 4096 bytes, which tell an edited or cut copy from a new file.
     pub opening: Vec<u32>,
@@ -156,11 +160,12 @@ pub(crate) struct FileMark {
 }
 
 /// How much of a Kafka partition has been ingested.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct KafkaMark {
-    /// The first offset that has not.
+    /// The first offset that has not been ingested.
     pub next: i64,
-    /// The offset and hash of the last message, by which a recreated topic is noticed.
+    /// The offset of the last message that was ingested.
     pub last: i64,
+    /// That message's hash. Another message at the same offset means that the topic was recreated.
     pub last_hash: u64,
 }

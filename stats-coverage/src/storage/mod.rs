@@ -1,21 +1,28 @@
-//! A stream in a `KVStore`: a tree of immutable objects under one root that changes by compare-and-swap.
+//! A stream in a `KVStore`: a tree of immutable objects under one root, which changes by compare-and-swap.
+//!
+//! ```text
+//! root ─┬─ the list of feature names
+//!       ├─ up to 256 lists of ingested files
+//!       └─ a manifest for each hour ── a bucket for each experiment ─┬─ counters
+//!                                                                    └─ segments, each in pages
+//! ```
+//!
+//! To change a stream, a writer *stages* new objects under fresh ids, where no reader looks. It then *publishes* them by
+//! swapping the root for one that names them. The objects that the new root no longer names are *retired*, and deleted.
+//! A reader that misses a retired object starts again from the newer root.
 
 mod catalog;
 mod commit;
 mod contents;
+pub(crate) mod merge_policy;
 pub(crate) mod objects;
+mod retention;
+mod roots;
 mod snapshot;
 mod staging;
 
-#[cfg(feature = "kafka")]
-pub(crate) use self::catalog::KafkaMark;
-pub(crate) use self::catalog::{Cell, FileMark, HourEntry, Manifest, Root, StoredSegment, seconds};
-pub(crate) use self::contents::{read_counters, read_pages};
-pub(crate) use self::objects::{Life, Object};
-pub(crate) use self::snapshot::{Parts, Snapshot, lost};
+pub(crate) use self::catalog::{FileMark, HourBucket, HourEntry, KafkaMark, Manifest, Root, SegmentRef, seconds};
+pub(crate) use self::contents::{read_counters, read_pages, refuse_newer_contents, refuse_newer_lists};
+pub(crate) use self::objects::{Generation, ObjectRef};
+pub(crate) use self::snapshot::{ReadSet, StreamSnapshot, lost};
 pub(crate) use self::staging::{Staging, Upload};
-
-/// The dataset of the streams' roots.
-pub(crate) const ROOTS: &str = "COVERAGE";
-/// What follows a stream's name in the key of its root.
-pub(crate) const ROOT_SUFFIX: &str = "#root";

@@ -1,7 +1,9 @@
-//! Immutable objects under fresh ids. Each part has a key of its own, so no cell cap ever applies.
+//! Immutable objects under fresh ids.
+//!
+//! An object has one or more parts, such as the pages of a segment. Each part has a key of its own, so the store's cap
+//! on the cells of a key never applies.
 
 use kvstore_api::{Bytes, DeleteRequest, GetRequest, HOUR_MILLIS, KVStore, PutRequest};
-use serde::{Deserialize, Serialize};
 use stats_core::Result;
 
 use crate::cpu;
@@ -9,16 +11,19 @@ use crate::limits::MAX_FEATURES;
 
 pub(crate) const DATASET: &str = "COVERAGE_DATA";
 
-/// Tells one life of a stream from the next after it is deleted, and starts the keys of all its objects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Life(pub u64);
+/// A random number that a stream keeps from its creation until it is deleted.
+///
+/// It starts the keys of all the stream's objects. A new stream of the same name has another generation, so it never
+/// meets the objects of the old one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Generation(pub u64);
 
-impl Life {
+impl Generation {
     pub(crate) fn prefix(self) -> String {
         format!("{:016x}/", self.0)
     }
 
-    /// Sorts after the keys of objects created before the second `created`, and before all others.
+    /// A key that sorts after those of all objects created before the second `created`, and before all others.
     pub(crate) fn keys_from(self, created: u64) -> String {
         format!("{:016x}/{created:09x}", self.0)
     }
@@ -29,9 +34,11 @@ pub(crate) fn random() -> u64 {
     high ^ low
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Object {
-    /// In seconds. It leads the key, so that a sweep lists only what it has not seen yet.
+/// All that is needed to read or delete an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ObjectRef {
+    /// The second of its creation. It comes early in the key, so that a sweep can list only the objects that are new to
+    /// it.
     pub created: u64,
     pub id: u64,
     /// The hour that it describes and expires with, counted from 1970. Without one it stays until deleted.
@@ -39,48 +46,58 @@ pub(crate) struct Object {
     pub parts: u32,
 }
 
-impl Object {
+impl ObjectRef {
     pub(crate) fn millis(&self) -> Option<i64> {
         self.hour.map(|hour| i64::from(hour) * HOUR_MILLIS)
     }
 
     /// A segment has the most parts, with at most one for each feature.
-    pub(crate) fn is_sound(&self) -> bool {
+    pub(crate) fn is_plausible(&self) -> bool {
         (1..=MAX_FEATURES).contains(&(self.parts as usize))
     }
 
-    fn key(&self, life: Life, part: u32) -> String {
+    fn key(&self, generation: Generation, part: u32) -> String {
         let hour = self.hour.map(|hour| hour.to_string()).unwrap_or_default();
-        format!("{:016x}/{:09x}.{:x}.{hour}#{part}", life.0, self.created, self.id)
+        format!("{:016x}/{:09x}.{:x}.{hour}#{part}", generation.0, self.created, self.id)
     }
 
-    /// The object that `key` is a part of, taking that part to be its last.
+    /// The object that `key` belongs to. A key does not tell how many parts there are, so its own part is taken as the
+    /// last.
     pub(crate) fn from_key(key: &[u8]) -> Option<Self> {
         let mut fields = str::from_utf8(key).ok()?.split(['/', '.', '#']).skip(1);
         let mut hex = || u64::from_str_radix(fields.next()?, 16).ok();
-        let (created, id) = (hex()?, hex()?);
+        let created = hex()?;
+        let id = hex()?;
         Some(Self { created, id, hour: fields.next()?.parse().ok(), parts: fields.next()?.parse::<u32>().ok()? + 1 })
     }
 }
 
 /// Reads one part of each object. `None` means that it has been retired or has expired.
-pub(crate) async fn get(store: &dyn KVStore, life: Life, parts: &[(Object, u32)]) -> Result<Vec<Option<Bytes>>> {
+pub(crate) async fn get(
+    store: &dyn KVStore,
+    generation: Generation,
+    parts: &[(ObjectRef, u32)],
+) -> Result<Vec<Option<Bytes>>> {
     if parts.is_empty() {
         return Ok(Vec::new());
     }
-    let request = |(object, part): &(Object, u32)| {
-        GetRequest::new(DATASET, object.key(life, *part)).between(object.millis(), object.millis())
+    let request = |(object, part): &(ObjectRef, u32)| {
+        GetRequest::new(DATASET, object.key(generation, *part)).between(object.millis(), object.millis())
     };
     let responses = store.multi_get(parts.iter().map(request).collect()).await;
     responses.into_iter().map(|response| Ok(response.values?.pop().map(|value| value.bytes))).collect()
 }
 
 /// Writes whole objects. One whose hour has just expired is dropped, as it would have been a moment later.
-pub(crate) async fn put(store: &dyn KVStore, life: Life, objects: Vec<(Object, Vec<Bytes>)>) -> Result<()> {
+pub(crate) async fn put(
+    store: &dyn KVStore,
+    generation: Generation,
+    objects: Vec<(ObjectRef, Vec<Bytes>)>,
+) -> Result<()> {
     let requests = objects.into_iter().flat_map(|(object, parts)| {
         (0..).zip(parts).map(move |(part, bytes)| PutRequest {
             ts_millis: object.millis(),
-            ..PutRequest::new(DATASET, object.key(life, part), bytes)
+            ..PutRequest::new(DATASET, object.key(generation, part), bytes)
         })
     });
     for batch in cpu::batches(requests, 16 << 20, |request| request.value_bytes.len() + 1024) {
@@ -89,11 +106,11 @@ pub(crate) async fn put(store: &dyn KVStore, life: Life, objects: Vec<(Object, V
     Ok(())
 }
 
-pub(crate) async fn delete(store: &dyn KVStore, life: Life, objects: &[Object]) -> Result<()> {
+pub(crate) async fn delete(store: &dyn KVStore, generation: Generation, objects: &[ObjectRef]) -> Result<()> {
     for batch in cpu::batches(objects.to_vec(), 4096, |object| object.parts as usize) {
         let mut requests = Vec::new();
         for object in batch {
-            let request = |part| DeleteRequest::new(DATASET, object.key(life, part));
+            let request = |part| DeleteRequest::new(DATASET, object.key(generation, part));
             requests.extend((0..object.parts).map(|part| request(part).between(object.millis(), object.millis())));
         }
         store.multi_delete(requests).await.into_iter().collect::<Result<(), _>>()?;

@@ -4,31 +4,37 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
-use kvstore_api::{Bytes, GetRequest, KVStoreExt, Retention};
-use serde::de::DeserializeOwned;
-use stats_core::{Error, Result};
+use kvstore_api::{Bytes, Retention};
+use stats_core::time::format_minute;
+use stats_core::{Error, Result, names};
 
-use super::{Cell, FileMark, HourEntry, Manifest, Object, ROOTS, Root, objects};
-use crate::{Stream, format};
+use super::catalog::{FileMark, HourBucket, HourEntry, Manifest, Root};
+use super::objects::{self, ObjectRef};
+use crate::counts::FeatureId;
+use crate::stream::Stream;
+use crate::{bits, formats};
 
 /// Which of a root's objects to read with it.
 #[derive(Clone, Copy)]
-pub(crate) struct Parts<'a> {
+pub(crate) struct ReadSet<'a> {
+    /// Whether to read the list of feature names.
     pub names: bool,
+    /// Selects the hours whose manifests are read.
     pub hours: &'a (dyn Fn(i64, &HourEntry) -> bool + Sync),
+    /// Selects the lists of files that are read.
     pub files: &'a (dyn Fn(u8) -> bool + Sync),
     /// Whether a manifest that is lost counts as empty, so that its hour can still be deleted.
     pub forgive_loss: bool,
 }
 
-impl Parts<'_> {
+impl ReadSet<'_> {
     pub(crate) const NONE: Self = Self { names: false, hours: &|_, _| false, files: &|_| false, forgive_loss: false };
     pub(crate) const NAMES: Self = Self { names: true, ..Self::NONE };
 }
 
-/// A stream at one moment. It lacks the hours that have expired.
+/// A stream at one moment: its root, and the objects that a [`ReadSet`] selected. Hours that have expired are left out.
 #[derive(Clone, Debug)]
-pub(crate) struct Snapshot {
+pub(crate) struct StreamSnapshot {
     /// The root as stored; `None` for a stream that does not exist yet.
     pub stored: Option<Bytes>,
     pub root: Root,
@@ -39,80 +45,106 @@ pub(crate) struct Snapshot {
     pub now: i64,
 }
 
-impl Snapshot {
+impl StreamSnapshot {
     /// The times that the store keeps.
     pub(crate) fn window(&self) -> RangeInclusive<i64> {
         self.retention.window(self.now)
     }
+
+    /// The features that published records have named, in the order of their names.
+    pub(crate) fn features(&self) -> Vec<(&str, FeatureId)> {
+        let all = self.names.iter().map(String::as_str).zip(0..);
+        let mut named: Vec<_> = all.filter(|(_, id)| bits::get(&self.root.named, *id as usize)).collect();
+        named.sort_unstable();
+        named
+    }
 }
 
 impl Stream {
-    pub(crate) async fn stored_root(&self) -> Result<Option<Bytes>> {
-        Ok(self.store.get(GetRequest::new(ROOTS, self.root_key())).await?.pop().map(|value| value.bytes))
+    /// Reads the root and the objects in `read_set`. A stream that does not exist yet is empty.
+    pub(crate) async fn snapshot(&self, read_set: ReadSet<'_>) -> Result<StreamSnapshot> {
+        self.read_snapshot(read_set, self.store.retention().await?).await
     }
 
-    /// Reads the root and `parts`. When a commit retires one of them meanwhile, it reads the newer root.
-    pub(crate) async fn snapshot(&self, parts: Parts<'_>) -> Result<Snapshot> {
-        let retention = self.store.retention().await?;
-        let mut read: HashMap<Object, Option<Bytes>> = HashMap::default();
+    /// As [`Self::snapshot`], with a window that a writer can rely on.
+    pub(crate) async fn snapshot_for_writing(&self, read_set: ReadSet<'_>) -> Result<StreamSnapshot> {
+        self.read_snapshot(read_set, self.verified_retention().await?).await
+    }
+
+    /// As [`Self::snapshot`], for a stream that must exist.
+    pub(crate) async fn published(&self, read_set: ReadSet<'_>) -> Result<StreamSnapshot> {
+        let snapshot = self.snapshot(read_set).await?;
+        if snapshot.root.published {
+            return Ok(snapshot);
+        }
+        Err(names::unknown("stream", self.name(), Self::list(&self.store).await?))
+    }
+
+    async fn read_snapshot(&self, read_set: ReadSet<'_>, retention: Retention) -> Result<StreamSnapshot> {
+        let mut read: HashMap<ObjectRef, Option<Bytes>> = HashMap::default();
         loop {
             let stored = self.stored_root().await?;
             let now = self.store.now_millis();
-            let mut root = stored.as_deref().map_or_else(|| Ok(Root::new(now)), format::open)?;
-            if !root.is_sound() {
-                return Err(crate::format::damaged("the stream's root is impossible"));
+            let mut root = stored.as_deref().map_or_else(|| Ok(Root::new(now)), formats::root::decode)?;
+            if !root.is_plausible() {
+                return Err(formats::root::ENVELOPE.damaged("its numbers are impossible"));
             }
             root.hours = root.hours.split_off(retention.window(now).start());
 
-            let names = root.names.filter(|_| parts.names);
+            let names = root.names.filter(|_| read_set.names);
             let mut hours: Vec<_> = root.hours.iter().map(|(hour, entry)| (*hour, *entry)).collect();
-            hours.retain(|(hour, entry)| (parts.hours)(*hour, entry));
+            hours.retain(|(hour, entry)| (read_set.hours)(*hour, entry));
             let mut files: Vec<_> = root.files.iter().map(|(shard, list)| (*shard, *list)).collect();
-            files.retain(|(shard, _)| (parts.files)(*shard));
+            files.retain(|(shard, _)| (read_set.files)(*shard));
 
-            let mut wanted: Vec<(Object, u32)> = names.iter().map(|names| (*names, 0)).collect();
+            let mut wanted: Vec<(ObjectRef, u32)> = names.iter().map(|names| (*names, 0)).collect();
             wanted.extend(hours.iter().map(|(_, entry)| (entry.manifest, 0)));
             wanted.extend(files.iter().map(|(_, list)| (*list, 0)));
             wanted.retain(|(object, _)| !read.contains_key(object));
-            let values = objects::get(&*self.store, root.life, &wanted).await?;
+            let values = objects::get(&*self.store, root.generation, &wanted).await?;
             let any_absent = values.contains(&None);
             read.extend(wanted.into_iter().map(|(object, _)| object).zip(values));
             if any_absent {
+                // A commit may have retired it just now. If so, the newer root no longer names it.
                 continue;
             }
 
-            // Whatever is absent now was absent before this root was read, so it was not retired.
+            // An object that is absent here was already absent before this root was read. So it has expired or is lost.
+            let bytes_of = |object: &ObjectRef| read[object].as_deref().ok_or_else(|| lost(object.millis()));
             let mut manifests = BTreeMap::new();
             for (hour, entry) in hours {
-                if read[&entry.manifest].is_none() && (parts.forgive_loss || entry.may_have_expired(now)) {
+                if read[&entry.manifest].is_none() && (read_set.forgive_loss || entry.may_have_expired(now)) {
                     root.hours.remove(&hour);
                 } else {
-                    let manifest: Manifest = open(&read, &entry.manifest)?;
-                    if !manifest.values().all(Cell::is_sound) {
-                        return Err(crate::format::damaged("the list of an hour's segments is impossible"));
-                    }
-                    manifests.insert(hour, manifest);
+                    manifests.insert(hour, plausible_manifest(bytes_of(&entry.manifest)?)?);
                 }
             }
-            let names = names.map(|names| open(&read, &names)).transpose()?.unwrap_or_default();
-            let files = files.iter().map(|(shard, list)| Ok((*shard, open(&read, list)?))).collect::<Result<_>>()?;
-            return Ok(Snapshot { stored, root, names, hours: manifests, files, retention, now });
+            let names = match names {
+                Some(names) => formats::lists::decode_features(bytes_of(&names)?)?,
+                None => Vec::new(),
+            };
+            let files = files.iter().map(|(shard, list)| Ok((*shard, formats::lists::decode_files(bytes_of(list)?)?)));
+            let files = files.collect::<Result<_>>()?;
+            return Ok(StreamSnapshot { stored, root, names, hours: manifests, files, retention, now });
         }
     }
 }
 
-fn open<T: DeserializeOwned>(read: &HashMap<Object, Option<Bytes>>, object: &Object) -> Result<T> {
-    format::open(read[object].as_deref().ok_or_else(|| lost(object.millis()))?)
+fn plausible_manifest(bytes: &[u8]) -> Result<Manifest> {
+    let manifest = formats::manifest::decode(bytes)?;
+    if !manifest.values().all(HourBucket::is_plausible) {
+        return Err(formats::manifest::ENVELOPE.damaged("its list of segments is impossible"));
+    }
+    Ok(manifest)
 }
 
 /// The error for a value that the newest root names but the store does not have.
 pub(crate) fn lost(hour: Option<i64>) -> Error {
-    match hour.and_then(chrono::DateTime::from_timestamp_millis) {
-        Some(hour) => crate::format::damaged(format_args!(
-            "the store has lost a value of the hour {hour}; delete that hour from the stream and ingest it again"
+    match hour {
+        Some(hour) => Error::corrupt(format_args!(
+            "the store has lost a value of the hour {} UTC; delete that hour from the stream and ingest it again",
+            format_minute(hour)
         )),
-        None => crate::format::damaged(
-            "the store has lost one of the stream's lists; delete the stream and ingest it again",
-        ),
+        None => Error::corrupt("the store has lost one of the stream's lists; delete the stream and ingest it again"),
     }
 }

@@ -3,51 +3,52 @@
 use kvstore_api::{Bytes, HOUR_MILLIS, KVStore};
 use stats_core::{Error, Result};
 
-use super::catalog::seconds;
-use super::{Life, Object, Root, StoredSegment, objects};
+use super::catalog::{Root, SegmentRef, seconds};
+use super::objects::{self, Generation, ObjectRef};
 use crate::segment::Segment;
 
-/// Hands out fresh ids, and later says whether a root can still publish them.
+/// Gives fresh ids to the objects of one piece of work, and later tells whether they can still be published.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Staging {
-    pub life: Life,
+    pub generation: Generation,
     created: u64,
 }
 
 /// Objects on their way to the store.
 #[derive(Default)]
-pub(crate) struct Upload(pub Vec<(Object, Vec<Bytes>)>);
+pub(crate) struct Upload(pub Vec<(ObjectRef, Vec<Bytes>)>);
 
 impl Staging {
     pub(crate) fn new(root: &Root, now_millis: i64) -> Self {
         // A slow clock must not date objects into a span that is being swept.
-        Self { life: root.life, created: seconds(now_millis).max(root.fence) }
+        Self { generation: root.generation, created: seconds(now_millis).max(root.fence) }
     }
 
-    pub(crate) fn add(&self, upload: &mut Upload, hour: Option<i64>, parts: Vec<Bytes>) -> Object {
+    pub(crate) fn add(&self, upload: &mut Upload, hour: Option<i64>, parts: Vec<Bytes>) -> ObjectRef {
         let hour = hour.map(|hour| (hour / HOUR_MILLIS) as u32);
-        let object = Object { created: self.created, id: objects::random(), hour, parts: parts.len() as u32 };
+        let object = ObjectRef { created: self.created, id: objects::random(), hour, parts: parts.len() as u32 };
         upload.0.push((object, parts));
         object
     }
 
-    pub(crate) fn add_pages(&self, upload: &mut Upload, hour: i64, segment: &Segment) -> StoredSegment {
+    pub(crate) fn add_pages(&self, upload: &mut Upload, hour: i64, segment: &Segment) -> SegmentRef {
         let pages = self.add(upload, Some(hour), segment.pages.clone());
         let bytes = segment.pages.iter().map(Bytes::len).sum();
-        StoredSegment { pages, records: segment.records, width: segment.width, bytes }
+        SegmentRef { pages, records: segment.records, width: segment.width, bytes }
     }
 
     pub(crate) async fn write(&self, store: &dyn KVStore, upload: Upload) -> Result<()> {
-        objects::put(store, self.life, upload.0).await
+        objects::put(store, self.generation, upload.0).await
     }
 
     /// Deletes objects that are certain not to have been published. What a failure leaves is swept later.
-    pub(crate) async fn discard(&self, store: &dyn KVStore, unpublished: &[Object]) {
-        objects::delete(store, self.life, unpublished).await.ok();
+    pub(crate) async fn discard(&self, store: &dyn KVStore, unpublished: &[ObjectRef]) {
+        objects::delete(store, self.generation, unpublished).await.ok();
     }
 
+    /// Fails with a conflict if a commit on top of `root` must not name these objects.
     pub(crate) fn check(&self, root: &Root) -> Result<()> {
-        if root.life != self.life {
+        if root.generation != self.generation {
             return Err(Error::conflict("the stream was deleted meanwhile"));
         }
         if root.fence > self.created {

@@ -1,4 +1,4 @@
-//! Merging a cell's segments and counters. A merge is published only if its inputs are all still there,
+//! Merging a bucket's segments and counters. A merge is published only if its inputs are all still there,
 //! so compactors may race each other, ingests and deletes.
 
 use std::collections::BTreeSet;
@@ -7,12 +7,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use stats_core::Result;
 
-use super::policy::{self, Effort};
 use crate::segment::{self, Rows, Segment};
-use crate::storage::{self, Cell, HourEntry, Life, Object, Parts, Snapshot, Staging, StoredSegment, Upload};
-use crate::{Stream, cpu, format};
+use crate::storage::merge_policy::{self, MergeEffort};
+use crate::storage::{
+    self, Generation, HourBucket, HourEntry, ObjectRef, ReadSet, SegmentRef, Staging, StreamSnapshot, Upload,
+};
+use crate::{Stream, cpu, formats};
 
-/// The rows that the merges of one commit hold in memory, unless a single merge needs more.
+/// How much memory the merges of one commit may take, unless a single merge needs more.
 const ROUND_BYTES: usize = 128 << 20;
 
 /// What a compaction did.
@@ -24,41 +26,51 @@ pub struct Compaction {
     pub segments_written: usize,
 }
 
-/// The inputs of one cell's merge. Either list may be empty.
-struct Merge {
+/// The inputs of one bucket's merge. Either list may be empty.
+struct PlannedMerge {
     hour: i64,
     experiment: String,
-    segments: Vec<StoredSegment>,
-    counters: Vec<Object>,
+    segments: Vec<SegmentRef>,
+    counters: Vec<ObjectRef>,
 }
 
-struct Merged {
-    inputs: Merge,
-    segment: Option<StoredSegment>,
-    counters: Option<Object>,
+/// The outputs of a merge, which are not published yet.
+struct WrittenMerge {
+    inputs: PlannedMerge,
+    segment: Option<SegmentRef>,
+    counters: Option<ObjectRef>,
 }
 
 impl Stream {
     /// Merges until nothing is left to merge. The `busy` hours get only a light effort.
-    pub(super) async fn merge(&self, effort: Effort, busy: &BTreeSet<i64>) -> Result<Compaction> {
+    pub(super) async fn merge(&self, effort: MergeEffort, busy: &BTreeSet<i64>) -> Result<Compaction> {
         let mut done = Compaction::default();
         let mut raced = BTreeSet::new();
-        let wanted = |_, entry: &HourEntry| effort == Effort::Full || !entry.tidy;
+        let wanted = |_, entry: &HourEntry| effort == MergeEffort::Full || !entry.is_compacted;
         loop {
-            let snapshot = self.snapshot(Parts { hours: &wanted, ..Parts::NONE }).await?;
+            let snapshot = self.snapshot(ReadSet { hours: &wanted, ..ReadSet::NONE }).await?;
             let mut merges = Vec::new();
             for (hour, manifest) in snapshot.hours.iter().filter(|(hour, _)| !raced.contains(*hour)) {
-                let effort = if busy.contains(hour) { Effort::Light } else { effort };
-                merges.extend(manifest.iter().filter_map(|(name, cell)| Merge::plan(*hour, name, cell, effort)));
+                let effort = if busy.contains(hour) { MergeEffort::Light } else { effort };
+                merges.extend(
+                    manifest.iter().filter_map(|(name, bucket)| PlannedMerge::plan(*hour, name, bucket, effort)),
+                );
             }
             if merges.is_empty() {
                 return Ok(done);
             }
-            for round in cpu::batches(merges, ROUND_BYTES, Merge::footprint) {
+            for round in cpu::batches(merges, ROUND_BYTES, PlannedMerge::footprint) {
                 let hours: Vec<_> = round.iter().map(|merge| (merge.hour, merge.experiment.clone())).collect();
                 let published = self.merge_round(&snapshot, round).await?;
+                tracing::debug!(
+                    stream = self.name(),
+                    planned = hours.len(),
+                    published = published.len(),
+                    "merged buckets"
+                );
                 let merged: BTreeSet<_> = published.iter().map(|merge| (merge.hour, &merge.experiment)).collect();
-                // Whoever changed those hours is looking after them.
+                // A merge was not published because another process changed its hour. That process will compact the
+                // hour.
                 raced.extend(
                     hours.iter().filter(|(hour, name)| !merged.contains(&(*hour, name))).map(|(hour, _)| *hour),
                 );
@@ -69,26 +81,26 @@ impl Stream {
     }
 
     /// Returns the merges that were published.
-    async fn merge_round(&self, snapshot: &Snapshot, merges: Vec<Merge>) -> Result<Vec<Merge>> {
+    async fn merge_round(&self, snapshot: &StreamSnapshot, merges: Vec<PlannedMerge>) -> Result<Vec<PlannedMerge>> {
         let staging = Staging::new(&snapshot.root, self.store.now_millis());
-        let life = snapshot.root.life;
+        let generation = snapshot.root.generation;
         let results: Vec<_> = stream::iter(merges)
-            .map(|merge| self.merged(life, staging, merge))
+            .map(|merge| self.run_merge(generation, staging, merge))
             .buffer_unordered(cpu::workers() + 1)
             .try_collect()
             .await?;
-        let (merged, uploads): (Vec<Merged>, Vec<Upload>) = results.into_iter().flatten().unzip();
-        // In one batch, since a small cell takes less time to merge than a write to be acknowledged.
+        let (merged, uploads): (Vec<WrittenMerge>, Vec<Upload>) = results.into_iter().flatten().unzip();
+        // All are written in one batch, because merging a small bucket is quicker than waiting for a write.
         staging.write(&*self.store, Upload(uploads.into_iter().flat_map(|upload| upload.0).collect())).await?;
 
         let hours: BTreeSet<i64> = merged.iter().map(|merged| merged.inputs.hour).collect();
         let mut applied = Vec::new();
-        let apply = |stream: &mut Snapshot| {
+        let apply = |stream: &mut StreamSnapshot| {
             let publishable = staging.check(&stream.root).is_ok();
             applied = merged.iter().map(|merged| publishable && merged.apply(stream)).collect();
             Ok(())
         };
-        self.commit(Parts { hours: &|hour, _| hours.contains(&hour), ..Parts::NONE }, apply).await?;
+        self.commit(ReadSet { hours: &|hour, _| hours.contains(&hour), ..ReadSet::NONE }, apply).await?;
 
         let (mut published, mut unused) = (Vec::new(), Vec::new());
         for (merged, applied) in merged.into_iter().zip(applied) {
@@ -102,16 +114,24 @@ impl Stream {
         Ok(published)
     }
 
-    /// `None` if an input is gone.
-    async fn merged(&self, life: Life, staging: Staging, inputs: Merge) -> Result<Option<(Merged, Upload)>> {
+    /// Reads the inputs and computes the outputs. `None` if an input is gone.
+    async fn run_merge(
+        &self,
+        generation: Generation,
+        staging: Staging,
+        inputs: PlannedMerge,
+    ) -> Result<Option<(WrittenMerge, Upload)>> {
         let store = &*self.store;
-        let Some(pages) = storage::read_pages(store, life, &inputs.segments, None).await? else { return Ok(None) };
-        let Some(sums) = storage::read_counters(store, life, &[&inputs.counters]).await? else { return Ok(None) };
+        let Some(pages) = storage::read_pages(store, generation, &inputs.segments, None).await? else {
+            return Ok(None);
+        };
+        let Some(sums) = storage::read_counters(store, generation, &[&inputs.counters]).await? else { return Ok(None) };
         let mut upload = Upload::default();
-        let mut merged = Merged { segment: None, counters: None, inputs };
+        let mut merged = WrittenMerge { segment: None, counters: None, inputs };
         let hour = merged.inputs.hour;
         if !merged.inputs.counters.is_empty() {
-            merged.counters = Some(staging.add(&mut upload, Some(hour), sums.iter().map(format::seal).collect()));
+            merged.counters =
+                Some(staging.add(&mut upload, Some(hour), sums.into_iter().map(formats::counters::encode).collect()));
         }
         if !pages.is_empty() {
             let (segments, (records, width)) = (merged.inputs.segments.clone(), merged.inputs.shape());
@@ -119,7 +139,9 @@ impl Stream {
                 let mut rows = Rows::with_capacity(width, records);
                 for (pages, segment) in pages.into_iter().zip(segments) {
                     if pages.features().any(|feature| feature as usize >= 64 * width) {
-                        return Err(crate::format::damaged("a segment has more features than its manifest says"));
+                        return Err(
+                            formats::page::ENVELOPE.damaged("a segment has more features than its manifest says")
+                        );
                     }
                     segment::decode_into(&mut rows, &pages, segment.records);
                 }
@@ -131,10 +153,11 @@ impl Stream {
     }
 }
 
-impl Merge {
-    fn plan(hour: i64, experiment: &str, cell: &Cell, effort: Effort) -> Option<Self> {
-        let segments = policy::segments_to_merge(cell, effort);
-        let counters = if policy::should_merge_counters(cell, effort) { cell.counters.clone() } else { Vec::new() };
+impl PlannedMerge {
+    fn plan(hour: i64, experiment: &str, bucket: &HourBucket, effort: MergeEffort) -> Option<Self> {
+        let segments = merge_policy::segments_to_merge(bucket, effort);
+        let counters =
+            if merge_policy::should_merge_counters(bucket, effort) { bucket.counters.clone() } else { Vec::new() };
         (segments.len() + counters.len() > 0).then(|| Self { hour, experiment: experiment.into(), segments, counters })
     }
 
@@ -150,19 +173,20 @@ impl Merge {
     }
 }
 
-impl Merged {
-    fn apply(&self, stream: &mut Snapshot) -> bool {
-        let Merge { hour, experiment, segments, counters } = &self.inputs;
-        let Some(cell) = stream.hours.get_mut(hour).and_then(|manifest| manifest.get_mut(experiment)) else {
+impl WrittenMerge {
+    /// Puts the outputs in place of the inputs, if those are all still there. Says whether it did.
+    fn apply(&self, stream: &mut StreamSnapshot) -> bool {
+        let PlannedMerge { hour, experiment, segments, counters } = &self.inputs;
+        let Some(bucket) = stream.hours.get_mut(hour).and_then(|manifest| manifest.get_mut(experiment)) else {
             return false;
         };
-        let intact = segments.iter().all(|segment| cell.segments.contains(segment))
-            && counters.iter().all(|counters| cell.counters.contains(counters));
+        let intact = segments.iter().all(|segment| bucket.segments.contains(segment))
+            && counters.iter().all(|counters| bucket.counters.contains(counters));
         if intact {
-            cell.segments.retain(|segment| !segments.contains(segment));
-            cell.segments.extend(self.segment);
-            cell.counters.retain(|other| !counters.contains(other));
-            cell.counters.extend(self.counters);
+            bucket.segments.retain(|segment| !segments.contains(segment));
+            bucket.segments.extend(self.segment);
+            bucket.counters.retain(|other| !counters.contains(other));
+            bucket.counters.extend(self.counters);
         }
         intact
     }

@@ -1,7 +1,8 @@
 //! Deleting what killed writers staged but never published.
 //!
-//! The sweep first moves the root's fence, after which no object from before it can be published. Whatever is then
-//! unnamed is garbage for good, even if its writer was only paused.
+//! A staged object may also belong to a writer that is only slow. So the sweep first raises the root's fence, and no
+//! object created before the fence can be published any more. Any such object that the stream does not name is then
+//! garbage for good.
 
 use std::collections::BTreeSet;
 
@@ -10,56 +11,60 @@ use kvstore_api::{DeleteRequest, ListRequest};
 use stats_core::Result;
 
 use crate::Stream;
+use crate::formats::versions::{ANY_OBJECT, refuse_newer};
 use crate::storage::objects::{self, DATASET};
-use crate::storage::{FileMark, Life, Object, Parts, Snapshot, seconds};
+use crate::storage::{FileMark, Generation, ObjectRef, ReadSet, StreamSnapshot, seconds};
 
 /// How long a writer may take from staging to publishing.
 const GRACE_SECONDS: u64 = 6 * 3600;
+/// A stream is swept at most this often.
 const INTERVAL_SECONDS: u64 = 3600;
-/// In each of the 256 lists of files.
+/// How many pieces of garbage are read at once to look at their versions.
+const GARBAGE_AT_ONCE: usize = 128;
+/// How many files whose hours have all expired are remembered in each of the 256 lists of files.
 const EXPIRED_FILES_KEPT: usize = 1000;
 
 impl Stream {
-    pub(super) async fn sweep(&self, snapshot: &Snapshot) -> Result<()> {
-        self.erase_ended_lives(&snapshot.root.ended).await?;
-        let (life, swept) = (snapshot.root.life, snapshot.root.swept);
+    pub(super) async fn sweep(&self, snapshot: &StreamSnapshot) -> Result<()> {
+        self.erase_generations(&snapshot.root.deleted_generations).await?;
+        let (generation, swept) = (snapshot.root.generation, snapshot.root.swept);
         let fence = seconds(snapshot.now).saturating_sub(GRACE_SECONDS);
         if fence < swept + INTERVAL_SECONDS {
             return Ok(());
         }
-        let raise_fence = |stream: &mut Snapshot| {
+        let raise_fence = |stream: &mut StreamSnapshot| {
             stream.root.fence = stream.root.fence.max(fence);
             let oldest = *stream.window().start();
             stream.files.values_mut().for_each(|marks| forget_expired(marks, oldest));
             Ok(())
         };
-        self.commit(Parts { files: &|_| true, ..Parts::NONE }, raise_fence).await?;
+        self.commit(ReadSet { files: &|_| true, ..ReadSet::NONE }, raise_fence).await?;
 
-        let mut request = ListRequest::new(DATASET, life.prefix());
-        request.start_after = Some(life.keys_from(swept).into());
+        let mut request = ListRequest::new(DATASET, generation.prefix());
+        request.start_after = Some(generation.keys_from(swept).into());
         while request.start_after.is_some() {
             let page = self.store.list(request.clone()).await?;
-            let end = life.keys_from(fence);
+            let end = generation.keys_from(fence);
             let keys: Vec<_> = page.keys.iter().take_while(|key| key[..] < *end.as_bytes()).collect();
             request.start_after = page.next.filter(|_| keys.len() == page.keys.len());
-            let listed = keys.into_iter().filter_map(|key| Object::from_key(key)).collect();
-            self.delete_unnamed(life, listed).await?;
+            let listed = keys.into_iter().filter_map(|key| ObjectRef::from_key(key)).collect();
+            self.delete_unnamed(generation, listed).await?;
         }
-        let finish = |stream: &mut Snapshot| {
-            if stream.root.life == life {
+        let finish = |stream: &mut StreamSnapshot| {
+            if stream.root.generation == generation {
                 stream.root.swept = stream.root.swept.max(fence);
             }
             Ok(())
         };
-        self.commit(Parts::NONE, finish).await.map(drop)
+        self.commit(ReadSet::NONE, finish).await.map(drop)
     }
 
-    async fn delete_unnamed(&self, life: Life, mut listed: Vec<Object>) -> Result<()> {
-        let hours: BTreeSet<i64> = listed.iter().filter_map(Object::millis).collect();
-        let stream = self.snapshot(Parts { hours: &|hour, _| hours.contains(&hour), ..Parts::NONE }).await?;
+    async fn delete_unnamed(&self, generation: Generation, mut listed: Vec<ObjectRef>) -> Result<()> {
+        let hours: BTreeSet<i64> = listed.iter().filter_map(ObjectRef::millis).collect();
+        let stream = self.snapshot(ReadSet { hours: &|hour, _| hours.contains(&hour), ..ReadSet::NONE }).await?;
         let root = &stream.root;
         let named: HashSet<u64> =
-            (stream.hours.values().flat_map(|hour| hour.values()).flat_map(|cell| cell.objects()))
+            (stream.hours.values().flat_map(|hour| hour.values()).flat_map(|bucket| bucket.objects()))
                 .chain(root.hours.values().map(|entry| entry.manifest))
                 .chain(root.files.values().copied())
                 .chain(root.names)
@@ -69,13 +74,32 @@ impl Stream {
         listed.retain(|object| object.millis().is_none_or(|hour| stream.window().contains(&hour)));
         listed.retain(|object| !named.contains(&object.id));
         listed.sort_by_key(|object| object.parts);
-        let whole: HashMap<u64, Object> = listed.into_iter().map(|object| (object.id, object)).collect();
-        objects::delete(&*self.store, life, &Vec::from_iter(whole.into_values())).await
+        let whole: HashMap<u64, ObjectRef> = listed.into_iter().map(|object| (object.id, object)).collect();
+        for garbage in Vec::from_iter(whole.into_values()).chunks(GARBAGE_AT_ONCE) {
+            self.delete_unless_newer(generation, garbage).await?;
+        }
+        Ok(())
     }
 
-    pub(super) async fn erase_ended_lives(&self, ended: &[Life]) -> Result<()> {
-        for life in ended {
-            let mut request = ListRequest::new(DATASET, life.prefix());
+    /// This release cannot know how a newer one uses its objects, so it leaves them alone even if nothing names them.
+    async fn delete_unless_newer(&self, generation: Generation, garbage: &[ObjectRef]) -> Result<()> {
+        // The last part is the one that was listed. A killed writer may not have written the others.
+        let last_parts: Vec<_> = garbage.iter().map(|object| (*object, object.parts - 1)).collect();
+        let mut known = Vec::new();
+        for (object, bytes) in garbage.iter().zip(objects::get(&*self.store, generation, &last_parts).await?) {
+            if bytes.is_none_or(|bytes| refuse_newer(ANY_OBJECT, &bytes).is_ok()) {
+                known.push(*object);
+            }
+        }
+        let newer = garbage.len() - known.len();
+        tracing::debug!(stream = self.name(), deleted = known.len(), newer, "swept objects that were never published");
+        objects::delete(&*self.store, generation, &known).await
+    }
+
+    /// Deletes every object of these generations, which belonged to the stream before it was deleted.
+    pub(super) async fn erase_generations(&self, deleted: &[Generation]) -> Result<()> {
+        for generation in deleted {
+            let mut request = ListRequest::new(DATASET, generation.prefix());
             loop {
                 let page = self.store.list(request.clone()).await?;
                 let deletes = page.keys.into_iter().map(|key| DeleteRequest::new(DATASET, key)).collect();
@@ -85,18 +109,20 @@ impl Stream {
                     break;
                 }
             }
-            let forget = |stream: &mut Snapshot| {
-                stream.root.ended.retain(|other| other != life);
+            let forget = |stream: &mut StreamSnapshot| {
+                stream.root.deleted_generations.retain(|other| other != generation);
                 Ok(())
             };
-            self.commit(Parts::NONE, forget).await?;
+            self.commit(ReadSet::NONE, forget).await?;
         }
         Ok(())
     }
 }
 
-/// A folder that is ingested again and again still has its old files, which would be refused as too old if they looked
-/// new. So the last of them are remembered, as files whose hours a longer retention would let in again.
+/// Forgets all but the newest of the files whose hours have all expired.
+///
+/// Some are remembered because a folder that is ingested again and again still has its old files. If they looked new,
+/// they would be refused as too old. Their hours become a gap, so that a longer retention lets them in again.
 fn forget_expired(marks: &mut Vec<FileMark>, oldest_hour: i64) {
     let is_expired = |mark: &FileMark| *mark.hours.end() < oldest_hour;
     let surplus = marks.iter().filter(|mark| is_expired(mark)).count().saturating_sub(EXPIRED_FILES_KEPT);
@@ -110,9 +136,14 @@ mod tests {
 
     #[test]
     fn only_the_last_expired_files_are_remembered() {
-        let mark = |hour: i64| {
-            let (head, len, hash, opening, gaps, grown) = Default::default();
-            FileMark { head, len, hash, opening, hours: hour..=hour, gaps, grown }
+        let mark = |hour: i64| FileMark {
+            head: 0,
+            len: 0,
+            hash: 0,
+            opening: Vec::new(),
+            hours: hour..=hour,
+            gaps: Vec::new(),
+            grown: false,
         };
         let mut marks: Vec<_> = (0..1500).map(mark).collect();
         forget_expired(&mut marks, 1200);

@@ -69,6 +69,10 @@ async fn a_stream_lists_its_names_and_an_unknown_one_is_an_error() {
     let (total, features) = harness.stream.feature_totals(all).await.unwrap();
     assert_eq!((total.all(), features[0].1.all(), features[1].1.all()), (7, 4, 0));
 
+    let typed = Query { experiments: vec![" B".into()], ..Query::parse(["age"]).unwrap() };
+    let rows = harness.stream.query(&typed).await.unwrap();
+    assert_eq!(rows.iter().map(|row| &*row.experiment).collect::<Vec<_>>(), ["b"]);
+
     let error = harness.stream.query(&Query::parse(["never|aeg"]).unwrap()).await.unwrap_err();
     assert_eq!(error.to_string(), r#"there is no feature named "aeg"; did you mean "age"?"#);
     let query = Query { experiments: vec!["bb".into()], ..Query::parse(["age"]).unwrap() };

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use stats_core::time::format_minute;
 use stats_core::{Error, Hint, Result};
 
 use super::super::dictionary::Dictionary;
@@ -12,7 +13,7 @@ use super::super::{IngestOptions, IngestReport};
 use super::input::{Format, Input, Opening};
 use super::marks::{self, Recognition};
 use super::source::{Consumed, Resume, Source, unreadable};
-use crate::storage::{FileMark, Parts, Snapshot};
+use crate::storage::{FileMark, ReadSet, StreamSnapshot};
 use crate::{Stream, cpu};
 
 /// A file that is refused anyway is not read beyond this many bad records.
@@ -38,7 +39,7 @@ impl Addition {
         self.head as u8
     }
 
-    pub(super) fn record(&self, stream: &mut Snapshot) -> Result<()> {
+    pub(super) fn record(&self, stream: &mut StreamSnapshot) -> Result<()> {
         if marks_with(self.head, stream) != self.seen {
             return Err(Error::conflict(format!("other processes keep ingesting {} first", self.name)));
         }
@@ -49,7 +50,7 @@ impl Addition {
     }
 }
 
-fn marks_with(head: u64, stream: &Snapshot) -> Vec<FileMark> {
+fn marks_with(head: u64, stream: &StreamSnapshot) -> Vec<FileMark> {
     stream.files.get(&(head as u8)).into_iter().flatten().filter(|mark| mark.head == head).cloned().collect()
 }
 
@@ -73,7 +74,8 @@ impl FileReader {
             return Ok(None);
         }
         let head = opening.head;
-        let snapshot = self.stream.snapshot(Parts { files: &|shard| shard == head as u8, ..Parts::NAMES }).await?;
+        let snapshot =
+            self.stream.snapshot_for_writing(ReadSet { files: &|shard| shard == head as u8, ..ReadSet::NAMES }).await?;
         let (seen, window) = (marks_with(head, &snapshot), snapshot.window());
         let (old, has_more) = self.recognize(name, &input, &opening, &seen).await?;
         let resume =
@@ -178,10 +180,9 @@ impl FileReader {
             ));
         }
         if let Some(example) = intake.outside.as_ref().map(|hours| *hours.start()) {
-            let time =
-                chrono::DateTime::from_timestamp_millis(example).map_or(example.to_string(), |time| time.to_string());
+            let time = format_minute(example);
             causes.push(format!(
-                "records older than the store's retention: {at_least}{}, the oldest in the hour of {time}",
+                "records older than the store's retention: {at_least}{}, the oldest in the hour of {time} UTC",
                 intake.tally.outside_retention
             ));
         }

@@ -133,6 +133,6 @@ fn text_format(start: &[u8], fields: &Fields) -> Result<(Format, Range<usize>), 
         "it is not JSON Lines or Parquet, and as CSV it has no header with the column {:?} for the time \
          (it starts {:?}); name the time field",
         fields.time,
-        names::shortened(&String::from_utf8_lossy(first_text))
+        names::excerpt(&String::from_utf8_lossy(first_text))
     ))
 }

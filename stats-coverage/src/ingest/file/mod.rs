@@ -24,8 +24,8 @@ use self::source::unreadable;
 use super::writer::Writer;
 use super::{Ingest, IngestOptions};
 use crate::cpu;
-use crate::storage::Snapshot;
-use crate::upkeep::policy::Effort;
+use crate::storage::StreamSnapshot;
+use crate::storage::merge_policy::MergeEffort;
 
 /// How often to start a file again when another process publishes part of it first.
 const ATTEMPTS: usize = 5;
@@ -184,7 +184,7 @@ impl Ingest {
 
     async fn publish(&mut self, mut writer: Writer, additions: Vec<Addition>) -> Result<()> {
         let shards: Vec<_> = additions.iter().map(Addition::shard).collect();
-        let advance = |stream: &mut Snapshot| additions.iter().try_for_each(|addition| addition.record(stream));
+        let advance = |stream: &mut StreamSnapshot| additions.iter().try_for_each(|addition| addition.record(stream));
         writer.publish(&shards, self.options.keep_millis, advance).await?;
         let compactions = self.report.files / FILES_BETWEEN_COMPACTIONS;
         for Addition { name, tally, waiting_line, .. } in additions {
@@ -198,7 +198,7 @@ impl Ingest {
             *if tally == Default::default() { &mut self.report.files_unchanged } else { &mut self.report.files } += 1;
         }
         if self.report.files / FILES_BETWEEN_COMPACTIONS > compactions {
-            self.stream.tidy(Effort::Light, &BTreeSet::new()).await?;
+            self.stream.maintain(MergeEffort::Light, &BTreeSet::new()).await?;
         }
         Ok(())
     }

@@ -27,7 +27,7 @@ use super::intake::{Intake, Job};
 use super::parse::JsonParsers;
 use super::rejects::Place;
 use crate::cpu;
-use crate::storage::{KafkaMark, Life, Parts, Snapshot};
+use crate::storage::{Generation, KafkaMark, ReadSet, StreamSnapshot};
 
 const PIECE_BYTES: usize = 1 << 20;
 const PIECE_MESSAGES: usize = 8192;
@@ -43,7 +43,7 @@ impl Ingest {
     /// Malformed records do not stop it, and unless it is to stop at the end, it waits out outages of broker and store.
     pub async fn kafka(&mut self, source: KafkaSource, stop: impl Future<Output = ()>) -> Result<()> {
         // The root must exist first, so that all ingesters of a new stream agree on the group's name.
-        let snapshot = self.stream.commit(Parts::NAMES, |_| Ok(())).await?;
+        let snapshot = self.stream.commit(ReadSet::NAMES, |_| Ok(())).await?;
         let (ingest, runtime) = (self.clone(), Handle::current());
         // The consumer runs while this is held, so it also stops when this future is dropped.
         let running = Arc::new(());
@@ -85,7 +85,7 @@ enum Event {
 struct Session {
     ingest: Ingest,
     runtime: Handle,
-    life: Life,
+    generation: Generation,
     client: Client,
     intake: Intake,
     parsers: JsonParsers,
@@ -103,10 +103,10 @@ struct Session {
 }
 
 impl Session {
-    fn start(ingest: Ingest, source: KafkaSource, snapshot: &Snapshot, runtime: Handle) -> Result<Self> {
-        let life = snapshot.root.life;
+    fn start(ingest: Ingest, source: KafkaSource, snapshot: &StreamSnapshot, runtime: Handle) -> Result<Self> {
+        let generation = snapshot.root.generation;
         // Streams of one name in two stores must not share out the partitions between them.
-        let group = format!("featwatch-{}-{:016x}", ingest.stream.name(), life.0);
+        let group = format!("featwatch-{}-{:016x}", ingest.stream.name(), generation.0);
         let intake = Intake::endless(&ingest.stream, &ingest.options, &source.to_string(), snapshot);
         let client = Client::connect(source, &group)?;
         let (parsers, piece, parsing, cursors, waiting, restarted) = Default::default();
@@ -114,7 +114,7 @@ impl Session {
         Ok(Self {
             ingest,
             runtime,
-            life,
+            generation,
             client,
             intake,
             parsers,
@@ -299,11 +299,11 @@ impl Session {
             return Ok(false);
         }
         let moved: Vec<_> = self.cursors.iter_mut().flatten().filter(|(_, cursor)| cursor.has_news()).collect();
-        let advance = |stream: &mut Snapshot| {
+        let advance = |stream: &mut StreamSnapshot| {
             let marks = stream.root.offsets.entry(self.client.key.clone()).or_default();
             for (partition, cursor) in &moved {
                 let before = cursor.read.and_then(|read| marks.insert(**partition, read));
-                if before != cursor.stored || stream.root.life != self.life {
+                if before != cursor.stored || stream.root.generation != self.generation {
                     return Err(Error::conflict("another ingester has published these offsets"));
                 }
             }
@@ -343,15 +343,15 @@ impl Session {
 
     /// Starts fetching `partitions` from their stored offsets.
     fn assign(&mut self, partitions: Vec<i32>) -> Step {
-        let mut root = self.runtime.block_on(self.ingest.stream.snapshot(Parts::NONE))?.root;
-        if root.life != self.life {
+        let mut root = self.runtime.block_on(self.ingest.stream.snapshot(ReadSet::NONE))?.root;
+        if root.generation != self.generation {
             return Err(Error::conflict("the stream was deleted while it was being ingested").into());
         }
         let marks = root.offsets.remove(&self.client.key).unwrap_or_default();
         if let Some((vanished, mark)) = marks.range(self.client.partitions()? as i32..).next() {
             self.accept(*vanished, Some(*mark), &Break::Recreated)?;
             let (key, count) = (&self.client.key, *vanished);
-            self.runtime.block_on(self.ingest.stream.commit(Parts::NONE, |stream| {
+            self.runtime.block_on(self.ingest.stream.commit(ReadSet::NONE, |stream| {
                 stream.root.offsets.entry(key.clone()).or_default().split_off(&count);
                 Ok(())
             }))?;

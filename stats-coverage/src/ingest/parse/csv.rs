@@ -54,7 +54,9 @@ impl CsvHeader {
         let name = |cell| str::from_utf8(cell).map_err(|_| "the header is not UTF-8 text; save the file as UTF-8");
         // A quote after a space is not a quote to the reader.
         let unquoted = |name: &str| {
-            names::normalize(name.strip_prefix(" \"").and_then(|name| name.strip_suffix('"')).unwrap_or(name))
+            stats_core::names::normalize(
+                name.strip_prefix(" \"").and_then(|name| name.strip_suffix('"')).unwrap_or(name),
+            )
         };
         let names: Vec<String> = cells.iter().map(|cell| name(cell).map(unquoted)).collect::<Result<_, _>>()?;
         let roles: Vec<Role> = names.iter().map(|name| fields.role_of(name)).collect();
@@ -62,7 +64,7 @@ impl CsvHeader {
         let mut seen = HashSet::default();
         for (index, (name, role)) in names.iter().zip(&roles).enumerate().filter(|(_, (name, _))| !name.is_empty()) {
             if !seen.insert(name) || (*role != Role::Feature && column(*role) != Some(index)) {
-                return Err(format!("the header has the column {:?} twice", names::shortened(name)));
+                return Err(format!("the header has the column {:?} twice", names::excerpt(name)));
             }
         }
         let (time, experiment, label) =

@@ -1,12 +1,16 @@
-//! The spellings of times and labels.
+//! The spellings of times and labels in records.
+//!
+//! A record's time is stricter than one that a user types: it needs a zone, because nobody is there to confirm a guess.
+
+use stats_core::time::parse_zoned;
 
 use crate::{Label, names};
 
-/// As seconds this is the year 5138, and as milliseconds 1973.
+/// A smaller number is epoch seconds. As seconds this one would be in the year 5138, and as milliseconds it is in 1973.
 const FIRST_MILLIS: i64 = 100_000_000_000;
 
 fn shown(text: &[u8]) -> String {
-    format!("{:?}", names::shortened(&String::from_utf8_lossy(text)))
+    format!("{:?}", names::excerpt(&String::from_utf8_lossy(text)))
 }
 
 #[inline]
@@ -28,7 +32,7 @@ pub(super) fn time(text: &[u8], field: &str) -> Result<i64, String> {
         return Err(no_time(field));
     }
     let parsed = (trimmed.parse().ok().map(integer_time))
-        .or_else(|| Some(trimmed.parse::<chrono::DateTime<chrono::FixedOffset>>().ok()?.timestamp_millis()))
+        .or_else(|| parse_zoned(trimmed))
         .or_else(|| float_time(trimmed.parse().ok()?));
     parsed.ok_or_else(|| {
         format!(

@@ -1,11 +1,11 @@
-//! Which segments and counters of a cell are worth merging.
+//! Which segments and counters of a bucket are worth merging.
 
+use super::catalog::{HourBucket, SegmentRef};
 use crate::segment::capacity;
-use crate::storage::{Cell, StoredSegment};
 
 /// How much rewriting a merge may cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Effort {
+pub(crate) enum MergeEffort {
     /// For an hour that is still receiving records: merge only many segments of a like size.
     Light,
     /// Merge unless a large segment would be rewritten for a few late records.
@@ -14,15 +14,15 @@ pub(crate) enum Effort {
     Full,
 }
 
-/// The segments to merge into one next; none or at least two.
-pub(crate) fn segments_to_merge(cell: &Cell, effort: Effort) -> Vec<StoredSegment> {
+/// The segments to merge next. There are either none or at least two.
+pub(crate) fn segments_to_merge(bucket: &HourBucket, effort: MergeEffort) -> Vec<SegmentRef> {
     let (fewest, max_imbalance) = match effort {
-        Effort::Light => (8, 0.5),
-        Effort::Normal => (2, 8.0),
-        Effort::Full => (2, f64::INFINITY),
+        MergeEffort::Light => (8, 0.5),
+        MergeEffort::Normal => (2, 8.0),
+        MergeEffort::Full => (2, f64::INFINITY),
     };
-    let mut segments = cell.segments.clone();
-    segments.sort_by_key(StoredSegment::len);
+    let mut segments = bucket.segments.clone();
+    segments.sort_by_key(SegmentRef::len);
     let (mut records, mut width, mut chosen) = (0, 0, 0);
     for (index, segment) in segments.iter().enumerate() {
         width = segment.width.max(width);
@@ -39,12 +39,13 @@ pub(crate) fn segments_to_merge(cell: &Cell, effort: Effort) -> Vec<StoredSegmen
     segments
 }
 
+/// A segment of up to this many records is small.
 const SMALL_RECORDS: f64 = 16_384.0;
 
-pub(crate) fn should_merge_counters(cell: &Cell, effort: Effort) -> bool {
-    cell.counters.len() >= if effort == Effort::Light { 8 } else { 2 }
+pub(crate) fn should_merge_counters(bucket: &HourBucket, effort: MergeEffort) -> bool {
+    bucket.counters.len() >= if effort == MergeEffort::Light { 8 } else { 2 }
 }
 
-pub(crate) fn is_tidy(cell: &Cell) -> bool {
-    !should_merge_counters(cell, Effort::Normal) && segments_to_merge(cell, Effort::Normal).is_empty()
+pub(crate) fn is_compacted(bucket: &HourBucket) -> bool {
+    !should_merge_counters(bucket, MergeEffort::Normal) && segments_to_merge(bucket, MergeEffort::Normal).is_empty()
 }

@@ -1,16 +1,18 @@
-//! One feature's bitmap in one segment: the fewest records that describe it, packed so that they are quick to read.
+//! One feature's bitmap in one segment, coded to be small and quick to read.
+//!
+//! Coding has two steps. A [`Marking`] describes the bitmap by marking as few records as possible. A [`Packing`] then
+//! writes those marks as bytes.
 
 use kvstore_api::Bytes;
-use serde::{Deserialize, Serialize};
 
 use super::nonzero_bytes;
 use super::positions::Positions;
 use crate::bits::{self, count_inline, vectorized};
 use crate::counts::FeatureId;
 
-/// Which records a column marks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Marks {
+/// Which records are marked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Marking {
     /// Those that have the feature.
     Present,
     /// Those that lack it.
@@ -22,22 +24,24 @@ pub(crate) enum Marks {
 }
 
 /// How the marks are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Packing {
+    /// As a plain bitmap.
     Words,
+    /// As a bitmap without its zero bytes.
     NonzeroBytes,
-    /// With their number.
+    /// As a list of this many positions.
     Positions(u32),
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Column {
-    pub marks: Marks,
+pub(crate) struct CodedBitmap {
+    pub marking: Marking,
     pub packing: Packing,
     pub bytes: Bytes,
 }
 
-impl Column {
+impl CodedBitmap {
     /// Codes the first `records` bits of `bitmap`, whose other bits are clear.
     pub(super) fn encode(
         bitmap: &[u64],
@@ -47,56 +51,56 @@ impl Column {
     ) -> Self {
         let present = bits::count(bitmap) as usize;
         let mut options = vec![
-            (present, Marks::Present),
-            (records - present, Marks::Absent),
-            (vectorized!(count_inline(run_edges(bitmap))) as usize + 1, Marks::Runs),
+            (present, Marking::Present),
+            (records - present, Marking::Absent),
+            (vectorized!(count_inline(run_edges(bitmap))) as usize + 1, Marking::Runs),
         ];
         if let Some((id, leader)) = leader {
             let differing = vectorized!(count_inline(bitmap.iter().zip(leader).map(|(a, b)| a ^ b)));
             // Reading a difference takes a second value, so it has to save more.
-            options.push((differing as usize * 3 / 2, Marks::DiffersFrom(id)));
+            options.push((differing as usize * 3 / 2, Marking::DiffersFrom(id)));
         }
-        let (weight, marks) = options.into_iter().min_by_key(|(weight, _)| *weight).unwrap_or((0, Marks::Present));
-        // With this many marks, few bytes are zero.
+        let (weight, marking) = options.into_iter().min_by_key(|(weight, _)| *weight).unwrap_or((0, Marking::Present));
+        // With this many marks few bytes are zero, so no packing would save space.
         if weight > records / 7 {
             let words: Vec<[u8; 8]> = bitmap.iter().map(|word| word.to_le_bytes()).collect();
-            return Self { marks: Marks::Present, packing: Packing::Words, bytes: words.into_flattened().into() };
+            return Self { marking: Marking::Present, packing: Packing::Words, bytes: words.into_flattened().into() };
         }
 
         scratch.clear();
-        match marks {
-            Marks::Present => scratch.extend(bitmap),
-            Marks::Absent => scratch.extend(bitmap.iter().map(|word| !word)),
-            Marks::Runs => {
+        match marking {
+            Marking::Present => scratch.extend(bitmap),
+            Marking::Absent => scratch.extend(bitmap.iter().map(|word| !word)),
+            Marking::Runs => {
                 scratch.extend(bitmap.first().map(|word| word ^ word << 1).into_iter().chain(run_edges(bitmap)))
             }
-            Marks::DiffersFrom(_) => {
+            Marking::DiffersFrom(_) => {
                 scratch.extend(bitmap.iter().zip(leader.map_or(bitmap, |(_, leader)| leader)).map(|(a, b)| a ^ b));
             }
         }
         bits::clear_tail(scratch, records);
         let count = bits::count(scratch) as usize;
-        // Positions are the smaller, but decoding one takes as long as reading several bytes.
+        // Positions take less space, but decoding one takes as long as reading several bytes.
         if count > records / 64 {
-            return Self { marks, packing: Packing::NonzeroBytes, bytes: nonzero_bytes::encode(scratch).into() };
+            return Self { marking, packing: Packing::NonzeroBytes, bytes: nonzero_bytes::encode(scratch).into() };
         }
         Self {
-            marks,
+            marking,
             packing: Packing::Positions(count as u32),
             bytes: Positions::new(count, records).encode(scratch).into(),
         }
     }
 
     pub(crate) fn leader(&self) -> Option<FeatureId> {
-        if let Marks::DiffersFrom(leader) = self.marks { Some(leader) } else { None }
+        if let Marking::DiffersFrom(leader) = self.marking { Some(leader) } else { None }
     }
 
     /// Writes the bitmap over `out`, which must hold the leader's if there is one. Bits past `records` are arbitrary.
     pub(super) fn decode(&self, records: usize, out: &mut [u64]) {
-        match self.marks {
-            Marks::Present | Marks::Runs => out.fill(0),
-            Marks::Absent => out.fill(!0),
-            Marks::DiffersFrom(_) => {}
+        match self.marking {
+            Marking::Present | Marking::Runs => out.fill(0),
+            Marking::Absent => out.fill(!0),
+            Marking::DiffersFrom(_) => {}
         }
         match self.packing {
             Packing::Words => vectorized!(for (word, bytes) in out.iter_mut().zip(self.bytes.as_chunks().0) {
@@ -105,7 +109,7 @@ impl Column {
             Packing::NonzeroBytes => nonzero_bytes::apply(&self.bytes, out),
             Packing::Positions(count) => vectorized!(Positions::new(count as usize, records).apply(&self.bytes, out)),
         }
-        if self.marks == Marks::Runs {
+        if self.marking == Marking::Runs {
             fill_runs(out);
         }
     }
@@ -117,7 +121,8 @@ fn run_edges(bitmap: &[u64]) -> impl Iterator<Item = u64> {
     bitmap.iter().zip(bitmap.get(1..).unwrap_or_default()).map(|(before, word)| word ^ (word << 1 | before >> 63))
 }
 
-/// Has each edge flip every bit after it: first within its word, then in the later words.
+/// Turns the edges of runs back into the runs. Each edge flips every later bit: first in its own word, then in the
+/// following words.
 fn fill_runs(edges: &mut [u64]) {
     vectorized!(for word in edges.iter_mut() {
         *word = [1, 2, 4, 8, 16, 32].into_iter().fold(*word, |word, shift| word ^ word << shift);
@@ -147,11 +152,11 @@ mod tests {
                 leader[record / 64] |= u64::from(leads) << (record % 64);
                 bitmap[record / 64] |= u64::from([marked, !marked, in_run, leads ^ marked][kind]) << (record % 64);
             }
-            let column = Column::encode(&bitmap, records, Some((0, &leader)), &mut Vec::new());
+            let column = CodedBitmap::encode(&bitmap, records, Some((0, &leader)), &mut Vec::new());
             column.decode(records, &mut leader);
             bits::clear_tail(&mut leader, records);
             assert_eq!(leader, bitmap, "{column:?}");
-            let coding = (column.marks, std::mem::discriminant(&column.packing));
+            let coding = (column.marking, std::mem::discriminant(&column.packing));
             used.extend((!used.contains(&coding)).then_some(coding));
         }
         assert_eq!(used.len(), 4 * 2 + 1, "{used:?}");
