@@ -64,7 +64,7 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
                     @if shown.is_empty() {
                         (empty("No pipeline matches", html! { a href="/" { "Show all" } }))
                     } @else {
-                        table.pipelines {
+                        .scroll { table.pipelines {
                             thead {
                                 tr {
                                     th { "Status" } th { "Pipeline" } th { "Newest data" }
@@ -72,7 +72,7 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
                                 }
                             }
                             tbody { @for pipeline in shown { (row(pipeline, survey.is_outline, now)) } }
-                        }
+                        } }
                     }
                 }
                 (pager)

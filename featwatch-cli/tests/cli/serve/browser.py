@@ -21,6 +21,41 @@ PAGES = [
     "/coverage?feature=ctr_7d%26item_ctr",
     "/incidents",
 ]
+# Stands in for a machine whose fonts are far wider than any that this one has.
+WIDEN_FONT = """() => {
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync("* { font-family: monospace !important; letter-spacing: .35em !important; }");
+  document.adoptedStyleSheets = [sheet];
+}"""
+# Stands in for other days and other data: shares and counts get long, and a long date sits at the end of each axis.
+LENGTHEN_FIGURES = r"""() => {
+  const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  while (texts.nextNode()) {
+    const text = texts.currentNode;
+    text.data = text.data.replace(/[\d.]+%/g, "0.000000000000001%").replace(/\d+(,\d{3})+/g, "888,888,888,888,888");
+    text.data = text.data.replace(/\d+ (min|h|day)\w*/g, "88,888 minutes");
+  }
+  for (const tick of document.querySelectorAll(".times > :last-child")) {
+    tick.setAttribute("x", "100%");
+    tick.style.display = "inline";
+    tick.querySelector("text").textContent = "2088-08-28 08:08";
+  }
+}"""
+# Lists what does not fit: the page itself, any element that sticks out of the window or its card, and a squeezed chart.
+# Only tables that scroll, and the insides of charts, may be cut off.
+MISFITS = """() => {
+  const { scrollWidth, clientWidth } = document.documentElement;
+  const misfits = scrollWidth > clientWidth ? [`the page is ${scrollWidth} px wide`] : [];
+  // In a narrow window, the table of pipelines must fit without scrolling.
+  const scrolling = innerWidth < 1000 ? ".scroll :not(.pipelines, .pipelines *)" : ".scroll *";
+  for (const element of document.querySelectorAll(`body *:not(${scrolling}, svg *, option, .brand span)`)) {
+    const box = element.getBoundingClientRect();
+    const limit = element.parentElement.closest(".card")?.getBoundingClientRect().right ?? clientWidth;
+    const isSqueezed = element.matches(".plot") && box.width < 80;
+    if (box.right > limit + 0.5 || box.left < -0.5 || isSqueezed) misfits.push(element.outerHTML.slice(0, 80));
+  }
+  return misfits;
+}"""
 expect.set_options(timeout=60_000)
 
 
@@ -62,6 +97,22 @@ class Dashboard(unittest.TestCase):
                             expect(page.locator(".tip b").first).to_have_text(re.compile(r"\d"))
                             self.assertGreater(plot.locator(".times text").count(), 2)
                         self.assertTrue(self.download(page))
+
+    def test_no_font_or_figure_makes_a_page_wider_than_its_window(self):
+        table = urlencode({"name": NAME})
+        awkward_pages = ["/", f"/table?{table}", "/table?name=wide", f"/column?{table}&{urlencode({'table': NAME})}"]
+        awkward_pages += ["/coverage", "/coverage?feature=plain", "/incidents"]
+        for origin, paths in [(DEMO, PAGES), (AWKWARD, awkward_pages)]:
+            page = self.visit(origin, "/")
+            for path in paths:
+                self.assertTrue(page.goto(path).ok)
+                for change, script in [("none", "0"), ("figures", LENGTHEN_FIGURES), ("figures and font", WIDEN_FONT)]:
+                    page.evaluate(script)
+                    # The layout changes at 760 and 1,000 px, so those are the tightest fits of the wider ones.
+                    for width in [320, 340, 760, 1000]:
+                        with self.subTest(path=path, change=change, width=width):
+                            page.set_viewport_size({"width": width, "height": 800})
+                            self.assertFalse(page.evaluate(MISFITS))
 
     def test_the_overview_is_worst_first_and_its_search_has_a_url(self):
         page = self.visit(DEMO, "/")
