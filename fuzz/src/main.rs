@@ -1,6 +1,9 @@
-//! Runs the target that `FUZZ_TARGET` names, after writing its seeds into the working folder.
+//! Runs the target that `FUZZ_TARGET` names under libFuzzer.
+//!
+//! If `FUZZ_CORPUS` names a folder, the target's seeds are first written into it. They are written nowhere else.
 #![no_main]
 
+use std::path::Path;
 use std::sync::LazyLock;
 use std::{env, fs};
 
@@ -12,10 +15,16 @@ static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     target.unwrap_or_else(|| panic!("choose a target from {:?}", TARGETS.map(|target| target.name)))
 });
 
+fn write_seeds(corpus: &Path) {
+    for (number, seed) in (TARGET.seeds)().into_iter().enumerate() {
+        fs::write(corpus.join(format!("seed-{number}")), seed).expect("the corpus can be written");
+    }
+}
+
 libfuzzer_sys::fuzz_target!(
     init: {
-        for (number, seed) in (TARGET.seeds)().into_iter().enumerate() {
-            fs::write(format!("seed-{number}"), seed).expect("the corpus can be written");
+        if let Some(corpus) = env::var_os("FUZZ_CORPUS").filter(|corpus| !corpus.is_empty()) {
+            write_seeds(corpus.as_ref());
         }
     },
     |input: &[u8]| {
