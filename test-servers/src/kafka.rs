@@ -55,7 +55,7 @@ impl Kafka {
             broker.arg(settings);
             Ok(broker)
         })?;
-        server.wait_until(|server| starts(server) > 0)?;
+        server.wait_until(|server| start_count(server) > 0)?;
         Ok(Self {
             address: format!("127.0.0.1:{plain}"),
             secure_address: format!("127.0.0.1:{secure}"),
@@ -66,13 +66,14 @@ impl Kafka {
 
     /// Kills the broker if it runs, and starts it again with its topics.
     pub fn restart(&mut self) -> Result<()> {
-        let before = starts(&self.server);
+        let before = start_count(&self.server);
         self.server.restart()?;
-        self.server.wait_until(|server| starts(server) > before)
+        self.server.wait_until(|server| start_count(server) > before)
     }
 }
 
-fn starts(server: &Server) -> usize {
+/// How often the broker has finished starting.
+fn start_count(server: &Server) -> usize {
     server.log().matches("Kafka Server started").count()
 }
 

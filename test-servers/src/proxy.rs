@@ -1,3 +1,5 @@
+//! A proxy that stands for a bad network between a client and a test server.
+
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::sync::atomic::Ordering::SeqCst;
@@ -12,11 +14,12 @@ use anyhow::Result;
 #[derive(Debug)]
 pub struct Proxy {
     port: u16,
-    state: Arc<State>,
+    state: Arc<ProxyState>,
 }
 
+/// The faults that are switched on, and the counts of what has passed. All connections share it.
 #[derive(Debug, Default)]
-struct State {
+struct ProxyState {
     reply_bytes: AtomicU64,
     /// The value of `reply_bytes` at which to cut a connection; 0 for never.
     cut_at: AtomicU64,
@@ -87,31 +90,47 @@ impl Drop for Proxy {
     }
 }
 
-fn relay(client: TcpStream, target: u16, state: &Arc<State>) -> io::Result<()> {
+/// Connects a client to the target, and starts the threads that carry its traffic.
+fn relay(client: TcpStream, target: u16, state: &Arc<ProxyState>) -> io::Result<()> {
     let server = TcpStream::connect((Ipv4Addr::LOCALHOST, target))?;
     [&client, &server].iter().try_for_each(|stream| stream.set_nodelay(true))?;
-    let ends = Arc::new([client, server]);
+    let connection = Arc::new(Connection { client, server, state: state.clone() });
     let (send, replies) = mpsc::channel::<(Instant, Vec<u8>)>();
-    let close = |ends: &[TcpStream; 2]| ends.iter().for_each(|end| _ = end.shutdown(Shutdown::Both));
 
-    let both = ends.clone();
-    let shared = state.clone();
+    let upstream = connection.clone();
     spawn(move || {
-        pump(&both[0], &shared, |bytes| (&both[1]).write_all(bytes).is_ok());
-        close(&both);
+        pump(&upstream.client, &upstream.state, |bytes| (&upstream.server).write_all(bytes).is_ok());
+        upstream.close();
     });
-    let both = ends.clone();
-    let shared = state.clone();
-    spawn(move || pump(&both[1], &shared, |bytes| send.send((Instant::now(), bytes.to_vec())).is_ok()));
-    let state = state.clone();
+    // One thread reads replies and another delivers them, so that the delays of several replies do not add up.
+    let downstream = connection.clone();
     spawn(move || {
-        let _ = replies.iter().try_for_each(|(arrived, bytes)| state.deliver(arrived, &bytes, &ends[0]));
-        close(&ends);
+        pump(&downstream.server, &downstream.state, |bytes| send.send((Instant::now(), bytes.to_vec())).is_ok());
+    });
+    spawn(move || {
+        let Connection { client, state, .. } = &*connection;
+        let _ = replies.iter().try_for_each(|(arrived, bytes)| state.deliver(arrived, &bytes, client));
+        connection.close();
     });
     Ok(())
 }
 
-fn pump(mut from: &TcpStream, state: &State, mut forward: impl FnMut(&[u8]) -> bool) {
+struct Connection {
+    client: TcpStream,
+    server: TcpStream,
+    state: Arc<ProxyState>,
+}
+
+impl Connection {
+    fn close(&self) {
+        // Either fails only if that end is closed already.
+        let _ = self.client.shutdown(Shutdown::Both);
+        let _ = self.server.shutdown(Shutdown::Both);
+    }
+}
+
+/// Passes what it reads to `forward`, until the stream ends, `forward` returns false, or the proxy is taken down.
+fn pump(mut from: &TcpStream, state: &ProxyState, mut forward: impl FnMut(&[u8]) -> bool) {
     let mut buffer = vec![0; 64 << 10];
     while let Ok(length @ 1..) = from.read(&mut buffer) {
         if state.is_down.load(SeqCst) || !forward(&buffer[..length]) {
@@ -120,7 +139,8 @@ fn pump(mut from: &TcpStream, state: &State, mut forward: impl FnMut(&[u8]) -> b
     }
 }
 
-impl State {
+impl ProxyState {
+    /// Sends a reply to the client, after any delay and stall. It fails if the connection is to be cut within the reply.
     fn deliver(&self, arrived: Instant, bytes: &[u8], mut client: &TcpStream) -> io::Result<()> {
         sleep(Duration::from_millis(self.delay_millis.load(SeqCst)).saturating_sub(arrived.elapsed()));
         while self.is_stalled.load(SeqCst) {

@@ -1,3 +1,5 @@
+//! Starts a server process, and makes sure that it does not outlive the test.
+
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
@@ -38,6 +40,7 @@ pub struct Server {
 #[derive(Debug)]
 struct Running {
     process: Child,
+    /// A shell that ends the server and deletes its folder if this process dies first.
     watchdog: Child,
 }
 

@@ -23,7 +23,7 @@ pub fn schemathesis() -> Result<Command> {
     Ok(Command::new(tools::python(&CLIENTS)?.with_file_name("schemathesis")))
 }
 
-/// `$CHROMIUM`, or the browser on the path, or Debian's package, which only root can install.
+/// Finds the browser in `$CHROMIUM` or on the path. Failing that, it installs Debian's package, which takes root.
 fn chromium() -> Result<PathBuf> {
     let on_path = || {
         let folders: Vec<_> = env::split_paths(&env::var_os("PATH")?).collect();
@@ -31,13 +31,13 @@ fn chromium() -> Result<PathBuf> {
         folders.iter().flat_map(|folder| names.map(|name| folder.join(name))).find(|file| file.is_file())
     };
     static INSTALLING: Mutex<()> = Mutex::new(());
-    let _alone = INSTALLING.lock();
+    let _only_installer = INSTALLING.lock();
     if let Some(browser) = env::var_os("CHROMIUM").map(PathBuf::from).or_else(on_path) {
         return Ok(browser);
     }
     let apt = |args: &[&str]| {
-        let patience = ["--yes", "--option", "DPkg::Lock::Timeout=300"];
-        output(Command::new("apt-get").args(patience).args(args).env("DEBIAN_FRONTEND", "noninteractive"))
+        let options = ["--yes", "--option", "DPkg::Lock::Timeout=300"];
+        output(Command::new("apt-get").args(options).args(args).env("DEBIAN_FRONTEND", "noninteractive"))
     };
     let advice = "install Chromium, or set CHROMIUM to a browser like it";
     apt(&["update"]).and_then(|_| apt(&["install", "--no-install-recommends", "chromium"])).context(advice)?;

@@ -1,3 +1,5 @@
+//! `cargo xtask lint`: the formatters and linters of every language in the repository.
+
 use std::process::Command;
 
 use anyhow::Result;
@@ -17,7 +19,7 @@ pub(crate) fn run() -> Result<()> {
     scala()
 }
 
-/// No backend, and each alone. Clippy has seen them all together.
+/// Checks the builds with no backend and with each one alone. Clippy has already seen all features together.
 fn feature_combinations() -> Result<()> {
     for features in ["", "embedded", "bigtable", "dynamo", "cassandra", "redis"] {
         tools::run(cargo().args(["check", "--package", "featwatch", "--no-default-features", "--features", features]))?;
@@ -62,21 +64,21 @@ fn java() -> Result<()> {
     tools::run(checkstyle.args(tracked(&["*.java"])?.lines()))
 }
 
-/// Only the formatter: the compiler would need Chronon's classes, which no registry has.
+/// Runs only the formatter, since the compiler would need Chronon's classes, which no registry has.
 fn scala() -> Result<()> {
     let mut scalafmt = java_with("org.scalameta:scalafmt-cli_2.13:3.7.17")?;
     scalafmt.args(["org.scalafmt.cli.Cli", "--config", "jvm/.scalafmt.conf", "--check", "--non-interactive"]);
     tools::run(scalafmt.args(tracked(&["*.scala"])?.lines()))
 }
 
-/// `java` with a Maven artifact on its class path.
+/// A `java` command with a Maven artifact on its class path.
 fn java_with(artifact: &str) -> Result<Command> {
     let mut command = Command::new("java");
     command.arg("-cp").arg(tools::maven(&[artifact])?.join("*")).current_dir(workspace_root());
     Ok(command)
 }
 
-/// The files in Git that match, one per line.
+/// The files in Git that match the patterns, one per line.
 fn tracked(patterns: &[&str]) -> Result<String> {
     output(Command::new("git").arg("ls-files").args(patterns).current_dir(workspace_root()))
 }

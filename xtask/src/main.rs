@@ -15,7 +15,7 @@ usage: cargo xtask <task>
   conformance BACKEND     the store suite on embedded, bigtable, dynamo, cassandra or redis
   jar [--skip-tests]      the optimised jar, tested on the embedded store, Redis and Cassandra
   jar --debug             the same tests on a debug jar, as `test` runs them
-  fuzz TARGET [OPTIONS]   libFuzzer on expressions, manifests, records, segments, urls or values
+  fuzz TARGET [OPTIONS]   libFuzzer on expressions, manifests, parquet, records, segments, urls or values
   lint                    formatting, clippy, feature combinations, and the Python, Java and Scala linters
   bench [AREA [ARGS]]     side by side with the peers: interfaces, tenfold, stores, tables, formats, profiles,
                           coverage, serving, checks, server or jvm

@@ -1,3 +1,5 @@
+//! `cargo xtask test` and `cargo xtask conformance`.
+
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -10,7 +12,7 @@ use crate::jar;
 const LONG: &str = "long::";
 const BACKENDS: [&str; 5] = ["embedded", "bigtable", "dynamo", "cassandra", "redis"];
 
-/// Every task selects the same packages and features, so that they share one build.
+/// A `cargo test` command. Every task selects the same packages and features, so that they share one build.
 fn cargo_test(options: &[&str]) -> Command {
     let mut command = cargo();
     command.args(["test", "--workspace", "--all-features", "--no-fail-fast"]).args(options);
@@ -18,6 +20,7 @@ fn cargo_test(options: &[&str]) -> Command {
     command
 }
 
+/// Runs every test but the long ones. The jar's tests run even if a Rust test has failed.
 pub(crate) fn all(filters: &[&str]) -> Result<()> {
     // A backend that is compiled out can only be tested in a build without it.
     run(cargo().args(["test", "--package", "featwatch", "--no-default-features", "--lib"]).args(["--"]).args(filters))?;
@@ -27,26 +30,29 @@ pub(crate) fn all(filters: &[&str]) -> Result<()> {
     rust.and(java)
 }
 
+/// Runs the long tests, one at a time.
 pub(crate) fn long(filters: &[&str]) -> Result<()> {
+    // Builds first, with Cargo's progress shown. The listing below would hide it.
     run(cargo_test(&["--no-run"]).arg("--list"))?;
     let listing = output(cargo_test(&["--tests"]).arg("--list").args(filters))?;
     let names: Vec<_> =
         listing.lines().filter_map(|line| line.strip_suffix(": test")).filter(|name| name.contains(LONG)).collect();
-    let of_jar: Vec<_> = jar::LONG_TESTS.into_iter().filter(|name| selects(filters, name)).collect();
-    ensure!(names.len() + of_jar.len() > 0, "no long test matches");
+    let jar_tests: Vec<_> = jar::LONG_TESTS.into_iter().filter(|name| selects(filters, name)).collect();
+    ensure!(names.len() + jar_tests.len() > 0, "no long test matches");
     let mut outcomes = Vec::new();
     if !names.is_empty() {
         outcomes.push(run(cargo_test(&["--tests"]).args(["--exact", "--test-threads=1", "--nocapture"]).args(names)));
     }
-    outcomes.extend(of_jar.into_iter().map(|name| jar::test_long(&JarBuild::release()?, name)));
+    outcomes.extend(jar_tests.into_iter().map(|name| jar::test_long(&JarBuild::release()?, name)));
     outcomes.into_iter().collect()
 }
 
-/// As Cargo's filters do.
+/// Whether the filters select the test of this name, by the rule that Cargo's own filters follow.
 fn selects(filters: &[&str], name: &str) -> bool {
     filters.is_empty() || filters.iter().any(|filter| name.contains(filter))
 }
 
+/// Runs the store suite on one backend.
 pub(crate) fn conformance(backend: &str) -> Result<()> {
     ensure!(BACKENDS.contains(&backend), "unknown backend {backend}; choose from {}", BACKENDS.join(", "));
     run(cargo_test(&["--test", "backends"]).args(["--skip", LONG, backend]))

@@ -1,10 +1,12 @@
+//! Google's Bigtable emulator, and a writer of Chronon's layout for it.
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use anyhow::Result;
 
-use super::Database;
+use super::database::Database;
 use crate::tools::{cached, output, python, workspace_root};
 use crate::{Server, free_port};
 
@@ -14,7 +16,7 @@ pub(super) fn url(port: u16) -> String {
     format!("bigtable://test/test?emulator=127.0.0.1:{port}")
 }
 
-/// Google's Bigtable emulator. Its GC is off until some table's column families are modified.
+/// Google's Bigtable emulator. It collects no garbage until the column families of some table are modified.
 pub fn bigtable() -> Result<Database> {
     let program = emulator()?;
     let port = free_port()?;
@@ -37,7 +39,7 @@ pub fn put_as_chronon(emulator: &Database, table: &str, puts: &[String]) -> Resu
     output(command.env("BIGTABLE_EMULATOR_HOST", format!("127.0.0.1:{}", emulator.ports[0])))
 }
 
-/// The gcloud SDK's copy, else one built from the Go module.
+/// Finds the emulator in the gcloud SDK, or else builds it from its Go module.
 fn emulator() -> Result<PathBuf> {
     let beside_gcloud = |dir: PathBuf| {
         let gcloud = fs::canonicalize(dir.join("gcloud")).ok()?;

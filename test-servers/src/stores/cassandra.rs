@@ -1,21 +1,26 @@
+//! Apache Cassandra, run from its Maven artifacts.
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::Result;
 
-use super::Database;
+use super::database::Database;
 use crate::tools::maven;
 use crate::{Server, free_port};
 
+/// The JDK's internal packages that Cassandra calls into.
 const EXPORTS: &str = "java.base/jdk.internal.misc java.base/jdk.internal.ref java.base/jdk.internal.util \
     java.base/sun.nio.ch java.base/java.lang.ref java.management.rmi/com.sun.jmx.remote.internal.rmi \
     java.rmi/sun.rmi.registry java.rmi/sun.rmi.server java.sql/java.sql jdk.unsupported/sun.misc";
+/// The packages that it reaches by reflection.
 const OPENS: &str = "java.base/java.io java.base/java.nio java.base/java.math java.base/java.util \
     java.base/java.util.concurrent java.base/java.util.concurrent.atomic java.base/java.lang java.base/java.lang.module \
     java.base/java.lang.reflect java.base/sun.nio.ch java.base/jdk.internal.loader java.base/jdk.internal.ref \
     java.base/jdk.internal.reflect java.base/jdk.internal.math java.base/jdk.internal.module \
     java.base/jdk.internal.util.jar jdk.management/com.sun.management.internal";
+/// System properties that keep the node in its folder, and spare it the wait for other nodes.
 const PROPERTIES: &str = "cassandra-foreground=yes cassandra.storagedir=. cassandra.triggers_dir=. \
     cassandra.skip_wait_for_gossip_to_settle=0 cassandra.ring_delay_ms=0 cassandra.superuser_setup_delay_ms=0 \
     jdk.attach.allowAttachSelf=true io.netty.tryReflectionSetAccessible=true logback.configurationFile=logback.xml";
@@ -26,7 +31,7 @@ const LOGBACK: &str = r#"<configuration>
   <root level="INFO"><appender-ref ref="out"/></root>
 </configuration>"#;
 
-/// How a Cassandra node differs from the quickest one.
+/// What a test needs of a Cassandra node. The default is the node that is quickest to start and to write to.
 #[derive(Debug, Default)]
 pub struct CassandraOptions {
     /// Sync the commit log before acknowledging a write.

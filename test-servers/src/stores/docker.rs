@@ -1,3 +1,5 @@
+//! The databases as containers, for machines that have Docker.
+
 use std::process::Command;
 use std::time::Duration;
 
@@ -11,10 +13,13 @@ use super::{bigtable, cassandra, dynamo, redis};
 use crate::server::at_exit;
 use crate::tools::output;
 
+/// How to run one database in a container.
 struct Recipe {
+    /// The name and the tag.
     image: (&'static str, &'static str),
     command: &'static str,
     port: u16,
+    /// What the container prints once it takes requests.
     ready: &'static str,
     url_at: fn(u16) -> String,
 }

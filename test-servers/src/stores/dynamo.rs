@@ -1,8 +1,10 @@
+//! An emulator of DynamoDB, built from its crate.
+
 use std::process::Command;
 
 use anyhow::Result;
 
-use super::Database;
+use super::database::Database;
 use crate::tools::{cached, output};
 use crate::{Server, free_port};
 

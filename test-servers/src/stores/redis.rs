@@ -1,9 +1,11 @@
+//! Redis, Redis Cluster and Valkey, from conda-forge.
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 
-use super::Database;
+use super::database::Database;
 use crate::tools::{conda, output};
 use crate::{Server, free_port};
 

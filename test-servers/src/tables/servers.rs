@@ -1,3 +1,5 @@
+//! The object store and the catalogs that tables can live in.
+
 use std::fs;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
@@ -5,18 +7,10 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::aws::AWS_ENVIRONMENT;
 use super::written::{ICEBERG_VERSION, pyiceberg, script};
 use crate::tools::{self, cached, output};
 use crate::{Server, free_port};
-
-/// What [`s3`] and [`moto`] accept, and what keeps AWS's libraries from looking anywhere else.
-pub const AWS_ENVIRONMENT: [(&str, &str); 5] = [
-    ("AWS_ACCESS_KEY_ID", "test-access-key"),
-    ("AWS_SECRET_ACCESS_KEY", "test-secret-key"),
-    ("AWS_REGION", "us-east-1"),
-    ("AWS_DEFAULT_REGION", "us-east-1"),
-    ("AWS_EC2_METADATA_DISABLED", "true"),
-];
 
 /// The bearer token that [`rest_catalog`] asks for. It also issues it, for any client credentials.
 pub const REST_TOKEN: &str = "client-credentials-token:sub=tester";
@@ -52,7 +46,7 @@ pub fn s3() -> Result<Service> {
         command.args(["server", "data", "--certs-dir", "certs", "--address", &format!("127.0.0.1:{port}")]);
         command.env("MINIO_ROOT_USER", AWS_ENVIRONMENT[0].1).env("MINIO_ROOT_PASSWORD", AWS_ENVIRONMENT[1].1);
         command.env("HOME", dir).env("MINIO_BROWSER", "off").env("MINIO_UPDATE", "off");
-        // Its limit follows the memory of the machine, and would refuse what S3 accepts.
+        // By default this limit follows the machine's memory, so MinIO would refuse requests that S3 accepts.
         command.env("MINIO_API_REQUESTS_MAX", "1000");
         Ok(command)
     })?;

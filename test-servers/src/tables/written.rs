@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::AWS_ENVIRONMENT;
+use super::aws::AWS_ENVIRONMENT;
 use crate::tools::{self, cached, output};
 
 /// The release of Iceberg's Java library that tests and benchmarks use.
@@ -78,7 +78,8 @@ fn written_from_arrow(script: &str, histories: usize, steps: usize) -> Result<Pa
     written(&python, &[script, "arrow_rows.py"], &[&histories, &steps])
 }
 
-/// Runs the first of `scripts`, which imports the others. Its tables are dated near today, so they are kept a week.
+/// Runs the first of `scripts`, which imports the others. Its tables are dated near today, so they are made anew
+/// each week.
 fn written(python: &Path, scripts: &[&str], args: &[&str]) -> Result<PathBuf> {
     let week = SystemTime::UNIX_EPOCH.elapsed()?.as_secs() / (7 * 24 * 3600);
     let sources = scripts.iter().chain(&["expectation.py"]).map(|name| fs::read(script(name)));

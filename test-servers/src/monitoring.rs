@@ -56,7 +56,7 @@ fn relocate(program: &Path) -> Result<()> {
 
 fn unpack(package: &str, adjust: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     cached("debian", package, |dir| {
-        // Package lists of its own, as a fresh machine has none and updating the system's takes root.
+        // A fresh machine has no package lists, and updating the system's takes root. So apt gets lists of its own.
         let lists = tempfile::tempdir()?;
         std::fs::create_dir(lists.path().join("partial"))?;
         let option = format!("Dir::State::Lists={}", lists.path().display());
