@@ -10,6 +10,7 @@
 //! [`KVStore`]: kvstore_api::KVStore
 
 mod cells;
+pub mod cpu;
 pub mod envelope;
 mod error;
 pub mod formats;

@@ -23,6 +23,8 @@
 //! # }
 //! ```
 //!
+//! Adding records needs the Cargo feature `ingest`, which brings in Arrow and Parquet. Queries and upkeep do not.
+//!
 //! # How it works
 //!
 //! A [`Stream`] keeps only which features each record has, never their values. The records of one experiment in one
@@ -32,11 +34,14 @@
 //! An ingest writes new segments, and then publishes them in one atomic commit, together with how far its source has
 //! been read. That is why no record counts twice, even when processes race or die.
 
+// Without ingest, the code that only writes new records has no caller.
+#![cfg_attr(not(feature = "ingest"), allow(dead_code, unused_imports))]
+
 mod bits;
 mod counts;
-mod cpu;
 mod formats;
 mod info;
+#[cfg(feature = "ingest")]
 mod ingest;
 pub mod limits;
 mod names;
@@ -47,12 +52,17 @@ mod stream;
 mod time_range;
 mod upkeep;
 
+/// The version of Arrow that [`Ingest::batches`] takes.
+#[cfg(feature = "ingest")]
+pub use arrow_array;
 pub use counts::{Counts, Label};
 pub use info::StreamInfo;
 #[cfg(feature = "kafka")]
 pub use ingest::KafkaSource;
+#[cfg(feature = "ingest")]
 pub use ingest::{EncodedSamples, Fields, Ingest, IngestOptions, IngestReport, NO_EXPERIMENT, Notify, Samples};
 pub use query::{Coverage, Expression, FeatureCounts, FeatureTable, Query, Rollup};
+use stats_core::cpu;
 pub use stats_core::{Error, Result};
 pub use stream::Stream;
 pub use time_range::TimeRange;

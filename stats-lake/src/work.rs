@@ -1,22 +1,24 @@
-//! Reading is blocking work on plain threads: as many as there are cores, or many more to hide a network's latency.
+//! The threads that read sources.
+//!
+//! Reading is blocking work, and a read from a network may hang. So it runs on plain threads, which nothing has to wait
+//! for: [`detached`] starts one from async code, and [`for_each`] spreads its work over more. Work that only computes
+//! goes to [`stats_core::cpu`] instead.
 
-use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use parking_lot::{Condvar, Mutex};
+pub use stats_core::cpu::cores;
 use stats_core::{Error, ErrorKind, Result};
 
-pub fn cores() -> usize {
-    static CORES: OnceLock<usize> = OnceLock::new();
-    *CORES.get_or_init(|| thread::available_parallelism().map_or(1, NonZero::get))
-}
+/// Threads that read over a network mostly wait, so it takes far more of them than there are cores.
+const REMOTE_FILE_THREADS: usize = 128;
 
 /// How many data files to read at once.
 pub fn file_threads(is_remote: bool) -> usize {
-    if is_remote { 128 } else { cores() }
+    if is_remote { REMOTE_FILE_THREADS } else { cores() }
 }
 
 /// Tells a job that nobody is waiting for it any more.
@@ -24,6 +26,7 @@ pub fn file_threads(is_remote: bool) -> usize {
 pub struct Abandoned(Arc<AtomicBool>);
 
 impl Abandoned {
+    /// Fails once the job has been abandoned. A long job calls this between its steps.
     pub fn check(&self) -> Result<()> {
         if self.0.load(Ordering::Relaxed) { Err(cancelled()) } else { Ok(()) }
     }
@@ -37,17 +40,18 @@ impl Drop for AbandonOnDrop {
     }
 }
 
-/// Runs `job` on a thread of its own. Unlike one from Tokio's blocking pool, it cannot hold up the runtime's shutdown
-/// by being stuck in a read.
+/// Runs `job` on a thread of its own. Unlike a thread from Tokio's blocking pool, it cannot hold up the runtime's
+/// shutdown by being stuck in a read. Dropping the future marks the job as [`Abandoned`].
 pub async fn detached<T: Send + 'static>(job: impl FnOnce(&Abandoned) -> Result<T> + Send + 'static) -> Result<T> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
     let guard = AbandonOnDrop(Abandoned::default());
     let abandoned = guard.0.clone();
     thread::Builder::new().spawn(move || drop(sender.send(job(&abandoned)))).map_err(no_thread)?;
-    receiver.await.map_err(|_| Error::new(ErrorKind::Failed, "the thread that read the table panicked"))?
+    receiver.await.map_err(|_| Error::new(ErrorKind::Failed, "the thread that read the source panicked"))?
 }
 
-/// Hands `items` to up to `threads` workers, each with a state of its own, and stops at the first error.
+/// Calls `work` for each of `items` on up to `threads` threads, and stops at the first error. Each thread has a state of
+/// its own, which `start` makes.
 pub fn for_each<T, S>(
     items: impl Iterator<Item = T> + Send,
     threads: usize,
@@ -55,7 +59,8 @@ pub fn for_each<T, S>(
     work: impl Fn(&mut S, T) -> Result<()> + Sync,
 ) -> Result<()> {
     let threads = threads.min(items.size_hint().1.unwrap_or(usize::MAX));
-    let (items, failure) = (Mutex::new(items), OnceLock::new());
+    let items = Mutex::new(items);
+    let failure = OnceLock::new();
     let next = || if failure.get().is_none() { items.lock().next() } else { None };
     let worker = || {
         let mut state = None;
@@ -74,6 +79,7 @@ pub fn for_each<T, S>(
 }
 
 /// A limit on the bytes that many threads hold together.
+#[derive(Debug)]
 pub struct Budget {
     limit: u64,
     used: Mutex<u64>,
@@ -81,35 +87,45 @@ pub struct Budget {
 }
 
 /// Bytes of a [`Budget`], given back when this is dropped.
-pub struct Reservation<'a>(&'a Budget, u64);
+#[derive(Debug)]
+pub struct Reservation<'a> {
+    budget: &'a Budget,
+    bytes: u64,
+}
 
 impl Budget {
+    /// A budget of `limit` bytes, all of them free.
     pub const fn new(limit: u64) -> Self {
         Self { limit, used: Mutex::new(0), freed: Condvar::new() }
     }
 
-    /// Waits until `bytes` are free or, if they are more than the limit, all are. The caller must hold no others.
+    /// Waits until `bytes` are free. A request for more than the limit waits until everything is free.
+    ///
+    /// The caller must hold no other reservation, or it may wait for itself.
     pub fn reserve(&self, bytes: u64) -> Reservation<'_> {
         let bytes = bytes.min(self.limit);
         let mut used = self.used.lock();
         self.freed.wait_while(&mut used, |used| *used + bytes > self.limit);
         *used += bytes;
-        Reservation(self, bytes)
+        Reservation { budget: self, bytes }
     }
 }
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        *self.0.used.lock() -= self.1;
-        self.0.freed.notify_all();
+        *self.budget.used.lock() -= self.bytes;
+        self.budget.freed.notify_all();
     }
 }
 
-/// For the Parquet decoder, which panics on some damaged files.
+/// Turns a panic of `work` into an error, because the `parquet` and Arrow crates panic on some damaged files.
+///
+/// It is no excuse for featwatch's own code to panic. The fuzzer sees every panic before it is caught here.
 pub fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::invalid("it is damaged")))
 }
 
+/// The error with which an abandoned job ends. Nobody is left to read it.
 pub fn cancelled() -> Error {
     Error::unavailable("the scan was cancelled")
 }

@@ -66,14 +66,13 @@ pub(crate) fn decode_into(rows: &mut Rows, pages: &ReadPages, records: Counts) {
     let count = records.all() as usize;
     let mut matrix = Columns::new(rows.width(), count);
     pages.features().for_each(|feature| pages.decode(feature, count, matrix.column_mut(feature as usize)));
-    let Ok(()) = matrix.try_for_each_row(|record, present| {
+    matrix.for_each_row(0..count, |record, present| {
         let label = match record as u64 {
             record if record < records.negative => Label::Negative,
             record if record < records.negative + records.positive => Label::Positive,
             _ => Label::Unlabelled,
         };
         rows.push(label, present);
-        Ok::<_, std::convert::Infallible>(())
     });
 }
 

@@ -1,5 +1,7 @@
 //! Which record has which feature, held by record or by feature.
 
+use std::ops::Range;
+
 use crate::Label;
 use crate::bits::{self, words_for};
 
@@ -103,20 +105,19 @@ impl Columns {
         columns
     }
 
-    /// Calls `visit` with each record's number and features.
-    pub(crate) fn try_for_each_row<E>(&self, mut visit: impl FnMut(usize, &[u64]) -> Result<(), E>) -> Result<(), E> {
+    /// Calls `visit` with the number and the features of each of `records`.
+    pub(crate) fn for_each_row(&self, records: Range<usize>, mut visit: impl FnMut(usize, &[u64])) {
         let mut rows = vec![0; 64 * self.width];
-        for word in 0..words_for(self.records) {
+        for word in records.start / 64..words_for(records.end) {
             for index in 0..self.width {
                 let mut block = std::array::from_fn(|line| self.words[(index * 64 + line) * self.stride + word]);
                 bits::transpose(&mut block);
                 block.iter().enumerate().for_each(|(line, bits)| rows[line * self.width + index] = *bits);
             }
-            for (line, record) in (word * 64..self.records).take(64).enumerate() {
-                visit(record, &rows[line * self.width..][..self.width])?;
+            for record in records.start.max(word * 64)..records.end.min(word * 64 + 64) {
+                visit(record, &rows[record % 64 * self.width..][..self.width]);
             }
         }
-        Ok(())
     }
 
     pub(crate) fn features(&self) -> usize {

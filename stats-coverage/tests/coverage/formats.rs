@@ -127,14 +127,15 @@ async fn bad_input_is_refused_with_its_cause() {
     }
 }
 
-fn parquet(columns: Vec<(String, ArrayRef)>, properties: WriterProperties) -> Vec<u8> {
-    let batch = RecordBatch::try_from_iter(columns).unwrap();
+pub(crate) fn parquet(columns: Vec<(String, ArrayRef)>, properties: WriterProperties) -> Vec<u8> {
+    let with_nullability = |(name, array): (String, ArrayRef)| (name, array.clone(), array.is_nullable());
+    let batch = RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(with_nullability)).unwrap();
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
     writer.write(&batch).unwrap();
     writer.into_inner().unwrap()
 }
 
-fn flat_columns(all: &[Record]) -> Vec<(String, ArrayRef)> {
+pub(crate) fn flat_columns(all: &[Record]) -> Vec<(String, ArrayRef)> {
     let mut columns: Vec<(String, ArrayRef)> = vec![
         ("ts".into(), Arc::new(TimestampMicrosecondArray::from_iter_values(all.iter().map(|record| record.ts * 1000)))),
         ("experiment".into(), Arc::new(StringArray::from_iter_values(all.iter().map(|record| &record.experiment)))),

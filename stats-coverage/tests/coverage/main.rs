@@ -1,6 +1,7 @@
 //! The library against a plain model of what it should count.
 #![cfg(test)]
 
+mod arrow;
 mod files;
 mod formats;
 mod harness;

@@ -2,14 +2,52 @@
 
 use kvstore_api::DAY_MILLIS;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
-use parquet::data_type::Int96;
+use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::schema::types::ColumnDescriptor;
 use stats_core::{Scalar, Unit};
 
 use crate::field::{Kind, Raw, big_endian};
 
+/// A value of one of Parquet's physical types, as the `parquet` crate decodes it.
+pub trait PhysicalValue {
+    /// The value as [`Conversion::scalar`] takes it.
+    fn raw(&self, conversion: Conversion) -> Raw<'_>;
+}
+
+macro_rules! physical_values {
+    ($($physical:ty: $value:ident => $raw:expr,)*) => {$(
+        impl PhysicalValue for $physical {
+            #[inline(always)]
+            fn raw(&self, _: Conversion) -> Raw<'_> {
+                let $value = self;
+                $raw
+            }
+        }
+    )*};
+}
+
+physical_values! {
+    bool: value => Raw::Integer((*value).into()),
+    i32: value => Raw::Integer((*value).into()),
+    i64: value => Raw::Integer(*value),
+    f32: value => Raw::Float((*value).into()),
+    f64: value => Raw::Float(*value),
+    ByteArray: value => Raw::Bytes(value.data()),
+    FixedLenByteArray: value => Raw::Bytes(value.data()),
+}
+
+/// This old form of timestamp has more bits than an `i64`, so it is cut to the unit of the table's column at once.
+impl PhysicalValue for Int96 {
+    #[inline(always)]
+    fn raw(&self, conversion: Conversion) -> Raw<'_> {
+        Raw::Integer(if conversion.kind == Kind::Integer(Unit::Nanos) { self.to_nanos() } else { self.to_micros() })
+    }
+}
+
+/// How the values of one leaf become those of a table's column.
 #[derive(Clone, Copy, Debug)]
 pub struct Conversion {
+    /// The kind of the table's column.
     pub kind: Kind,
     /// The width of the leaf's integers, if they have no sign.
     unsigned_bits: Option<u32>,
@@ -19,8 +57,9 @@ pub struct Conversion {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Change {
     None,
-    /// From one unit of time to another.
+    /// To a finer unit of time.
     Times(i64),
+    /// To a coarser unit of time.
     Divided(i64),
     /// From an integer, or a decimal with this scale, to a float or a decimal with a larger one.
     Widened(u8),
@@ -48,21 +87,18 @@ impl Conversion {
         Self { kind, unsigned_bits, change }
     }
 
-    /// Whether the leaf's values are the table's, but for their width.
+    /// Whether the leaf's values need no change, except perhaps to be widened from 32 bits to 64.
+    #[inline]
     pub fn is_identity(self) -> bool {
         self.change == Change::None && self.unsigned_bits.is_none()
     }
 
+    #[inline]
     pub(super) fn is_unsigned(self) -> bool {
         self.unsigned_bits.is_some()
     }
 
-    /// The integer to pass to [`Self::scalar`] for a timestamp in the old form.
-    pub fn int96(self, value: &Int96) -> i64 {
-        if self.kind == Kind::Integer(Unit::Nanos) { value.to_nanos() } else { value.to_micros() }
-    }
-
-    /// `None` if the value does not fit the table's type.
+    /// Converts a value. `None` if it does not fit the table's type.
     #[inline(always)]
     pub fn scalar(self, raw: Raw<'_>) -> Option<Scalar<'_>> {
         self.kind.scalar(match (self.change, raw) {
@@ -91,12 +127,13 @@ impl Conversion {
     }
 }
 
-/// In nanoseconds.
+/// The nanoseconds in a microsecond.
 const MICROS: i64 = 1000;
+/// The nanoseconds in a millisecond.
 const MILLIS: i64 = 1_000_000;
 
 impl Change {
-    /// To a unit of `wanted` nanoseconds.
+    /// From the leaf's unit of time to a unit of `wanted` nanoseconds.
     fn between(leaf: &ColumnDescriptor, wanted: i64) -> Self {
         let stored = match (leaf.logical_type_ref(), leaf.converted_type()) {
             (Some(LogicalType::Timestamp(time) | LogicalType::Time(time)), _) => match time.unit {

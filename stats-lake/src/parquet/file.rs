@@ -1,63 +1,48 @@
+//! A Parquet file of a table.
+
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use parquet::file::metadata::{
-    ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData,
-};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataOptions, RowGroupMetaData};
 use parquet::schema::types::SchemaDescPtr;
 use roaring::RoaringTreemap;
-use stats_core::{Error, Result, Scalar};
+use stats_core::{Result, Scalar};
 
-use super::naming::KnownSchema;
-use super::{BATCH_ROWS, Chunk, Cursor, Naming, Source, damaged};
-use crate::field::Field;
+use super::chunk::{Chunk, ChunkLocation};
+use super::cursor::{BATCH_ROWS, Cursor};
+use super::footer::{Tail, rows};
+use super::layout::Source;
+use super::naming::{KnownSchema, Naming};
+use super::statistics;
+use crate::field::{Field, Kind};
+use crate::figures::Figures;
 use crate::storage::Object;
 use crate::work::{Budget, Reservation};
 
-/// Why a file that was cut off, or is still being written, cannot be opened.
-pub const NO_FOOTER: &str = "it is truncated, or not a Parquet file";
-/// The column chunks fetched together: enough to hide a request's latency, few enough for many workers at once.
+/// A guess at the footer's size, for each column.
+const FOOTER_BYTES_PER_COLUMN: u64 = 256;
+/// The size of the chunks that are fetched together. It hides a request's latency, and still lets many threads work.
 const FETCH_BYTES: u64 = 8 << 20;
-/// The column chunks that all workers hold together.
+/// Limits the size of the chunks that all threads hold at one time.
 static CHUNKS: Budget = Budget::new(512 << 20);
 
-/// A Parquet file whose footer has been read.
+/// A table's Parquet file, whose footer has been read.
 pub struct ParquetFile {
     object: Object,
-    /// The end of the file, which for a small one is all of it.
-    tail: Bytes,
-    tail_start: u64,
-    pub(super) metadata: ParquetMetaData,
+    tail: Tail,
+    metadata: ParquetMetaData,
     known: Arc<KnownSchema>,
 }
 
 impl ParquetFile {
-    /// `columns` is about how many the file has, to fetch its footer in one request.
+    /// Reads the footer. `columns` is about how many the file has, so that one request is enough.
     pub fn open(object: Object, naming: &Naming, columns: usize) -> Result<Self> {
-        let (size, mut tail) = object.generous_tail(256 * columns as u64)?;
-        let length = match tail.last_chunk::<8>() {
-            Some([length @ .., b'P', b'A', b'R', b'1']) => u64::from(u32::from_le_bytes(*length)) + 8,
-            Some([_, _, _, _, b'P', b'A', b'R', b'E']) => return Err(Error::invalid("it is encrypted")),
-            _ => return Err(Error::invalid(NO_FOOTER)),
-        };
-        if length > tail.len() as u64 {
-            tail = object.range(size.checked_sub(length).ok_or_else(|| Error::invalid("it is truncated"))?..size)?;
-        }
-        let footer = &tail[tail.len() - length as usize..tail.len() - 8];
-        let mut options = ParquetMetaDataOptions::new().with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let known = naming.recognise(footer).inspect(|known| options.set_schema(known.schema.clone()));
-        let decode = |options| ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options));
-        // Some writers put -1 for a null count that they do not know, for which the decoder refuses the whole footer.
-        let metadata = decode(options.clone())
-            .or_else(|_| decode(options.with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)))
-            .map_err(damaged)?;
-        // Such a count would pass for 0, or ask for terabytes of memory.
-        if metadata.row_groups().iter().any(|group| !(0..=i32::MAX.into()).contains(&group.num_rows())) {
-            return Err(Error::invalid("its footer is damaged: a row group has an impossible number of rows"));
-        }
-        let known = known.unwrap_or_else(|| naming.learn(footer, metadata.file_metadata().schema_descr_ptr()));
-        Ok(Self { object, tail_start: size - tail.len() as u64, tail, metadata, known })
+        let tail = Tail::fetch(&object, FOOTER_BYTES_PER_COLUMN * columns as u64)?;
+        let mut options = ParquetMetaDataOptions::new();
+        let known = naming.recognise(tail.footer()).inspect(|known| options.set_schema(known.schema.clone()));
+        let metadata = tail.decode_footer(options)?;
+        let known = known.unwrap_or_else(|| naming.learn(tail.footer(), metadata.file_metadata().schema_descr_ptr()));
+        Ok(Self { object, tail, metadata, known })
     }
 
     /// Whether any of its columns has a field id, of its own or from the mapping.
@@ -65,17 +50,24 @@ impl ParquetFile {
         !self.known.layout.is_empty()
     }
 
-    /// Files with the same schema mostly share this very one.
+    /// Its schema. Files with equal schemas mostly share one pointer, which makes them cheap to compare.
     pub fn schema(&self) -> &SchemaDescPtr {
         &self.known.schema
     }
 
+    /// The number of its rows, deleted or not.
     pub fn rows(&self) -> u64 {
         self.metadata.row_groups().iter().map(rows).sum()
     }
 
+    /// Where the values of a table's column come from in this file.
     pub fn source(&self, field: &Field) -> Result<Source> {
         self.known.layout.source(field, &self.metadata)
+    }
+
+    /// What the footer says about a column, as far as it can be trusted.
+    pub fn footer_figures(&self, source: &Source, kind: Kind) -> Figures {
+        statistics::figures(&self.metadata, source, kind)
     }
 
     /// Calls `visit` with the position and the values of each row.
@@ -95,6 +87,7 @@ impl ParquetFile {
         })
     }
 
+    /// As [`Self::for_each_row`], for one of [`Self::row_groups`].
     pub fn visit_rows(
         &self,
         group: &RowGroupMetaData,
@@ -102,7 +95,7 @@ impl ParquetFile {
         sources: &[Source],
         mut visit: impl FnMut(u64, &[Option<Scalar>]) -> Result<()>,
     ) -> Result<()> {
-        let (mut cursors, _held) = self.cursors(group, sources)?;
+        let (mut cursors, _reservation) = self.cursors(group, sources)?;
         let mut batch = vec![None; BATCH_ROWS.min(rows(group) as usize) * sources.len()];
         for first in positions.clone().step_by(BATCH_ROWS) {
             let count = BATCH_ROWS.min((positions.end - first) as usize);
@@ -124,13 +117,15 @@ impl ParquetFile {
         sources: &[Source],
         mut visit: impl FnMut(usize, Cursor) -> Result<()>,
     ) -> Result<()> {
-        let (mut first, mut bytes) = (0, 0);
+        let mut first = 0;
+        let mut bytes = 0;
         for (last, source) in sources.iter().enumerate() {
-            bytes += source.leaf().map_or(0, |leaf| group.column(leaf).byte_range().1);
+            bytes += source.leaf().map_or(Ok(0), |leaf| self.chunk_bytes(group, leaf))?;
             if bytes >= FETCH_BYTES || last + 1 == sources.len() {
-                let (cursors, _held) = self.cursors(group, &sources[first..=last])?;
+                let (cursors, _reservation) = self.cursors(group, &sources[first..=last])?;
                 (first..).zip(cursors).try_for_each(|(index, cursor)| visit(index, cursor))?;
-                (first, bytes) = (last + 1, 0);
+                first = last + 1;
+                bytes = 0;
             }
         }
         Ok(())
@@ -141,37 +136,40 @@ impl ParquetFile {
         group: &RowGroupMetaData,
         sources: &'a [Source],
     ) -> Result<(Vec<Cursor<'a>>, Reservation<'static>)> {
-        let (chunks, held) = self.chunks(group, &sources.iter().filter_map(Source::leaf).collect::<Vec<_>>())?;
+        let leaves: Vec<_> = sources.iter().filter_map(Source::leaf).collect();
+        let (chunks, reservation) = self.chunks(group, &leaves)?;
         let mut chunks = chunks.into_iter();
-        let cursor = |source: &'a Source| Cursor::new(source, group, source.leaf().and_then(|_| chunks.next()));
-        Ok((sources.iter().map(cursor).collect::<Result<_>>()?, held))
+        let cursor = |source: &'a Source| Cursor::new(source, source.leaf().and_then(|_| chunks.next()));
+        Ok((sources.iter().map(cursor).collect::<Result<_>>()?, reservation))
     }
 
-    /// Fetches the chunks of `leaves` together. They count against the memory of all workers while the reservation is
-    /// held, and a thread must hold only one.
+    /// The size of a leaf's chunk in the file.
+    pub fn chunk_bytes(&self, group: &RowGroupMetaData, leaf: usize) -> Result<u64> {
+        let range = self.locate(group, leaf)?.range();
+        Ok(range.end - range.start)
+    }
+
+    fn locate(&self, group: &RowGroupMetaData, leaf: usize) -> Result<ChunkLocation> {
+        ChunkLocation::new(group.column(leaf), self.tail.file_size())
+    }
+
+    /// Fetches the chunks of `leaves` together. They count against the memory of all threads until the reservation is
+    /// dropped. A thread that asks for a second reservation while it holds one may wait for ever.
     pub fn chunks(&self, group: &RowGroupMetaData, leaves: &[usize]) -> Result<(Vec<Chunk>, Reservation<'static>)> {
-        let ranges = leaves.iter().map(|leaf| group.column(*leaf).byte_range());
-        let ranges = ranges.map(|(start, length)| start..start.saturating_add(length));
-        let size = self.tail_start + self.tail.len() as u64;
-        if ranges.clone().any(|range| range.end > size) {
-            return Err(Error::invalid("its footer points past its end"));
-        }
-        let missing: Vec<_> = ranges.clone().filter(|range| range.start < self.tail_start).collect();
-        let held = CHUNKS.reserve(missing.iter().map(|range| range.end - range.start).sum());
+        let locations = leaves.iter().map(|leaf| self.locate(group, *leaf)).collect::<Result<Vec<_>>>()?;
+        let missing: Vec<_> =
+            locations.iter().map(ChunkLocation::range).filter(|range| self.tail.get(range).is_none()).collect();
+        let reservation = CHUNKS.reserve(missing.iter().map(|range| range.end - range.start).sum());
         let mut fetched = if missing.is_empty() { Vec::new() } else { self.object.ranges(&missing)? }.into_iter();
-        let chunk = |Range { start, end }: Range<u64>| match start.checked_sub(self.tail_start) {
-            Some(offset) => Chunk { start, bytes: self.tail.slice(offset as usize..(end - self.tail_start) as usize) },
-            None => Chunk { start, bytes: fetched.next().unwrap_or_default() },
-        };
-        Ok((ranges.map(chunk).collect(), held))
+        let chunks = leaves.iter().zip(locations).map(|(leaf, location)| {
+            let bytes = self.tail.get(&location.range()).or_else(|| fetched.next()).unwrap_or_default();
+            Chunk::fetched(group.column(*leaf).column_descr_ptr(), location, bytes)
+        });
+        Ok((chunks.collect(), reservation))
     }
 }
 
-pub(super) fn rows(group: &RowGroupMetaData) -> u64 {
-    group.num_rows().unsigned_abs()
-}
-
-/// The places within a row group, which has the rows at `positions`, of those that are deleted.
+/// The deleted rows of the row group that has the rows at `positions`, counted from the start of that group.
 pub fn deleted_in(deleted: &RoaringTreemap, positions: Range<u64>) -> impl Iterator<Item = usize> {
     let mut deleted = deleted.iter();
     deleted.advance_to(positions.start);

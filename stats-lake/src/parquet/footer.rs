@@ -1,92 +1,83 @@
-//! What a file's footer says about a column, as far as it can be trusted.
+//! Fetches a file's footer, decodes it, and refuses one whose numbers are impossible.
 
-use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::statistics::{Statistics, ValueStatistics};
-use stats_core::Extent;
+use std::ops::Range;
 
-use super::file::rows;
-use super::{Conversion, ParquetFile, Source};
-use crate::field::{Kind, Raw};
-use crate::figures::Figures;
+use bytes::Bytes;
+use parquet::file::metadata::{
+    ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy, RowGroupMetaData,
+};
+use stats_core::{Error, Result};
 
-impl ParquetFile {
-    pub fn footer_figures(&self, source: &Source, kind: Kind) -> Figures {
-        let mut total = Figures::EMPTY;
-        // The Java writer is known to count a null list among its leaves' nulls; others do not all.
-        let by_java = self.metadata.file_metadata().created_by().is_some_and(|name| name.starts_with("parquet-mr"));
-        let all_defined =
-            |leaf: &ColumnChunkMetaData| by_java && leaf.statistics().and_then(Statistics::null_count_opt) == Some(0);
-        for (_, group) in self.row_groups() {
-            let rows = rows(group);
-            let figures = match source {
-                Source::Constant(value) => Figures::constant(value.as_ref(), kind, rows),
-                Source::Values { leaf, conversion } => of_values(group.column(*leaf), *conversion, rows),
-                Source::Presence { leaf, value, .. } if all_defined(group.column(*leaf)) => {
-                    Figures::constant(Some(value), kind, rows)
-                }
-                Source::Presence { leaf, level, value } => match undefined(group.column(*leaf), *level, rows) {
-                    Some(nulls) => Figures { nulls: Some(nulls), ..Figures::constant(Some(value), kind, rows - nulls) },
-                    None => Figures::UNKNOWN,
-                },
-            };
-            total.merge(&figures.completed(kind, rows));
+use super::error::damaged;
+use crate::storage::Object;
+
+/// Why a file that was cut off, or is still being written, cannot be opened.
+pub const NO_FOOTER: &str = "it is truncated, or not a Parquet file";
+/// A file ends with the length of its footer and the letters `PAR1`.
+const TRAILER_BYTES: usize = 8;
+
+/// The end of a file. It has the whole footer, and of a small file it has everything.
+pub(super) struct Tail {
+    bytes: Bytes,
+    file_size: u64,
+    footer_bytes: usize,
+}
+
+impl Tail {
+    /// Takes one request if the footer has about `expected_bytes` or fewer, and two if it has more.
+    pub(super) fn fetch(object: &Object, expected_bytes: u64) -> Result<Self> {
+        let (file_size, mut bytes) = object.generous_tail(expected_bytes)?;
+        let footer_bytes = match bytes.last_chunk::<TRAILER_BYTES>() {
+            Some([length @ .., b'P', b'A', b'R', b'1']) => u32::from_le_bytes(*length),
+            Some([_, _, _, _, b'P', b'A', b'R', b'E']) => return Err(Error::invalid("it is encrypted")),
+            _ => return Err(Error::invalid(NO_FOOTER)),
+        };
+        let needed = u64::from(footer_bytes) + TRAILER_BYTES as u64;
+        if needed > bytes.len() as u64 {
+            let start = file_size.checked_sub(needed).ok_or_else(|| Error::invalid("it is truncated"))?;
+            bytes = object.range(start..file_size)?;
         }
-        total
+        Ok(Self { bytes, file_size, footer_bytes: footer_bytes as usize })
+    }
+
+    pub(super) fn file_size(&self) -> u64 {
+        self.file_size
+    }
+
+    /// The footer, still encoded.
+    pub(super) fn footer(&self) -> &[u8] {
+        let end = self.bytes.len() - TRAILER_BYTES;
+        &self.bytes[end - self.footer_bytes..end]
+    }
+
+    /// A range of the file, if it was fetched with the footer. It must not reach past the end of the file.
+    pub(super) fn get(&self, range: &Range<u64>) -> Option<Bytes> {
+        let start = range.start.checked_sub(self.file_size - self.bytes.len() as u64)? as usize;
+        Some(self.bytes.slice(start..start + (range.end - range.start) as usize))
+    }
+
+    pub(super) fn decode_footer(&self, options: ParquetMetaDataOptions) -> Result<ParquetMetaData> {
+        let options = options.with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let decode = |options| ParquetMetaDataReader::decode_metadata_with_options(self.footer(), Some(&options));
+        // Some writers put -1 for a null count that they do not know, for which the decoder refuses the whole footer.
+        let metadata = decode(options.clone())
+            .or_else(|_| decode(options.with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)))
+            .map_err(damaged)?;
+        if !metadata.row_groups().iter().all(has_possible_rows) {
+            return Err(Error::invalid("its footer is damaged: a row group has an impossible number of rows"));
+        }
+        Ok(metadata)
     }
 }
 
-fn of_values(chunk: &ColumnChunkMetaData, conversion: Conversion, rows: u64) -> Figures {
-    let mut figures = Figures::UNKNOWN;
-    figures.nulls = undefined(chunk, chunk.column_descr().max_def_level(), rows);
-    figures.range.nans = chunk.statistics().and_then(Statistics::nan_count_opt).filter(|nans| *nans <= rows);
-    if let Some(extent) = chunk.statistics().and_then(|statistics| extent(statistics, conversion)) {
-        figures.range.extent = extent;
-    }
-    figures
+/// A negative count would pass for 0, and a huge one would ask for gigabytes of memory.
+fn has_possible_rows(group: &RowGroupMetaData) -> bool {
+    // Every row has an entry in every leaf, even if it is null. One leaf is proof enough, in case a writer miscounts.
+    let is_confirmed = group.columns().iter().any(|chunk| chunk.num_values() >= group.num_rows());
+    (0..=i32::MAX.into()).contains(&group.num_rows()) && (is_confirmed || group.columns().is_empty())
 }
 
-/// The number of rows in which a leaf is defined to less than `level`.
-fn undefined(chunk: &ColumnChunkMetaData, level: i16, rows: u64) -> Option<u64> {
-    let leaf = chunk.column_descr();
-    let count = if level == 0 {
-        Some(0)
-    } else if level == leaf.max_def_level() && leaf.max_rep_level() == 0 {
-        chunk.statistics()?.null_count_opt().filter(|_| u64::try_from(chunk.num_values()) == Ok(rows))
-    } else {
-        // A leaf's null count also takes in empty lists and null elements. Only the histogram tells them apart.
-        let counts = chunk.definition_level_histogram()?.values();
-        let sum =
-            |counts: &[i64]| counts.iter().try_fold(0u64, |sum, count| sum.checked_add((*count).try_into().ok()?));
-        let complete =
-            counts.len() == leaf.max_def_level() as usize + 1 && sum(counts) == chunk.num_values().try_into().ok();
-        sum(counts.get(..level as usize).filter(|_| complete)?)
-    };
-    count.filter(|count| *count <= rows)
-}
-
-fn extent(statistics: &Statistics, conversion: Conversion) -> Option<Extent> {
-    fn ends<'a, T>(values: &'a ValueStatistics<T>, raw: impl Fn(&'a T) -> Raw<'a>) -> Option<[Raw<'a>; 2]> {
-        Some([raw(values.min_opt()?), raw(values.max_opt()?)])
-    }
-    let [min, max] = match statistics {
-        Statistics::Boolean(values) => ends(values, |value| Raw::Integer((*value).into())),
-        Statistics::Int32(values) => ends(values, |value| Raw::Integer((*value).into())),
-        Statistics::Int64(values) => ends(values, |value| Raw::Integer(*value)),
-        Statistics::Float(values) => ends(values, |value| Raw::Float((*value).into())),
-        Statistics::Double(values) => ends(values, |value| Raw::Float(*value)),
-        Statistics::ByteArray(values) => ends(values, |value| Raw::Bytes(value.data())),
-        Statistics::FixedLenByteArray(values) => ends(values, |value| Raw::Bytes(value.data())),
-        // Writers disagree on the order of these.
-        Statistics::Int96(_) => None,
-    }?;
-    // The fields that older writers filled were compared as signed bytes and numbers.
-    if statistics.is_min_max_deprecated() && (conversion.is_unsigned() || matches!(min, Raw::Bytes(_))) && min != max {
-        return None;
-    }
-    let (min, max) = (conversion.scalar(min)?, conversion.scalar(max)?);
-    let order = min.compare(&max).filter(|order| order.is_le())?;
-    let whole = order.is_eq() || !matches!(conversion.kind, Kind::Bytes(_));
-    let mut extent = Extent::Empty;
-    extent.include((&min, whole || statistics.min_is_exact()), (&max, whole || statistics.max_is_exact()));
-    Some(extent)
+/// The number of rows in a row group of a decoded footer.
+pub(super) fn rows(group: &RowGroupMetaData) -> u64 {
+    group.num_rows().unsigned_abs()
 }

@@ -3,10 +3,11 @@
 use foldhash::HashMap;
 use parquet::basic::{LogicalType, Repetition};
 use parquet::file::metadata::ParquetMetaData;
-use parquet::schema::types::{BasicTypeInfo, Type};
+use parquet::schema::types::Type;
 use stats_core::{Error, Result, Scalar};
 
-use super::{Conversion, MappedField, Naming};
+use super::conversion::Conversion;
+use super::mapping::{MappedField, Members};
 use crate::field::{Field, Kind, PRESENT};
 
 /// Where a column's values come from in one file.
@@ -15,31 +16,48 @@ pub enum Source {
     /// Every row has this value.
     Constant(Option<Scalar<'static>>),
     /// The values of a leaf.
-    Values { leaf: usize, conversion: Conversion },
-    /// `value` in the rows where a leaf is defined to `level` at least, and null in the others.
-    Presence { leaf: usize, level: i16, value: Scalar<'static> },
+    Values {
+        /// The index of the leaf in the file.
+        leaf: usize,
+        /// How its values become the column's.
+        conversion: Conversion,
+    },
+    /// The same value in every row that is not null. This is a list or a map, of which only the nulls are counted, or
+    /// the default of a column that was added to a struct after the file was written.
+    Presence {
+        /// The index of a leaf within the list, map or struct.
+        leaf: usize,
+        /// The leaf's least definition level in a row that is not null.
+        level: i16,
+        /// The value of those rows.
+        value: Scalar<'static>,
+    },
 }
 
+/// A field of the file's schema, at any depth.
 struct Node {
     first_leaf: usize,
     leaves: usize,
     /// The definition level at which it is not null.
     level: i16,
+    /// Whether it is a leaf with at most one value in each row.
     is_value: bool,
     /// Whether it has the type that writers give to a column of nothing but nulls.
     is_null: bool,
 }
 
+/// The fields of one schema, by the table's field ids.
 pub(super) struct Layout {
     nodes: HashMap<i32, Node>,
     by_id: bool,
 }
 
 impl Layout {
-    pub(super) fn new(schema: &Type, naming: &Naming) -> Self {
-        let mut layout = Self { nodes: HashMap::default(), by_id: naming.by_id };
+    /// `by_id` says whether the file's own field ids are the table's.
+    pub(super) fn new(schema: &Type, mapping: &[MappedField], by_id: bool) -> Self {
+        let mut layout = Self { nodes: HashMap::default(), by_id };
         layout.nodes.reserve(schema.get_fields().len());
-        layout.add_children(schema, &naming.mapping, 0, &mut 0);
+        layout.add_children(schema, mapping, 0, &mut 0);
         layout
     }
 
@@ -57,7 +75,8 @@ impl Layout {
                 false => members.get_or_insert_with(|| Members::new(mapping)).find(info, !self.by_id),
             };
             let level = parent_level + i16::from(info.repetition() == Repetition::OPTIONAL);
-            let (first_leaf, repeated) = (*next_leaf, info.repetition() == Repetition::REPEATED);
+            let repeated = info.repetition() == Repetition::REPEATED;
+            let first_leaf = *next_leaf;
             if child.is_primitive() {
                 *next_leaf += 1;
             } else {
@@ -76,6 +95,7 @@ impl Layout {
 
     pub(super) fn source(&self, field: &Field, metadata: &ParquetMetaData) -> Result<Source> {
         let presence = |node: &Node, value| {
+            // Any leaf within the node tells whether the node is null, so the cheapest one is read.
             let size = |leaf: &usize| metadata.row_groups().first().map(|group| group.column(*leaf).compressed_size());
             let smallest = (node.first_leaf..node.first_leaf + node.leaves).min_by_key(size);
             match node.level {
@@ -91,6 +111,7 @@ impl Layout {
                 Ok(Source::Values { leaf: node.first_leaf, conversion: Conversion::new(descriptor, field.kind) })
             }
             Some(_) => Err(Error::invalid(format!("its column {} is not of type {}", field.name, field.data_type))),
+            // The column was added after the file was written. It has its default wherever the structs around it exist.
             None => {
                 let Some(default) = field.default.clone() else { return Ok(Source::Constant(None)) };
                 for parent in field.parents.iter().rev() {
@@ -107,32 +128,11 @@ impl Layout {
 }
 
 impl Source {
+    /// The leaf that has to be read, if any.
     pub fn leaf(&self) -> Option<usize> {
         match self {
             Self::Constant(_) => None,
             Self::Values { leaf, .. } | Self::Presence { leaf, .. } => Some(*leaf),
         }
-    }
-}
-
-/// The mapped fields of one group.
-struct Members<'a> {
-    by_name: HashMap<&'a str, &'a MappedField>,
-    by_stored_id: HashMap<i32, &'a MappedField>,
-}
-
-impl<'a> Members<'a> {
-    fn new(mapping: &'a [MappedField]) -> Self {
-        let names = mapping.iter().flat_map(|field| field.names.iter().map(move |name| (name.as_str(), field)));
-        let ids = mapping.iter().filter_map(|field| Some((field.stored_id?, field)));
-        Self { by_name: names.collect(), by_stored_id: ids.collect() }
-    }
-
-    fn find(&self, info: &BasicTypeInfo, in_any_case: bool) -> Option<&'a MappedField> {
-        if info.has_id() && !self.by_stored_id.is_empty() {
-            return self.by_stored_id.get(&info.id()).copied();
-        }
-        let lowered = || self.by_name.get(info.name().to_lowercase().as_str()).filter(|_| in_any_case);
-        self.by_name.get(info.name()).or_else(lowered).copied()
     }
 }

@@ -1,18 +1,46 @@
-//! Statistics of one Parquet file: from its footer, or by reading columns.
+//! The one reader of Parquet, for tables and for coverage.
+//!
+//! A Parquet file is cut into *row groups*. A row group has one *chunk* for each *leaf*, which is a column of single
+//! values at any depth of the schema. A chunk is a series of *pages*, of which the first may be a dictionary. A data page
+//! holds only the values that are not null. Its *definition levels* say, for each row, how many of the optional fields on
+//! the way to the leaf are there. The *footer* at the end of the file has the schema, and the place of every chunk.
+//!
+//! There are two ways in, which read footers, chunks, pages and levels with the same code:
+//!
+//! - A [`ParquetFile`] is a file of a table. It finds the table's columns, and gives their statistics, values or pages.
+//! - A [`RecordFile`] is a file of records with a schema of its own. It gives bitmaps of presence, and Arrow batches.
+//!
+//! The `parquet` crate decodes the footer, decompresses pages and decodes most values. It panics on some damaged files,
+//! so callers read a file inside [`without_panic`](crate::work::without_panic).
 
+mod bits;
+mod chunk;
 mod conversion;
 mod cursor;
+mod error;
 mod file;
 mod footer;
 mod layout;
+mod mapping;
 mod naming;
+mod page;
+mod page_checks;
+mod presence;
+mod records;
+mod runs;
+mod statistics;
+mod values;
 
-pub use conversion::Conversion;
-pub use cursor::{BATCH_ROWS, Chunk, Cursor};
-pub use file::{NO_FOOTER, ParquetFile, deleted_in};
+pub use chunk::Chunk;
+pub use conversion::{Conversion, PhysicalValue};
+pub use cursor::{BATCH_ROWS, Cursor};
+pub use error::{damaged, too_few_rows, wrong_type};
+pub use file::{ParquetFile, deleted_in};
+pub use footer::NO_FOOTER;
 pub use layout::Source;
-pub use naming::{MappedField, Naming};
-
-pub fn damaged(error: parquet::errors::ParquetError) -> stats_core::Error {
-    stats_core::Error::invalid(error)
-}
+pub use mapping::MappedField;
+pub use naming::Naming;
+pub use page::DataPage;
+pub use records::{RecordFile, RecordFooter, RowSpan};
+pub use runs::Runs;
+pub use values::EncodedValues;

@@ -118,7 +118,7 @@ fn with_file<T>(path: &str, read: impl FnOnce(&File, u64) -> io::Result<T>) -> R
     File::open(path).and_then(|file| read(&file, file.metadata()?.len())).map_err(io_error)
 }
 
-fn read(mut file: &File, size: u64, range: &Range<u64>) -> io::Result<Bytes> {
+pub(super) fn read(mut file: &File, size: u64, range: &Range<u64>) -> io::Result<Bytes> {
     // Checked first, so that a damaged length cannot ask for more memory than the file has bytes.
     if range.start > range.end || range.end > size {
         return Err(ErrorKind::UnexpectedEof.into());

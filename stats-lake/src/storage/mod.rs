@@ -3,6 +3,7 @@
 #[cfg(feature = "cloud")]
 mod cloud;
 mod local;
+mod open_file;
 pub mod path;
 
 use std::collections::HashMap;
@@ -114,6 +115,11 @@ impl Object {
 
     pub fn tail(&self, length: u64) -> Result<(u64, Bytes)> {
         self.volume.tail(&self.path, length)
+    }
+
+    /// How many bytes are cheaper to read in vain than one more request is.
+    pub(crate) fn spare_bytes(&self) -> u64 {
+        self.volume.spare_bytes()
     }
 
     /// As [`Self::tail`], with as much more as the volume gives cheaply.

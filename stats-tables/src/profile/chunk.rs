@@ -1,179 +1,206 @@
 //! Profiles one column chunk, page by page.
 //!
 //! Where a page holds dictionary indexes, they are only counted, and each value of the dictionary is added once with
-//! its count. Nulls are skipped by their number, without a look at their places.
+//! its count. Where all rows have the same target, nulls are skipped by their number, without a look at their places.
 
 use parquet::basic::{Encoding, Type as Physical};
-use parquet::column::page::PageReader;
 use parquet::data_type::{
     BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type, Int96Type,
 };
 use parquet::schema::types::ColumnDescriptor;
 use stats_core::{Error, Result};
 use stats_lake::field::Raw;
-use stats_lake::parquet::{Conversion, damaged};
+use stats_lake::parquet::{Chunk, Conversion, DataPage, EncodedValues, PhysicalValue, damaged, too_few_rows};
 use stats_sketches::Profile;
 
-use super::page::{DataPage, Values};
+use super::targets::RowTargets;
 use super::values;
 
-/// The values that go to a profile together: enough to spread the cost of a batch, few enough to stay in the cache.
+/// The values that go to a profile together. They are enough to spread the cost of a batch, and still fit the cache.
 const BATCH_VALUES: usize = 32 << 10;
-/// The values that wait for their batches to fill, over all periods.
+/// With several periods, the values that wait for their batches to fill, over all periods.
 const WAITING_VALUES: usize = 512 << 10;
 
-/// Which of a column's profiles the rows of a row group go to.
-pub(super) enum Rows {
-    All {
-        target: u32,
-        count: usize,
-    },
-    /// `None` for a row that is deleted, or of a period that is not wanted.
-    Each(Vec<Option<u32>>),
-}
-
-impl Rows {
-    pub(super) fn count(&self) -> usize {
-        match self {
-            Self::All { count, .. } => *count,
-            Self::Each(targets) => targets.len(),
-        }
-    }
-
-    pub(super) fn target(&self, row: usize) -> Option<usize> {
-        match self {
-            Self::All { target, .. } => Some(*target as usize),
-            Self::Each(targets) => targets[row].map(|target| target as usize),
-        }
-    }
-}
-
-/// Adds the values of a leaf that is in no list or map.
+/// Adds the values of a chunk to `profiles`, which has one for each target. The leaf must be in no list or map.
 pub(super) fn read(
-    pages: Box<dyn PageReader>,
-    leaf: &ColumnDescriptor,
+    chunk: &Chunk,
     conversion: Conversion,
-    rows: &Rows,
+    targets: &RowTargets,
     profiles: &mut [Profile],
 ) -> Result<()> {
-    let chunk = Chunk { pages, leaf, conversion, rows, profiles };
-    match leaf.physical_type() {
-        Physical::BOOLEAN => chunk.read::<BoolType>(|value| Raw::Integer((*value).into())),
-        Physical::INT32 => chunk.read::<Int32Type>(|value| Raw::Integer((*value).into())),
-        Physical::INT64 => chunk.read::<Int64Type>(|value| Raw::Integer(*value)),
-        Physical::INT96 => chunk.read::<Int96Type>(|value| Raw::Integer(conversion.int96(value))),
-        Physical::FLOAT => chunk.read::<FloatType>(|value| Raw::Float((*value).into())),
-        Physical::DOUBLE => chunk.read::<DoubleType>(|value| Raw::Float(*value)),
-        Physical::BYTE_ARRAY => chunk.read::<ByteArrayType>(|value| Raw::Bytes(value.data())),
-        Physical::FIXED_LEN_BYTE_ARRAY => chunk.read::<FixedLenByteArrayType>(|value| Raw::Bytes(value.data())),
-    }
+    let read = match chunk.leaf().physical_type() {
+        Physical::BOOLEAN => read_as::<BoolType>,
+        Physical::INT32 => read_as::<Int32Type>,
+        Physical::INT64 => read_as::<Int64Type>,
+        Physical::INT96 => read_as::<Int96Type>,
+        Physical::FLOAT => read_as::<FloatType>,
+        Physical::DOUBLE => read_as::<DoubleType>,
+        Physical::BYTE_ARRAY => read_as::<ByteArrayType>,
+        Physical::FIXED_LEN_BYTE_ARRAY => read_as::<FixedLenByteArrayType>,
+    };
+    read(chunk, conversion, targets, profiles)
 }
 
-struct Chunk<'a> {
-    pages: Box<dyn PageReader>,
+fn read_as<T: DataType<T: PhysicalValue>>(
+    chunk: &Chunk,
+    conversion: Conversion,
+    targets: &RowTargets,
+    profiles: &mut [Profile],
+) -> Result<()> {
+    let mut profiler = ChunkProfiler::<T>::new(chunk.leaf(), conversion, targets, profiles);
+    let mut first_row = 0;
+    for page in chunk.pages()? {
+        let page = page.map_err(damaged)?;
+        if page.is_dictionary_page() {
+            profiler.set_dictionary(EncodedValues::of_dictionary(&page))?;
+            continue;
+        }
+        let page = DataPage::new(&page, chunk.leaf(), targets.rows() - first_row)?;
+        match targets {
+            RowTargets::Same { target, .. } => profiler.add_to_one(&page.values, *target as usize)?,
+            RowTargets::Each(targets) => {
+                profiler.add_to_each(&page.values, page.without_nulls(&targets[first_row..])?)?
+            }
+        }
+        first_row += page.rows;
+        if first_row == targets.rows() || profiler.has_full_batch() {
+            profiler.add_waiting()?;
+        }
+    }
+    if first_row < targets.rows() { Err(too_few_rows()) } else { profiler.add_dictionary() }
+}
+
+/// The state between the pages of one chunk.
+struct ChunkProfiler<'a, T: DataType> {
     leaf: &'a ColumnDescriptor,
     conversion: Conversion,
-    rows: &'a Rows,
+    targets: &'a RowTargets,
     profiles: &'a mut [Profile],
+    /// The one profile that any of the rows go to, if there is just one. Only then can indexes be counted.
+    only_target: Option<usize>,
+    dictionary: Vec<T::T>,
+    /// In place of `dictionary`, a dictionary of strings that need not be decoded.
+    string_dictionary: Option<EncodedValues>,
+    /// How often each entry of the dictionary has been used.
+    counts: Vec<u64>,
+    /// For each profile, the values that wait for their batch to fill.
+    waiting: Vec<Vec<T::T>>,
+    /// The values of one page, before they are sorted into `waiting`.
+    decoded: Vec<T::T>,
 }
 
-impl Chunk<'_> {
-    fn read<T: DataType>(self, raw: impl Fn(&T::T) -> Raw<'_> + Copy) -> Result<()> {
-        let Self { pages, leaf, conversion, rows, profiles } = self;
-        // The one profile that any of the rows go to, if there is just one.
-        let only = match rows {
-            Rows::All { target, .. } => Some(*target as usize),
-            Rows::Each(_) => (profiles.len() == 1).then_some(0),
+impl<'a, T: DataType<T: PhysicalValue>> ChunkProfiler<'a, T> {
+    fn new(
+        leaf: &'a ColumnDescriptor,
+        conversion: Conversion,
+        targets: &'a RowTargets,
+        profiles: &'a mut [Profile],
+    ) -> Self {
+        let only_target = match targets {
+            RowTargets::Same { target, .. } => Some(*target as usize),
+            RowTargets::Each(_) => (profiles.len() == 1).then_some(0),
         };
-        let (mut dictionary, mut strings, mut counts) = (Vec::new(), None, Vec::new());
-        let (mut waiting, mut decoded) = (vec![Vec::new(); profiles.len()], Vec::new());
-        let patience = if only.is_some() { BATCH_VALUES } else { WAITING_VALUES };
-        let mut first_row = 0;
-        for page in pages {
-            let page = page.map_err(damaged)?;
-            let Some(data) = DataPage::of(&page, leaf, rows.count() - first_row)? else {
-                if !counts.is_empty() {
-                    return Err(Error::invalid("a column has two dictionaries"));
-                }
-                let entries = Values::of_dictionary(&page)?;
-                counts = vec![0; entries.count];
-                match (rows, leaf.physical_type()) {
-                    // Decoding would take a shared reference for each string.
-                    (Rows::All { .. }, Physical::BYTE_ARRAY) => strings = Some(entries),
-                    _ => entries.decode::<T>(leaf, &mut dictionary)?,
-                }
-                continue;
-            };
-            let values = &data.values;
-            match (rows, values.indexes()) {
-                (Rows::All { .. }, Some(indexes)) => indexes.count_into(&mut counts)?,
-                (Rows::All { target, .. }, None) => {
-                    let (profile, waiting) = (&mut profiles[*target as usize], &mut waiting[*target as usize]);
-                    if !add_undecoded(profile, values, leaf, conversion)? {
-                        values.decode::<T>(leaf, waiting)?;
-                    }
-                }
-                (Rows::Each(targets), Some(indexes)) => {
-                    let indexes = indexes.expand(dictionary.len())?;
-                    for (index, target) in indexes.into_iter().zip(data.of_values(&targets[first_row..])?) {
-                        match target {
-                            Some(_) if only.is_some() => counts[index as usize] += 1,
-                            Some(target) => waiting[target as usize].push(dictionary[index as usize].clone()),
-                            None => {}
-                        }
-                    }
-                }
-                (Rows::Each(targets), None) => {
-                    values.decode::<T>(leaf, &mut decoded)?;
-                    for (value, target) in decoded.drain(..).zip(data.of_values(&targets[first_row..])?) {
-                        if let Some(target) = target {
-                            waiting[target as usize].push(value);
-                        }
-                    }
+        Self {
+            leaf,
+            conversion,
+            targets,
+            only_target,
+            dictionary: Vec::new(),
+            string_dictionary: None,
+            counts: Vec::new(),
+            waiting: vec![Vec::new(); profiles.len()],
+            decoded: Vec::new(),
+            profiles,
+        }
+    }
+
+    fn set_dictionary(&mut self, entries: EncodedValues) -> Result<()> {
+        if !self.counts.is_empty() {
+            return Err(Error::invalid("a column has two dictionaries"));
+        }
+        self.counts = vec![0; entries.count];
+        match (self.targets, self.leaf.physical_type()) {
+            (RowTargets::Same { .. }, Physical::BYTE_ARRAY) => self.string_dictionary = Some(entries),
+            _ => entries.decode::<T>(self.leaf, &mut self.dictionary)?,
+        }
+        Ok(())
+    }
+
+    /// Takes the values of a page whose rows all have the same target.
+    fn add_to_one(&mut self, page: &EncodedValues, target: usize) -> Result<()> {
+        if let Some(indexes) = page.indexes() {
+            return indexes.count_into(&mut self.counts);
+        }
+        let profile = &mut self.profiles[target];
+        match (page.encoding, self.leaf.physical_type()) {
+            (Encoding::PLAIN | Encoding::RLE, Physical::BOOLEAN) => {
+                let trues = page.count_trues()? as u64;
+                let falses = page.count as u64 - trues;
+                add_counted(profile, [0, 1].into_iter().map(Raw::Integer), &[falses, trues], self.conversion)
+            }
+            (Encoding::PLAIN, Physical::BYTE_ARRAY) => {
+                values::add(profile, page.plain_strings()?.into_iter().map(Raw::Bytes), None, self.conversion)
+            }
+            _ => page.decode::<T>(self.leaf, &mut self.waiting[target]),
+        }
+    }
+
+    /// Takes the values of a page, with the target of each.
+    fn add_to_each(&mut self, page: &EncodedValues, targets: Vec<Option<u32>>) -> Result<()> {
+        let waiting = &mut self.waiting[..];
+        if let Some(indexes) = page.indexes() {
+            let dictionary = &self.dictionary[..];
+            let counts = &mut self.counts[..];
+            let is_counted = self.only_target.is_some();
+            for (index, target) in indexes.expand(dictionary.len())?.into_iter().zip(targets) {
+                match target {
+                    Some(_) if is_counted => counts[index as usize] += 1,
+                    Some(target) => waiting[target as usize].push(dictionary[index as usize].clone()),
+                    None => {}
                 }
             }
-            first_row += data.rows;
-            if first_row == rows.count() || waiting.iter().map(Vec::len).sum::<usize>() >= patience {
-                for (profile, waiting) in profiles.iter_mut().zip(&mut waiting) {
-                    values::add(profile, waiting.iter().map(raw), None, conversion)?;
-                    waiting.clear();
+        } else {
+            page.decode::<T>(self.leaf, &mut self.decoded)?;
+            for (value, target) in self.decoded.drain(..).zip(targets) {
+                if let Some(target) = target {
+                    waiting[target as usize].push(value);
                 }
             }
         }
-        if first_row < rows.count() {
-            return Err(Error::invalid("a column has fewer rows than its footer says"));
+        Ok(())
+    }
+
+    fn has_full_batch(&self) -> bool {
+        let limit = if self.only_target.is_some() { BATCH_VALUES } else { WAITING_VALUES };
+        self.waiting.iter().map(Vec::len).sum::<usize>() >= limit
+    }
+
+    fn add_waiting(&mut self) -> Result<()> {
+        let conversion = self.conversion;
+        for (profile, waiting) in self.profiles.iter_mut().zip(&mut self.waiting) {
+            values::add(profile, waiting.iter().map(|value| value.raw(conversion)), None, conversion)?;
+            waiting.clear();
         }
-        let Some(profile) = only.map(|only| &mut profiles[only]) else { return Ok(()) };
-        match strings {
+        Ok(())
+    }
+
+    /// Adds each entry of the dictionary as often as it has been counted.
+    fn add_dictionary(self) -> Result<()> {
+        let Self { conversion, counts, .. } = self;
+        let Some(target) = self.only_target else { return Ok(()) };
+        let profile = &mut self.profiles[target];
+        match self.string_dictionary {
             Some(page) => {
                 add_counted(profile, page.plain_strings()?.iter().copied().map(Raw::Bytes), &counts, conversion)
             }
-            None => add_counted(profile, dictionary.iter().map(raw), &counts, conversion),
+            None => {
+                add_counted(profile, self.dictionary.iter().map(|value| value.raw(conversion)), &counts, conversion)
+            }
         }
     }
 }
 
-/// Adds the values that need no decoder, booleans and plain strings, and says whether these are such.
-fn add_undecoded(
-    profile: &mut Profile,
-    page: &Values,
-    leaf: &ColumnDescriptor,
-    conversion: Conversion,
-) -> Result<bool> {
-    match (page.encoding, leaf.physical_type()) {
-        (Encoding::PLAIN | Encoding::RLE, Physical::BOOLEAN) => {
-            let (all, trues) = (page.count as u64, page.trues()? as u64);
-            add_counted(profile, [0, 1].into_iter().map(Raw::Integer), &[all - trues, trues], conversion)?
-        }
-        (Encoding::PLAIN, Physical::BYTE_ARRAY) => {
-            values::add(profile, page.plain_strings()?.into_iter().map(Raw::Bytes), None, conversion)?
-        }
-        _ => return Ok(false),
-    }
-    Ok(true)
-}
-
-/// Leaves out the values whose count is 0.
+/// Adds each value as often as its count says. A value whose count is 0 must not reach the profile at all.
 fn add_counted<'a>(
     profile: &mut Profile,
     values: impl Iterator<Item = Raw<'a>> + Clone,

@@ -1,26 +1,27 @@
-//! A file's values as a profile takes them.
+//! Turns a file's values into those that a profile takes.
 
 use kvstore_api::DAY_MILLIS;
-use stats_core::{Error, Notation, Result, Scalar, Unit};
+use stats_core::{Notation, Result, Scalar, Unit};
 use stats_lake::field::{Kind, Raw};
-use stats_lake::parquet::Conversion;
-use stats_sketches::{self as sketches, Profile, Value, ValueBatch};
+use stats_lake::parquet::{Conversion, wrong_type};
+use stats_sketches::{Profile, Value, ValueBatch, ValueKind};
 
-/// `None` for a column that has no profile.
-pub(super) fn kind(kind: Kind) -> Option<sketches::ValueKind> {
+/// The kind of a column's profile. `None` for a column that has none.
+pub(super) fn kind(kind: Kind) -> Option<ValueKind> {
     Some(match kind {
-        Kind::Integer(Unit::Plain) | Kind::Float | Kind::Decimal(_) => sketches::ValueKind::Number,
-        Kind::Integer(Unit::Boolean) => sketches::ValueKind::Boolean,
-        Kind::Integer(Unit::Date) => sketches::ValueKind::Date,
-        Kind::Integer(Unit::Time) => sketches::ValueKind::Time,
-        Kind::Integer(Unit::Micros | Unit::Nanos) => sketches::ValueKind::Timestamp,
-        Kind::Bytes(Notation::Text) => sketches::ValueKind::Text,
-        Kind::Bytes(Notation::Hex | Notation::Uuid) => sketches::ValueKind::Binary,
+        Kind::Integer(Unit::Plain) | Kind::Float | Kind::Decimal(_) => ValueKind::Number,
+        Kind::Integer(Unit::Boolean) => ValueKind::Boolean,
+        Kind::Integer(Unit::Date) => ValueKind::Date,
+        Kind::Integer(Unit::Time) => ValueKind::Time,
+        Kind::Integer(Unit::Micros | Unit::Nanos) => ValueKind::Timestamp,
+        Kind::Bytes(Notation::Text) => ValueKind::Text,
+        Kind::Bytes(Notation::Hex | Notation::Uuid) => ValueKind::Binary,
         Kind::Opaque => return None,
     })
 }
 
-/// Profiles keep times in milliseconds: this is the factor to an unscaled decimal of them, and its scale.
+/// Profiles keep times as decimal numbers of milliseconds. For an integer in `unit`, this gives the factor that makes it
+/// the digits of such a decimal, and how many of those digits follow the point.
 fn in_millis(unit: Unit) -> (i64, u8) {
     match unit {
         Unit::Plain | Unit::Boolean => (1, 0),
@@ -60,7 +61,7 @@ pub(super) fn add<'a>(
         let integers = values.clone().map(integer);
         if factor == 1 { integers.collect() } else { integers.map(|it| it.saturating_mul(factor)).collect() }
     };
-    // What the first value is, all are. So the common cases are settled once, and not for each value.
+    // All the values have the type of the first, so the common types are recognised once and not for each value.
     match (first, conversion.scalar(first).filter(|_| conversion.is_identity())) {
         (Raw::Integer(_), Some(Scalar::Integer(_, unit))) => {
             let (factor, scale) = in_millis(unit);
@@ -77,8 +78,7 @@ pub(super) fn add<'a>(
         }
         _ => {
             let scalars: Option<Vec<_>> = values.map(|raw| conversion.scalar(raw)).collect();
-            let mismatch = || Error::invalid("a column's values do not have the type that the table gives it");
-            add(ValueBatch::Values(&scalars.ok_or_else(mismatch)?.iter().map(value).collect::<Vec<_>>()));
+            add(ValueBatch::Values(&scalars.ok_or_else(wrong_type)?.iter().map(value).collect::<Vec<_>>()));
         }
     }
     Ok(())

@@ -1,10 +1,15 @@
 //! Reading what one file adds to a stream, up to the point where it can be published or has to be refused.
 
+use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 
+use futures::FutureExt;
+use futures::future::try_join;
 use parking_lot::Mutex;
 use stats_core::time::format_minute;
 use stats_core::{Error, Hint, Result};
+use stats_lake::work::detached;
+use tokio::runtime::Handle;
 
 use super::super::dictionary::Dictionary;
 use super::super::intake::{Intake, Jobs};
@@ -54,6 +59,16 @@ fn marks_with(head: u64, stream: &StreamSnapshot) -> Vec<FileMark> {
     stream.files.get(&(head as u8)).into_iter().flatten().filter(|mark| mark.head == head).cloned().collect()
 }
 
+/// What a stream knew, at one moment, of the sources that share a head.
+pub(super) struct SourceHistory {
+    head: u64,
+    pub marks: Vec<FileMark>,
+    /// The times that the store keeps.
+    window: RangeInclusive<i64>,
+    /// The stream's features.
+    names: Vec<String>,
+}
+
 /// Reads files whose records may be published together.
 pub(super) struct FileReader {
     pub stream: Stream,
@@ -73,11 +88,30 @@ impl FileReader {
             (self.options.notify)(&format!("{name} is empty"));
             return Ok(None);
         }
-        let head = opening.head;
+        let history = self.history(opening.head).await?;
+        let (old, has_more) = self.recognize(name, &input, &opening, &history.marks).await?;
+        let read = move |source: &Source, resume| source.read(&input, opening.format, resume);
+        self.take_in(name, history, old, has_more, &opening.bytes, read).await
+    }
+
+    /// What the stream knows of the sources with this head.
+    pub(super) async fn history(&self, head: u64) -> Result<SourceHistory> {
         let snapshot =
             self.stream.snapshot_for_writing(ReadSet { files: &|shard| shard == head as u8, ..ReadSet::NAMES }).await?;
-        let (seen, window) = (marks_with(head, &snapshot), snapshot.window());
-        let (old, has_more) = self.recognize(name, &input, &opening, &seen).await?;
+        Ok(SourceHistory { head, marks: marks_with(head, &snapshot), window: snapshot.window(), names: snapshot.names })
+    }
+
+    /// Reads what a source adds to `old`, the mark that it continues. `has_more` says whether it goes on past that mark.
+    /// `opening` is its first bytes, and `read` is called on a thread of its own.
+    pub(super) async fn take_in(
+        &self,
+        name: &str,
+        SourceHistory { head, marks: seen, window, names }: SourceHistory,
+        old: Option<FileMark>,
+        has_more: bool,
+        opening: &[u8],
+        read: impl FnOnce(&Source, Option<Resume>) -> Result<Consumed> + Send + 'static,
+    ) -> Result<Option<(Addition, Writer)>> {
         let resume =
             old.as_ref().map(|old| Resume { len: old.len, hash: old.hash, gaps: marks::fillable_gaps(old, &window) });
         if !has_more && resume.as_ref().is_some_and(|resume| resume.gaps.is_empty()) {
@@ -89,9 +123,9 @@ impl FileReader {
         }
         self.heads.lock().push(head);
 
-        let dictionary = self.dictionary.get_or_init(|| Dictionary::new(snapshot.names).into()).clone();
+        let dictionary = self.dictionary.get_or_init(|| Dictionary::new(names).into()).clone();
         let mut intake = Intake::new(&self.stream, &self.options, name, dictionary, window.clone());
-        let consumed = match self.read(name, input, opening.format, resume, &mut intake).await {
+        let consumed = match self.read(name, move |source| read(source, resume), &mut intake).await {
             Ok(consumed) => consumed,
             Err(error) => {
                 intake.discard().await;
@@ -104,7 +138,7 @@ impl FileReader {
             head,
             len: consumed.len,
             hash: consumed.hash,
-            opening: marks::opening_hashes(&opening.bytes, consumed.len),
+            opening: marks::opening_hashes(opening, consumed.len),
             hours: first..=last,
             gaps: marks::gaps_left(old.as_ref(), intake.outside.clone(), &window),
             grown: false,
@@ -146,23 +180,31 @@ impl FileReader {
     async fn read(
         &self,
         name: &str,
-        input: Arc<Input>,
-        format: Format,
-        resume: Option<Resume>,
+        read: impl FnOnce(&Source) -> Result<Consumed> + Send + 'static,
         intake: &mut Intake,
     ) -> Result<Consumed> {
         let (jobs, mut parsed) = Jobs::channel();
         let source =
             Source { name: name.to_owned(), notify: self.options.notify.clone(), rules: intake.rules.clone(), jobs };
-        let reader = tokio::task::spawn_blocking(move || source.read(&input, format, resume));
-        let mut is_cut_short = false;
-        while !is_cut_short && let Some(job) = parsed.recv().await {
-            intake.take(job).await?;
-            is_cut_short =
-                intake.is_refused() && intake.tally.malformed + intake.tally.outside_retention >= MAX_BAD_RECORDS;
-        }
-        drop(parsed);
-        let consumed = cpu::join(reader).await?;
+        let runtime = Handle::current();
+        let reading = detached(move |_| {
+            // The thread starts the jobs that parse, which needs the runtime.
+            let _context = runtime.enter();
+            read(&source)
+        });
+        let taking = async {
+            let mut is_cut_short = false;
+            while !is_cut_short && let Some(job) = parsed.recv().await {
+                intake.take(job).await?;
+                is_cut_short =
+                    intake.is_refused() && intake.tally.malformed + intake.tally.outside_retention >= MAX_BAD_RECORDS;
+            }
+            drop(parsed);
+            Ok::<_, Error>(is_cut_short)
+        };
+        // If reading fails, the pieces before the failure are still taken, so that their bad records are reported.
+        let (consumed, is_cut_short) = try_join(reading.map(Ok), taking).await?;
+        let consumed = consumed?;
         if intake.is_refused() { Err(self.refusal(name, intake, is_cut_short)) } else { Ok(consumed) }
     }
 

@@ -1,6 +1,7 @@
 //! Ingesting files: each adds only what no earlier ingest of the same contents has added.
 
 mod addition;
+mod arrow;
 mod folder;
 mod input;
 mod marks;

@@ -2,16 +2,18 @@
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use arrow_array::RecordBatchReader;
+use arrow_schema::{DataType, Schema};
 use stats_core::{Error, Result};
+use stats_lake::storage::Object;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::super::batch::Rules;
+use super::super::batch::{Batch, Rules};
 use super::super::intake::Jobs;
 use super::super::options::Role;
-use super::super::parse::ParquetFile;
+use super::super::parse::{ParquetRecords, RecordSchema, parse_arrow};
 use super::input::{Format, Input};
 use super::marks;
 use super::text::TextReader;
@@ -59,28 +61,69 @@ impl Source {
     }
 
     fn read_parquet(&self, input: &Input, resume: Option<Resume>) -> Result<Consumed> {
-        let (name, mut hasher) = (&self.name, Xxh3::new());
+        let name = &self.name;
+        let mut hasher = Xxh3::new();
         let len = input.contents().and_then(|mut contents| marks::hash_up_to(&mut contents, u64::MAX, &mut hasher));
-        let consumed = Consumed {
-            len: len.map_err(|error| unreadable(name, error))?,
-            hash: hasher.digest128(),
-            waiting_line: None,
-        };
-        if resume.as_ref().is_some_and(|resume| resume.len != consumed.len) {
+        let len = len.map_err(|error| unreadable(name, error))?;
+        if resume.as_ref().is_some_and(|resume| resume.len != len) {
             return Err(unreadable(name, "it is a Parquet file ingested before, with something appended"));
         }
-        let rules = Rules { only_hours: resume.map(|resume| resume.gaps.into()), ..self.rules.clone() };
-        let file = Arc::new(guarded(name, || ParquetFile::open(input.file.try_clone()?, &rules))?);
-        self.check_columns(|role| file.has(role))?;
-        let names = file.names();
-        self.jobs.submit(|| Ok(names));
+        let rules = self.rules_for(resume);
+        let file = input.file.try_clone().map_err(|error| unreadable(name, error))?;
+        let file = Object::of_open_file(file).and_then(|object| ParquetRecords::open(object, &rules));
+        let file = Arc::new(file.map_err(|error| failed_reading(name, &error))?);
+        self.submit_schema(&file.schema)?;
         for piece in file.pieces() {
-            let (name, file, rules) = (name.clone(), file.clone(), rules.clone());
-            if !self.jobs.submit(move || guarded(&name, || file.parse(&piece, &rules))) {
+            let file = file.clone();
+            if !self.submit_piece(&rules, move |rules| file.parse(&piece, rules)) {
                 break;
             }
         }
-        Ok(consumed)
+        Ok(Consumed { len, hash: hasher.digest128(), waiting_line: None })
+    }
+
+    /// Reads the batches that a program gives.
+    pub(super) fn read_arrow(&self, batches: impl RecordBatchReader, resume: Option<Resume>) -> Result<()> {
+        let rules = self.rules_for(resume);
+        let stated = batches.schema();
+        let schema = Arc::new(RecordSchema::new(&stated, &rules).map_err(|error| failed_reading(&self.name, &error))?);
+        self.submit_schema(&schema)?;
+        let mut rows_so_far = 0;
+        for batch in batches {
+            let batch = batch.map_err(|error| unreadable(&self.name, error))?;
+            if !names_and_types(batch.schema_ref()).eq(names_and_types(&stated)) {
+                return Err(unreadable(&self.name, "a batch has other columns than the reader's schema"));
+            }
+            for start in (0..batch.num_rows()).step_by(schema.piece_rows()) {
+                let piece = batch.slice(start, schema.piece_rows().min(batch.num_rows() - start));
+                let rows_before = rows_so_far + start as u64;
+                let schema = schema.clone();
+                if !self.submit_piece(&rules, move |rules| parse_arrow(&schema, &piece, rows_before, rules)) {
+                    return Ok(());
+                }
+            }
+            rows_so_far += batch.num_rows() as u64;
+        }
+        Ok(())
+    }
+
+    /// A Parquet file or an Arrow source never grows. If it is known, it is read again only for the hours that it lacks.
+    fn rules_for(&self, resume: Option<Resume>) -> Rules {
+        Rules { only_hours: resume.map(|resume| resume.gaps.into()), ..self.rules.clone() }
+    }
+
+    fn submit_schema(&self, schema: &RecordSchema) -> Result<()> {
+        self.check_columns(|role| schema.has(role))?;
+        let names = schema.names();
+        self.jobs.submit(|| Ok(names));
+        Ok(())
+    }
+
+    /// Returns false once the ingest has stopped listening.
+    fn submit_piece(&self, rules: &Rules, parse: impl FnOnce(&Rules) -> Result<Batch> + Send + 'static) -> bool {
+        let name = self.name.clone();
+        let rules = rules.clone();
+        self.jobs.submit(move || parse(&rules).map_err(|error| failed_reading(&name, &error)))
     }
 
     /// The experiment and label are optional, but a column that was asked for by name must be there.
@@ -100,8 +143,12 @@ impl Source {
     }
 }
 
-/// The Parquet library panics on some damaged files.
-fn guarded<T>(name: &str, read: impl FnOnce() -> Result<T, Box<dyn std::error::Error + Send + Sync>>) -> Result<T> {
-    let result = catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err("the Parquet data is damaged".into()));
-    result.map_err(|error| unreadable(name, error))
+/// As [`unreadable`], but keeps the kind of the error, which may be an outage of the storage.
+fn failed_reading(name: &str, error: &Error) -> Error {
+    error.context(format_args!("cannot read {name}"))
+}
+
+/// What must be the same in all the batches of a source. Nullability and metadata may differ.
+fn names_and_types(schema: &Schema) -> impl Iterator<Item = (&String, &DataType)> {
+    schema.fields().iter().map(|field| (field.name(), field.data_type()))
 }

@@ -1,0 +1,86 @@
+//! Finds the rows in which a top-level column of single values is not null, without decoding any value.
+//!
+//! The definition levels of such a column are one bit each, so they are almost the wanted bitmap already.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use parquet::basic::{Compression, Encoding};
+use parquet::column::page::{Page, PageReader};
+use stats_core::Result;
+use zstd::stream::read::Decoder;
+use zstd::zstd_safe::{DCtx, ResetDirective};
+
+use super::bits::BitmapWriter;
+use super::chunk::Chunk;
+use super::error::{damaged, too_few_rows, truncated_page};
+use super::page::{Levels, PageParts};
+use super::runs::Runs;
+
+/// Reads the presence of one chunk after another.
+///
+/// It undoes Zstandard itself, and only as far as the levels reach. The `parquet` crate would make a new context for
+/// each chunk, which takes longer than reading a small one.
+#[derive(Default)]
+pub(super) struct PresenceReader {
+    zstd: Option<DCtx<'static>>,
+    decompressed: Vec<u8>,
+}
+
+impl PresenceReader {
+    /// Sets bit `i` of `words` if the row `rows.start + i` of the chunk is not null.
+    pub(super) fn read(&mut self, chunk: &Chunk, rows: Range<usize>, words: &mut [u64]) -> Result<()> {
+        let mut bitmap = BitmapWriter::new(rows, words);
+        if chunk.leaf().max_def_level() == 0 {
+            bitmap.append_ones(bitmap.rows_left());
+            return Ok(());
+        }
+        let is_zstd = matches!(chunk.codec(), Compression::ZSTD(_));
+        let mut pages = chunk.unchecked_pages(if is_zstd { Compression::UNCOMPRESSED } else { chunk.codec() })?;
+        while bitmap.rows_left() > 0 {
+            let next = pages.peek_next_page().map_err(damaged)?.ok_or_else(too_few_rows)?;
+            let page_rows =
+                if next.is_dict { 0 } else { next.num_levels.or(next.num_rows).ok_or_else(too_few_rows)? };
+            if !bitmap.wants_any(page_rows) {
+                pages.skip_next_page().map_err(damaged)?;
+                bitmap.append_zeros(page_rows);
+                continue;
+            }
+            let page = pages.get_next_page().map_err(damaged)?.ok_or_else(too_few_rows)?;
+            let contents = match &page {
+                // The second version of pages never compresses its levels.
+                Page::DataPage { def_level_encoding, .. } if is_zstd => {
+                    self.decompress_levels(&page, *def_level_encoding).map_err(|_| truncated_page())?
+                }
+                _ => &page.buffer()[..],
+            };
+            let count = bitmap.rows_left().min(page.num_values() as usize);
+            match PageParts::split(&page, contents, chunk.leaf())?.definitions {
+                Levels::Runs(runs) => Runs { count, ..runs }.append_to(&mut bitmap)?,
+                Levels::Obsolete(bytes) => {
+                    let lowest_first: Vec<_> = bytes.iter().map(|byte| byte.reverse_bits()).collect();
+                    bitmap.append_packed(&lowest_first, count);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Decompresses the start of a page, up to the end of its levels.
+    fn decompress_levels(&mut self, page: &Page, encoding: Encoding) -> io::Result<&[u8]> {
+        let context = self.zstd.get_or_insert_with(DCtx::create);
+        context.reset(ResetDirective::SessionOnly).map_err(|_| io::ErrorKind::InvalidData)?;
+        let mut contents = Decoder::with_context(&page.buffer()[..], context);
+        self.decompressed.clear();
+        let length = if encoding == Encoding::RLE {
+            let mut prefix = [0; 4];
+            contents.read_exact(&mut prefix)?;
+            self.decompressed.extend(prefix);
+            u32::from_le_bytes(prefix)
+        } else {
+            page.num_values().div_ceil(8)
+        };
+        contents.take(length.into()).read_to_end(&mut self.decompressed)?;
+        Ok(&self.decompressed)
+    }
+}
