@@ -140,7 +140,7 @@ async fn damage_is_an_error_and_a_damaged_entry_is_written_anew() {
     store.put(damage("FW_PROFILE_COLUMN_1", cell[..20].to_vec())).await.unwrap();
     assert_eq!(column(&store, 1).await.merged(..).unwrap_err().kind(), ErrorKind::Corrupt);
 
-    store.put(damage("FW_PROFILES", vec![9])).await.unwrap();
+    store.put(damage("FW_PROFILES", vec![1])).await.unwrap();
     let error = Reader::new(&store).profiles("db.t", &[1], None, None).await.unwrap_err();
     assert!(error.to_string().contains("cannot read the profiles of db.t"), "{error}");
     assert_eq!(profiler(&store).await.confirm([(day(3), 7)]).await.unwrap(), [day(3)]);
