@@ -1,16 +1,15 @@
-//! What every command shares: the global options, the store, and the ways to print.
+//! What every command shares: the global options, the store and the configuration.
 
 use std::fmt::{self, Display};
-use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use clap::Args;
-use comfy_table::{ContentArrangement, Table, presets};
-use featwatch::{DEFAULT_STATS_DATASET, KVStore, Store};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use featwatch::{Config, DEFAULT_STATS_DATASET, Service, Store};
 use serde::Serialize;
+
+use crate::output::{print, print_json};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
@@ -26,6 +25,9 @@ pub(crate) struct Context {
     /// Print one JSON document on standard output
     #[arg(long, global = true)]
     pub(crate) json: bool,
+    /// Log each step on standard error
+    #[arg(short, long, global = true)]
+    pub(crate) verbose: bool,
 }
 
 /// Leaves out the store's URL, which may hold a password.
@@ -36,12 +38,12 @@ impl fmt::Debug for Context {
 }
 
 impl Context {
-    /// The user's store, created on first use.
-    pub(crate) async fn store(&self) -> Result<Arc<dyn KVStore>> {
-        Ok(Arc::new(self.open().await?))
+    /// The service of the user's store, without a configuration.
+    pub(crate) async fn service(&self) -> Result<Service> {
+        Ok(Service::new(Arc::new(self.open().await?)))
     }
 
-    /// The user's store, with the operations that look after it.
+    /// The user's store, created on first use.
     pub(crate) async fn open(&self) -> Result<Store> {
         let url = match &self.store {
             Some(url) => url.clone(),
@@ -59,46 +61,20 @@ impl Context {
     }
 }
 
-/// Prints a line on standard output. Unlike `println!`, it does not panic when the reader has gone.
-pub(crate) fn print(text: impl Display) -> Result<()> {
-    write_line(|out| write!(out, "{text}"))
+#[derive(Debug, Args)]
+pub(crate) struct ConfigOption {
+    /// Sources, settings, rules, owners and alert channels [default: featwatch.yaml, if the working folder has one]
+    #[arg(long, value_name = "FILE", env = "FEATWATCH_CONFIG")]
+    config: Option<PathBuf>,
 }
 
-pub(crate) fn print_json(value: &impl Serialize) -> Result<()> {
-    write_line(|out| Ok(serde_json::to_writer(out, value)?))
-}
-
-fn write_line(write: impl FnOnce(&mut BufWriter<io::StdoutLock>) -> io::Result<()>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    match write(&mut out).and_then(|()| writeln!(out)).and_then(|()| out.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to standard output"),
+impl ConfigOption {
+    pub(crate) fn is_given(&self) -> bool {
+        self.config.is_some()
     }
-}
 
-/// Users' text with its control characters escaped, so that it cannot steer the terminal.
-pub(crate) fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
-/// An empty table in the style of every command.
-pub(crate) fn table<T: ToString>(header: impl IntoIterator<Item = T>) -> Table {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Disabled);
-    table.set_header(header.into_iter().map(|title| title.to_string()).collect::<Vec<_>>());
-    table
-}
-
-/// A progress bar on standard error, drawn only on a terminal. Without a length it is a spinner with a count.
-pub(crate) fn progress(message: &'static str, length: Option<u64>) -> ProgressBar {
-    let (bar, template) = match length {
-        Some(length) => (ProgressBar::new(length), "{msg} {wide_bar} {human_pos}/{human_len} {eta}"),
-        None => (ProgressBar::no_length(), "{spinner} {msg} {human_pos}"),
-    };
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = bar.with_style(style).with_message(message).with_finish(ProgressFinish::AndClear);
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(120));
+    pub(crate) fn load(&self) -> Result<Config> {
+        let default = Some(Path::new(Config::FILE_NAME)).filter(|path| path.exists());
+        Ok(self.config.as_deref().or(default).map(Config::load).transpose()?.unwrap_or_default())
     }
-    bar
 }

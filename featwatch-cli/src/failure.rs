@@ -1,10 +1,11 @@
 //! Turns errors into messages and exit codes.
 
+use crate::output::tell;
 use std::process::ExitCode;
 
 use featwatch::{Error, Hint, kvstore};
 
-use crate::context::printable;
+use crate::output::printable;
 
 /// The exit code of a command whose check failed.
 pub(crate) const CHECK_FAILED: u8 = 1;
@@ -28,7 +29,7 @@ pub(crate) fn describe(error: &anyhow::Error) -> String {
 }
 
 pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
-    eprintln!("error: {}", describe(error));
+    tell(format_args!("error: {}", describe(error)));
     let is_outage = own_cause(error).is_some_and(|cause| cause.is_outage());
     ExitCode::from(if is_outage { UNREACHABLE } else { BAD_INPUT })
 }

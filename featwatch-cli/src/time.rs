@@ -2,7 +2,7 @@
 
 use clap::Args;
 use featwatch::time::parse_end;
-pub(crate) use featwatch::time::{format_duration, format_time, parse_duration, parse_time};
+use featwatch::time::{format_time, parse_time};
 
 /// `--from` and `--to`, in epoch milliseconds, both inclusive.
 #[derive(Args, Clone, Copy, Debug)]

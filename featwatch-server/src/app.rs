@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use featwatch::checks::Config;
+use featwatch::Service;
 use featwatch::{Error, ErrorKind, KVStore, Result};
 use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
@@ -12,8 +12,7 @@ use crate::http::Access;
 use crate::{Options, schedule, survey};
 
 pub(crate) struct App {
-    pub(crate) store: Arc<dyn KVStore>,
-    pub(crate) config: Config,
+    pub(crate) service: Service,
     pub(crate) access: Access,
     pub(crate) timeout: Duration,
     pub(crate) every: Option<Duration>,
@@ -24,7 +23,14 @@ pub(crate) struct App {
 impl App {
     pub(crate) fn new(store: Arc<dyn KVStore>, access: Access, options: Options) -> Self {
         let Options { config, timeout, every, .. } = options;
-        Self { store, config, access, timeout, every, survey: Default::default(), last_run: Default::default() }
+        Self {
+            service: Service::new(store).with_config(config),
+            access,
+            timeout,
+            every,
+            survey: Default::default(),
+            last_run: Default::default(),
+        }
     }
 }
 

@@ -10,7 +10,6 @@
 //! # Ok(()) }
 //! ```
 
-pub mod answers;
 mod api;
 mod app;
 mod charts;
@@ -19,7 +18,6 @@ mod http;
 mod metrics;
 mod pages;
 mod schedule;
-mod sources;
 mod survey;
 
 use std::fmt;
@@ -27,14 +25,13 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use featwatch::checks::Config;
+use featwatch::Config;
 use featwatch::{Error, KVStore, Result};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use crate::app::App;
 use crate::http::Access;
-pub use crate::sources::{collect_sources, profile_options};
 
 /// How long requests and a scheduled run may take to finish once the server is told to stop.
 const GRACE: Duration = Duration::from_secs(10);

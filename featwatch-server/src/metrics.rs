@@ -46,7 +46,7 @@ impl Exposition {
         let labels = |Pipeline { subject, .. }: &Pipeline| {
             format!("kind=\"{}\",name=\"{}\"", subject.kind, escaped(&subject.name))
         };
-        let all: Vec<_> = survey.pipelines.iter().map(|pipeline| (labels(pipeline), pipeline)).collect();
+        let all: Vec<_> = survey.subjects.iter().map(|pipeline| (labels(pipeline), pipeline)).collect();
         let newest = || all.iter().filter_map(|(labels, pipeline)| Some((labels, pipeline.newest.as_ref()?)));
 
         self.family("status", "1 for the status that the table or stream has, 0 for the others.");

@@ -1,16 +1,13 @@
-//! Collects and checks at intervals, so that one process is a whole deployment.
+//! Runs the service's schedule, logs what it does, and lets the pages know.
 
 use std::sync::Arc;
 
-use featwatch::checks::{self, Checker, Counts};
-use featwatch::tables::Collection;
-use featwatch::time::format_time;
-use featwatch::{Error, Result};
+use featwatch::checks::{Counts, Report};
+use featwatch::{Error, Result, RunEvent};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until};
 
 use crate::app::{App, off_thread};
-use crate::{collect_sources, survey};
+use crate::survey;
 
 /// How a scheduled run ended.
 #[derive(Clone, Debug)]
@@ -19,55 +16,58 @@ pub(crate) struct Run {
     pub(crate) errors: Vec<String>,
 }
 
-/// Runs at once and then at each interval. A run that overruns delays the next: two never overlap.
-pub(crate) async fn run(app: Arc<App>, mut stopping: watch::Receiver<bool>) {
+pub(crate) async fn run(app: Arc<App>, stopping: watch::Receiver<bool>) {
     let Some(every) = app.every else { return };
-    loop {
-        let (next, shared, stop) = (Instant::now() + every, app.clone(), stopping.clone());
-        let errors = off_thread(async move || collect_and_check(&shared, &stop).await).await;
-        let errors: Vec<_> = errors.unwrap_or_else(|error| vec![error]).iter().map(Error::to_string).collect();
-        errors.iter().for_each(|error| log(&app, &format!("error: {error}")));
-        survey::expire(&app);
-        // Whoever follows an alert to the overview must find the incident there.
-        survey::refresh_if_due(&app);
-        app.last_run.send_replace(Some(Run { ended_at: app.store.now_millis(), errors }));
-        tokio::select! {
-            biased;
-            _ = stopping.wait_for(|stop| *stop) => return,
-            () = sleep_until(next) => {}
+    // A panic ends one schedule, and the next starts after the interval.
+    while !*stopping.borrow() {
+        let shared = app.clone();
+        let mut stop = stopping.clone();
+        let schedule = off_thread(async move || {
+            let stop = async { drop(stop.wait_for(|stop| *stop).await) };
+            shared.service.run_every(every, stop, &|event| observe(&shared, event)).await;
+        });
+        if let Err(error) = schedule.await {
+            ended(&app, &Err(error));
+            let _ = tokio::time::timeout(every, stopping.clone().wait_for(|stop| *stop)).await;
         }
     }
 }
 
-async fn collect_and_check(app: &App, stopping: &watch::Receiver<bool>) -> Vec<Error> {
-    let report = |collection: Collection| {
-        log(app, &collection.to_string());
-        collection.notes().iter().for_each(|note| log(app, &format!("note: {note}")));
+fn observe(app: &Arc<App>, event: RunEvent<'_>) {
+    match event {
+        RunEvent::Collected(collection) => {
+            tracing::info!("{}", one_line(collection));
+            collection.notes().iter().for_each(|note| tracing::info!("note: {}", one_line(note)));
+        }
+        RunEvent::Checked(report) => {
+            if let Some((event, incident)) = &report.event {
+                tracing::info!("Incident {} of {} {event}.", incident.id, one_line(&incident.subject.name));
+                // Whoever follows an alert to the overview must find the incident there, also before the run ends.
+                survey::expire(app);
+            }
+        }
+        RunEvent::Ended(report) => ended(app, report),
+    }
+}
+
+fn ended(app: &Arc<App>, report: &Result<Report>) {
+    let errors = match report {
+        Ok(Report { subjects, counts: Counts { pass, unknown, warn, fail }, errors, notes, .. }) => {
+            notes.iter().for_each(|note| tracing::info!("note: {}", one_line(note)));
+            if !subjects.is_empty() {
+                tracing::info!("Checked: {fail} fail, {warn} warn, {unknown} unknown, {pass} pass.");
+            }
+            errors.iter().map(Error::to_string).collect()
+        }
+        Err(error) => vec![error.context("cannot check").to_string()],
     };
-    let mut errors = collect_sources(&*app.store, &app.config, &[], || !*stopping.borrow(), report).await;
-    if !*stopping.borrow() {
-        errors.extend(check(app).await.unwrap_or_else(|error| vec![error.context("cannot check")]));
-    }
-    errors
+    errors.iter().for_each(|error| tracing::error!("{}", one_line(error)));
+    survey::expire(app);
+    survey::refresh_if_due(app);
+    app.last_run.send_replace(Some(Run { ended_at: app.service.store().now_millis(), errors }));
 }
 
-async fn check(app: &App) -> Result<Vec<Error>> {
-    // A store that other processes have yet to fill is no failure.
-    if checks::subjects(&app.store).await?.is_empty() {
-        return Ok(Vec::new());
-    }
-    let report = Checker::new(&app.store, &app.config).problems_only(true).run(&[]).await?;
-    for (event, incident) in report.subjects.iter().filter_map(|subject| subject.event.as_ref()) {
-        log(app, &format!("Incident {} of {} {event}.", incident.id, incident.subject.name));
-    }
-    let Counts { pass, unknown, warn, fail } = report.counts;
-    log(app, &format!("Checked: {fail} fail, {warn} warn, {unknown} unknown, {pass} pass."));
-    Ok(report.errors)
-}
-
-/// One line, whatever the names in it hold. A closed standard error must not end the schedule.
-fn log(app: &App, message: &str) {
-    use std::io::Write;
-    let now = format_time(app.store.now_millis() / 1000 * 1000);
-    let _ = writeln!(std::io::stderr(), "{now} {}", message.replace(char::is_control, " "));
+/// A name in a message must not forge a line of the log.
+fn one_line(message: &impl ToString) -> String {
+    message.to_string().replace(char::is_control, " ")
 }

@@ -1,3 +1,5 @@
+//! How a platform gets its metrics store.
+
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
@@ -5,7 +7,7 @@ use std::sync::Arc;
 use kvstore_api::{KVStore, Result, async_trait};
 use tokio::sync::Mutex;
 
-use crate::open_dataset;
+use crate::open::open_dataset;
 
 /// Where a platform gets its metrics store, as in Chronon's `Api`.
 #[async_trait]

@@ -9,15 +9,19 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use serde::Serialize;
-use stats_tables::{CollectOptions, Collection, Table};
+use stats_tables::{CollectOptions, Collection};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::Api;
+use crate::api::Api;
+use crate::collect::TableRef;
+use crate::service::Service;
+use stats_core::Error;
 
 /// How long a [`Hook`] may take unless it is given another deadline.
 pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(300);
 
-/// It is never dropped, so the store clients that an [`Api`] keeps go on working, and stuck work delays no exit.
+/// It starts with the first job and is never dropped. An [`Api`] keeps store clients that need it, and dropping it would
+/// make the job wait for work that is stuck.
 static RUNTIME: LazyLock<std::io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).thread_name("featwatch").enable_all().build());
 
@@ -28,7 +32,7 @@ pub struct Job {
     pub output_table: Option<String>,
     /// The store's physical table that its statistics go to. A job without one has opted out.
     pub table_stats_dataset: Option<String>,
-    /// How to collect them.
+    /// How to collect them. The default is the table's stored settings.
     pub options: CollectOptions,
 }
 
@@ -63,6 +67,14 @@ pub enum Skip {
     NoStatsDataset,
 }
 
+impl Skip {
+    /// Why a job with this output table and stats dataset has nothing to collect, if that is so.
+    pub fn of(output_table: &str, stats_dataset: &str) -> Option<Self> {
+        let absent = [(output_table, Self::NoOutput), (stats_dataset, Self::NoStatsDataset)];
+        absent.into_iter().find_map(|(name, reason)| name.trim().is_empty().then_some(reason))
+    }
+}
+
 /// Collects the statistics of jobs' output tables.
 #[derive(Clone)]
 pub struct Hook {
@@ -92,23 +104,23 @@ impl Hook {
 
     /// Collects the statistics of the job's output, blocking until that is done or the deadline has passed.
     pub fn job_finished(&self, job: Job) -> Outcome {
-        let given = |name: Option<String>| name.filter(|name| !name.trim().is_empty());
-        let (table, dataset) = match (given(job.output_table), given(job.table_stats_dataset)) {
-            (None, _) => return Outcome::Skipped { reason: Skip::NoOutput },
-            (_, None) => return Outcome::Skipped { reason: Skip::NoStatsDataset },
-            (Some(table), Some(dataset)) => (table, dataset),
-        };
+        let table = job.output_table.unwrap_or_default();
+        let dataset = job.table_stats_dataset.unwrap_or_default();
+        if let Some(reason) = Skip::of(&table, &dataset) {
+            return Outcome::Skipped { reason };
+        }
         let Self { api, catalog, deadline } = self.clone();
-        best_effort(deadline, async move {
-            let table = Table::open_in(catalog.as_deref(), &table).await?;
-            let store = api.gen_metrics_kv_store(&dataset).await?;
-            table.collect(&*store, &job.options).await.map(Box::new)
-        })
+        let collect = async move {
+            let service = Service::new(api.gen_metrics_kv_store(&dataset).await?);
+            service.collect(&TableRef { table, catalog }, &job.options).await
+        };
+        best_effort(deadline, async { collect.await.map(Box::new).map_err(with_hints) })
     }
 
     /// As [`Self::job_finished`], without blocking the caller's executor.
     pub async fn job_finished_async(&self, job: Job) -> Outcome {
-        let (hook, (sender, receiver)) = (self.clone(), tokio::sync::oneshot::channel());
+        let hook = self.clone();
+        let (sender, receiver) = tokio::sync::oneshot::channel();
         match std::thread::Builder::new().spawn(move || sender.send(hook.job_finished(job)).is_ok()) {
             Ok(_) => receiver.await.unwrap_or_else(failed),
             Err(error) => failed(error),
@@ -135,6 +147,10 @@ pub fn best_effort<T: Send + 'static, E: fmt::Display>(
         Err(RecvTimeoutError::Timeout) => Outcome::TimedOut,
         Err(RecvTimeoutError::Disconnected) => failed("the collection panicked"),
     }
+}
+
+fn with_hints(error: Error) -> String {
+    error.hints().iter().fold(error.to_string(), |message, hint| format!("{message}; {hint}"))
 }
 
 fn failed<T>(error: impl fmt::Display) -> Outcome<T> {

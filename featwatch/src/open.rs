@@ -1,3 +1,5 @@
+//! Opens a store by its URL.
+
 use std::sync::Arc;
 
 use kvstore_api::backend::{Backend, StoreUrl};
@@ -34,7 +36,6 @@ pub async fn open_dataset(url: &str, stats_dataset: &str) -> Result<Store> {
 /// The backend for `url`, to give to [`Store::open`] with options of one's own.
 pub async fn connect(url: &StoreUrl, stats_dataset: &str) -> Result<Arc<dyn Backend>> {
     check_stats_dataset(stats_dataset)?;
-    keep_freed_buffers();
     macro_rules! backend {
         ($feature:literal, $connect:path) => {{
             #[cfg(feature = $feature)]
@@ -61,12 +62,6 @@ pub async fn connect(url: &StoreUrl, stats_dataset: &str) -> Result<Arc<dyn Back
              rediss:// or redis+cluster://"
         ))),
     }
-}
-
-/// Until it has seen a large block freed, glibc gives every freed buffer back to the system, and the next one costs a
-/// page fault for each 4 KiB. That is a third of the time of a profile or a coverage query.
-fn keep_freed_buffers() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(8 << 20)));
 }
 
 /// Admits only names that every database takes as they are, so that a store can move between them.

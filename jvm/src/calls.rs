@@ -34,7 +34,7 @@ static STORES: Mutex<BTreeMap<i64, Arc<Connection>>> = Mutex::new(BTreeMap::new(
 static NEXT_STORE: AtomicI64 = AtomicI64::new(1);
 
 /// The longest that a Java thread waits here, where neither an interrupt nor the JVM's exit reaches it.
-const PATIENCE: Duration = Duration::from_millis(10);
+const LONGEST_WAIT: Duration = Duration::from_millis(10);
 
 /// The calls without a reply yet, each with the thread that has claimed it, if any.
 static UNDER_WAY: Mutex<BTreeMap<i64, Option<Sender<Message>>>> = Mutex::new(BTreeMap::new());
@@ -80,7 +80,7 @@ fn deliver(call: i64, reply: Message) {
 /// The next reply that nobody has claimed, if one comes soon.
 pub(crate) fn take() -> Option<(i64, Message)> {
     let mut replies = REPLIES.lock();
-    REPLIED.wait_while_for(&mut replies, |replies| replies.is_empty(), PATIENCE);
+    REPLIED.wait_while_for(&mut replies, |replies| replies.is_empty(), LONGEST_WAIT);
     replies.pop_front()
 }
 
@@ -88,7 +88,7 @@ pub(crate) fn take() -> Option<(i64, Message)> {
 pub(crate) fn claim(call: i64) -> Option<(i64, Message)> {
     let (sender, receiver) = channel();
     *UNDER_WAY.lock().get_mut(&call).filter(|claim| claim.is_none())? = Some(sender);
-    let reply = receiver.recv_timeout(PATIENCE).or_else(|_| {
+    let reply = receiver.recv_timeout(LONGEST_WAIT).or_else(|_| {
         // This drops the sender, unless `deliver` has it already.
         UNDER_WAY.lock().entry(call).and_modify(|claim| *claim = None);
         receiver.recv()

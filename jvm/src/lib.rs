@@ -4,6 +4,7 @@
 //! reference into it, so none can keep it from exiting, be held up by a callback, or look in the wrong class loader.
 
 mod calls;
+mod hints;
 mod operations;
 mod wire;
 

@@ -5,11 +5,15 @@
 use std::mem::take;
 use std::path::PathBuf;
 use std::sync::Arc;
+use {
+    crate::hints,
+    featwatch::{Hint, Service, TableRef, stats::Patterns},
+};
 
-use featwatch::coverage::{Fields, IngestOptions, IngestReport, Stream};
+use featwatch::coverage::{Fields, IngestOptions, IngestReport};
 use featwatch::kvstore::{GetRequest, ListRequest, PutOutcome, PutRequest};
 use featwatch::tables::profile::ProfileOptions;
-use featwatch::tables::{CollectOptions, Depth, ScanOptions, Table};
+use featwatch::tables::{CollectOptions, Depth, ScanOptions};
 use featwatch::{Api, Error, KVStore, Result, StoreApi};
 use parking_lot::Mutex;
 
@@ -28,7 +32,8 @@ impl Connection {
 }
 
 pub(crate) async fn run(connection: &Connection, request: Message) -> Result<Writer> {
-    let (mut request, mut reply) = (Reader::new(request), Writer::success());
+    let mut request = Reader::new(request);
+    let mut reply = Writer::success();
     match &*request.text() {
         "connect" => drop(connection.store().await?),
         "get" => get(connection, request, &mut reply).await,
@@ -76,10 +81,8 @@ async fn put(connection: &Connection, mut request: Reader, reply: &mut Writer) {
     };
     let stored = |outcome| match outcome {
         PutOutcome::Stored => Ok(()),
-        PutOutcome::Expired => Err(Error::invalid(
-            "the timestamp is before 1970 or older than the store's retention, which `featwatch store set \
-             --retention` lengthens",
-        )),
+        PutOutcome::Expired => Err(Error::invalid("the timestamp is before 1970 or older than the store's retention")
+            .with_hint(Hint::LengthenRetention)),
     };
     outcomes.into_iter().for_each(|outcome| reply.result(outcome.map_err(Error::from).and_then(stored), |_, ()| {}));
 }
@@ -99,7 +102,8 @@ async fn list(connection: &Connection, mut request: Reader, reply: &mut Writer) 
 }
 
 async fn collect(connection: &Connection, mut request: Reader, reply: &mut Writer) -> Result<()> {
-    let (table, catalog) = (request.text(), request.optional(Reader::text));
+    let table = request.text();
+    let catalog = request.optional(Reader::text);
     let options = CollectOptions {
         name: request.optional(Reader::text),
         replace: request.flag(),
@@ -111,28 +115,32 @@ async fn collect(connection: &Connection, mut request: Reader, reply: &mut Write
         profile: request.optional(|request| profile_options(request.list(Reader::text))),
         ..CollectOptions::default()
     };
-    let table = Table::open_in(catalog.as_deref(), &table).await?;
-    let collection = table.collect(&*connection.store().await?, &options).await?;
+    let service = Service::new(connection.store().await?);
+    let collection = service.collect(&TableRef { table, catalog }, &options).await?;
     let periods = &collection.periods;
     reply.text(&collection.name);
     for count in [periods.written.len(), periods.unchanged, periods.too_old.len() + periods.too_far_ahead.len()] {
         reply.number(count as i64);
     }
-    reply.list(collection.notes(), Writer::text);
+    reply.list(
+        collection.notes().into_iter().chain(collection.hints().iter().map(hints::advice)).collect(),
+        Writer::text,
+    );
     reply.text(collection);
     Ok(())
 }
 
+/// With no columns, the table's stored choice of frequent values stays.
 fn profile_options(frequent_values: Vec<String>) -> ProfileOptions {
-    ProfileOptions {
-        frequent_values: (!frequent_values.is_empty()).then(|| featwatch::stats::Patterns::of(frequent_values)),
-    }
+    ProfileOptions { frequent_values: (!frequent_values.is_empty()).then(|| Patterns::of(frequent_values)) }
 }
 
 async fn ingest(connection: &Connection, mut request: Reader, reply: &mut Writer) -> featwatch::Result<()> {
-    let (path, stream) = (PathBuf::from(request.text()), request.text());
+    let path = PathBuf::from(request.text());
+    let stream = request.text();
     let notes = Arc::new(Mutex::new(Vec::new()));
-    let (usual, noted) = (Fields::default(), notes.clone());
+    let usual = Fields::default();
+    let noted = notes.clone();
     let mut field = |usual| request.optional(Reader::text).unwrap_or(usual);
     let options = IngestOptions {
         fields: Fields {
@@ -147,7 +155,7 @@ async fn ingest(connection: &Connection, mut request: Reader, reply: &mut Writer
         notify: Arc::new(move |note| noted.lock().push(note.to_owned())),
         ..IngestOptions::default()
     };
-    let mut ingest = Stream::new(connection.store().await?, &stream)?.ingest(options)?;
+    let mut ingest = Service::new(connection.store().await?).stream(&stream)?.ingest(options)?;
     ingest.files(&ingest.files_at(&path)?, |outcome| outcome).await?;
     let IngestReport { records, malformed, outside_retention, files, files_unchanged, lines_waiting } =
         ingest.finish().await?;

@@ -3,6 +3,7 @@
 //! Numbers are big-endian, and bytes, text and lists follow their length. Both ends come in one jar, so a message
 //! that does not parse is a bug, and panics.
 
+use crate::hints;
 use std::vec;
 
 use bytes::{Buf, BufMut, Bytes};
@@ -118,7 +119,7 @@ impl Writer {
                     ErrorKind::PermissionDenied => "PERMISSION_DENIED",
                     _ => "FAILED",
                 });
-                self.text(error);
+                self.text(hints::describe(&error));
             }
         }
     }

@@ -1,15 +1,16 @@
 //! Where a run leaves what the next should know of a subject, such as the periods that it has judged.
 //!
-//! It is a timed cell, because those are written in batches, while a swap per table would take several times as long
-//! as the check. It needs no swap: whichever run writes last, what it wrote was judged, so at worst a period is judged
-//! twice. It also expires by itself once its subject is gone.
+//! A bookmark is a timed cell. Those are written in batches, while a compare-and-swap for each table would take several
+//! times as long as the check. Runs may overwrite each other's bookmarks, since at worst a period is then judged twice.
+//! A timed cell also expires by itself once its subject is gone.
 
 use kvstore_api::{Bytes, DeleteRequest, GetRequest, GetResponse, KVStore, PutRequest};
 use stats_core::Result;
 use stats_core::time::WEEK;
 
-use crate::Subject;
-use crate::state::{self, DATASET, State};
+use crate::formats::{DATASET, Record, StateKind};
+use crate::shared_record;
+use crate::subject::Subject;
 
 /// A cell is dated at the end of the current span of this length, so that runs overwrite one cell, and that cell
 /// outlives the statistics it describes under any retention.
@@ -22,38 +23,39 @@ pub(crate) struct Bookmark<T> {
     pub(crate) value: T,
 }
 
-impl<T: State> Bookmark<T> {
-    pub(crate) async fn read_many(store: &dyn KVStore, name: &str, subjects: &[Subject]) -> Vec<Result<Self>> {
-        let request = |subject| GetRequest::new(DATASET, state::key(name, subject)).between(0, None);
+impl<T: Record> Bookmark<T> {
+    pub(crate) async fn read_many(store: &dyn KVStore, kind: StateKind, subjects: &[Subject]) -> Vec<Result<Self>> {
+        let request = |subject| GetRequest::new(DATASET, kind.key(subject)).between(0, None);
         let responses = store.multi_get(subjects.iter().map(request).collect()).await;
         responses.into_iter().map(Self::decode).collect()
     }
 
     fn decode(response: GetResponse) -> Result<Self> {
-        let (key, mut cells) = (response.request.key_bytes, response.values?);
-        let value = state::decode(&key, cells.pop().map(|cell| cell.bytes).as_ref())?;
+        let key = response.request.key_bytes;
+        let mut cells = response.values?;
+        let value = shared_record::decode(&key, cells.pop().map(|cell| cell.bytes).as_ref())?;
         Ok(Self { key, superseded: cells.last().map(|cell| cell.millis), value })
     }
 
-    pub(crate) fn move_to(self, value: &T, now: i64) -> Result<Moves> {
-        let mut moves = Moves::default();
+    pub(crate) fn move_to(self, value: &T, now: i64) -> BookmarkWrites {
+        let mut writes = BookmarkWrites::default();
         if *value != self.value {
-            let value = T::ENVELOPE.seal(value);
-            moves.puts.push(PutRequest::new(DATASET, self.key.clone(), value).at((now / SPAN + 1) * SPAN));
+            let value = value.encode();
+            writes.puts.push(PutRequest::new(DATASET, self.key.clone(), value).at((now / SPAN + 1) * SPAN));
         }
-        moves.deletes.extend(self.superseded.map(|last| DeleteRequest::new(DATASET, self.key).between(0, last)));
-        Ok(moves)
+        writes.deletes.extend(self.superseded.map(|last| DeleteRequest::new(DATASET, self.key).between(0, last)));
+        writes
     }
 }
 
 /// Writes that wait to be sent together.
 #[derive(Default)]
-pub(crate) struct Moves {
+pub(crate) struct BookmarkWrites {
     puts: Vec<PutRequest>,
     deletes: Vec<DeleteRequest>,
 }
 
-impl Moves {
+impl BookmarkWrites {
     pub(crate) fn add(&mut self, more: Self) {
         self.puts.extend(more.puts);
         self.deletes.extend(more.deletes);
@@ -61,7 +63,7 @@ impl Moves {
 
     pub(crate) async fn save(many: Vec<Self>, store: &dyn KVStore) -> Result<()> {
         let mut all = Self::default();
-        many.into_iter().for_each(|moves| all.add(moves));
+        many.into_iter().for_each(|writes| all.add(writes));
         let puts = store.multi_put(all.puts).await.into_iter().map(|put| put.map(drop));
         let outcome: kvstore_api::Result<()> = puts.chain(store.multi_delete(all.deletes).await).collect();
         outcome.map_err(|error| error.context("cannot record which periods were checked").into())

@@ -6,7 +6,7 @@ use reqwest::{Client, StatusCode, Url, redirect};
 use serde_json::Value;
 use stats_core::{Error, ErrorKind, Result};
 
-use crate::config::{Endpoint, parse_url};
+use crate::policy::{Endpoint, parse_url};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -2,14 +2,15 @@
 //!
 //! [`Checker`] does one run: it reads, judges, keeps each subject's [`Incident`] in the store and sends alerts.
 //! [`backtest`] and [`Detector`] judge without touching any state, and [`incidents`] reads what runs have recorded.
-//! [`Profiles`] gives a column's distribution and its drift.
+//! [`Profiles`] measures a table's column profiles. A [`Policy`] says what to check and whom to tell; the `featwatch`
+//! crate reads one from `featwatch.yaml`.
 //!
 //! ```
-//! use stats_checks::{Checker, Config};
+//! use stats_checks::{Checker, Policy};
 //!
 //! # async fn example(store: std::sync::Arc<dyn kvstore_api::KVStore>) -> stats_core::Result<()> {
-//! let config = Config::parse("tables: [{name: users, rules: [row_count: {min: 1000}]}]")?;
-//! let report = Checker::new(&store, &config).run(&[]).await?;
+//! // Each subject is checked by the settings that are stored with it.
+//! let report = Checker::new(&store, &Policy::default()).run(&[]).await?;
 //! for result in report.results().filter(|result| result.is_problem()) {
 //!     println!("{} {}: {}", result.table, result.test, result.message());
 //! }
@@ -18,23 +19,33 @@
 
 mod alerts;
 mod bookmark;
-mod checker;
-mod config;
-mod coverage;
 mod detector;
+mod distances;
 mod export;
+mod formats;
 mod http;
+mod incident;
 mod judge;
+mod named_enum;
+pub mod policy;
 mod profiles;
 mod report;
 mod result;
-mod state;
+mod run;
+mod shared_record;
+mod streams;
+mod subject;
+mod subject_settings;
+mod table_profiles;
 
-pub use alerts::{Event, Finding, Incident, Silence, Silences, incidents, incidents_of};
-pub use checker::{Checker, subjects};
-pub use config::{Config, Patterns, TableConfig};
+pub use alerts::{incidents, incidents_of};
 pub use detector::{Band, Detector, Measure, Sample, usual_step};
+pub use distances::Distances;
+pub use incident::{Event, Finding, Incident, Silence, Silences};
 pub use judge::backtest;
-pub use profiles::{Comparison, Distances, Distribution, PeriodSummary, Profiles, Quantile, Span};
+pub use policy::Policy;
 pub use report::{Counts, Report, SubjectReport};
-pub use result::{Check, CheckResult, Expected, Kind, Status, Subject, Test};
+pub use result::{Check, CheckResult, Expected, Status, Test};
+pub use run::{CheckRun, Checker, no_such_subject, subjects, subjects_named};
+pub use subject::{Subject, SubjectKind};
+pub use table_profiles::{Merged, PeriodSummary, Profiles};

@@ -4,7 +4,11 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use stats_core::{Column, Error, Period};
 
-use crate::{CheckResult, Event, Incident, Status, Subject};
+use crate::incident::Event;
+use crate::incident::Incident;
+use crate::result::CheckResult;
+use crate::result::Status;
+use crate::subject::Subject;
 
 /// What one run found. It serializes as the output of `check --json`.
 #[derive(Debug, Default)]
@@ -17,6 +21,8 @@ pub struct Report {
     pub counts: Counts,
     /// The subjects that could not be read or recorded, and the alerts that could not be sent.
     pub errors: Vec<Error>,
+    /// What a user should know about the settings that applied.
+    pub notes: Vec<String>,
 }
 
 /// What one run found of one table or stream.
@@ -92,7 +98,7 @@ impl Serialize for Report {
         map.serialize_entry("checked_at", &self.checked_at)?;
         map.serialize_entry("counts", &self.counts)?;
         map.serialize_entry("events", &events)?;
-        map.serialize_entry("errors", &self.errors.iter().map(Error::to_string).collect::<Vec<_>>())?;
+        map.serialize_entry("errors", &self.errors)?;
         map.serialize_entry("results", &self.results().collect::<Vec<_>>())?;
         map.end()
     }

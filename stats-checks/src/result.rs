@@ -5,28 +5,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 use stats_core::Grain;
 
-use crate::Band;
-
-/// Declares a plain enum that is shown as it is serialized.
-macro_rules! named_enum {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $text:literal,)* }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-        pub enum $name {
-            $($(#[$doc])* #[serde(rename = $text)] $variant,)*
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(match self { $(Self::$variant => $text,)* })
-            }
-        }
-    };
-}
-pub(crate) use named_enum;
+use crate::detector::Band;
+use crate::named_enum::named_enum;
+use stats_core::wording::{percent_beside, significant};
 
 named_enum! {
     /// A verdict, from best to worst.
@@ -72,34 +56,8 @@ named_enum! {
     }
 }
 
-named_enum! {
-    /// What kind of thing is checked.
-    Kind {
-        /// A table's statistics.
-        Table = "table",
-        /// A coverage stream.
-        Stream = "stream",
-    }
-}
-
-/// A table or a coverage stream.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Subject {
-    /// Which of the two.
-    pub kind: Kind,
-    /// Its name in the store.
-    pub name: Arc<str>,
-}
-
-impl Subject {
-    /// The subject of this kind and name.
-    pub fn new(kind: Kind, name: &str) -> Self {
-        Self { kind, name: name.into() }
-    }
-}
-
 /// One question that is asked of a subject, period after period.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Test {
     /// What it checks.
     pub check: Check,
@@ -107,7 +65,7 @@ pub struct Test {
     pub column: Option<Arc<str>>,
     /// The experiment, in a stream.
     pub experiment: Option<Arc<str>>,
-    /// The configured rule; `None` for a check that needs no configuration.
+    /// The key of the configured rule; `None` for a check that needs no configuration.
     pub rule: Option<Arc<str>>,
 }
 
@@ -196,7 +154,9 @@ impl CheckResult {
 
     fn compare(&self, observed: f64, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let check = self.test.check;
-        let show = |value| show(check, value);
+        let Expected { low, high, .. } = self.expected;
+        let compared: Vec<_> = [Some(observed), low, high].into_iter().flatten().collect();
+        let show = |value| show(check, value, &compared);
         let noun = match check {
             Check::NullRate => "null rate",
             Check::RowCount => "row count",
@@ -214,7 +174,7 @@ impl CheckResult {
         };
         let basis = if self.expected.value.is_some() { "expected" } else { "allowed" };
         write!(f, "The {noun} is {}, {place} the {basis} range of ", show(observed))?;
-        match (self.expected.low, self.expected.high) {
+        match (low, high) {
             (Some(low), Some(high)) => write!(f, "{} to {}", show(low), show(high)),
             (Some(low), None) => write!(f, "{} or more", show(low)),
             (None, high) => write!(f, "up to {}", show(high.unwrap_or(f64::INFINITY))),
@@ -226,24 +186,15 @@ impl CheckResult {
     }
 }
 
-/// A figure as people read it: rates in percent, and about five digits.
-pub(crate) fn show(check: Check, value: f64) -> impl fmt::Display {
-    fmt::from_fn(move |f| {
-        let round = |value: f64, digits: i32| {
-            let decimals = (digits - 1 - value.abs().max(1e-12).log10().floor() as i32).max(0);
-            (value * 10_f64.powi(decimals)).round() / 10_f64.powi(decimals)
-        };
-        match check {
-            Check::NullRate | Check::Coverage => {
-                write!(f, "{}%", round(value * 100.0, if value < 0.1 { 3 } else { 4 }))
-            }
-            Check::Drift => write!(f, "{value:.3}"),
-            Check::RowCount | Check::Distinct => write!(f, "{value:.0}"),
-            _ if !value.is_finite() => write!(f, "{value}"),
-            Check::Minimum | Check::Maximum => write!(f, "{value}"),
-            _ => write!(f, "{}", round(value, 5)),
-        }
-    })
+/// A figure as people read it. A share gets enough digits to tell it from the figures that it is `compared` with.
+pub(crate) fn show(check: Check, value: f64, compared: &[f64]) -> String {
+    match check {
+        Check::NullRate | Check::Coverage => percent_beside(value, compared),
+        Check::Drift => format!("{value:.3}"),
+        Check::RowCount | Check::Distinct => format!("{value:.0}"),
+        Check::Minimum | Check::Maximum => value.to_string(),
+        _ => significant(value),
+    }
 }
 
 impl Serialize for CheckResult {

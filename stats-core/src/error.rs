@@ -137,4 +137,11 @@ impl fmt::Display for Error {
     }
 }
 
+/// In JSON, an error is its message.
+impl serde::Serialize for Error {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 impl std::error::Error for Error {}

@@ -64,11 +64,23 @@ impl Period {
         periods.iter().rfind(|period| !period.dropped).or(periods.last())
     }
 
+    /// Those of `periods`, oldest first, that start from `from` to `to`.
+    pub fn within(periods: &[Self], from: Option<i64>, to: Option<i64>) -> &[Self] {
+        let periods = &periods[periods.partition_point(|period| from.is_some_and(|from| period.start < from))..];
+        &periods[..periods.partition_point(|period| to.is_none_or(|to| period.start <= to))]
+    }
+
     /// A period without rows, to add to.
     pub fn empty(start: i64, grain: Grain, columns: usize) -> Self {
         let nulls = vec![Some(0); columns];
         let ranges = vec![ValueRange::EMPTY; columns];
         Self { start, grain, dropped: false, rows: Some(0), nulls, ranges }
+    }
+
+    /// The same period with its row count only.
+    #[must_use]
+    pub fn without_columns(&self) -> Self {
+        Self { nulls: Vec::new(), ranges: Vec::new(), ..*self }
     }
 
     /// The first moment after the period.

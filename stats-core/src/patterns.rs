@@ -8,9 +8,6 @@ use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use wildmatch::WildMatch;
 
-/// How many patterns are spelled out when a list is displayed.
-const SHOWN: usize = 20;
-
 /// Whether a name has a wildcard.
 pub fn is_pattern(name: &str) -> bool {
     name.contains(['*', '?'])
@@ -102,14 +99,6 @@ impl Eq for Patterns {}
 impl Serialize for Patterns {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.texts.serialize(serializer)
-    }
-}
-
-impl fmt::Display for Patterns {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (shown, more) = self.texts.split_at(self.texts.len().min(SHOWN));
-        f.write_str(&shown.join(","))?;
-        if more.is_empty() { Ok(()) } else { write!(f, " and {} more", more.len()) }
     }
 }
 

@@ -30,6 +30,11 @@ pub struct Query {
     pub replaced: Option<usize>,
 }
 
+impl Query {
+    /// Only the columns and the record.
+    pub const WITHOUT_PERIODS: Self = Self { from: None, to: Some(0), ranges: false, replaced: None };
+}
+
 /// Reads tables' statistics from a store, whether featwatch or Chronon wrote them.
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {

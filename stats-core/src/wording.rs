@@ -22,6 +22,12 @@ pub fn decimals(value: f64, places: usize) -> String {
     if text == "-0" { "0" } else { text }.to_owned()
 }
 
+/// The number to five significant digits, or to its whole part if that has more.
+pub fn significant(value: f64) -> String {
+    let magnitude = value.abs().max(1e-12).log10().floor();
+    if value.is_finite() { decimals(value, (4.0 - magnitude).max(0.0) as usize) } else { value.to_string() }
+}
+
 /// A share from 0 to 1 in percent: `12.35%`. Only all is `100%` and only none is `0%`, so `99.999%` gets more digits.
 pub fn percent(share: f64) -> String {
     percent_beside(share, &[])

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use kvstore_api::{DAY_MILLIS, KVStore, ManualClock, Store};
-use stats_checks::{CheckResult, Config, Profiles};
+use stats_checks::{CheckResult, Policy, Profiles};
 use stats_core::{EncodedProfile, Grain, PeriodProfiles, ProfileWriter};
 use stats_sketches::{Profile, ValueBatch, ValueKind};
 
@@ -96,7 +96,7 @@ impl Shape {
         stats.columns[0].id = 1;
         let is_judged = |start| start >= START + judged.start as i64 * DAY_MILLIS;
         let mut profiles = Profiles::open(&kv, &stats.name).await.expect("profiles");
-        let config = Config::default();
+        let config = Policy::default();
         profiles.backtest(&stats, &config, Some(&stats.columns[0].name), now, is_judged).await.expect("results")
     }
 }

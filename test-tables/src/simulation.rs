@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
-use stats_checks::{Check, Config, backtest};
+use stats_checks::{Check, Policy, backtest};
 use stats_core::{Column, Grain, Period, TableStats};
 
 /// The start of every history, which is a Monday.
@@ -82,7 +82,7 @@ fn alarms(stats: &TableStats, column: Option<&str>, check: Option<Check>) -> Vec
     let keep = |result: &stats_checks::CheckResult| {
         result.is_problem() && result.ts >= from && check.is_none_or(|check| check == result.test.check)
     };
-    let mut periods: Vec<_> = backtest(stats, &Config::default(), column, START + 999 * DAY_MILLIS, keep)
+    let mut periods: Vec<_> = backtest(stats, &Policy::default(), column, START + 999 * DAY_MILLIS, keep)
         .iter()
         .map(|result| result.ts)
         .collect();

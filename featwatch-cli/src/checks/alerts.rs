@@ -1,9 +1,16 @@
-use anyhow::{Result, bail};
-use clap::{ArgGroup, Subcommand};
-use featwatch::checks::{self, Silence, Silences};
+//! `featwatch silence` and `featwatch incidents`.
 
-use crate::context::{self, Context, printable};
-use crate::time::{format_time, parse_duration, parse_time};
+use anyhow::Result;
+use clap::{ArgGroup, Subcommand};
+use featwatch::checks::Silence;
+use featwatch::time::format_second;
+
+use crate::context::Context;
+use crate::output;
+use crate::output::printable;
+use featwatch::time::format_time;
+use featwatch::time::parse_duration;
+use featwatch::time::parse_time;
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum SilenceCommand {
@@ -32,23 +39,20 @@ pub(crate) enum SilenceCommand {
 }
 
 pub(super) async fn silence(command: SilenceCommand, context: &Context) -> Result<()> {
-    let store = context.store().await?;
+    let service = context.service().await?;
     match command {
         SilenceCommand::Add { name, column, duration, until, reason } => {
-            let until = until.unwrap_or_else(|| store.now_millis().saturating_add(duration.unwrap_or_default()));
+            let until =
+                until.unwrap_or_else(|| service.store().now_millis().saturating_add(duration.unwrap_or_default()));
             let silence = Silence::new(name, column, until, reason);
-            let subjects = checks::subjects(&store).await?;
-            if !subjects.iter().any(|subject| silence.matches(&subject.name)) {
-                bail!("no table or stream in the store matches {:?}", silence.table);
-            }
-            Silences::add(&*store, &silence).await?;
+            service.add_silence(&silence).await?;
             context.output(&silence, || format!("Silence {} lasts until {}.", silence.id, format_time(until)))
         }
         SilenceCommand::Remove { id } => {
-            context.output(&Silences::remove(&*store, &id).await?, || format!("Silence {id} has ended."))
+            context.output(&service.remove_silence(&id).await?, || format!("Silence {id} has ended."))
         }
         SilenceCommand::List => {
-            let Silences(silences) = Silences::read(&*store).await?;
+            let silences = service.silences().await?;
             let rows = silences.iter().cloned().map(|Silence { id, table, column, until, reason }| {
                 [id, table, column.unwrap_or_default(), format_time(until), reason.unwrap_or_default()]
             });
@@ -60,9 +64,7 @@ pub(super) async fn silence(command: SilenceCommand, context: &Context) -> Resul
 }
 
 pub(super) async fn incidents(all: bool, context: &Context) -> Result<()> {
-    let mut incidents = checks::incidents(&*context.store().await?).await?;
-    incidents.retain(|incident| all || incident.resolved_at.is_none());
-    let to_second = |millis: i64| format_time(millis - millis % 1000);
+    let incidents = context.service().await?.incidents(all).await?;
     let rows = incidents.iter().map(|incident| {
         let first = incident.findings.first().map(|finding| finding.test.to_string()).unwrap_or_default();
         [
@@ -70,8 +72,8 @@ pub(super) async fn incidents(all: bool, context: &Context) -> Result<()> {
             incident.subject.name.to_string(),
             incident.status.to_string(),
             incident.owner.clone().unwrap_or_default(),
-            to_second(incident.opened_at),
-            incident.resolved_at.map(to_second).unwrap_or_default(),
+            format_second(incident.opened_at),
+            incident.resolved_at.map(format_second).unwrap_or_default(),
             if incident.finding_count > 1 { format!("{first} and {} more", incident.finding_count - 1) } else { first },
         ]
     });
@@ -82,7 +84,7 @@ pub(super) async fn incidents(all: bool, context: &Context) -> Result<()> {
 }
 
 fn listing<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>, if_none: &str) -> String {
-    let mut table = context::table(header);
+    let mut table = output::table(header);
     table.add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
     if table.is_empty() { if_none.to_owned() } else { table.trim_fmt() }
 }

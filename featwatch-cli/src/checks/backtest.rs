@@ -1,15 +1,19 @@
+//! `featwatch backtest`.
+
+use featwatch::ErrorKind;
+use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
-use featwatch::checks::{Config, Detector, Expected, Measure, Status, usual_step};
-use featwatch::stats::{Query, Reader};
-use featwatch_server::answers;
-use serde::Serialize;
+use featwatch::Config;
+use featwatch::answers::{SeriesFile, SeriesPoint, backtest_series};
+use featwatch::checks::Status;
+use featwatch::time::format_time;
 
-use super::{ConfigOption, results_table, series_file};
-use crate::context::{self, Context};
-use crate::time::format_time;
+use super::results::results_table;
+use crate::context::{ConfigOption, Context};
+use crate::output::{self, tell_notes};
 
 #[derive(Debug, Args)]
 pub(crate) struct Options {
@@ -23,15 +27,6 @@ pub(crate) struct Options {
     config: ConfigOption,
 }
 
-#[derive(Serialize)]
-struct FilePoint {
-    ts: i64,
-    value: f64,
-    anomaly: bool,
-    status: Status,
-    expected: Expected,
-}
-
 pub(super) async fn run(options: Options, context: &Context) -> Result<()> {
     let (path, source) = (Path::new(&options.source), &options.source);
     // A table is often named after a folder that lies right here.
@@ -40,23 +35,21 @@ pub(super) async fn run(options: Options, context: &Context) -> Result<()> {
         ensure!(options.column.is_none(), "--column applies to a stored table, and {source} is a file");
         file(path, context)
     } else {
-        table(source, options.column.as_deref(), &options.config.load()?, context).await
+        table(source, options.column.as_deref(), options.config.load()?, context).await
     }
 }
 
 fn file(path: &Path, context: &Context) -> Result<()> {
-    let series = series_file::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let detector = Detector::new(Measure::Amount, usual_step(series.iter().map(|sample| sample.ts)));
-    let points = series.iter().zip(detector.bands(&series)).map(|(sample, band)| {
-        let status =
-            band.map_or(Status::Unknown, |band| if band.contains(sample.value) { Status::Pass } else { Status::Fail });
-        let expected = band.map(Expected::from).unwrap_or_default();
-        FilePoint { ts: sample.ts, value: sample.value, anomaly: status == Status::Fail, status, expected }
-    });
-    let points: Vec<_> = points.collect();
+    let read = || -> Result<_> {
+        Ok(if path == "-" { SeriesFile::read(std::io::stdin()) } else { SeriesFile::read(File::open(path)?) }?)
+    };
+    let SeriesFile { samples, rows_without_value } =
+        read().with_context(|| format!("cannot read {}", path.display()))?;
+    tell_notes((rows_without_value > 0).then(|| format!("{rows_without_value} rows without a value are left out")));
+    let points = backtest_series(&samples);
     context.output(&points, || {
-        let mut table = context::table(["TIME", "VALUE", "EXPECTED", "FROM", "TO"]);
-        for FilePoint { ts, value, expected, .. } in points.iter().filter(|point| point.anomaly) {
+        let mut table = output::table(["TIME", "VALUE", "EXPECTED", "FROM", "TO"]);
+        for SeriesPoint { ts, value, expected, .. } in points.iter().filter(|point| point.anomaly) {
             let figures = [expected.value, expected.low, expected.high]
                 .map(|figure| (figure.unwrap_or(f64::NAN) as f32).to_string());
             table.add_row([format_time(*ts), value.to_string()].into_iter().chain(figures));
@@ -68,15 +61,18 @@ fn file(path: &Path, context: &Context) -> Result<()> {
     })
 }
 
-async fn table(name: &str, column: Option<&str>, config: &Config, context: &Context) -> Result<()> {
-    let store = context.store().await?;
-    let stats =
-        Reader::new(&*store).read(name, Query { ranges: config.needs_ranges(name), ..Query::default() }).await?;
-    let stats = stats.with_context(|| format!("{name:?} is neither a file nor a table in the store"))?;
-    let points = answers::backtest(&*store, &stats, config, column).await?;
-    context.output(&points, || {
-        let problems: Vec<_> = points.iter().filter(|point| point.anomaly).map(|point| &point.result).collect();
+async fn table(name: &str, column: Option<&str>, config: Config, context: &Context) -> Result<()> {
+    let backtest = context.service().await?.with_config(config).backtest(name, column).await;
+    let backtest = match backtest {
+        Err(error) if error.kind() == ErrorKind::UnknownName => {
+            Err(error.context(format_args!("{name:?} is neither a file nor a table")))
+        }
+        other => other,
+    }?;
+    context.output(&backtest, || {
+        let problems: Vec<_> =
+            backtest.points.iter().filter(|point| point.anomaly).map(|point| &point.result).collect();
         let periods = problems.chunk_by(|a, b| a.ts == b.ts).count();
-        format!("{}Checks would have fired in {periods} of {} periods.", results_table(problems), stats.periods.len())
+        format!("{}Checks would have fired in {periods} of {} periods.", results_table(problems), backtest.periods)
     })
 }

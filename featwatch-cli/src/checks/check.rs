@@ -1,15 +1,22 @@
+//! `featwatch check`.
+
 use std::fmt::Write;
 use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use clap::{Args, ValueEnum};
-use featwatch::checks::{Checker, Counts, Report};
+use featwatch::checks::{Counts, Report};
 
-use super::{ConfigOption, collect, results_table};
-use crate::context::{Context, printable};
+use super::results::results_table;
+use crate::context::ConfigOption;
+use crate::context::Context;
 use crate::failure::{self, CHECK_FAILED};
+use crate::output::printable;
+use crate::output::{tell, tell_notes};
+use crate::tables::tell_collection_notes;
+use featwatch::{CheckOptions, Config, RunEvent};
 
 /// How many problems of one subject are printed without `--all`.
 const SHOWN: usize = 20;
@@ -23,7 +30,7 @@ pub(crate) struct Options {
     /// First collect the tables that the configuration gives a source
     #[arg(long)]
     collect: bool,
-    /// Record no incident and send no alert
+    /// Record no incident, store no rule and send no alert
     #[arg(long)]
     dry_run: bool,
     /// The mildest status that makes the exit code 1
@@ -49,21 +56,17 @@ enum FailOn {
 
 pub(super) async fn run(options: Options, context: &Context) -> Result<ExitCode> {
     let config = options.config.load()?;
-    let store = context.store().await?;
-    let failures =
-        if options.collect { collect::configured(&*store, &config, &options.names).await? } else { Vec::new() };
-    let mut error_codes: Vec<_> = failures.iter().map(failure::report).collect();
+    let has_sources = config.source_count() > 0;
+    ensure!(has_sources || !options.collect, "--collect needs a table with a source in {}", Config::FILE_NAME);
+    let service = context.service().await?.with_config(config);
     let wants_all = context.json || options.all || options.junit.is_some() || options.openlineage.is_some();
-    let checker = Checker::new(&store, &config).dry_run(options.dry_run).problems_only(!wants_all);
-    let report = match (checker.run(&options.names).await, error_codes.first()) {
-        // That there is nothing to check is then only a consequence.
-        (Err(error), Some(&cause)) => {
-            failure::report(&error.into());
-            return Ok(cause);
-        }
-        (report, _) => report?,
+    let asked = CheckOptions { names: options.names, dry_run: options.dry_run, problems_only: !wants_all };
+    let report = match options.collect {
+        true => service.collect_and_check(&asked, &tell_collected).await?,
+        false => service.check(&asked).await?,
     };
     context.output(&report, || text(&report, options.all))?;
+    tell_notes(&report.notes);
 
     let write = |path: &PathBuf, text: String| {
         fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
@@ -72,10 +75,10 @@ pub(super) async fn run(options: Options, context: &Context) -> Result<ExitCode>
         write(path, report.junit()?)?;
     }
     if let Some(path) = &options.openlineage {
-        write(path, report.openlineage(&config).map(|event| format!("{event}\n")).collect())?;
+        write(path, report.openlineage(service.config()).map(|event| format!("{event}\n")).collect())?;
     }
 
-    error_codes.extend(report.errors.iter().map(|error| failure::report(&error.clone().into())));
+    let error_codes: Vec<_> = report.errors.iter().map(|error| failure::report(&error.clone().into())).collect();
     let Counts { unknown, warn, fail, .. } = report.counts;
     let failing = match options.fail_on {
         FailOn::Fail => fail,
@@ -86,6 +89,13 @@ pub(super) async fn run(options: Options, context: &Context) -> Result<ExitCode>
         return Ok(CHECK_FAILED.into());
     }
     Ok(error_codes.first().copied().unwrap_or(ExitCode::SUCCESS))
+}
+
+fn tell_collected(event: RunEvent<'_>) {
+    if let RunEvent::Collected(collection) = event {
+        tell(printable(&collection.to_string()));
+        tell_collection_notes(collection, "");
+    }
 }
 
 fn text(report: &Report, all: bool) -> String {

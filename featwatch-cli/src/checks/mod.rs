@@ -3,17 +3,18 @@
 mod alerts;
 mod backtest;
 mod check;
-mod collect;
-mod series_file;
+mod results;
+mod settings;
 
-use std::path::{Path, PathBuf};
+use crate::output::print;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Subcommand};
-use featwatch::checks::{CheckResult, Config};
+use clap::Subcommand;
+use featwatch::Config;
 
-use crate::context::{self, Context, printable};
+use crate::context::Context;
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
@@ -30,6 +31,8 @@ pub(crate) enum Command {
     /// Hold back alerts for a while
     #[command(subcommand)]
     Silence(alerts::SilenceCommand),
+    /// Show the settings of a table or stream: the stored ones, with the configuration laid over them
+    Settings(settings::Options),
     /// Work with featwatch.yaml
     #[command(subcommand)]
     Config(ConfigCommand),
@@ -46,42 +49,18 @@ pub(crate) enum ConfigCommand {
     Schema,
 }
 
-#[derive(Debug, Args)]
-pub(crate) struct ConfigOption {
-    /// Sources, rules, owners and alert channels [default: featwatch.yaml, if the working folder has one]
-    #[arg(long, value_name = "FILE", env = "FEATWATCH_CONFIG")]
-    config: Option<PathBuf>,
-}
-
-impl ConfigOption {
-    pub(crate) fn load(&self) -> Result<Config> {
-        let default = Some(Path::new(Config::FILE_NAME)).filter(|path| path.exists());
-        Ok(self.config.as_deref().or(default).map(Config::load).transpose()?.unwrap_or_default())
-    }
-}
-
 pub(crate) async fn run(command: Command, context: &Context) -> Result<ExitCode> {
     match command {
         Command::Check(options) => return check::run(options, context).await,
         Command::Backtest(options) => backtest::run(options, context).await?,
         Command::Incidents { all } => alerts::incidents(all, context).await?,
         Command::Silence(command) => alerts::silence(command, context).await?,
-        Command::Config(ConfigCommand::Schema) => context::print(format_args!("{:#}", Config::json_schema()))?,
+        Command::Settings(options) => settings::run(options, context).await?,
+        Command::Config(ConfigCommand::Schema) => print(format_args!("{:#}", Config::json_schema()))?,
         Command::Config(ConfigCommand::Validate { file }) => {
             Config::load(&file)?;
             context.output(&serde_json::json!({"valid": true}), || format!("{} is valid", file.display()))?;
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// A table of results, ending in a line break; nothing if there are none.
-fn results_table<'a>(results: impl IntoIterator<Item = &'a CheckResult>) -> String {
-    let mut table = context::table(["STATUS", "NAME", "PERIOD", "CHECK", "WHY"]);
-    for result in results {
-        let (status, period) = (result.status.to_string(), result.grain.label(result.ts));
-        let cells = [status, result.table.to_string(), period, result.test.to_string(), result.message().to_string()];
-        table.add_row(cells.map(|cell| printable(&cell)));
-    }
-    if table.is_empty() { String::new() } else { table.trim_fmt() + "\n" }
 }

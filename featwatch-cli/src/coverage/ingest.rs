@@ -1,17 +1,27 @@
+//! `featwatch coverage ingest`.
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+use {
+    crate::{allocator, failure, output::tell},
+    std::time::Instant,
+};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use featwatch::coverage::{self, Fields, IngestOptions, IngestReport, Stream};
+use featwatch::coverage::{self, Fields, IngestOptions, IngestReport};
 use featwatch::wording::counted;
 
-use crate::context::{Context, printable, progress};
+use crate::context::Context;
+use crate::output::printable;
+use crate::output::progress;
 use crate::signal::stop_signal;
-use crate::time::parse_duration;
+use featwatch::time::parse_duration;
 
 const STANDARD_INPUT: &str = "standard input";
+/// A file that takes longer than this has used enough memory for its return to be worth the time.
+const LARGE_FILE_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Args, Debug)]
 pub(crate) struct Ingest {
@@ -59,17 +69,17 @@ pub(crate) struct Ingest {
 
 impl Ingest {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let stream = Stream::new(context.store().await?, &self.stream)?;
+        let stream = context.service().await?.stream(&self.stream)?;
         let bar = progress("Ingesting; files done:", None);
         let messages = bar.clone();
-        let notify = move |message: &str| messages.suspend(|| eprintln!("{}", printable(message)));
+        let notify = move |message: &str| messages.suspend(|| tell(printable(message)));
         let options = IngestOptions { notify: Arc::new(notify), ..self.options() };
         let (notify, rejects) = (options.notify.clone(), options.rejects.clone().unwrap_or_default());
         let mut ingest = stream.ingest(options)?;
 
         let mut refused = Vec::new();
         // An outage ends the command, and must not hide the files that were refused before it.
-        let tell = |refused: &[String]| refused.iter().for_each(|refusal| notify(refusal));
+        let tell_refused = |refused: &[String]| refused.iter().for_each(|refusal| bar.suspend(|| tell(refusal)));
         let url = self.sources.iter().filter_map(|source| source.to_str()).find(|source| source.contains("://"));
         if url.is_some() || self.follow {
             bar.finish_and_clear();
@@ -78,10 +88,15 @@ impl Ingest {
         } else {
             let files: Vec<_> = self.sources.iter().map(|source| ingest.files_at(source)).collect::<Result<_, _>>()?;
             // Each file stands alone, so a bad one does not hold up the rest.
+            let mut last_settled = Instant::now();
             let mut settled = |outcome: featwatch::Result<()>| {
                 bar.inc(1);
+                if last_settled.elapsed() > LARGE_FILE_TIME {
+                    allocator::return_freed_memory();
+                }
+                last_settled = Instant::now();
                 match outcome {
-                    Err(error) if !error.is_outage() => refused.push(crate::failure::describe(&error.into())),
+                    Err(error) if !error.is_outage() => refused.push(failure::describe(&error.into())),
                     other => other?,
                 }
                 Ok(())
@@ -95,9 +110,9 @@ impl Ingest {
                 }
                 featwatch::Result::Ok(())
             };
-            ingested.await.inspect_err(|_: &featwatch::Error| tell(&refused))?;
+            ingested.await.inspect_err(|_: &featwatch::Error| tell_refused(&refused))?;
         }
-        let report = ingest.finish().await.inspect_err(|_| tell(&refused))?;
+        let report = ingest.finish().await.inspect_err(|_| tell_refused(&refused))?;
         bar.finish_and_clear();
         if report.malformed > 0 {
             notify(&format!("The malformed records are in {}.", rejects.display()));

@@ -1,3 +1,5 @@
+//! The options of an ingest from Kafka.
+
 use std::fmt;
 use std::path::PathBuf;
 
@@ -42,7 +44,8 @@ impl KafkaArgs {
             source.settings.push(setting(option).context("--kafka-option takes KEY=VALUE")?);
         }
         source.settings.extend(self.group.iter().map(|group| ("group.id".into(), group.clone())));
-        (source.until_end, source.accept_loss) = (self.until_end, self.accept_loss);
+        source.until_end = self.until_end;
+        source.accept_loss = self.accept_loss;
         Ok(source)
     }
 }

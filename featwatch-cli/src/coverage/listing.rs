@@ -2,16 +2,19 @@
 
 use anyhow::Result;
 use featwatch::wording::thousands;
-use featwatch_server::answers;
 use indicatif::HumanBytes;
 
-use super::Selection;
-use super::query::{percent, with_numbers_from};
-use crate::context::{Context, printable, table};
-use crate::time::{format_duration, format_time};
+use super::query::percent;
+use super::selection::Selection;
+use crate::context::Context;
+use crate::output::align_right;
+use crate::output::printable;
+use crate::output::table;
+use featwatch::time::format_duration;
+use featwatch::time::format_time;
 
 pub(super) async fn streams(context: &Context) -> Result<()> {
-    let streams = answers::streams(&context.store().await?).await?;
+    let streams = context.service().await?.streams().await?;
     context.output(&streams, || {
         if streams.is_empty() {
             return "There are no streams yet. `featwatch coverage ingest` makes one.".into();
@@ -30,7 +33,7 @@ pub(super) async fn streams(context: &Context) -> Result<()> {
                 info.keep_millis.map_or("-".into(), format_duration),
             ]);
         }
-        with_numbers_from(3, table)
+        align_right(table, 3..)
     })
 }
 
@@ -41,13 +44,13 @@ pub(super) async fn experiments(selection: &Selection, context: &Context) -> Res
 }
 
 pub(super) async fn features(selection: &Selection, context: &Context) -> Result<()> {
-    let (stream, range) = selection.open(context).await?;
-    let features = answers::features(&stream, range, &[]).await?;
+    let range = selection.range()?;
+    let features = context.service().await?.features(&selection.stream, range, &[]).await?;
     context.output(&features, || {
         let mut table = table(["Feature", "Covered", "Coverage"]);
         for row in &features {
             table.add_row([printable(&row.feature), thousands(row.covered), percent(row.coverage)]);
         }
-        with_numbers_from(1, table)
+        align_right(table, 1..)
     })
 }

@@ -5,16 +5,17 @@ mod ingest;
 mod kafka;
 mod listing;
 mod query;
+mod selection;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Args, Subcommand};
-use featwatch::coverage::{self, Stream};
+use clap::Subcommand;
+use featwatch::coverage;
 use featwatch::wording::counted;
 
+use self::selection::Selection;
 use crate::context::Context;
-use crate::time::TimeRange;
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
@@ -38,22 +39,6 @@ pub(crate) enum Command {
     Delete(Selection),
 }
 
-#[derive(Args, Debug)]
-pub(crate) struct Selection {
-    /// The stream
-    #[arg(long, value_name = "NAME")]
-    stream: String,
-    #[command(flatten)]
-    range: TimeRange,
-}
-
-impl Selection {
-    async fn open(&self, context: &Context) -> Result<(Stream, coverage::TimeRange)> {
-        let (from, to) = self.range.bounds()?;
-        Ok((Stream::new(context.store().await?, &self.stream)?, coverage::TimeRange { from, to }))
-    }
-}
-
 pub(crate) async fn run(command: Command, context: &Context) -> Result<ExitCode> {
     let result = match command {
         Command::Ingest(ingest) => ingest.run(context).await,
@@ -68,17 +53,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<ExitCode>
 }
 
 async fn compact(stream: Option<String>, context: &Context) -> Result<()> {
-    let store = context.store().await?;
-    let names = match stream {
-        Some(name) => vec![name],
-        None => Stream::list(&store).await?,
-    };
-    let mut total = coverage::Compaction::default();
-    for name in names {
-        let done = Stream::new(store.clone(), &name)?.compact().await?;
-        total.segments_merged += done.segments_merged;
-        total.segments_written += done.segments_written;
-    }
+    let total = context.service().await?.compact(stream.as_deref()).await?;
     context.output(&total, || match total.segments_merged {
         0 => "There was nothing to merge.".to_owned(),
         merged => format!("Merged {merged} segments into {}.", total.segments_written),

@@ -1,12 +1,17 @@
+//! `featwatch coverage query`.
+
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use comfy_table::{CellAlignment, Table};
 use featwatch::coverage::{self, Coverage, Rollup};
 use featwatch::wording::thousands;
 
-use super::Selection;
-use crate::context::{Context, printable, table};
-use crate::time::format_time;
+use super::selection::Selection;
+use crate::context::Context;
+use crate::output::printable;
+use crate::output::table;
+use crate::output::{align_right, tell};
+use featwatch::time::format_time;
+use featwatch::wording;
 
 #[derive(Args, Debug)]
 pub(crate) struct Query {
@@ -19,15 +24,15 @@ pub(crate) struct Query {
     #[arg(long, num_args = 1.., value_name = "NAME")]
     experiment: Vec<String>,
     /// The periods to report
-    #[arg(long, value_enum, default_value_t = Period::Hour)]
-    by: Period,
+    #[arg(long, value_enum, default_value_t = By::Hour)]
+    by: By,
     /// Neither use nor store cached counts
     #[arg(long)]
     no_cache: bool,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-enum Period {
+enum By {
     Hour,
     /// UTC days
     Day,
@@ -43,13 +48,13 @@ impl Query {
         query.experiments = self.experiment;
         query.cache_from_records = query.cache_from_records.filter(|_| !self.no_cache);
         query.rollup = match self.by {
-            Period::Hour => Rollup::Hour,
-            Period::Day => Rollup::Day,
-            Period::Range => Rollup::Range,
+            By::Hour => Rollup::Hour,
+            By::Day => Rollup::Day,
+            By::Range => Rollup::Range,
         };
         let rows = stream.query(&query).await?;
         if rows.iter().any(|row| row.covered.is_none()) {
-            eprintln!("Combinations are unknown for hours older than the stream's --keep; single features are not.");
+            tell("Combinations are unknown for hours older than the stream's --keep; single features are not.");
         }
         context.output(&rows, || side_by_side(&rows))
     }
@@ -76,20 +81,10 @@ fn side_by_side(rows: &[Coverage]) -> String {
         ];
         table.add_row([&names[..], &[thousands(row.total.all()), covered], &shares.map(percent)].concat());
     }
-    with_numbers_from(3, table)
+    align_right(table, 3..)
 }
 
-/// Only all is 100%, and only none is 0%.
+/// A share of no records is a dash.
 pub(super) fn percent(share: Option<f64>) -> String {
-    match share.map(|share| share * 100.0) {
-        None => "-".into(),
-        Some(percent) if percent > 99.99 && percent < 100.0 => ">99.99%".into(),
-        Some(percent) if percent > 0.0 && percent < 0.01 => "<0.01%".into(),
-        Some(percent) => format!("{percent:.2}%"),
-    }
-}
-
-pub(super) fn with_numbers_from(column: usize, mut table: Table) -> String {
-    table.column_iter_mut().skip(column).for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    table.trim_fmt()
+    share.map_or("-".into(), wording::percent)
 }

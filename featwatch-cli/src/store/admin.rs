@@ -1,13 +1,18 @@
+//! `featwatch store`.
+
 use anyhow::{Context as _, Result, ensure};
 use clap::{ArgGroup, Subcommand};
 use featwatch::kvstore::Retention;
 use featwatch::{KVStore, Store};
 use serde_json::json;
 
-use super::Url;
 use super::import::ImportChronon;
-use crate::context::{Context, printable, progress};
-use crate::time::{format_duration, parse_duration};
+use super::url::Url;
+use crate::context::Context;
+use crate::output::printable;
+use crate::output::progress;
+use featwatch::time::format_duration;
+use featwatch::time::parse_duration;
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {

@@ -1,10 +1,13 @@
+//! `featwatch store import-chronon`.
+
 use anyhow::Result;
 use clap::Args;
 use featwatch::Store;
 use featwatch::chronon::{self, ImportOptions, ImportSummary};
 
-use super::Url;
-use crate::context::{Context, progress};
+use super::url::Url;
+use crate::context::Context;
+use crate::output::progress;
 
 #[derive(Args, Debug)]
 pub(crate) struct ImportChronon {

@@ -1,3 +1,5 @@
+//! `featwatch kv`: the raw store.
+
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -10,8 +12,14 @@ use featwatch::kvstore::{DeleteRequest, GetRequest, ListRequest, MAX_VALUE_BYTES
 use featwatch::{KVStore, KVStoreExt};
 use serde_json::json;
 
-use crate::context::{Context, print, print_json, printable};
-use crate::time::{TimeRange, format_duration, format_time, parse_time};
+use crate::context::Context;
+use crate::output::print;
+use crate::output::print_json;
+use crate::output::printable;
+use crate::time::TimeRange;
+use featwatch::time::format_duration;
+use featwatch::time::format_time;
+use featwatch::time::parse_time;
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
@@ -55,11 +63,11 @@ pub(crate) enum Command {
 }
 
 pub(crate) async fn run(command: Command, context: &Context) -> Result<()> {
-    let store = context.store().await?;
+    let store = context.open().await?;
     match command {
         Command::Put { dataset, key, value, file, ts } => {
             let value = file.map_or_else(|| Ok(value.unwrap_or_default().into_encoded_bytes()), read_value)?;
-            put(&*store, PutRequest { ts_millis: ts, ..PutRequest::new(dataset, key.into_encoded_bytes(), value) })
+            put(&store, PutRequest { ts_millis: ts, ..PutRequest::new(dataset, key.into_encoded_bytes(), value) })
                 .await?;
             context.output(&json!({ "stored": true }), || "Stored.")
         }

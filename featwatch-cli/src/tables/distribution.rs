@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use featwatch::checks::{Comparison, Distribution};
-use featwatch_server::answers::describe;
+use featwatch::answers::Comparison;
+use featwatch::answers::Distribution;
 
-use super::render::{align_right, count, percent, shortened};
-use crate::context::table;
+use crate::output::table;
+use crate::output::{align_right, count, percent, shortened};
 
 const BAR_WIDTH: f64 = 30.0;
 const BINS_SHOWN: usize = 12;
@@ -20,7 +20,7 @@ pub(super) fn cells(all: &Distribution, start: i64) -> [String; 3] {
 }
 
 pub(super) fn text(all: &Distribution) -> String {
-    let mut text = format!("Distribution: {}", describe(all));
+    let mut text = format!("Distribution: {}", all.describe());
     if !all.quantiles.is_empty() {
         let mut quantiles = table(all.quantiles.iter().map(|quantile| quantile.name()));
         quantiles.add_row(all.quantiles.iter().map(|quantile| all.format(quantile.value)));
@@ -47,7 +47,7 @@ fn bars(title: &str, shares: &[(String, f64)]) -> String {
     for (label, share) in shares {
         text.add_row([shortened(label), percent(Some(*share)), "█".repeat((share / top * BAR_WIDTH).round() as usize)]);
     }
-    if shares.is_empty() { String::new() } else { format!("\n\n{}", align_right(text, &[1])) }
+    if shares.is_empty() { String::new() } else { format!("\n\n{}", align_right(text, [1])) }
 }
 
 fn compared(comparison: &Comparison) -> String {
@@ -62,6 +62,6 @@ fn compared(comparison: &Comparison) -> String {
         drift.jensen_shannon,
         drift.psi,
         drift.hellinger,
-        align_right(text, &[1, 2, 3])
+        align_right(text, [1, 2, 3])
     )
 }

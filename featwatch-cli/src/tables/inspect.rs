@@ -1,10 +1,12 @@
+//! `featwatch inspect`.
+
 use anyhow::Result;
 use clap::Args;
 
-use super::print_notes;
 use super::render::View;
 use super::source::Source;
 use crate::context::Context;
+use crate::output::tell_notes;
 
 #[derive(Args, Debug)]
 pub(crate) struct Inspect {
@@ -16,14 +18,16 @@ pub(crate) struct Inspect {
 
 impl Inspect {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let table = self.source.open().await?;
-        let (options, bar) = self.source.options_with_bar();
-        let inspection = table.inspect(&options).await;
+        let config = self.source.config(false)?;
+        let (options, bar) = self.source.options();
+        let inspection = featwatch::inspect(&self.source.table(), &config, &options).await;
         bar.finish_and_clear();
         let mut inspection = inspection?;
-        self.view.narrow(&mut inspection.stats)?;
+        if let Some(column) = &self.view.column {
+            inspection.stats.keep_column(inspection.stats.find_column(column)?);
+        }
         context.output(&inspection, || format!("{}\n\n{}", self.view.text(&inspection.stats), inspection.scan))?;
-        print_notes(&inspection.scan.notes);
+        tell_notes(&inspection.scan.notes);
         Ok(())
     }
 }

@@ -1,55 +1,34 @@
 //! Statistics as text for a terminal.
 
-use anyhow::{Context as _, Result};
+use crate::output::{UNKNOWN, align_right, count, percent, shortened};
 use clap::Args;
-use comfy_table::{CellAlignment, Table};
-use featwatch::checks::Distribution;
+use featwatch::answers::Distribution;
 use featwatch::stats::{Bound, Extent, Grain, Period, TableStats, ValueRange};
-use featwatch::wording::{did_you_mean, thousands};
 
 use super::distribution;
-use crate::context::{printable, table};
+use crate::output::printable;
+use crate::output::table;
 
-const UNKNOWN: &str = "unknown";
 const SHOWN_PERIODS: usize = 7;
 const SHOWN_COLUMNS: usize = 20;
 const SHOWN_COLUMN_PERIODS: usize = 100;
 const TREND_WIDTH: usize = 42;
-const VALUE_WIDTH: usize = 32;
 /// A null rate that has risen by less than this has not moved, for the order of columns and the scale of trends.
 const NOTABLE_RISE: f64 = 0.05;
 
 #[derive(Args, Debug, Default)]
-pub(super) struct View {
+pub(crate) struct View {
     /// Show one column, with its minimum and maximum per period and, from stored profiles, its distribution and drift
     #[arg(long)]
-    column: Option<String>,
+    pub(super) column: Option<String>,
     /// Show every period and column, not just the newest and the worst
     #[arg(long)]
     all: bool,
 }
 
 impl View {
-    pub(super) fn is_one_column(&self) -> bool {
-        self.column.is_some()
-    }
-
-    pub(super) fn narrow(&self, stats: &mut TableStats) -> Result<()> {
-        self.column_index(stats)?.into_iter().for_each(|index| stats.keep_column(index));
-        Ok(())
-    }
-
-    pub(super) fn column_index(&self, stats: &TableStats) -> Result<Option<usize>> {
-        let Some(name) = &self.column else { return Ok(None) };
-        let index = stats.column_index(name).with_context(|| {
-            let hint = did_you_mean(name, stats.columns.iter().map(|column| &column.name));
-            format!("{} has no monitored column {name}{hint}", stats.name)
-        })?;
-        Ok(Some(index))
-    }
-
-    /// The text for statistics that [`Self::narrow`] has seen.
-    pub(super) fn text(&self, stats: &TableStats) -> String {
+    /// The statistics as text. With `--column`, they must have only that column.
+    pub(crate) fn text(&self, stats: &TableStats) -> String {
         self.text_with(stats, None)
     }
 
@@ -88,7 +67,7 @@ impl View {
         let mut text = table(["Period", "Rows"]);
         text.add_rows(periods.iter().map(|period| [period_label(period), count(period.rows)]));
         let rows: Vec<_> = stats.periods.iter().map(|period| period.rows.map(|rows| rows as f64)).collect();
-        format!("{}{rest}\n Rows over time: {}", align_right(text, &[1]), trend(&rows, 1.0))
+        format!("{}{rest}\n Rows over time: {}", align_right(text, [1]), trend(&rows, 1.0))
     }
 
     /// The columns whose null rate has risen most come first, then those with the highest rate.
@@ -109,7 +88,7 @@ impl View {
             let usual = usual.map(|usual| percent(Some(usual))).unwrap_or_default();
             text.add_row([printable(&column.name), percent(*latest), usual, trend(rates, NOTABLE_RISE * 5.0), flag]);
         }
-        format!("{}{}", align_right(text, &[1, 2]), more(columns.len() - shown, "more columns"))
+        format!("{}{}", align_right(text, [1, 2]), more(columns.len() - shown, "more columns"))
     }
 
     fn one_column(&self, stats: &TableStats, profile: Option<&Distribution>) -> String {
@@ -134,22 +113,13 @@ impl View {
                       inspect and collect\n read the column for its exact minimum, maximum and NaN count.";
         let (trend, legend) = (trend(&rates, NOTABLE_RISE * 5.0), if is_inexact { legend } else { "" });
         let profile = profile.map(|profile| format!("\n\n{}", distribution::text(profile))).unwrap_or_default();
-        let text = align_right(text, &[1, 2, 3, 4, 5, 6, 7, 8, 9]);
+        let text = align_right(text, [1, 2, 3, 4, 5, 6, 7, 8, 9]);
         format!("{text}{rest}\n Null rate over time: {trend}{legend}{profile}")
     }
 }
 
 fn more(hidden: usize, what: &str) -> String {
     if hidden > 0 { format!("\n ({hidden} {what}: --all shows them)") } else { String::new() }
-}
-
-/// A user's value, safe to print and short enough for a table.
-pub(super) fn shortened(value: &str) -> String {
-    let mut text = printable(value);
-    if let Some((end, _)) = text.char_indices().nth(VALUE_WIDTH) {
-        text.replace_range(end.., "…");
-    }
-    text
 }
 
 fn bound(bound: &Bound, sign: &str) -> String {
@@ -163,26 +133,6 @@ fn period_label(period: &Period) -> String {
 
 pub(super) fn label(grain: Grain, start: i64, dropped: bool) -> String {
     format!("{}{}", grain.label(start), if dropped { " (dropped)" } else { "" })
-}
-
-pub(super) fn count(count: Option<u64>) -> String {
-    count.map_or(UNKNOWN.into(), thousands)
-}
-
-/// Rounding never hides that there are some nulls, or some values.
-pub(super) fn percent(rate: Option<f64>) -> String {
-    match rate {
-        None => UNKNOWN.into(),
-        Some(rate) if rate > 0.0 && rate < 0.001 => "<0.1%".into(),
-        Some(rate) if rate < 1.0 && rate > 0.999 => ">99.9%".into(),
-        Some(rate) => format!("{:.1}%", rate * 100.0),
-    }
-}
-
-pub(super) fn align_right(mut table: Table, columns: &[usize]) -> String {
-    let numeric = table.column_iter_mut().filter(|column| columns.contains(&column.index));
-    numeric.for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    table.trim_fmt()
 }
 
 fn median(values: &[Option<f64>]) -> Option<f64> {

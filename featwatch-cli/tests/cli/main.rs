@@ -4,10 +4,13 @@
 mod checks;
 mod coverage;
 mod faults;
+mod hung_source;
 mod install;
 mod manual;
+mod messages;
 mod sandbox;
 mod serve;
+mod settings;
 mod store;
 mod stored;
 mod tables;

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Response;
-use featwatch::checks::{self, Check, Distribution, Incident, PeriodSummary, Profiles};
-use featwatch::coverage::{self, Coverage, Expression, Rollup, Stream, TimeRange};
-use featwatch::stats::{Bound, Extent, Period, Query, Reader, TableStats, ValueRange};
+use featwatch::answers::{ColumnHistory, Distribution};
+use featwatch::checks::{Check, Incident, PeriodSummary};
+use featwatch::coverage::{self, Coverage, Expression, Rollup, TimeRange};
+use featwatch::stats::{Bound, Extent, Period, TableStats, ValueRange};
 use featwatch::wording::thousands;
 use maud::{Markup, html};
 
 use super::coverage::{DEFAULT_SPAN, Experiments};
-use super::parts::{Here, badge, change_event, empty, no_periods, or_unknown, within};
+use super::parts::{Here, badge, change_event, empty, no_periods, or_unknown};
 use super::{distribution, download, incidents, layout};
-use crate::api::{find_column, read_coverage, read_table};
+use crate::api::read_coverage;
 use crate::app::App;
 use crate::charts::{Chart, Event, Series, Timeline, Unit};
 use crate::format;
@@ -25,16 +26,10 @@ const PERIODS_LISTED: usize = 10;
 pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
     let here = Here { path: "/column", params: &params };
     let (table, name, range) = (params.required("table")?, params.required("name")?, params.range()?);
-    let mut stats = read_table(&app, table, Query::default()).await?;
-    let (index, now) = (find_column(&stats, name)?, app.store.now_millis());
-    // Before the other columns go: their number sets the threshold.
-    let results = checks::backtest(&stats, &app.config, Some(name), now, |result| result.test.check == Check::NullRate);
-    let mut profiles = Profiles::open(&*app.store, table).await?;
-    let profile = profiles.distribution(stats.columns[index].id, within(&stats.periods, range)).await?;
-    let is_charted = |start| profile.as_ref().is_some_and(|profile| profile.partition(start).is_some());
-    let drifts = profiles.backtest(&stats, &app.config, Some(name), now, is_charted).await?;
-    stats.periods = within(&stats.periods, range).to_vec();
-    Reader::new(&*app.store).focus(&mut stats, index, None).await?;
+    let history = app.service.column_history(table, name, range.from, range.to).await?;
+    let ColumnHistory { stats, null_rates: results, distribution: profile, drifts } = history;
+    let name = stats.columns[0].name.as_str();
+    let now = app.service.store().now_millis();
     let (column, periods) = (&stats.columns[0], &stats.periods);
     if download::is_wanted(&params)? {
         return csv(&stats, profile.as_ref());
@@ -94,8 +89,8 @@ fn incident_event(incident: &Incident, now: i64) -> Event {
 
 async fn coverage_charts(app: &App, feature: &str, range: TimeRange) -> Outcome<Vec<Markup>> {
     let mut charts = Vec::new();
-    for name in Stream::list(&app.store).await? {
-        let stream = Stream::new(app.store.clone(), &name)?;
+    for name in app.service.stream_names().await? {
+        let stream = app.service.stream(&name)?;
         if charts.len() == STREAMS_SHOWN || !stream.features().await?.iter().any(|known| known == feature) {
             continue;
         }

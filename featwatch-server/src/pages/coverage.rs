@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Response;
+use featwatch::answers::FeatureTotal;
 use featwatch::coverage::{Coverage, Expression, Query, Rollup, Stream, TimeRange};
 use featwatch::kvstore::{DAY_MILLIS, HOUR_MILLIS};
 use featwatch::stats::{Grain, Period};
@@ -14,7 +15,6 @@ use maud::{Markup, Render, html};
 
 use super::parts::{Here, empty, or_unknown};
 use super::{download, layout};
-use crate::answers::{self, FeatureTotal};
 use crate::api::read_coverage;
 use crate::app::App;
 use crate::charts::{self, Chart, MAX_SERIES, Series, Timeline, Unit};
@@ -24,13 +24,13 @@ use crate::http::{Outcome, Params};
 pub(super) const DEFAULT_SPAN: i64 = 7 * DAY_MILLIS;
 
 pub(crate) async fn coverage(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
-    let streams = Stream::list(&app.store).await?;
+    let streams = app.service.stream_names().await?;
     let Some(name) = params.get("stream").or(streams.first().map(String::as_str)) else {
         let advice = html! { "Add training samples with " code { "featwatch coverage ingest FILE --stream NAME" } "." };
         let content = html! { .heading { h1 { "Coverage" } } .card { (empty("There are no streams yet", advice)) } };
         return Ok(layout::page("/coverage", "Coverage", content));
     };
-    let (stream, params) = (Stream::new(app.store.clone(), name)?, params.with("stream", name));
+    let (stream, params) = (app.service.stream(name)?, params.with("stream", name));
     let here = Here { path: "/coverage", params: &params };
     let features = stream.features().await?;
     let range =
@@ -43,7 +43,7 @@ pub(crate) async fn coverage(State(app): State<Arc<App>>, params: Params) -> Out
     let answer = async {
         match params.get("feature") {
             Some(expression) => expression_view(&here, &stream, expression, range?).await,
-            None => features_view(&here, &stream, range?).await,
+            None => features_view(&app, &here, &stream, range?).await,
         }
     };
     let results = match answer.await {
@@ -72,7 +72,7 @@ pub(crate) async fn coverage(State(app): State<Arc<App>>, params: Params) -> Out
 /// Cuts `range` to the last `span` in which the stream has records.
 pub(super) async fn latest(app: &App, stream: &Stream, range: TimeRange, span: i64) -> Outcome<TimeRange> {
     // Hours in the future are stray records, and must not push the real ones out of view.
-    let until = range.to.unwrap_or(app.store.now_millis());
+    let until = range.to.unwrap_or(app.service.store().now_millis());
     let last = stream.last_hour(until).await?;
     Ok(TimeRange { from: range.from.max(last.map(|last| (last + HOUR_MILLIS).saturating_sub(span))), ..range })
 }
@@ -128,8 +128,8 @@ fn no_samples() -> View {
 }
 
 /// Without an expression: every feature, the least covered first.
-async fn features_view(here: &Here<'_>, stream: &Stream, range: TimeRange) -> Outcome<View> {
-    let mut features = answers::features(stream, range, &here.params.all("experiment")).await?;
+async fn features_view(app: &App, here: &Here<'_>, stream: &Stream, range: TimeRange) -> Outcome<View> {
+    let mut features = app.service.features(stream.name(), range, &here.params.all("experiment")).await?;
     features.sort_by_key(|feature| feature.covered);
     if download::is_wanted(here.params)? {
         use download::{count, share, text};

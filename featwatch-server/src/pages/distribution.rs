@@ -1,11 +1,12 @@
 //! The part of a column's page that its profiles fill: how its values are distributed, and how that has changed.
 
-use featwatch::checks::{Check, CheckResult, Comparison, Distribution, PeriodSummary};
+use featwatch::answers::Comparison;
+use featwatch::answers::Distribution;
+use featwatch::checks::{Check, CheckResult, PeriodSummary};
 use featwatch::sketches::ValueKind;
 use featwatch::stats::Period;
 use maud::{Markup, html};
 
-use crate::answers::describe;
 use crate::charts::{Chart, Event, Series, Timeline, Unit, histogram, meter};
 use crate::format::{self, percent};
 
@@ -42,7 +43,7 @@ pub(super) fn section(all: &Distribution, periods: &[Period], events: &[Event], 
     let unit = if matches!(all.kind, ValueKind::Date | ValueKind::Timestamp) { Unit::Time } else { Unit::Number };
     html! {
         h2.section { "Distribution" }
-        p.muted.hint { (describe(all)) }
+        p.muted.hint { (all.describe()) }
         .beside {
             @if drift.values.iter().any(Option::is_some) {
                 .card { (Chart::new("Drift", Unit::Distance, &timeline, vec![drift]).judged(&judged(Check::Drift))) }

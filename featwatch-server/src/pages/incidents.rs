@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Response;
-use featwatch::checks::{self, Check, Finding, Incident, Kind, Subject};
+use featwatch::checks::{Check, Finding, Incident, Subject, SubjectKind};
 use featwatch::coverage::Expression;
 use featwatch::wording::counted;
 use maud::{Markup, html};
@@ -20,7 +20,7 @@ const FINDINGS_SHOWN: usize = 5;
 pub(crate) async fn incidents(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
     let here = Here { path: "/incidents", params: &params };
     let wants_open = params.choice("state", &[("", None), ("open", Some(true)), ("resolved", Some(false))])?;
-    let mut incidents = checks::incidents(&*app.store).await?;
+    let mut incidents = app.service.incidents(true).await?;
     let (all, open) = (incidents.len(), incidents.iter().filter(|incident| incident.resolved_at.is_none()).count());
     incidents.retain(|incident| {
         let columns = incident.findings.iter().filter_map(|finding| finding.test.column.as_deref());
@@ -51,7 +51,7 @@ pub(crate) async fn incidents(State(app): State<Arc<App>>, params: Params) -> Ou
             } @else if shown.is_empty() {
                 .card { (empty("No incident matches", html! { a href="/incidents" { "Show all" } })) }
             }
-            @for incident in shown { (card(incident, app.store.now_millis(), true)) }
+            @for incident in shown { (card(incident, app.service.store().now_millis(), true)) }
             (pager)
         }
     };
@@ -60,7 +60,7 @@ pub(crate) async fn incidents(State(app): State<Arc<App>>, params: Params) -> Ou
 
 /// The open one first, then the newest.
 pub(super) async fn of_table(app: &App, name: &str) -> Outcome<Vec<Incident>> {
-    Ok(checks::incidents_of(&*app.store, &Subject::new(Kind::Table, name)).await?)
+    Ok(app.service.incidents_of(&Subject::new(SubjectKind::Table, name)).await?)
 }
 
 pub(super) fn card(incident: &Incident, now: i64, names_subject: bool) -> Markup {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::extract::State;
 use axum::response::Response;
-use featwatch::checks::{Kind, Status};
+use featwatch::checks::{Status, SubjectKind};
 use featwatch::stats::Grain;
 use featwatch::time::format_duration;
 use featwatch::wording::{counted, thousands};
@@ -34,11 +34,11 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
         status.is_none_or(|status| status == pipeline.status)
             && here.finds(&[&pipeline.subject.name, pipeline.owner.as_deref().unwrap_or_default()])
     };
-    let shown: Vec<_> = survey.pipelines.iter().filter(is_shown).collect();
+    let shown: Vec<_> = survey.subjects.iter().filter(is_shown).collect();
     if is_download {
         return csv(&shown);
     }
-    let ((shown, pager), now) = (here.paged(&shown, "pipeline")?, app.store.now_millis());
+    let ((shown, pager), now) = (here.paged(&shown, "pipeline")?, app.service.store().now_millis());
     let content = html! {
         .heading {
             div {
@@ -52,7 +52,7 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
         #results data-swap {
             (errors("Not everything could be read", &survey.errors))
             @if let Some(run) = &*app.last_run.borrow() { (errors("The last scheduled run had errors", &run.errors)) }
-            @if survey.pipelines.is_empty() {
+            @if survey.subjects.is_empty() {
                 .card { (empty("Nothing is monitored yet", html! {
                     "Add a table with " code { "featwatch collect TABLE" } " or samples with "
                     code { "featwatch coverage ingest" } ". "
@@ -83,9 +83,9 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
 }
 
 fn summary(app: &App, survey: &Survey, is_stale: bool) -> Markup {
-    let count = |kind| survey.pipelines.iter().filter(|pipeline| pipeline.subject.kind == kind).count();
+    let count = |kind| survey.subjects.iter().filter(|pipeline| pipeline.subject.kind == kind).count();
     html! {
-        (counted(count(Kind::Table), "table")) " and " (counted(count(Kind::Stream), "stream"))
+        (counted(count(SubjectKind::Table), "table")) " and " (counted(count(SubjectKind::Stream), "stream"))
         " as of " (format::minute(survey.taken_at))
         @if survey.is_outline { " · " strong { "reading the store; so far, only its open incidents are known…" } }
         @else if is_stale { " · " strong { "reading the store again…" } }
@@ -95,7 +95,7 @@ fn summary(app: &App, survey: &Survey, is_stale: bool) -> Markup {
     }
 }
 
-fn errors(title: &str, errors: &[String]) -> Markup {
+fn errors(title: &str, errors: &[impl std::fmt::Display]) -> Markup {
     html! {
         @if !errors.is_empty() {
             .notice role="alert" {
@@ -113,7 +113,7 @@ fn tiles(here: &Here, survey: &Survey, chosen: Option<Status>) -> Markup {
     html! {
         nav.tiles aria-label="Filter by status" {
             @for status in STATUSES {
-                @let count = survey.pipelines.iter().filter(|pipeline| pipeline.status == status).count();
+                @let count = survey.subjects.iter().filter(|pipeline| pipeline.status == status).count();
                 @let is_chosen = chosen == Some(status);
                 a.card.(status).none[count == 0] aria-current=[is_chosen.then_some("true")]
                     href=(here.with("status", &if is_chosen { String::new() } else { status.to_string() })) {
@@ -132,7 +132,7 @@ fn row(pipeline: &Pipeline, is_unread: bool, now: i64) -> Markup {
             td.status { (badge(pipeline.status)) }
             td.name {
                 a href=(subject_url(subject)) { (subject.name) }
-                @if subject.kind == Kind::Stream { span.tag { "stream" } }
+                @if subject.kind == SubjectKind::Stream { span.tag { "stream" } }
                 @if let Some(owner) = owner { span.owner { (owner) } }
                 @if let Some(reason) = reason {
                     small {

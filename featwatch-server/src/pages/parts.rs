@@ -1,8 +1,7 @@
 //! The pieces that several pages are built from.
 
-use featwatch::checks::{Kind, Status, Subject};
-use featwatch::coverage::TimeRange;
-use featwatch::stats::{Period, SchemaChange};
+use featwatch::checks::{Status, Subject, SubjectKind};
+use featwatch::stats::SchemaChange;
 use featwatch::wording::counted;
 use maud::{Markup, html};
 
@@ -110,8 +109,8 @@ impl Here<'_> {
 
 pub(super) fn subject_url(subject: &Subject) -> String {
     match subject.kind {
-        Kind::Table => Params::of(&[("name", &subject.name)]).url("/table"),
-        Kind::Stream => Params::of(&[("stream", &subject.name)]).url("/coverage"),
+        SubjectKind::Table => Params::of(&[("name", &subject.name)]).url("/table"),
+        SubjectKind::Stream => Params::of(&[("stream", &subject.name)]).url("/coverage"),
     }
 }
 
@@ -140,11 +139,6 @@ pub(super) fn no_periods() -> Markup {
 }
 
 /// The periods that start within `range`.
-pub(super) fn within(periods: &[Period], range: TimeRange) -> &[Period] {
-    let periods = &periods[periods.partition_point(|period| range.from.is_some_and(|from| period.start < from))..];
-    &periods[..periods.partition_point(|period| range.to.is_none_or(|to| period.start <= to))]
-}
-
 pub(super) fn change_event(change: &SchemaChange) -> Event {
     Event { start: change.ts, end: None, text: format!("{} {}", change.column, change.change) }
 }

@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Response;
-use featwatch::checks::{self, Check, CheckResult, Finding, Kind, Status, Subject};
+use featwatch::checks::{Finding, Status, Subject, SubjectKind};
 use featwatch::stats::{Period, Query, SchemaChange, TableStats};
 use featwatch::wording::counted;
 use maud::{Markup, html};
 
-use super::parts::{Here, badge, change_event, empty, no_periods, status_name, within};
+use super::parts::{Here, badge, change_event, empty, no_periods, status_name};
 use super::{download, incidents, layout};
-use crate::api::read_table;
 use crate::app::App;
 use crate::charts::{Chart, HeatRow, Series, Timeline, Unit, heat_map};
 use crate::http::{Outcome, Params};
@@ -31,12 +30,12 @@ enum Order {
 pub(crate) async fn table(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
     let (here, name, range) = (Here { path: "/table", params: &params }, params.required("name")?, params.range()?);
     // The whole history is read, since each period's expected range comes from the periods before it.
-    let stats = read_table(&app, name, Query::default()).await?;
-    let (periods, now) = (within(&stats.periods, range), app.store.now_millis());
+    let stats = app.service.table(name, Query::default()).await?;
+    let (periods, now) = (Period::within(&stats.periods, range.from, range.to), app.service.store().now_millis());
     let incidents = incidents::of_table(&app, name).await?;
     let open = incidents.first().filter(|incident| incident.resolved_at.is_none());
-    let (subject, survey) = (Subject::new(Kind::Table, name), survey::last(&app));
-    let surveyed = survey.iter().flat_map(|survey| &survey.pipelines).find(|pipeline| pipeline.subject == subject);
+    let (subject, survey) = (Subject::new(SubjectKind::Table, name), survey::last(&app));
+    let surveyed = survey.iter().flat_map(|survey| &survey.subjects).find(|pipeline| pipeline.subject == subject);
     let unrecorded = surveyed.filter(|pipeline| pipeline.incident.is_none()).map(|pipeline| &pipeline.findings);
     let findings = open.map(|incident| &incident.findings).or(unrecorded).map_or(&[][..], Vec::as_slice);
     let troubled = troubled_columns(findings);
@@ -49,7 +48,7 @@ pub(crate) async fn table(State(app): State<Arc<App>>, params: Params) -> Outcom
     let timeline =
         Timeline::of(periods, range.to.is_none().then_some(now)).with_events(changes.iter().map(change_event));
     let rows = Series::new("Rows", timeline.values(|index| Some(periods[index].rows? as f64)));
-    let results = row_count_results(&app, &stats, now);
+    let results = app.service.row_count_history(&stats).await?;
     let (columns, pager) = here.paged(&columns, "column")?;
     let heat_row = |&column: &usize| {
         let name = stats.columns[column].name.as_str();
@@ -132,15 +131,6 @@ fn choose_columns(
     let mut ranked: Vec<_> = matching.map(|column| (rank(column), column)).collect();
     ranked.sort_by(|(a, _), (b, _)| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
     Ok(ranked.into_iter().map(|(_, column)| column).collect())
-}
-
-/// Judges a copy without columns, which spares a wide table the judging of each.
-fn row_count_results(app: &App, stats: &TableStats, now: i64) -> Vec<CheckResult> {
-    let bare = |period: &Period| Period { nulls: Vec::new(), ranges: Vec::new(), ..*period };
-    let (name, periods) = (stats.name.clone(), stats.periods.iter().map(bare).collect());
-    let rows =
-        TableStats { name, columns: Vec::new(), periods, record: stats.record.as_ref().map(|_| Default::default()) };
-    checks::backtest(&rows, &app.config, None, now, |result| result.test.check == Check::RowCount)
 }
 
 fn column_link(params: &Params, table: &str, column: &str, status: Option<Status>) -> Markup {

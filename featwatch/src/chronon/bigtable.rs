@@ -8,7 +8,7 @@ use kvstore_api::{DAY_MILLIS, GetRequest, KVStore, Progress, PutOutcome, PutRequ
 use kvstore_bigtable::{ChrononRow, ChrononTable};
 use stats_core::{Error, Grain, Hint, Result};
 
-use super::{ImportOptions, ImportSummary};
+use super::options::{ImportOptions, ImportSummary};
 
 pub(super) async fn import(
     url: &StoreUrl,
@@ -29,7 +29,8 @@ pub(super) async fn import(
         losses.check(target.now_millis())?;
     }
 
-    let (mut summary, mut tables) = (ImportSummary::default(), HashSet::new());
+    let mut summary = ImportSummary::default();
+    let mut tables = HashSet::new();
     for_each_page(&source, true, async |rows| {
         let count = rows.len();
         let mut page: Vec<_> = rows.into_iter().filter_map(Series::of).collect();

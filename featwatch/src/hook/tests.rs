@@ -48,12 +48,13 @@ fn sensors_and_jobs_without_a_dataset_are_skipped_untouched() {
 
 #[test]
 fn errors_and_panics_are_reported_not_raised() {
-    let (_dir, job) = job_with_table();
+    let (dir, job) = job_with_table();
     let outcome = |api, job: &Job| Hook::new(Arc::new(Misbehaving(api))).job_finished(job.clone()).to_string();
     assert!(outcome(|| Error::unavailable("the store is down"), &job).contains("the store is down"));
     assert!(outcome(|| panic!("a driver's bug"), &job).contains("panicked"));
     let missing = Job { output_table: Some("/no/such/table".into()), ..job };
-    assert!(outcome(|| Error::unavailable(""), &missing).contains("/no/such/table"));
+    let api = Arc::new(StoreApi::new(dir.path().join("store").display().to_string()));
+    assert!(Hook::new(api).job_finished(missing).to_string().contains("/no/such/table"));
 }
 
 #[test]

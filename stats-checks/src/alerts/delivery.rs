@@ -8,12 +8,11 @@ use serde_json::Value;
 use stats_core::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::incident::{AlertState, Notice};
-use super::{Event, Incident, Silences, payload};
-use crate::Config;
-use crate::config::Channel;
+use super::payload;
 use crate::http::{Poster, Variables};
-use crate::state::Shared;
+use crate::incident::{AlertState, Event, Incident, Lease, Notice, Silences};
+use crate::policy::Channel;
+use crate::shared_record::SharedRecord;
 
 /// After this long, the outbox of a run that died while sending is taken over.
 const LEASE_MILLIS: i64 = 120_000;
@@ -40,8 +39,8 @@ impl<'a> Receiver<'a> {
             }
         };
         let endpoint = channel.route().endpoint();
-        let (url, token) = (endpoint.url_env.or(endpoint.url), endpoint.token_env);
-        let id = format!("{kind} {:x}", xxh3_64([url, token].map(Option::unwrap_or_default).join(" ").as_bytes()));
+        let address = [endpoint.url_env.or(endpoint.url), endpoint.token_env].map(Option::unwrap_or_default).join(" ");
+        let id = format!("{kind} {:x}", xxh3_64(address.as_bytes()));
         Ok(Self { channel, id, poster, is_down: AtomicBool::new(false) })
     }
 
@@ -69,6 +68,7 @@ impl<'a> Receiver<'a> {
         if self.is_down.load(Relaxed) {
             return false;
         }
+        tracing::debug!(channel = self.poster.label, incident = incident.id, %event, "sending an alert");
         let Err(error) = self.poster.post(&self.body(event, incident, now)).await else { return true };
         self.is_down.fetch_or(error.is_transient(), Relaxed);
         errors.push(error.context("an alert will be retried on the next run"));
@@ -78,13 +78,13 @@ impl<'a> Receiver<'a> {
 
 pub(crate) struct Notifier<'a> {
     receivers: Vec<Receiver<'a>>,
-    silences: Silences,
+    pub(crate) silences: Silences,
     run_id: u128,
 }
 
 impl<'a> Notifier<'a> {
-    pub(crate) fn new(config: &'a Config, variables: Variables<'_>, silences: Silences) -> Result<Self> {
-        let receivers = config.alerts.iter().map(|channel| Receiver::new(&channel.value, variables));
+    pub(crate) fn new(channels: &'a [Channel], variables: Variables<'_>, silences: Silences) -> Result<Self> {
+        let receivers = channels.iter().map(|channel| Receiver::new(channel, variables));
         Ok(Self { receivers: receivers.collect::<Result<_>>()?, silences, run_id: uuid::Uuid::new_v4().as_u128() })
     }
 
@@ -102,7 +102,11 @@ impl<'a> Notifier<'a> {
     }
 
     /// Sends what is waiting. Returns the failures, whose messages stay in the outbox.
-    pub(crate) async fn deliver(&self, store: &dyn KVStore, state: &mut Shared<AlertState>) -> Result<Vec<Error>> {
+    pub(crate) async fn deliver(
+        &self,
+        store: &dyn KVStore,
+        state: &mut SharedRecord<AlertState>,
+    ) -> Result<Vec<Error>> {
         let mut errors = Vec::new();
         let now = store.now_millis();
         // Alertmanager forgets an alert that is not repeated, and does not pass repeats on.
@@ -110,9 +114,10 @@ impl<'a> Notifier<'a> {
             || self.receivers.iter().filter(|receiver| matches!(receiver.channel, Channel::Alertmanager(_)));
         let take_lease = |state: &mut AlertState| {
             let is_due = !state.outbox.is_empty() || self.audible(state).is_some() && repeaters().next().is_some();
-            let is_free = state.lease.is_none_or(|(_, until)| until <= now);
+            let is_free = state.lease.is_none_or(|lease| lease.until <= now);
             let is_taken = is_due && is_free;
-            state.lease = if is_taken { Some((self.run_id, now + LEASE_MILLIS)) } else { state.lease };
+            state.lease =
+                if is_taken { Some(Lease { run: self.run_id, until: now + LEASE_MILLIS }) } else { state.lease };
             is_taken
         };
         if self.receivers.is_empty() || !state.update(store, take_lease).await? {
@@ -150,7 +155,7 @@ impl<'a> Notifier<'a> {
                 notice.delivered_to.extend(receivers.map(|(.., receiver)| (*receiver).clone()));
             }
             state.outbox.retain(|notice| self.receivers.iter().any(|receiver| receiver.awaits(notice)));
-            state.lease.take_if(|(holder, _)| *holder == self.run_id);
+            state.lease.take_if(|lease| lease.run == self.run_id);
         };
         state.update(store, record).await?;
         Ok(errors)

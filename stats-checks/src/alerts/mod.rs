@@ -1,11 +1,9 @@
-//! Incidents: when they open and resolve, and how people hear of it.
+//! Incidents in the store, and how people hear of them.
 
 mod delivery;
-mod incident;
 mod payload;
-mod silence;
+mod stored;
 
 pub(crate) use delivery::Notifier;
-pub(crate) use incident::{AlertState, Observation, unsettled_subjects};
-pub use incident::{Event, Finding, Incident, incidents, incidents_of};
-pub use silence::{Silence, Silences};
+pub(crate) use stored::unsettled_subjects;
+pub use stored::{incidents, incidents_of};

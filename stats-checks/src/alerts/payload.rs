@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 use stats_core::time::{DAY, format_time, roughly};
+use {crate::subject::Subject, stats_core::wording::counted};
 
-use super::{Event, Incident};
-use crate::Status;
+use crate::incident::{Event, Incident};
+use crate::result::Status;
 
 /// How many findings a message lists.
 const LISTED: usize = 10;
@@ -13,8 +14,8 @@ const MAX_LINE_CHARS: usize = 400;
 const ALERT_LIFETIME: i64 = 3 * DAY;
 
 fn title(event: Event, incident: &Incident) -> String {
-    let (kind, name, count) = (incident.subject.kind, &incident.subject.name, incident.finding_count);
-    let problems = if count == 1 { "1 problem".to_owned() } else { format!("{count} problems") };
+    let Subject { kind, name } = &incident.subject;
+    let problems = counted(incident.finding_count, "problem");
     let owner = incident.owner.as_ref().map(|owner| format!(", owner {owner}")).unwrap_or_default();
     let news = match (event, incident.resolved_at) {
         (_, Some(end)) => {

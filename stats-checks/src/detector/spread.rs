@@ -1,9 +1,9 @@
-//! How far a series strays from its profile when nothing is wrong.
+//! How far a series strays from its fit when nothing is wrong.
 
 use stats_core::time::DAY;
 
-use super::profile::Profile;
-use super::{Sample, quantile};
+use super::samples::{Sample, quantile};
+use super::seasons::SeasonalFit;
 
 /// Values further out than this many upper quartiles of the error (5 deviations) are past incidents, and left out.
 const INCIDENT: f64 = 4.5;
@@ -23,16 +23,19 @@ pub(super) struct Spread {
 }
 
 impl Spread {
-    pub(super) fn of(profile: &Profile, history: &[Sample], weight: impl Fn(&Sample) -> f64) -> Self {
-        let ratios = &profile.ratios;
+    pub(super) fn of(fit: &SeasonalFit, history: &[Sample], weight: impl Fn(&Sample) -> f64) -> Self {
+        let ratios = &fit.ratios;
         let mut errors: Vec<f64> = ratios.iter().map(|ratio| (ratio - 1.0).abs()).collect();
-        let free = ratios.len().saturating_sub(profile.parameters).max(1) as f64;
+        let free = ratios.len().saturating_sub(fit.parameters).max(1) as f64;
         // A fit is closer to the values it was made from than to the next one.
-        let optimism = ((ratios.len() + profile.parameters) as f64 / free).sqrt();
+        let optimism = ((ratios.len() + fit.parameters) as f64 / free).sqrt();
         let incident = INCIDENT * optimism * quantile(&mut errors, 0.75);
 
-        let (mut squares, mut weights) = (0.0, 0.0);
-        let (mut lows, mut highs) = (errors, Vec::with_capacity(ratios.len()));
+        let mut squares = 0.0;
+        let mut weights = 0.0;
+        // Each day's lowest and highest ratio.
+        let mut highs = Vec::with_capacity(ratios.len());
+        let mut lows = errors;
         lows.clear();
         let mut today = None;
         for (sample, &ratio) in history.iter().zip(ratios) {
@@ -42,7 +45,10 @@ impl Spread {
             }
             let day = Some(sample.ts.div_euclid(DAY));
             match (lows.last_mut(), highs.last_mut()) {
-                (Some(low), Some(high)) if day == today => (*low, *high) = (ratio.min(*low), ratio.max(*high)),
+                (Some(low), Some(high)) if day == today => {
+                    *low = ratio.min(*low);
+                    *high = ratio.max(*high);
+                }
                 _ => {
                     lows.push(ratio);
                     highs.push(ratio);
@@ -51,7 +57,7 @@ impl Spread {
             today = day;
         }
         let sides = |low: f64, high: f64| ((1.0 / low - 1.0).max(0.0), (high - 1.0).max(0.0));
-        let weekly = if (profile.weekly_ratio - 1.0).abs() > incident { profile.weekly_ratio } else { 1.0 };
+        let weekly = if (fit.weekly_ratio - 1.0).abs() > incident { fit.weekly_ratio } else { 1.0 };
         Self {
             deviation: (squares / weights).sqrt() * optimism,
             weekly: sides(weekly, weekly),

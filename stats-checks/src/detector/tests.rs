@@ -1,4 +1,7 @@
-use super::*;
+use stats_core::time::{DAY, HOUR, WEEK};
+
+use super::band::{Band, Detector, Measure};
+use super::samples::{Sample, cautious_median, ranked};
 
 /// A Monday.
 const START: i64 = 1_754_265_600_000;
@@ -139,8 +142,8 @@ fn ranks_and_medians_are_those_of_the_sorted_values() {
         let mut values: Vec<_> = (0..random.usize(1..40)).map(|_| f64::from(random.u8(..9)) / 4.0).collect();
         let (mut sorted, rank) = (values.clone(), random.usize(..values.len()));
         sorted.sort_by(f64::total_cmp);
-        assert_eq!(super::ranked(&mut values, rank), sorted[rank]);
+        assert_eq!(ranked(&mut values, rank), sorted[rank]);
         let middle = 1.0_f64.clamp(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2]);
-        assert_eq!(super::cautious_median(&mut values), middle);
+        assert_eq!(cautious_median(&mut values), middle);
     }
 }

@@ -1,7 +1,9 @@
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use stats_core::{Error, Result};
 
-use crate::{CheckResult, Report, Status};
+use crate::report::Report;
+use crate::result::CheckResult;
+use crate::result::Status;
 
 impl Report {
     /// JUnit XML with a suite per subject. Unknown results are skipped tests, and warnings pass with their message.

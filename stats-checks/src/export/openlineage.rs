@@ -3,15 +3,20 @@ use stats_core::time::format_time;
 use stats_core::{Bound, Column, Period, Result};
 
 use crate::http::Poster;
-use crate::{CheckResult, Config, Report, Status, SubjectReport};
+use crate::policy::Policy;
+use crate::report::Report;
+use crate::report::SubjectReport;
+use crate::result::CheckResult;
+use crate::result::Status;
 
 const PRODUCER: &str = concat!("urn:featwatch:", env!("CARGO_PKG_VERSION"));
 const SPEC: &str = "https://openlineage.io/spec";
 
 impl Report {
     /// A `START` and a `COMPLETE` OpenLineage run event per subject. The second carries the data-quality facets.
-    pub fn openlineage(&self, config: &Config) -> impl Iterator<Item = Value> {
-        let namespace = config.lineage().and_then(|lineage| lineage.namespace.as_deref()).unwrap_or("featwatch");
+    pub fn openlineage<'a>(&'a self, config: &'a impl AsRef<Policy>) -> impl Iterator<Item = Value> {
+        let namespace =
+            config.as_ref().lineage.as_ref().and_then(|lineage| lineage.namespace.as_deref()).unwrap_or("featwatch");
         self.subjects.iter().flat_map(move |report| {
             let run_id = uuid::Uuid::new_v4().to_string();
             let name = &report.subject.name;
@@ -31,7 +36,7 @@ impl Report {
     }
 
     /// Posts the events, stopping at the first failure.
-    pub(crate) async fn post_openlineage(&self, config: &Config, poster: &Poster) -> Result<()> {
+    pub(crate) async fn post_openlineage(&self, config: &Policy, poster: &Poster) -> Result<()> {
         for event in self.openlineage(config) {
             poster.post(&event).await?;
         }
@@ -72,7 +77,8 @@ fn metrics(columns: &[Column], period: &Period) -> Value {
     let exact = |bound: Option<&Bound>| bound.filter(|bound| bound.exact)?.value.as_f64();
     let column = |(index, column): (usize, &Column)| {
         let range = period.ranges.get(index);
-        let (min, max) = (range.and_then(|range| exact(range.min())), range.and_then(|range| exact(range.max())));
+        let min = range.and_then(|range| exact(range.min()));
+        let max = range.and_then(|range| exact(range.max()));
         (column.name.clone(), known(json!({"nullCount": period.nulls[index], "min": min, "max": max})))
     };
     known(

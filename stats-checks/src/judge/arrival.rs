@@ -4,19 +4,24 @@ use stats_core::Grain;
 use stats_core::time::{DAY, HOUR, roughly};
 
 use super::schedule::Schedule;
-use super::{Judge, ruled};
-use crate::config::{AutomaticCheck, Rule, Severity};
-use crate::{Check, CheckResult, Expected, Status, Test};
+use super::series::Judge;
+use super::series::ruled;
+use crate::policy::{AutomaticCheck, Rule, Severity};
+use crate::result::Check;
+use crate::result::CheckResult;
+use crate::result::Expected;
+use crate::result::Status;
+use crate::result::Test;
 
 /// How many periods show that a table is written regularly.
 const MIN_PERIODS: usize = 7;
 
 impl Judge<'_> {
-    pub(super) fn freshness(&mut self, rules: &[&Rule], delays: &[i64]) {
+    pub(super) fn freshness(&mut self, rules: &[Rule], delays: &[i64]) {
         let mut has_rule = false;
         for rule in rules {
             if let Rule::Freshness(limit) = rule {
-                self.age(&ruled(Check::Freshness, None, rule), limit.max_age.0, None, limit.severity);
+                self.age(&ruled(Check::Freshness, None, rule.key()), limit.max_age.0, None, limit.severity);
                 has_rule = true;
             }
         }

@@ -5,25 +5,35 @@ use std::f64::consts::LN_2;
 use stats_core::Grain;
 use stats_core::time::DAY;
 
-use super::Judge;
-use super::profiled::NO_PROFILE;
+use super::series::Judge;
 use super::timeline::Point;
-use crate::config::{DriftMeasure, DriftRule};
-use crate::profiles::{Ask, Distances, Figure, Figures, Shift, WINDOW};
+use crate::detector::Detector;
+use crate::detector::Measure;
+use crate::detector::Sample;
+use crate::distances::Distances;
+use crate::policy::DEFAULT_WINDOW;
+use crate::policy::{DriftMeasure, DriftRule};
+use crate::profiles::{Figure, Figures, Shift, Wanted};
+use crate::result::Check;
+use crate::result::CheckResult;
+use crate::result::Expected;
+use crate::result::Status;
+use crate::result::Test;
 use crate::result::show;
-use crate::{Check, CheckResult, Detector, Expected, Measure, Sample, Status, Test};
 
-/// With fewer, a tenth of the values is too few to have a share.
+pub(super) const NO_PROFILE: &str =
+    "The period has no current profile: turn profiles on for the table, and collect it.";
+/// Drift is measured on deciles. With fewer values than this, a decile has too few.
 const MIN_VALUES: u64 = 100;
 const MIN_PERIODS: usize = 3;
 /// How many periods show how much a column usually drifts.
-const HISTORY: usize = 4 * WINDOW;
+const HISTORY: usize = 4 * DEFAULT_WINDOW;
 /// A column that always moves, such as an id or a time, must move this many times as far as usual.
 const TIMES_USUAL: f64 = 1.5;
 
 /// One column in one period.
 #[derive(Clone, Copy)]
-pub(super) struct Place<'a> {
+pub(super) struct ProfiledColumn<'a> {
     pub(super) test: &'a Test,
     pub(super) column: i32,
     pub(super) point: &'a Point<'a>,
@@ -48,8 +58,8 @@ struct Drifted {
 
 impl Judge<'_> {
     /// The check that needs no rule. Most columns pass its first step, and the further ones read much more.
-    pub(super) fn automatic_drift(&mut self, figures: &mut Figures, place: Place<'_>) {
-        let drifted = match self.drifted(figures, place, DriftMeasure::JensenShannon, WINDOW) {
+    pub(super) fn automatic_drift(&mut self, figures: &mut Figures, place: ProfiledColumn<'_>) {
+        let drifted = match self.drifted(figures, place, DriftMeasure::JensenShannon, DEFAULT_WINDOW) {
             Ok(drifted) => drifted,
             Err(Undecided::Unknown(note)) => return self.push(self.unknown(place, note)),
             Err(Undecided::Pending | Undecided::Incomparable(_)) => return,
@@ -82,7 +92,7 @@ impl Judge<'_> {
         self.push(result);
     }
 
-    pub(super) fn drift_rule(&mut self, figures: &mut Figures, place: Place<'_>, rule: &DriftRule) {
+    pub(super) fn drift_rule(&mut self, figures: &mut Figures, place: ProfiledColumn<'_>, rule: &DriftRule) {
         let result = match self.drifted(figures, place, rule.measure, rule.window()) {
             Ok(drifted) if drifted.value > rule.max() && drifted.value <= drifted.by_chance(place.among) => {
                 let (values, sentence) = (drifted.shift.values[1], self.sentence(&drifted));
@@ -100,7 +110,7 @@ impl Judge<'_> {
     fn drifted(
         &self,
         figures: &mut Figures,
-        Place { column, point, .. }: Place<'_>,
+        ProfiledColumn { column, point, .. }: ProfiledColumn<'_>,
         measure: DriftMeasure,
         periods: usize,
     ) -> Result<Drifted, Undecided> {
@@ -108,7 +118,7 @@ impl Judge<'_> {
         if !figures.is_profiled(start) {
             return Err(Undecided::Unknown(NO_PROFILE.to_owned()));
         }
-        let figure = figures.get(column, start, Ask::Drift(figures.before(start, self.timeline.grain, periods)));
+        let figure = figures.get(column, start, Wanted::Drift(figures.before(start, self.timeline.grain, periods)));
         let shift = figure.ok_or(Undecided::Pending)?.shift();
         let shift = shift.ok_or(Undecided::Incomparable("The column has no profile; lists and maps have none."))?;
         let fewest = shift.values[0].min(shift.values[1]);
@@ -129,10 +139,10 @@ impl Judge<'_> {
     }
 
     /// How far each earlier period was from its own window.
-    fn earlier_drifts(&self, figures: &mut Figures, place: Place<'_>) -> Option<Vec<Sample>> {
+    fn earlier_drifts(&self, figures: &mut Figures, place: ProfiledColumn<'_>) -> Option<Vec<Sample>> {
         let grain = self.timeline.grain;
         let starts = figures.before(place.point.period.start, grain, HISTORY);
-        let drift = |&ts: &i64| figures.get(place.column, ts, Ask::Drift(figures.before(ts, grain, WINDOW)));
+        let drift = |&ts: &i64| figures.get(place.column, ts, Wanted::Drift(figures.before(ts, grain, DEFAULT_WINDOW)));
         let drifts: Vec<_> = starts.iter().map(drift).collect();
         let sample = |(ts, figure)| Some(Sample { ts, value: distance(figure)?, rows: f64::from(u32::MAX) });
         Some(starts.into_iter().zip(drifts.into_iter().collect::<Option<Vec<_>>>()?).filter_map(sample).collect())
@@ -140,21 +150,22 @@ impl Judge<'_> {
 
     /// Whether the period is like half of the last two windows' periods, each on its own. After a fault has ended, the
     /// window still holds it.
-    fn resembles_most(&self, figures: &mut Figures, place: Place<'_>, limit: f64) -> Option<bool> {
+    fn resembles_most(&self, figures: &mut Figures, place: ProfiledColumn<'_>, limit: f64) -> Option<bool> {
         let start = place.point.period.start;
-        let earlier = figures.before(start, self.timeline.grain, 2 * WINDOW).into_iter();
-        let drifts: Vec<_> = earlier.map(|other| figures.get(place.column, start, Ask::Drift(vec![other]))).collect();
+        let earlier = figures.before(start, self.timeline.grain, 2 * DEFAULT_WINDOW).into_iter();
+        let drifts: Vec<_> =
+            earlier.map(|other| figures.get(place.column, start, Wanted::Drift(vec![other]))).collect();
         let distances: Vec<_> =
             drifts.into_iter().collect::<Option<Vec<_>>>()?.into_iter().filter_map(distance).collect();
         let alike = distances.iter().filter(|distance| **distance <= limit).count();
         Some(alike > 0 && 2 * alike >= distances.len())
     }
 
-    fn verdict(&self, place: Place<'_>, drifted: &Drifted, limit: f64, if_broken: Status) -> CheckResult {
+    fn verdict(&self, place: ProfiledColumn<'_>, drifted: &Drifted, limit: f64, if_broken: Status) -> CheckResult {
         let is_above = drifted.value > limit;
         let basis = if place.test.rule.is_some() { "allowed" } else { "expected" };
         let (side, sentence) = (if is_above { "above" } else { "within" }, self.sentence(drifted));
-        let mut note = format!("{sentence}, {side} the {basis} range of up to {}.", show(Check::Drift, limit));
+        let mut note = format!("{sentence}, {side} the {basis} range of up to {}.", show(Check::Drift, limit, &[]));
         let status = match (is_above, place.point.open) {
             (false, _) => Status::Pass,
             (true, true) => {
@@ -164,7 +175,11 @@ impl Judge<'_> {
             (true, false) => if_broken,
         };
         if let Some([from, to]) = drifted.shift.medians.filter(|[from, to]| is_above && from != to) {
-            note += &format!(" The median went from {} to {}.", show(Check::Quantile, from), show(Check::Quantile, to));
+            note += &format!(
+                " The median went from {} to {}.",
+                show(Check::Quantile, from, &[]),
+                show(Check::Quantile, to, &[])
+            );
         }
         let result = self.noted(place.test, place.point.period.start, status, note);
         CheckResult { observed: Some(drifted.value), expected: Expected::between(None, Some(limit)), ..result }
@@ -177,10 +192,10 @@ impl Judge<'_> {
             (grain, 1) => format!("the {grain} before"),
             (grain, periods) => format!("the {periods} {grain}s before"),
         };
-        format!("The {} from {window} is {}", measure.title(), show(Check::Drift, *value))
+        format!("The {} from {window} is {}", measure.title(), show(Check::Drift, *value, &[]))
     }
 
-    fn unknown(&self, place: Place<'_>, note: String) -> CheckResult {
+    fn unknown(&self, place: ProfiledColumn<'_>, note: String) -> CheckResult {
         self.noted(place.test, place.point.period.start, Status::Unknown, note)
     }
 }

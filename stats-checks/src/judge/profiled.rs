@@ -3,14 +3,19 @@
 use stats_core::TableStats;
 use stats_sketches::DISTINCT_ERROR;
 
-use super::drift::Place;
+use super::drift::{NO_PROFILE, ProfiledColumn};
+use super::series::Direction;
+use super::series::Judge;
 use super::timeline::Point;
-use super::{Direction, Judge};
-use crate::config::{AutomaticCheck, Bounds, Rule};
-use crate::profiles::{Ask, Figures, WINDOW};
-use crate::{Check, CheckResult, Expected, Status, Test};
+use crate::policy::DEFAULT_WINDOW;
+use crate::policy::{AutomaticCheck, Bounds, Rule};
+use crate::profiles::{Figures, Wanted};
+use crate::result::Check;
+use crate::result::CheckResult;
+use crate::result::Expected;
+use crate::result::Status;
+use crate::result::Test;
 
-pub(super) const NO_PROFILE: &str = "The period has no current profile: collect the table with --profile.";
 /// Below this, a distinct count is as good as exact.
 const ESTIMATED_FROM: f64 = 1000.0;
 
@@ -19,7 +24,7 @@ impl<'a> Judge<'a> {
     pub(super) fn profiles(
         &mut self,
         stats: &TableStats,
-        rules: &[&Rule],
+        rules: &[Rule],
         only_column: Option<&str>,
         figures: &mut Figures,
         limit: usize,
@@ -32,7 +37,9 @@ impl<'a> Judge<'a> {
 
         // Without a rule, profiles are missed only for a while after the last.
         let expects_profile = |index: &&usize| {
-            all[index.saturating_sub(WINDOW)..=**index].iter().any(|point| figures.is_profiled(point.period.start))
+            all[index.saturating_sub(DEFAULT_WINDOW)..=**index]
+                .iter()
+                .any(|point| figures.is_profiled(point.period.start))
         };
         let points: Vec<_> = due.iter().filter(expects_profile).map(|index| &all[*index]).collect();
         if self.automatic.runs(AutomaticCheck::Drift) && !points.is_empty() {
@@ -41,7 +48,7 @@ impl<'a> Judge<'a> {
                 if is_wanted(&column.name) && self.automatic.watches(&column.name) && !has_rule(&column.name) {
                     let (test, among) = (&Test::new(Check::Drift, Some(&column.name)), stats.columns.len());
                     for point in &points {
-                        self.automatic_drift(figures, Place { test, column: column.id, point, among });
+                        self.automatic_drift(figures, ProfiledColumn { test, column: column.id, point, among });
                     }
                 }
             }
@@ -57,11 +64,11 @@ impl<'a> Judge<'a> {
             let tests = self.columns(stats, columns, severity, check, rule);
             for (index, test) in tests.iter().filter(|(index, _)| is_wanted(&stats.columns[*index].name)) {
                 for point in due.iter().map(|index| &all[*index]) {
-                    let place = Place { test, column: stats.columns[*index].id, point, among: tests.len() };
+                    let place = ProfiledColumn { test, column: stats.columns[*index].id, point, among: tests.len() };
                     match rule {
                         Rule::Drift(rule) => self.drift_rule(figures, place, rule),
-                        Rule::Quantile(rule) => self.limit(figures, place, Ask::Quantile(rule.rank), rule.bounds()),
-                        Rule::Distinct(rule) => self.limit(figures, place, Ask::Distinct, rule.bounds()),
+                        Rule::Quantile(rule) => self.limit(figures, place, Wanted::Quantile(rule.rank), rule.bounds()),
+                        Rule::Distinct(rule) => self.limit(figures, place, Wanted::Distinct, rule.bounds()),
                         _ => {}
                     }
                 }
@@ -69,7 +76,13 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn limit(&mut self, figures: &mut Figures, Place { test, column, point, .. }: Place<'_>, ask: Ask, bounds: Bounds) {
+    fn limit(
+        &mut self,
+        figures: &mut Figures,
+        ProfiledColumn { test, column, point, .. }: ProfiledColumn<'_>,
+        ask: Wanted,
+        bounds: Bounds,
+    ) {
         let (Point { period, .. }, expected) = (point, Expected::between(bounds.min, bounds.max));
         let Some(figure) = figures.get(column, period.start, ask) else { return };
         let unknown = |note| self.noted(test, period.start, Status::Unknown, note);

@@ -1,70 +1,68 @@
 //! What the last check saw, so that the next judges what is new.
 
+use stats_core::formats::ranges_digest;
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-use stats_core::{Column, Envelope, Period};
+use stats_core::{Column, Period};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::timeline::Timeline;
-use crate::state::State;
 
 /// Older periods are not watched for changes, which bounds the record under any retention.
 const WATCHED_PERIODS: usize = 3000;
 const DELAYS_KEPT: usize = 15;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Progress {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct CheckProgress {
     /// One per experiment of a stream; a table has one, without a name.
     pub(crate) series: BTreeMap<String, SeriesProgress>,
     /// A table's columns.
-    pub(super) columns: Vec<Column>,
+    pub(crate) columns: Vec<Column>,
     /// The schema changes that are still being reported.
-    pub(super) changes: Vec<ChangedColumn>,
+    pub(crate) changes: Vec<ChangedColumn>,
 }
 
-impl State for Progress {
-    const ENVELOPE: Envelope = Envelope::binary("check progress", 1);
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct ChangedColumn {
-    pub(super) before: Column,
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ChangedColumn {
+    pub(crate) before: Column,
     /// Whether its field id went to another of the earlier columns, as in a recreated table. That is no rename.
-    pub(super) is_id_reused: bool,
-    /// When it was first seen, and the newest period then.
-    pub(super) seen_at: i64,
-    pub(super) period: i64,
+    pub(crate) is_id_reused: bool,
+    /// When the change was first seen.
+    pub(crate) seen_at: i64,
+    /// The newest period at that time.
+    pub(crate) period: i64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct SeriesProgress {
     /// Null counts are comparable only under the same columns.
-    columns_digest: u64,
-    periods: Vec<Seen>,
+    pub(crate) columns_digest: u64,
+    pub(crate) periods: Vec<SeenPeriod>,
     /// How long after their end the latest periods were first seen.
-    pub(super) delays: Vec<i64>,
+    pub(crate) delays: Vec<i64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Seen {
-    start: i64,
-    rows: Option<u64>,
-    nulls: u32,
-    ranges: Option<u32>,
-    dropped: bool,
-    open: bool,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct SeenPeriod {
+    pub(crate) start: i64,
+    pub(crate) rows: Option<u64>,
+    /// Digests of its null counts and its ranges.
+    pub(crate) nulls: u32,
+    pub(crate) ranges: Option<u32>,
+    pub(crate) dropped: bool,
+    pub(crate) open: bool,
 }
 
-impl Seen {
+impl SeenPeriod {
     fn of(period: &Period, open: bool) -> Self {
         // A sum of counts times distinct odd numbers: as good as a hash here, and several times cheaper.
-        let (mut factor, mut sum) = (0x9E37_79B9_7F4A_7C15_u64, 0_u64);
+        let mut factor = 0x9E37_79B9_7F4A_7C15_u64;
+        let mut sum = 0_u64;
         for nulls in &period.nulls {
             sum = sum.wrapping_add(nulls.unwrap_or(u64::MAX).wrapping_mul(factor));
             factor = factor.wrapping_add(0xD1B5_4A32_D192_ED02).rotate_left(1) | 1;
         }
-        let ranges = (!period.ranges.is_empty()).then(|| stats_core::formats::ranges_digest(&period.ranges) as u32);
+        let ranges = (!period.ranges.is_empty()).then(|| ranges_digest(&period.ranges) as u32);
         Self {
             start: period.start,
             rows: period.rows,
@@ -94,7 +92,7 @@ impl SeriesProgress {
         let unwatched = timeline.points.len().saturating_sub(WATCHED_PERIODS);
         let mut follows_removal = false;
         for (index, point) in timeline.points.iter_mut().enumerate().skip(unwatched) {
-            let mut seen = Seen::of(point.period, point.open);
+            let mut seen = SeenPeriod::of(point.period, point.open);
             let is_newest = Some(index) == newest;
             let before = last.map(|last| last.find(seen.start));
             let is_unchanged = before.flatten().is_some_and(|before| before.has_same_figures(&seen, same_columns));
@@ -123,7 +121,7 @@ impl SeriesProgress {
         next
     }
 
-    fn find(&self, start: i64) -> Option<&Seen> {
+    fn find(&self, start: i64) -> Option<&SeenPeriod> {
         self.periods.binary_search_by_key(&start, |seen| seen.start).ok().map(|index| &self.periods[index])
     }
 }

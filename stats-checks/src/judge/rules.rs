@@ -3,15 +3,23 @@
 use foldhash::HashMap;
 use stats_core::{Bound, Period, TableStats, ValueRange};
 
-use super::{Direction, Judge, ruled};
-use crate::config::{Bounds, MetricRule, Patterns, Rule, Severity};
-use crate::{Check, CheckResult, Expected, Measure, Status, Test};
+use super::series::Direction;
+use super::series::Judge;
+use super::series::ruled;
+use crate::detector::Measure;
+use crate::policy::{Bounds, MetricRule, Rule, Severity};
+use crate::result::Check;
+use crate::result::CheckResult;
+use crate::result::Expected;
+use crate::result::Status;
+use crate::result::Test;
+use stats_core::Patterns;
 
 impl Judge<'_> {
     pub(super) fn rule(&mut self, stats: &TableStats, rule: &Rule) {
         match rule {
             Rule::RowCount(limits) => {
-                let test = ruled(Check::RowCount, None, rule);
+                let test = ruled(Check::RowCount, None, rule.key());
                 self.limits(&test, limits.bounds(), Direction::Accumulating, |period| Some(period.rows? as f64));
             }
             Rule::NullRate(limits) => {
@@ -44,7 +52,7 @@ impl Judge<'_> {
     ) -> Vec<(usize, Test)> {
         let candidates = self.candidates(stats, patterns);
         let names = candidates.iter().map(|index| stats.columns[*index].name.as_str());
-        let test = ruled(check, None, rule);
+        let test = ruled(check, None, rule.key());
         let test = |name: &str| Test { column: Some(name.into()), ..test.clone() };
         for pattern in patterns.unmatched(names.clone()) {
             self.no_such_column(&test(pattern), pattern, severity);
@@ -110,7 +118,7 @@ impl Judge<'_> {
     }
 
     fn metric(&mut self, stats: &TableStats, metric: &MetricRule, rule: &Rule) {
-        let (test, bounds) = (ruled(Check::Metric, Some(&metric.name), rule), metric.bounds());
+        let (test, bounds) = (ruled(Check::Metric, Some(&metric.name), rule.key()), metric.bounds());
         if let Some(name) = metric.expression.columns().find(|name| stats.column_index(name).is_none()) {
             return self.no_such_column(&test, name, bounds.severity);
         }

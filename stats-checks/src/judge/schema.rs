@@ -4,10 +4,16 @@ use foldhash::{HashMap, HashSet};
 use stats_core::time::WEEK;
 use stats_core::{Change, Column, TableStats};
 
-use super::progress::{ChangedColumn, Progress};
-use super::{Dependents, Judge, ruled};
-use crate::config::{AutomaticCheck, Rule, SchemaRule};
-use crate::{Check, Status, Test};
+use super::progress::{ChangedColumn, CheckProgress};
+use super::series::Judge;
+use super::series::ruled;
+use crate::policy::{AutomaticCheck, Rule, SchemaRule};
+use crate::result::Check;
+use crate::result::Status;
+use crate::result::Test;
+
+/// Names what else uses a column, such as coverage streams.
+pub(super) type Dependents<'a> = &'a dyn Fn(&str) -> Vec<String>;
 
 /// A table's columns, those that it is partitioned by included where they are known.
 struct Schema<'a> {
@@ -74,8 +80,8 @@ impl Judge<'_> {
     pub(super) fn schema_changes(
         &mut self,
         stats: &TableStats,
-        last: &Progress,
-        rules: &[&Rule],
+        last: &CheckProgress,
+        rules: &[Rule],
         dependents: Dependents<'_>,
     ) -> (Vec<Column>, Vec<ChangedColumn>) {
         let (current, period, now) = (all_columns(stats), self.present(), self.now);
@@ -104,7 +110,7 @@ impl Judge<'_> {
                 let mut users: Vec<_> = rules
                     .iter()
                     .filter(|rule| rule.names_column(name))
-                    .map(|rule| format!("the rule {rule}"))
+                    .map(|rule| format!("the rule {}", rule.key()))
                     .collect();
                 users.extend(dependents(name));
                 let users =
@@ -134,7 +140,7 @@ impl Judge<'_> {
         let schema = Schema::of(columns);
         let spelling = |data_type: &str| data_type.replace(' ', "").to_lowercase();
         let mut report = |name: &str, (status, note): (Status, String)| {
-            self.push(self.noted(&ruled(Check::Schema, Some(name), rule), self.present(), status, note));
+            self.push(self.noted(&ruled(Check::Schema, Some(name), rule.key()), self.present(), status, note));
         };
         for (name, wanted) in &expected.columns {
             let verdict = match schema.by_name.get(name.as_str()).map(|column| column.data_type.as_deref()) {

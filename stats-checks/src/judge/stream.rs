@@ -4,28 +4,47 @@ use stats_core::time::{DAY, HOUR};
 use stats_core::wording::counted;
 use stats_core::{Grain, Period};
 
+use super::judgement::Judgement;
+use super::progress::CheckProgress;
 use super::progress::SeriesProgress;
+use super::series::Direction;
+use super::series::Judge;
+use super::series::ruled;
 use super::timeline::Timeline;
-use super::{Direction, Judge, Judgement, Progress, ruled};
-use crate::config::{AutomaticCheck, CoverageRule, Settings, Severity};
-use crate::coverage::{Experiment, features_of};
-use crate::{Check, CheckResult, Expected, Measure, Status, Test};
+use crate::detector::Measure;
+use crate::policy::features_of;
+use crate::policy::{AutomaticCheck, CheckSettings, CoverageRule, Severity};
+use crate::result::Check;
+use crate::result::CheckResult;
+use crate::result::Expected;
+use crate::result::Status;
+use crate::result::Test;
+use stats_core::TableStats;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// Enough for a stream that a daily job fills, a day late.
 const LONGEST_SILENCE: i64 = 3 * DAY;
+
+/// One experiment's hours. A sample that lacks a feature counts as a null of that column.
+pub(crate) struct Experiment {
+    pub(crate) stats: TableStats,
+    /// The coverage of each rule's expression, by hour.
+    pub(crate) expressions: BTreeMap<Arc<str>, BTreeMap<i64, f64>>,
+}
 
 /// Adds one experiment of the stream `name` to `judgement`.
 pub(crate) fn judge_experiment(
     name: &str,
     Experiment { stats, expressions }: &Experiment,
-    settings: &Settings<'_, CoverageRule>,
-    last: &Progress,
+    settings: &CheckSettings<CoverageRule>,
+    last: &CheckProgress,
     now: i64,
     judgement: &mut Judgement,
 ) {
     let mut timeline = Timeline::of(stats, now);
     let progress = SeriesProgress::advance(last.series.get(&stats.name), &mut timeline, &stats.columns, now);
-    let automatic = &settings.automatic;
+    let automatic = &settings.automatic.clone().unwrap_or_default();
     let mut judge = Judge::new(name, &timeline, automatic, now);
     let detector = automatic.detector(Measure::Rate, HOUR).among(stats.columns.len());
     let experiment = Some(stats.name.as_str().into());
@@ -41,9 +60,9 @@ pub(crate) fn judge_experiment(
         }
     }
     for rule in
-        settings.rules.iter().filter(|rule| rule.experiments.is_empty() || rule.experiments.matches(&stats.name))
+        settings.rules().iter().filter(|rule| rule.experiments.is_empty() || rule.experiments.matches(&stats.name))
     {
-        let (test, bounds) = (here(ruled(Check::Coverage, Some(&rule.coverage), rule)), rule.bounds());
+        let (test, bounds) = (here(ruled(Check::Coverage, Some(&rule.coverage), rule.key())), rule.bounds());
         let coverage = |period: &Period| expressions.get(rule.coverage.as_str())?.get(&period.start).copied();
         match features_of(&rule.coverage).into_iter().flatten().find(|feature| stats.column_index(feature).is_none()) {
             Some(feature) => judge.no_such_column(&test, &feature, bounds.severity),
@@ -58,8 +77,9 @@ pub(crate) fn judge_experiment(
 
 impl Judgement {
     /// Adds what concerns the stream as a whole. One that has stopped, or has nothing to judge, must not pass.
-    pub(crate) fn conclude_stream(&mut self, name: &str, settings: &Settings<'_, CoverageRule>, now: i64) {
-        let (timeline, automatic) = (Timeline { points: Vec::new(), grain: Grain::Hour }, &settings.automatic);
+    pub(crate) fn conclude_stream(&mut self, name: &str, settings: &CheckSettings<CoverageRule>, now: i64) {
+        let timeline = Timeline { points: Vec::new(), grain: Grain::Hour };
+        let automatic = &settings.automatic.clone().unwrap_or_default();
         let judge = Judge::new(name, &timeline, automatic, now);
         let is_watched = automatic.runs(AutomaticCheck::Freshness);
         let Some(newest) = self.newest else {
@@ -77,9 +97,9 @@ impl Judgement {
             let (observed, expected) = (Some(silence as f64), Expected::between(None, Some(longest as f64)));
             self.results.push(CheckResult { observed, expected, ..result });
         }
-        for rule in settings.rules.iter().filter(|rule| !rule.experiments.is_empty()) {
+        for rule in settings.rules().iter().filter(|rule| !rule.experiments.is_empty()) {
             if !self.progress.series.keys().any(|experiment| rule.experiments.matches(experiment)) {
-                let test = ruled(Check::Coverage, Some(&rule.coverage), rule);
+                let test = ruled(Check::Coverage, Some(&rule.coverage), rule.key());
                 self.results.push(judge.noted(
                     &test,
                     newest,

@@ -1,20 +1,18 @@
 //! What the checks ask of a table's profiles, and the answers.
 //!
-//! A judge asks [`Figures`] without waiting. What is not known yet is noted, measured afterwards, and the judge runs
-//! again. Answers are filed under a hash of the question and of the profiles behind it, so those of the last run can be
-//! trusted as they are, and an unchanged table costs no decoding.
+//! Judging is synchronous, and profiles are in the store. So a judge asks [`Figures`], which notes every question that
+//! it cannot answer yet. The profiles are then read and measured, and the judge runs again.
+//!
+//! An answer is filed under a hash of its question and of the profiles behind it. The answers of the last run therefore
+//! stay valid until those profiles change, and an unchanged table costs no decoding.
 
+use crate::distances::Distances;
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use stats_core::Grain;
 use stats_core::time::DAY;
-use stats_core::{Envelope, Grain};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::state::State;
-
-/// How many earlier periods a period is compared with, unless a rule says otherwise.
-pub(crate) const WINDOW: usize = 7;
 /// Keeps the stored answers well within the size of a value. The rest are measured again.
 const MAX_REMEMBERED: usize = 80_000;
 
@@ -23,26 +21,26 @@ pub(crate) struct Question {
     /// The field id.
     pub(crate) column: i32,
     pub(crate) period: i64,
-    pub(crate) ask: Ask,
+    pub(crate) ask: Wanted,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Ask {
+pub(crate) enum Wanted {
     Distinct,
     Quantile(f64),
-    /// From these periods together.
+    /// The drift from these periods together.
     Drift(Vec<i64>),
 }
 
 impl Question {
     /// The periods whose profiles answer it.
-    pub(super) fn periods(&self) -> impl Iterator<Item = i64> {
-        let window = if let Ask::Drift(window) = &self.ask { &window[..] } else { &[] };
+    pub(crate) fn periods(&self) -> impl Iterator<Item = i64> {
+        let window = if let Wanted::Drift(window) = &self.ask { &window[..] } else { &[] };
         window.iter().copied().chain([self.period])
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Figure {
     /// The column has no profile in the period, or for a quantile no numbers.
     Absent,
@@ -51,7 +49,7 @@ pub(crate) enum Figure {
 }
 
 /// How a period differs from earlier ones.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Shift {
     /// How many of the earlier periods had values.
     pub(crate) periods: usize,
@@ -62,17 +60,6 @@ pub(crate) struct Shift {
     pub(crate) bins: usize,
     /// Earlier and now; only of plain numbers that have moved noticeably.
     pub(crate) medians: Option<[f64; 2]>,
-}
-
-/// Three measures of how far two distributions are apart. Each is 0 for the same distribution.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Distances {
-    /// The population stability index, which has no upper limit.
-    pub psi: f64,
-    /// The Jensen-Shannon distance in base 2, up to 1.
-    pub jensen_shannon: f64,
-    /// The Hellinger distance, up to 1.
-    pub hellinger: f64,
 }
 
 impl Figure {
@@ -86,32 +73,28 @@ impl Figure {
 }
 
 /// What one run leaves for the next.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Remembered {
-    stamps: Vec<(i64, u64)>,
-    answers: BTreeMap<u64, Figure>,
-}
-
-impl State for Remembered {
-    const ENVELOPE: Envelope = Envelope::binary("profile figures", 1);
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct RememberedFigures {
+    pub(crate) stamps: Vec<(i64, u64)>,
+    pub(crate) answers: BTreeMap<u64, Figure>,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Figures {
-    /// Each profiled period, oldest first, and what tells its profiles from earlier ones.
+    /// Each profiled period, oldest first, with a stamp that changes whenever its profiles do.
     stamps: Vec<(i64, u64)>,
-    last: Remembered,
+    last: RememberedFigures,
     answers: BTreeMap<u64, Figure>,
     open: BTreeMap<u64, Question>,
 }
 
 impl Figures {
-    pub(crate) fn new(stamps: Vec<(i64, u64)>, last: Remembered) -> Self {
+    pub(crate) fn new(stamps: Vec<(i64, u64)>, last: RememberedFigures) -> Self {
         Self { stamps, last, ..Self::default() }
     }
 
     /// `None` until it has been measured.
-    pub(crate) fn get(&mut self, column: i32, period: i64, ask: Ask) -> Option<Figure> {
+    pub(crate) fn get(&mut self, column: i32, period: i64, ask: Wanted) -> Option<Figure> {
         if !self.is_profiled(period) {
             return Some(Figure::Absent);
         }
@@ -128,9 +111,9 @@ impl Figures {
 
     fn key(&self, question: &Question) -> u64 {
         let ask = match question.ask {
-            Ask::Distinct => [0, 0],
-            Ask::Quantile(rank) => [1, rank.to_bits()],
-            Ask::Drift(_) => [2, 0],
+            Wanted::Distinct => [0, 0],
+            Wanted::Quantile(rank) => [1, rank.to_bits()],
+            Wanted::Drift(_) => [2, 0],
         };
         let stamps = question.periods().flat_map(|start| [start as u64, stamp(&self.stamps, start).unwrap_or(0)]);
         let mut hasher = Xxh3Default::new();
@@ -141,16 +124,16 @@ impl Figures {
         hasher.digest()
     }
 
-    pub(super) fn take_open(&mut self) -> Vec<(u64, Question)> {
+    pub(crate) fn take_open(&mut self) -> Vec<(u64, Question)> {
         std::mem::take(&mut self.open).into_iter().collect()
     }
 
-    pub(super) fn answer(&mut self, key: u64, figure: Figure) {
+    pub(crate) fn answer(&mut self, key: u64, figure: Figure) {
         self.answers.insert(key, figure);
     }
 
     /// The profiled periods, oldest first.
-    pub(super) fn starts(&self) -> impl DoubleEndedIterator<Item = i64> {
+    pub(crate) fn starts(&self) -> impl DoubleEndedIterator<Item = i64> {
         self.stamps.iter().map(|(start, _)| *start)
     }
 
@@ -164,7 +147,7 @@ impl Figures {
         now.is_some() && !self.last.stamps.is_empty() && now != stamp(&self.last.stamps, period)
     }
 
-    /// Up to `count` profiled periods before `period`, oldest first. An hour is like that hour of other days.
+    /// Up to `count` profiled periods before `period`, oldest first. For an hour, only that hour of other days.
     pub(crate) fn before(&self, period: i64, grain: Grain, count: usize) -> Vec<i64> {
         let earlier = self.stamps[..self.stamps.partition_point(|(start, _)| *start < period)].iter().rev();
         let alike =
@@ -174,8 +157,8 @@ impl Figures {
         starts
     }
 
-    pub(crate) fn remember(self) -> Remembered {
-        Remembered { stamps: self.stamps, answers: self.answers.into_iter().take(MAX_REMEMBERED).collect() }
+    pub(crate) fn remember(self) -> RememberedFigures {
+        RememberedFigures { stamps: self.stamps, answers: self.answers.into_iter().take(MAX_REMEMBERED).collect() }
     }
 }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use stats_core::{ColumnProfiles, Result};
 use stats_sketches::{Drift, Profile, ValueKind};
 
-use super::figures::{Ask, Distances, Figure, Question, Shift};
+use super::figures::{Figure, Question, Shift, Wanted};
+use crate::distances::Distances;
 
 /// Enough for the overlapping windows of a week of hours.
 const DECODED_KEPT: usize = 200;
@@ -13,9 +14,9 @@ const DECODED_KEPT: usize = 200;
 const NOTICEABLE: f64 = 0.05;
 
 #[derive(Default)]
-pub(super) struct Sketches {
+pub(crate) struct Sketches {
     /// One for each stretch of periods that was read.
-    pub(super) stored: Vec<ColumnProfiles>,
+    pub(crate) stored: Vec<ColumnProfiles>,
     decoded: BTreeMap<i64, Option<Profile>>,
 }
 
@@ -32,7 +33,7 @@ impl Sketches {
     }
 
     /// The profile of these periods together, if any has one, and how many of them have values.
-    pub(super) fn merged(&mut self, starts: &[i64]) -> Result<(Option<Profile>, usize)> {
+    pub(crate) fn merged(&mut self, starts: &[i64]) -> Result<(Option<Profile>, usize)> {
         let (mut merged, mut with_values) = (None::<Profile>, 0);
         for start in starts {
             let Some(profile) = self.period(*start)? else { continue };
@@ -45,12 +46,12 @@ impl Sketches {
         Ok((merged, with_values))
     }
 
-    pub(super) fn measure(&mut self, question: &Question) -> Result<Figure> {
+    pub(crate) fn measure(&mut self, question: &Question) -> Result<Figure> {
         let number = |number: Option<f64>| number.map_or(Figure::Absent, Figure::Number);
         Ok(match &question.ask {
-            Ask::Distinct => number(self.period(question.period)?.map(|profile| profile.distinct() as f64)),
-            Ask::Quantile(rank) => number(self.period(question.period)?.and_then(|profile| profile.quantile(*rank))),
-            Ask::Drift(window) => {
+            Wanted::Distinct => number(self.period(question.period)?.map(|profile| profile.distinct() as f64)),
+            Wanted::Quantile(rank) => number(self.period(question.period)?.and_then(|profile| profile.quantile(*rank))),
+            Wanted::Drift(window) => {
                 let (earlier, periods) = self.merged(window)?;
                 let current = self.period(question.period)?;
                 current.map_or(Figure::Absent, |current| Figure::Shift(shift(earlier.as_ref(), periods, current)))

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use featwatch::Config;
 use kvstore_api::{DAY_MILLIS, GetRequest, HOUR_MILLIS, KVStoreExt, PutRequest};
 use serde_json::Value;
-use stats_checks::{Checker, Config, Silence, Silences, incidents};
+use stats_checks::{Checker, Silence, Silences, incidents};
 use stats_core::Grain;
 
 use crate::chronon;

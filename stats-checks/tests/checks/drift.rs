@@ -4,7 +4,7 @@ use std::process::Command;
 
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS, KVStoreExt, ListRequest};
 use serde_json::{Value, json};
-use stats_checks::{Check, Config, Event, Profiles, Report, Status};
+use stats_checks::{Check, Event, Profiles, Report, Status};
 use stats_core::Grain;
 use stats_sketches::{Profile, ValueKind};
 use test_servers::tools;
@@ -218,25 +218,6 @@ async fn an_hour_is_compared_with_that_hour_of_other_days() {
     );
 }
 
-#[test]
-fn profiling_is_on_where_it_is_asked_for_or_needed() {
-    let yaml = r#"
-tables:
-  - {name: "a*", profile: true, frequent_values: x}
-  - {name: ab, profile: false}
-  - {name: ac, frequent_values: ["y*"]}
-  - {name: b, rules: [distinct: {columns: x, min: 1}]}
-  - {name: c, rules: [row_count: {min: 1}]}
-"#;
-    let config = Config::parse(yaml).unwrap();
-    assert_eq!(
-        ["aa", "ab", "ac", "b", "c", "d"].map(|name| config.profiles(name)),
-        [true, false, true, true, false, false]
-    );
-    assert_eq!(["x", "yes", "z"].map(|column| config.frequent_values("ac").matches(column)), [true, true, false]);
-    assert!(config.frequent_values("b").is_empty());
-}
-
 #[tokio::test]
 async fn healthy_columns_of_every_shape_raise_no_alarm() {
     for shape in Shape::HEALTHY {
@@ -277,7 +258,13 @@ async fn checks_and_distributions_agree_with_scipy_on_the_raw_values() {
     let report = world.run().await;
     let checked: Vec<_> = report.results().filter(|result| result.test.rule.is_some()).collect();
     let mut profiles = Profiles::open(&*world.store, "users").await.unwrap();
-    let shown = profiles.distribution(1, &world.table.periods).await.unwrap().unwrap().drift.unwrap().drift;
+    let shown = featwatch::answers::Distribution::read(&mut profiles, 1, &world.table.periods)
+        .await
+        .unwrap()
+        .unwrap()
+        .drift
+        .unwrap()
+        .drift;
     for (index, shown) in [shown.psi, shown.jensen_shannon, shown.hellinger].into_iter().enumerate() {
         assert_eq!((checked[index].status, checked[index].observed), (Status::Fail, Some(shown)));
         assert!((shown - truth[index].as_f64().unwrap()).abs() < 0.01, "{shown} against {truth}");

@@ -4,7 +4,6 @@
 mod accuracy;
 mod alerts;
 mod arrival;
-mod config;
 mod drift;
 mod exports;
 mod periods;

@@ -58,11 +58,14 @@ async fn judging_never_waits_for_bookmarks_to_be_written() {
         chronon::write(&*world.store, &TableStats { name, periods, ..world.table.clone() }).await;
     }
     let (store, mut judged): (Arc<dyn KVStore>, _) = (Arc::new(Gated(world.store.clone(), gate.clone())), 0);
-    let run = Checker::new(&store, &world.config).run_each(&[], |_| {
+    let subjects = stats_checks::subjects(&store).await.unwrap();
+    let mut run = Checker::new(&store, &world.config).start().await.unwrap();
+    let checking = run.check_each(&subjects, |_| {
         judged += 1;
         if judged == TABLES {
             gate.close();
         }
     });
-    assert_eq!(tokio::time::timeout(Duration::from_secs(120), run).await.unwrap().unwrap().errors, []);
+    tokio::time::timeout(Duration::from_secs(120), checking).await.unwrap();
+    assert_eq!(run.finish().await.errors, []);
 }

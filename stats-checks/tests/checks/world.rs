@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use featwatch::Config;
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS, KVStore, ManualClock, Store};
-use stats_checks::{Checker, Config, Report};
+use stats_checks::{Checker, Report};
 use stats_core::{Column, Grain, Period, SchemaVersion, TableDescription, TableStats, Update, Writer};
 
 use crate::chronon;

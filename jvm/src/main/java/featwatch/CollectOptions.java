@@ -2,7 +2,10 @@ package featwatch;
 
 import java.util.List;
 
-/** How to collect a table. Each option is that of {@code featwatch collect} with the same name. */
+/**
+ * How to collect a table. Each option is that of {@code featwatch collect} with the same name. The time column and the
+ * profiles are stored with the table, so the defaults collect it as it was collected before.
+ */
 public final class CollectOptions {
   private String catalog;
   private String name;

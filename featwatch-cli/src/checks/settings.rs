@@ -1,0 +1,37 @@
+//! `featwatch settings`.
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::{Value, json};
+
+use crate::context::{ConfigOption, Context};
+use crate::output::{printable, table};
+
+#[derive(Debug, Args)]
+pub(crate) struct Options {
+    /// The name of a table or stream in the store
+    name: String,
+    #[command(flatten)]
+    config: ConfigOption,
+}
+
+pub(super) async fn run(options: Options, context: &Context) -> Result<()> {
+    let config = options.config.load()?;
+    let settings = context.service().await?.with_config(config).settings(&options.name).await?;
+    context.output(&settings, || settings.iter().map(|of_one| text(&json!(of_one))).collect::<Vec<_>>().join("\n\n"))
+}
+
+/// Values are printed as JSON, which `featwatch.yaml` also takes.
+fn text(settings: &Value) -> String {
+    let mut text = table(["Setting", "Value"]);
+    for (name, value) in settings.as_object().into_iter().flatten() {
+        let values = match value {
+            Value::Null => vec!["(default)".to_owned()],
+            Value::String(text) => vec![text.clone()],
+            Value::Array(rules) if name == "rules" && !rules.is_empty() => rules.iter().map(Value::to_string).collect(),
+            other => vec![other.to_string()],
+        };
+        text.add_row([name.clone(), values.iter().map(|value| printable(value)).collect::<Vec<_>>().join("\n")]);
+    }
+    text.trim_fmt()
+}

@@ -1,0 +1,10 @@
+//! Collecting tables. The command, the schedule, the hook and the jar all come through [`crate::Service::collect_table`].
+
+mod locate;
+mod tables;
+mod turns;
+
+pub use locate::TableRef;
+pub(crate) use locate::{Located, connect_catalog};
+pub use tables::{Collected, NotCollected, inspect};
+pub(crate) use turns::Turns;

@@ -1,0 +1,120 @@
+//! One run: collects the sources, and checks each table or stream as soon as it is ready.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use stats_checks::{CheckRun, Report, Subject, SubjectKind, no_such_subject, subjects, subjects_named};
+use stats_core::{Error, Patterns, Reader, Result};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use super::event::{Observer, RunEvent};
+use super::sources::{Backlog, Outcome, Sources};
+use crate::check::CheckOptions;
+use crate::service::Service;
+
+/// A table that is ready waits this long for others, since checking several together costs far less.
+const GATHERING: Duration = Duration::from_millis(200);
+
+impl Service {
+    /// Collects the tables that the configuration gives a source, and checks the store as [`Self::check`] does.
+    ///
+    /// A source that fails, or takes more than an hour, stops nothing else. Its error comes first in the report's.
+    pub async fn collect_and_check(
+        &self,
+        options: &CheckOptions,
+        observe: &(dyn Fn(RunEvent<'_>) + Sync),
+    ) -> Result<Report> {
+        self.run(options, &Backlog::new(), observe).await
+    }
+
+    pub(super) async fn run(&self, options: &CheckOptions, backlog: &Backlog, observe: Observer<'_>) -> Result<Report> {
+        let sources = Sources { service: self, backlog, names: &options.names };
+        let awaited = Patterns::of(sources.entries().iter().map(|entry| &entry.name));
+        let (sender, outcomes) = unbounded_channel();
+        let checking = async {
+            let hold = backlog.hold();
+            let checks = self.checker(options).start().await?;
+            let mut run =
+                Run { service: self, options, backlog, observe, checks, checked: HashSet::new(), errors: Vec::new() };
+            let mut stored = subjects_named(&self.store, &options.names).await?;
+            stored.retain(|subject| subject.kind == SubjectKind::Stream || !awaited.matches(&subject.name));
+            run.check(stored).await;
+            drop(hold);
+            run.check_as_collected(outcomes).await?;
+            run.finish().await
+        };
+        let ((), report) = futures::join!(sources.collect(sender), checking);
+        report
+    }
+}
+
+/// The checking half of a run.
+struct Run<'a> {
+    service: &'a Service,
+    options: &'a CheckOptions,
+    backlog: &'a Backlog,
+    observe: Observer<'a>,
+    checks: CheckRun<'a>,
+    checked: HashSet<Subject>,
+    /// What went wrong outside the checks.
+    errors: Vec<Error>,
+}
+
+impl Run<'_> {
+    /// Checks those of `subjects` that this run has not checked yet.
+    async fn check(&mut self, mut subjects: Vec<Subject>) {
+        let _hold = self.backlog.hold();
+        subjects.retain(|subject| self.checked.insert(subject.clone()));
+        if self.backlog.turns.is_closed() {
+            return;
+        }
+        for report in self.checks.check(&subjects).await {
+            (self.observe)(RunEvent::Checked(report));
+        }
+        if !self.options.dry_run {
+            self.errors.extend(self.service.store_collect_settings(&subjects).await);
+        }
+    }
+
+    /// A table whose source failed is checked too, so that it can be found to be late.
+    async fn check_as_collected(&mut self, mut outcomes: UnboundedReceiver<Outcome>) -> Result<()> {
+        while let Some(first) = outcomes.recv().await {
+            let mut ready = vec![first];
+            let gather = async { while outcomes.recv_many(&mut ready, usize::MAX).await > 0 {} };
+            let _ = tokio::time::timeout(GATHERING, gather).await;
+            let mut names = Vec::new();
+            for (name, outcome) in ready {
+                match outcome {
+                    Ok(collection) => (self.observe)(RunEvent::Collected(&collection)),
+                    Err(error) => self.errors.push(error),
+                }
+                names.push(name);
+            }
+            let tables = Reader::new(&*self.service.store)
+                .tables_among(&names.iter().map(String::as_str).collect::<Vec<_>>())
+                .await?;
+            self.check(tables.iter().map(|name| Subject::new(SubjectKind::Table, name)).collect()).await;
+        }
+        Ok(())
+    }
+
+    /// Checks what is left: the stored tables that match an entry with wildcards, but are not in its namespace.
+    async fn finish(mut self) -> Result<Report> {
+        let _hold = self.backlog.hold();
+        let store = &self.service.store;
+        let names = &self.options.names;
+        let listed_at = store.now_millis();
+        let all = subjects_named(store, names).await?;
+        self.check(all.clone()).await;
+        if names.is_empty() && !self.backlog.turns.is_closed() {
+            self.checks.compare_with_store(&all, listed_at).await;
+        }
+        let found: HashSet<_> = all.iter().map(|subject| &*subject.name).collect();
+        if let Some(absent) = names.iter().find(|name| !found.contains(name.as_str())) {
+            self.errors.push(no_such_subject(absent, &subjects(store).await?));
+        }
+        let mut report = self.checks.finish().await;
+        report.errors.splice(..0, self.errors);
+        Ok(report)
+    }
+}

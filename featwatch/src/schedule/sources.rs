@@ -1,0 +1,157 @@
+//! Collects the tables that the configuration gives a source. It never opens a source that only the store names.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use stats_core::patterns::{is_pattern, matches};
+use stats_core::{Error, Result};
+use stats_tables::{Catalog, CollectOptions, Collection, ProgressFn, ScanOptions, Table};
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::watch;
+
+use crate::collect::{Located, Turns, connect_catalog};
+use crate::config::ConfiguredSource;
+use crate::service::Service;
+
+/// A source that never answers is given up after this long.
+const TIME_LIMIT: Duration = Duration::from_secs(3600);
+
+/// What the runs of one schedule share.
+pub(super) struct Backlog {
+    pub(super) turns: Turns,
+    /// The tables and namespaces that some run is reading. A later run leaves them to it.
+    busy: Mutex<HashSet<String>>,
+    /// Work that must hold back the next run keeps a receiver of this.
+    holds: watch::Sender<()>,
+}
+
+/// A table's name, or the entry's if its tables could not be listed, and what became of it.
+pub(super) type Outcome = (String, Result<Collection>);
+
+/// One run's collecting.
+pub(super) struct Sources<'a> {
+    pub(super) service: &'a Service,
+    pub(super) backlog: &'a Backlog,
+    /// With none, all.
+    pub(super) names: &'a [String],
+}
+
+impl Backlog {
+    pub(super) fn new() -> Self {
+        Self { turns: Turns::new(), busy: Mutex::default(), holds: watch::Sender::new(()) }
+    }
+
+    /// Holds back the next run until the result is dropped. Otherwise runs could pile up faster than they end.
+    pub(super) fn hold(&self) -> watch::Receiver<()> {
+        self.holds.subscribe()
+    }
+
+    /// Waits until nothing holds back the next run.
+    pub(super) async fn released(&self) {
+        self.holds.closed().await;
+    }
+
+    /// Does the work for `name` in its turn and within the time limit. `None` once the schedule is stopping.
+    async fn work<T, F>(&self, name: &str, work: impl FnOnce(ProgressFn) -> F) -> Option<Result<T>>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        if !self.busy.lock().insert(name.to_owned()) {
+            return Some(Err(Error::unavailable("an earlier run is still waiting for it")));
+        }
+        // Only waiting holds back the next run. Work that has begun may hang.
+        let hold = self.hold();
+        let in_time = |progress| {
+            drop(hold);
+            tokio::time::timeout(TIME_LIMIT, work(progress))
+        };
+        let outcome = self.turns.take(in_time).await;
+        self.busy.lock().remove(name);
+        Some(outcome?.unwrap_or_else(|_| Err(Error::unavailable("it took more than an hour"))))
+    }
+}
+
+impl Sources<'_> {
+    /// The entries that this run collects. Of several for one name, the last counts.
+    pub(super) fn entries(&self) -> Vec<&ConfiguredSource> {
+        let mut seen = HashSet::new();
+        let mut entries: Vec<_> = self.service.config.sources.iter().rev().collect();
+        entries.retain(|entry| seen.insert((&entry.name, is_pattern(&entry.name).then_some(&entry.source))));
+        entries.retain(|entry| self.names.is_empty() || self.names.iter().any(|name| matches(&entry.name, name)));
+        entries.reverse();
+        entries
+    }
+
+    /// Collects them all, and sends each outcome as soon as it is known.
+    pub(super) async fn collect(&self, outcomes: UnboundedSender<Outcome>) {
+        let entries = self.entries();
+        let claimed = Mutex::new(entries.iter().map(|entry| entry.name.clone()).collect());
+        join_all(entries.iter().map(|entry| self.collect_entry(entry, &claimed, &outcomes))).await;
+    }
+
+    /// `claimed` has the names that some entry collects, so that no table is collected twice.
+    async fn collect_entry(
+        &self,
+        entry: &ConfiguredSource,
+        claimed: &Mutex<HashSet<String>>,
+        outcomes: &UnboundedSender<Outcome>,
+    ) {
+        // The receiver is gone only if the run could not start its checks. The statistics are still wanted.
+        let send = |name: &str, outcome: Result<Collection>| {
+            let outcome = outcome.map_err(|error| error.context(format_args!("cannot collect {name}")));
+            drop(outcomes.send((name.to_owned(), outcome)));
+        };
+        if !is_pattern(&entry.name) {
+            let collect = async |progress| self.collect_table(open(entry).await?, &entry.name, entry, progress).await;
+            let outcome = self.backlog.work(&entry.name, collect).await;
+            return outcome.into_iter().for_each(|outcome| send(&entry.name, outcome));
+        }
+
+        let listing = format!("{} in {}", entry.name, entry.source);
+        let (catalog, mut names) = match self.backlog.work(&listing, |_| list(entry)).await {
+            Some(Ok(listed)) => listed,
+            Some(Err(error)) => return send(&entry.name, Err(error)),
+            None => return,
+        };
+        names
+            .retain(|name| (self.names.is_empty() || self.names.contains(name)) && claimed.lock().insert(name.clone()));
+        let collect = async |name: &String| {
+            let collect = async |progress| self.collect_table(catalog.table(name).await?, name, entry, progress).await;
+            self.backlog.work(name, collect).await.into_iter().for_each(|outcome| send(name, outcome));
+        };
+        join_all(names.iter().map(|name| collect(name))).await;
+    }
+
+    async fn collect_table(
+        &self,
+        table: Table,
+        name: &str,
+        entry: &ConfiguredSource,
+        progress: ProgressFn,
+    ) -> Result<Collection> {
+        let located = Located { table, name: Some(name.to_owned()), catalog_env: entry.catalog_env.clone() };
+        let scan = ScanOptions { progress: Some(progress), ..ScanOptions::default() };
+        let options = located.options(&CollectOptions { scan, ..CollectOptions::default() });
+        self.service.collect_figures(&located.table, &options).await
+    }
+}
+
+async fn open(entry: &ConfiguredSource) -> Result<Table> {
+    match &entry.catalog_env {
+        Some(variable) => connect_catalog(variable).await?.table(&entry.source).await,
+        None => Table::open(&entry.source).await,
+    }
+}
+
+/// The catalog of an entry with wildcards, and the matching tables of its namespace.
+async fn list(entry: &ConfiguredSource) -> Result<(Catalog, Vec<String>)> {
+    let catalog = connect_catalog(entry.catalog_env.as_deref().unwrap_or_default()).await?;
+    let mut names = catalog.tables(&entry.source).await?.unwrap_or_default();
+    names.retain(|name| matches(&entry.name, name));
+    if names.is_empty() {
+        return Err(Error::invalid(format!("the catalog has no such table in a namespace {}", entry.source)));
+    }
+    Ok((catalog, names))
+}

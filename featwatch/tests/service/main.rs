@@ -1,0 +1,4 @@
+//! The service, as a program that embeds it calls it.
+#![cfg(test)]
+
+mod config;

@@ -1,0 +1,26 @@
+//! Hints in the words of the Java API.
+
+use featwatch::{Error, Hint};
+
+/// An error's message, followed by what the caller can do.
+pub(crate) fn describe(error: &Error) -> String {
+    error.hints().iter().fold(error.to_string(), |message, hint| format!("{message}\n{}", advice(hint)))
+}
+
+/// What the jar has no method for is done with the command.
+pub(crate) fn advice(hint: &Hint) -> String {
+    let text = match hint {
+        Hint::ChooseTimeColumn => "choose one with CollectOptions.timeColumn",
+        Hint::GiveCatalog => "a name in a catalog needs CollectOptions.catalog",
+        Hint::RenameOrReplace => "choose another CollectOptions.name, or use CollectOptions.replace",
+        Hint::SkipBadRecords => "IngestOptions.skipBad stores the good records",
+        Hint::IngestAsNew => "IngestOptions.asNew counts the file anyway",
+        Hint::LengthenRetention => "the command `featwatch store set --retention` lengthens the retention",
+        Hint::Inspect => "the command `featwatch inspect` shows them",
+        Hint::ShowSetAside { table, number } => {
+            &format!("the command `featwatch show {table} --replaced {number}` shows it")
+        }
+        other => &other.to_string(),
+    };
+    format!("Hint: {text}.")
+}

@@ -1,0 +1,79 @@
+//! Reads incidents from the store, and reads and changes the silences there.
+
+use std::collections::BTreeSet;
+
+use kvstore_api::{Bytes, KVStore, KVStoreExt, ListRequest};
+use stats_core::{Error, Result};
+
+use crate::formats::{DATASET, SILENCES_KEY, StateKind};
+use crate::incident::{AlertState, Incident, Silence, Silences};
+use crate::shared_record::SharedRecord;
+use crate::subject::Subject;
+
+const MAX_SILENCES: usize = 1000;
+
+/// Every open incident and each subject's last 50 resolved ones: the open ones first, then the newest first.
+pub async fn incidents(store: &dyn KVStore) -> Result<Vec<Incident>> {
+    read_incidents(store, all_keys(store).await?).await
+}
+
+/// The subjects that have an open incident or an unsent message.
+pub(crate) async fn unsettled_subjects(store: &dyn KVStore) -> Result<BTreeSet<Subject>> {
+    // A state that cannot be read is reported by the check of its subject.
+    let states = SharedRecord::<AlertState>::read_many(store, all_keys(store).await?).await.into_iter().flatten();
+    let subject =
+        |state: AlertState| Some(state.open.or(state.outbox.into_iter().next().map(|it| it.incident))?.subject);
+    Ok(states.filter_map(|state| subject(state.value)).collect())
+}
+
+async fn all_keys(store: &dyn KVStore) -> Result<Vec<Bytes>> {
+    Ok(store.list_all(ListRequest::new(DATASET, StateKind::Incidents.prefix())).await?)
+}
+
+/// As [`incidents`], of one table or stream.
+pub async fn incidents_of(store: &dyn KVStore, subject: &Subject) -> Result<Vec<Incident>> {
+    read_incidents(store, vec![StateKind::Incidents.key(subject).into()]).await
+}
+
+async fn read_incidents(store: &dyn KVStore, keys: Vec<Bytes>) -> Result<Vec<Incident>> {
+    let mut incidents = Vec::new();
+    for state in SharedRecord::<AlertState>::read_many(store, keys).await {
+        let AlertState { open, past, .. } = state?.value;
+        incidents.extend(open.into_iter().chain(past.into_iter().rev()));
+    }
+    incidents.sort_by_key(|incident| (incident.resolved_at.is_some(), std::cmp::Reverse(incident.opened_at)));
+    Ok(incidents)
+}
+
+impl Silences {
+    /// Reads them.
+    pub async fn read(store: &dyn KVStore) -> Result<Self> {
+        let mut silences = SharedRecord::<Self>::read(store, SILENCES_KEY).await?.value;
+        silences.prune(store.now_millis());
+        Ok(silences)
+    }
+
+    /// Adds one, which must end in the future.
+    pub async fn add(store: &dyn KVStore, silence: &Silence) -> Result<()> {
+        if silence.until <= store.now_millis() {
+            return Err(Error::invalid("the silence would have ended already"));
+        }
+        let added = Self::change(store, |all| (all.len() < MAX_SILENCES).then(|| all.push(silence.clone()))).await?;
+        added.ok_or_else(|| Error::invalid(format!("there are already {MAX_SILENCES} silences")))
+    }
+
+    /// Ends one early.
+    pub async fn remove(store: &dyn KVStore, id: &str) -> Result<Silence> {
+        let removed =
+            Self::change(store, |all| Some(all.remove(all.iter().position(|silence| silence.id == id)?))).await?;
+        removed.ok_or_else(|| Error::invalid(format!("no silence in force has the id {id}")))
+    }
+
+    async fn change<R>(store: &dyn KVStore, change: impl Fn(&mut Vec<Silence>) -> R) -> Result<R> {
+        let change = |silences: &mut Self| {
+            silences.prune(store.now_millis());
+            change(&mut silences.0)
+        };
+        SharedRecord::read(store, SILENCES_KEY).await?.update(store, change).await
+    }
+}

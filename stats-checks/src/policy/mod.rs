@@ -1,0 +1,25 @@
+//! What to check, and whom to tell. The comments on the types that `featwatch.yaml` holds are also the descriptions in
+//! its JSON Schema.
+
+mod automatic;
+mod channel;
+mod entries;
+mod formula;
+mod rule;
+mod rule_key;
+mod settings;
+mod values;
+
+pub use automatic::{Automatic, AutomaticCheck};
+pub use channel::{Channel, Lineage, Route};
+pub(crate) use channel::{Endpoint, parse_url};
+pub use entries::{Entries, Entry, Policy};
+pub(crate) use entries::{Mention, SubjectRule};
+pub(crate) use rule::Bounds;
+pub use rule::{
+    ColumnLimits, CoverageRule, DriftRule, FreshnessRule, Limits, MetricRule, QuantileRule, Rule, SchemaRule,
+};
+pub(crate) use rule::{DEFAULT_WINDOW, features_of};
+pub use settings::CheckSettings;
+pub(crate) use values::DriftMeasure;
+pub use values::{Severity, check_variable_name};
