@@ -1,13 +1,15 @@
-//! Puts a large batch of numbers in order without sorting it, which would cost more than all else that a profile does.
+//! Putting a large batch of numbers in order without sorting it, which would cost more than all else that a profile
+//! does.
 //!
-//! The numbers are counted in buckets that keep their order. One member stands for a light bucket, and the members of a
-//! heavy one are dealt with again, so a poor choice of buckets costs time but never accuracy.
+//! The numbers are counted in buckets that keep their order. A bucket with few of them is *light*, and one member
+//! stands for all. The members of a *heavy* bucket go through the same steps again. So a poor choice of buckets costs
+//! time, but never accuracy.
 
-use crate::vectorized;
+use crate::simd::vectorized;
 
 /// Up to this many numbers are simply sorted.
 pub(crate) const SORTED_WHOLE: usize = 1024;
-/// A bucket is light up to this fraction of the batch, which bounds the error in any rank.
+/// A bucket is light if it has at most one in this many of the batch. That bounds the error in any rank.
 const LIGHT: u64 = 300;
 /// Each doubling of the distance from the centre has 2^8 buckets.
 const STEP_BITS: u32 = 8;
@@ -19,14 +21,14 @@ const SAMPLE: usize = 64;
 /// A number and how many it stands for.
 pub(crate) type Point = (f64, u64);
 
-/// Numbers other than NaN, and how often each occurs unless that is once.
+/// Numbers other than NaN, and how often each occurs. Without counts, each occurs once.
 #[derive(Clone, Copy)]
-pub(crate) struct Counted<'a> {
+pub(crate) struct WeightedNumbers<'a> {
     pub(crate) numbers: &'a [f64],
     pub(crate) counts: Option<&'a [u64]>,
 }
 
-impl Counted<'_> {
+impl WeightedNumbers<'_> {
     #[inline(always)]
     fn count(self, index: usize) -> u64 {
         self.counts.map_or(1, |counts| counts[index])
@@ -76,7 +78,7 @@ impl Counted<'_> {
         let (numbers, counts): (Vec<_>, Vec<_>) = leaving.iter().map(|at| (self.numbers[*at], self.count(*at))).unzip();
         leaving.iter().zip(&counts).for_each(|(at, count)| buckets[usize::from(places[*at])].1 -= count);
         let points = buckets.iter().filter(|(_, weight)| *weight > 0).map(|(number, weight)| (number + 0.0, *weight));
-        let rest = Counted { numbers: &numbers, counts: Some(&counts) };
+        let rest = WeightedNumbers { numbers: &numbers, counts: Some(&counts) };
         let shrunk = numbers.len() <= self.numbers.len() / 4 * 3;
         merged(points.collect(), &if shrunk { rest.points(light) } else { rest.sorted() })
     }
@@ -120,13 +122,14 @@ impl Scale {
         Self { centre, unit: distances.get(distances.len() / 4).copied().unwrap_or(1.0) }
     }
 
-    /// Never lower for a greater number. A float's bits are close to its logarithm.
+    /// A number's bucket, which is never lower for a greater number. It uses the bits of a float as a cheap logarithm.
     #[inline(always)]
     fn bucket(&self, number: f64) -> u16 {
         let offset = number - self.centre;
         let bits = (offset.abs() + self.unit).to_bits() - self.unit.to_bits();
         let steps = (bits >> (f64::MANTISSA_DIGITS - 1 - STEP_BITS)) as u32 + u32::from(offset != 0.0);
-        let (steps, centre) = (steps.min(CENTRE as u32 - 1), CENTRE as u32);
+        let steps = steps.min(CENTRE as u32 - 1);
+        let centre = CENTRE as u32;
         (if offset < 0.0 { centre - steps } else { centre + steps }) as u16
     }
 }

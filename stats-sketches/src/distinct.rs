@@ -1,11 +1,15 @@
-//! Counts distinct values. A number is the same value in every type that can hold it.
+//! Counting distinct values with an HLL sketch.
+//!
+//! A number counts as the same value in every type that can hold it, so a column keeps its count when its type is
+//! widened. The library calls a value's hash a *coupon*.
 
 use datasketches::error::Error;
 use datasketches::hash::value::raw_bytes;
 use datasketches::hll::{Coupon, HllSketch, HllType, HllUnion};
 
+use crate::images::hll_with_registers;
+use crate::simd::vectorized;
 use crate::value::{Value, power_of_ten, without_trailing_zeros};
-use crate::vectorized;
 
 /// The relative error of a distinct count, however many profiles were merged: 3.5 standard errors, which about one
 /// count in 2,000 exceeds.
@@ -39,12 +43,12 @@ impl Distinct {
         Self { sketch, is_lazy: false }
     }
 
-    /// None may be NaN, and a long batch must have more than a few distinct ones.
+    /// Adds numbers, none of which may be NaN. A long batch must have more than a few distinct ones, as it ends the
+    /// exact counting of small sets.
     pub(crate) fn add_floats(&mut self, numbers: &[f64]) {
         let Some(first) = numbers.first().map(|first| float_coupon(*first)) else { return };
         if numbers.len() > MANY && !self.is_lazy {
-            // Growing a set only to give it up would cost as much as ten thousand updates.
-            let mut registers = empty_registers();
+            let mut registers = hll_with_registers(LG_REGISTERS);
             registers.update_with_coupon(first);
             self.sketch = union(&registers, &self.sketch);
             self.go_lazy();
@@ -67,7 +71,8 @@ impl Distinct {
         }
     }
 
-    /// The union of two sets of registers works out its estimate only when asked, and so is updated without a branch.
+    /// Stops the sketch from keeping a running estimate, which costs a branch in every update. The result of a union
+    /// computes its estimate only when asked, so the sketch is united with itself.
     fn go_lazy(&mut self) {
         *self = Self { sketch: union(&self.sketch, &self.sketch), is_lazy: true };
     }
@@ -89,20 +94,6 @@ impl Distinct {
     pub(crate) fn decode(bytes: &[u8]) -> Result<(Self, &[u8]), Error> {
         HllSketch::deserialize_frame(bytes).map(|(sketch, rest)| (Self::of(sketch), rest))
     }
-}
-
-/// An empty sketch that has its registers already, by way of the format that all DataSketches libraries share.
-fn empty_registers() -> HllSketch {
-    const PREAMBLE_WORDS: u8 = 10;
-    const VERSION: u8 = 1;
-    const FAMILY: u8 = 7;
-    const BYTE_REGISTERS: u8 = 0b1010;
-    let mut image = vec![PREAMBLE_WORDS, VERSION, FAMILY, LG_REGISTERS, 0, 0, 0, BYTE_REGISTERS];
-    // The estimate so far, the two parts of the sum of 2^-register, and how many registers are 0.
-    image.extend([0.0, REGISTERS as f64, 0.0].into_iter().flat_map(f64::to_le_bytes));
-    image.extend((REGISTERS as u32).to_le_bytes());
-    image.resize(4 * usize::from(PREAMBLE_WORDS) + REGISTERS, 0);
-    HllSketch::deserialize(&image).expect("the image is that of an empty sketch")
 }
 
 fn union(a: &HllSketch, b: &HllSketch) -> HllSketch {

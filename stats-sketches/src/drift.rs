@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use crate::distribution::Distribution;
 use crate::frequent::FrequentValues;
-use crate::profile::Distribution;
 use crate::{Profile, ValueKind};
 
 const DECILES: [f64; 9] = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9];
@@ -42,7 +42,7 @@ pub struct DriftBin {
 }
 
 /// A bin's label, and its count on each side.
-type Counts = (String, [u64; 2]);
+type BinCounts = (String, [u64; 2]);
 
 impl Drift {
     /// Compares numbers in bins between the baseline's deciles, and other values by the frequent ones. NaN is a bin.
@@ -50,7 +50,8 @@ impl Drift {
     /// `None` when the drift is not known: a side has no values, the kinds do not compare, or the values are not
     /// numbers and the frequent ones are not kept or make up less than half of both sides.
     pub fn between(baseline: &Profile, current: &Profile) -> Option<Self> {
-        let (sides, kind) = ([baseline, current], baseline.kind.with(current.kind));
+        let sides = [baseline, current];
+        let kind = baseline.kind.with(current.kind);
         if baseline.count == 0 || current.count == 0 || kind == ValueKind::Mixed {
             return None;
         }
@@ -65,7 +66,7 @@ impl Drift {
         };
         counts.retain(|(_, counts)| *counts != [0, 0]);
         let totals = [0, 1].map(|side| counts.iter().map(|(_, counts)| counts[side] as f64).sum::<f64>());
-        let bin = |(label, [before, now]): Counts| DriftBin {
+        let bin = |(label, [before, now]): BinCounts| DriftBin {
             label,
             baseline: before as f64 / totals[0],
             current: now as f64 / totals[1],
@@ -81,7 +82,8 @@ impl Drift {
         }
         Self {
             psi: sum(|p, q| {
-                let (p, q) = (p.max(LEAST_SHARE), q.max(LEAST_SHARE));
+                let p = p.max(LEAST_SHARE);
+                let q = q.max(LEAST_SHARE);
                 (q - p) * (q / p).ln()
             }),
             jensen_shannon: distance(sum(|p, q| information(p, q) + information(q, p))),
@@ -91,17 +93,20 @@ impl Drift {
     }
 }
 
-fn by_deciles(kind: ValueKind, sides: &[Distribution; 2]) -> Vec<Counts> {
+fn by_deciles(kind: ValueKind, sides: &[Distribution; 2]) -> Vec<BinCounts> {
     let baseline = &sides[0];
     let mut edges: Vec<_> = DECILES.iter().filter_map(|rank| baseline.quantile(*rank)).collect();
     edges.dedup();
-    let (mut bins, mut before, mut lower) = (Vec::new(), [0; 2], None::<String>);
+    let mut bins = Vec::new();
+    let mut before = [0; 2];
+    let mut lower = None::<String>;
     let mut close = |label, upto: [u64; 2]| {
         bins.push((label, [upto[0] - before[0], upto[1] - before[1]]));
         before = upto;
     };
     for (edge, name) in edges.iter().copied().zip(names(kind, &edges)) {
-        let (below, up_to) = (sides.each_ref().map(|it| it.below(edge)), sides.each_ref().map(|it| it.up_to(edge)));
+        let below = sides.each_ref().map(|it| it.below(edge));
+        let up_to = sides.each_ref().map(|it| it.up_to(edge));
         let range = |sign, bracket| match &lower {
             None => format!("{sign} {name}"),
             Some(lower) => format!("({lower}, {name}{bracket}"),
@@ -134,10 +139,11 @@ fn names(kind: ValueKind, edges: &[f64]) -> Vec<String> {
     short.as_deref().unwrap_or(edges).iter().map(|edge| kind.format(*edge)).collect()
 }
 
-fn by_values(sides: [&FrequentValues; 2], totals: [u64; 2]) -> Option<Vec<Counts>> {
+fn by_values(sides: [&FrequentValues; 2], totals: [u64; 2]) -> Option<Vec<BinCounts>> {
     let share = |side: usize, count: u64| count as f64 / totals[side] as f64;
     let least = CLEAR * share(0, sides[0].error()).max(share(1, sides[1].error()));
-    let (mut seen, mut bins) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut bins = Vec::new();
     for side in 0..2 {
         for frequent in sides[side].list() {
             if share(side, frequent.count) >= least && seen.insert(frequent.value.clone()) {

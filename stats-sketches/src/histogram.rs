@@ -1,3 +1,5 @@
+//! A profile's histogram.
+
 use serde::Serialize;
 
 use crate::Profile;
@@ -25,7 +27,8 @@ impl Profile {
             numbers.iter().map(|number| (*number, *number)).collect()
         } else {
             let end = |exact: Option<crate::Value>| exact?.as_f64().filter(|end| end.is_finite());
-            let (min, max) = (end(self.min()).unwrap_or(*first), end(self.max()).unwrap_or(*last));
+            let min = end(self.min()).unwrap_or(*first);
+            let max = end(self.max()).unwrap_or(*last);
             // In halves, as the whole range may be more than an `f64` holds.
             let half_width = (max / 2.0 - min / 2.0) / bins as f64;
             let edge = |bin| if bin == bins { max } else { (2.0 * (min / 2.0 + half_width * bin as f64)).min(max) };

@@ -18,12 +18,15 @@
 mod codec;
 mod condense;
 mod distinct;
+mod distribution;
 mod drift;
 mod frequent;
 mod histogram;
+mod images;
 mod kind;
 mod profile;
 mod ranks;
+mod simd;
 mod value;
 
 pub use codec::DecodeError;
@@ -35,11 +38,3 @@ pub use kind::ValueKind;
 pub use profile::Profile;
 pub use ranks::RANK_ERROR;
 pub use value::{Value, ValueBatch, write_decimal};
-
-/// Compiles a loop for each set of vector instructions, and runs the best that the processor has.
-macro_rules! vectorized {
-    ($body:expr) => {
-        fearless_simd::dispatch!(fearless_simd::Level::new(), _ => $body)
-    };
-}
-use vectorized;

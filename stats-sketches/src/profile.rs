@@ -1,18 +1,22 @@
+//! A profile: adding values to it, merging it, and reading its figures.
+
 use std::hash::Hash;
 
 use datasketches::common::NonNanFloat;
 use foldhash::HashMap;
 
-use crate::condense::{Counted, Point};
+use crate::condense::WeightedNumbers;
 use crate::distinct::{Distinct, FITS_FLOAT, MAX_EXACT_SCALE};
+use crate::distribution::Distribution;
 use crate::frequent::FrequentValues;
 use crate::ranks::{MAX_EXACT, Ranks};
+use crate::simd::vectorized;
 use crate::value::power_of_ten;
-use crate::{Frequent, Value, ValueBatch, ValueKind, vectorized};
+use crate::{Frequent, Value, ValueBatch, ValueKind};
 
-/// A summary of the values of one column, nulls aside. Its size does not follow their number.
+/// A summary of the values of one column, without its nulls. Its size is bounded, however many values it is given.
 ///
-/// It holds a sample of the numbers, but nothing of a string beyond part of its hash, unless it was made
+/// It holds a sample of the numbers. Of a string it holds only part of a hash, unless it was made
 /// [`with_frequent_values`](Self::with_frequent_values).
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -103,10 +107,11 @@ impl Profile {
             ValueBatch::Floats(numbers) if !vectorized!(numbers.iter().fold(false, |any, it| any | it.is_nan())) => {
                 self.include(vectorized!(ends(numbers)).map(|end| Value::Float(end + 0.0)));
                 self.distinct.add_floats(numbers);
-                self.ranks.add_batch(Counted { numbers, counts });
+                self.ranks.add_batch(WeightedNumbers { numbers, counts });
             }
             ValueBatch::Decimals(unscaled, scale) => {
-                let (ends, unit) = (vectorized!(ends(unscaled)), power_of_ten(scale));
+                let ends = vectorized!(ends(unscaled));
+                let unit = power_of_ten(scale);
                 self.include(ends.map(|end| Value::Decimal(end.into(), scale)));
                 let mut numbers = vec![0.0; unscaled.len()];
                 vectorized!(for (number, unscaled) in numbers.iter_mut().zip(unscaled) {
@@ -117,17 +122,18 @@ impl Profile {
                 } else {
                     self.distinct.add_values(batch.values());
                 }
-                self.ranks.add_batch(Counted { numbers: &numbers, counts });
+                self.ranks.add_batch(WeightedNumbers { numbers: &numbers, counts });
             }
             ValueBatch::Floats(numbers) => self.add_mixed(numbers.iter().map(|number| (*number).into()), counts),
             ValueBatch::Values(values) => self.add_mixed(values.iter().copied(), counts),
         }
     }
 
-    /// The sketches' part of a batch that may hold NaNs, strings or numbers of several types.
+    /// Adds a batch that may hold NaNs, strings or numbers of several types to the distinct count and the ranks.
     fn add_mixed<'a>(&mut self, values: impl ExactSizeIterator<Item = Value<'a>> + Clone, counts: Option<&[u64]>) {
         self.distinct.add_values(values.clone());
-        let (mut numbers, mut weights) = (Vec::new(), Vec::new());
+        let mut numbers = Vec::new();
+        let mut weights = Vec::new();
         for (index, value) in values.enumerate() {
             if matches!(value, Value::Bytes(_)) {
                 continue;
@@ -146,7 +152,7 @@ impl Profile {
                 weights.push(count);
             }
         }
-        self.ranks.add_batch(Counted { numbers: &numbers, counts: Some(&weights) });
+        self.ranks.add_batch(WeightedNumbers { numbers: &numbers, counts: Some(&weights) });
     }
 
     #[inline]
@@ -217,7 +223,8 @@ impl Profile {
 
     /// As [`Self::quantile`] for each rank, at little more than the cost of one.
     pub fn quantiles(&self, ranks: &[f64]) -> Option<Vec<f64>> {
-        let ([min, max], distribution) = (self.ordered_ends()?, self.distribution());
+        let [min, max] = self.ordered_ends()?;
+        let distribution = self.distribution();
         let quantile = |rank: &f64| match *rank {
             0.0 => min.as_f64(),
             1.0 => max.as_f64(),
@@ -251,31 +258,11 @@ impl Profile {
     }
 }
 
-/// Distinct numbers in rising order, each with how many do not exceed it.
-pub(crate) struct Distribution(pub(crate) Vec<Point>);
-
-impl Distribution {
-    pub(crate) fn total(&self) -> u64 {
-        self.0.last().map_or(0, |point| point.1)
-    }
-
-    pub(crate) fn quantile(&self, rank: f64) -> Option<f64> {
-        let total = self.total() as f64;
-        self.0.get(self.0.partition_point(|point| (point.1 as f64 / total) < rank)).map(|point| point.0)
-    }
-
-    pub(crate) fn up_to(&self, number: f64) -> u64 {
-        self.0[..self.0.partition_point(|point| point.0 <= number)].last().map_or(0, |point| point.1)
-    }
-
-    pub(crate) fn below(&self, number: f64) -> u64 {
-        self.0[..self.0.partition_point(|point| point.0 < number)].last().map_or(0, |point| point.1)
-    }
-}
-
 /// The distinct numbers and their counts, if there are few.
 fn count_few<T: Copy, K: Eq + Hash>(numbers: &[T], key: impl Fn(T) -> K) -> Option<(Vec<T>, Vec<u64>)> {
-    let (mut places, mut few, mut counts) = (HashMap::default(), Vec::new(), Vec::new());
+    let mut places = HashMap::default();
+    let mut few = Vec::new();
+    let mut counts = Vec::new();
     places.reserve(numbers.len().min(MAX_EXACT + 1));
     for number in numbers {
         let place = *places.entry(key(*number)).or_insert(few.len());
@@ -290,12 +277,15 @@ fn count_few<T: Copy, K: Eq + Hash>(numbers: &[T], key: impl Fn(T) -> K) -> Opti
     Some((few, counts))
 }
 
-/// The least and the greatest of at least one number, none NaN. Several of each are tracked so that none waits.
+/// The least and the greatest of `numbers`, which must not be empty or hold a NaN.
+///
+/// It keeps several running minima and maxima, so that no comparison has to wait for the one before it.
 #[inline(always)]
 fn ends<T: Copy + PartialOrd>(numbers: &[T]) -> [T; 2] {
     const LANES: usize = 8;
     let (lower, higher) = (|a: T, b: T| if a < b { a } else { b }, |a: T, b: T| if a > b { a } else { b });
-    let (mut mins, mut maxes) = ([numbers[0]; LANES], [numbers[0]; LANES]);
+    let mut mins = [numbers[0]; LANES];
+    let mut maxes = [numbers[0]; LANES];
     let (chunks, rest) = numbers.as_chunks::<LANES>();
     for chunk in chunks {
         mins = std::array::from_fn(|lane| lower(mins[lane], chunk[lane]));

@@ -1,10 +1,14 @@
 //! The distribution of a column's numbers: exact counts while few are distinct, then a KLL sketch.
+//!
+//! A large batch is not fed to the sketch number by number. It is put in order (`condense`), *thinned* to a few hundred
+//! evenly spaced numbers, and merged in as a small sketch of its own.
 
 use datasketches::common::NonNanFloat;
 use datasketches::error::Error;
 use datasketches::kll::KllSketch;
 
-use crate::condense::{Counted, Point, SORTED_WHOLE, joined, merged};
+use crate::condense::{Point, SORTED_WHOLE, WeightedNumbers, joined, merged};
+use crate::images::KllLevels;
 
 /// How far the true rank of a quantile may be from the rank asked for, however many profiles were merged.
 pub const RANK_ERROR: f64 = 0.01;
@@ -38,7 +42,7 @@ impl Ranks {
         }
     }
 
-    pub(crate) fn add_batch(&mut self, batch: Counted) {
+    pub(crate) fn add_batch(&mut self, batch: WeightedNumbers) {
         let points = batch.condense();
         if batch.numbers.len() <= SORTED_WHOLE { self.add_points(&points) } else { self.add_sketch(thinned(&points)) }
     }
@@ -102,7 +106,8 @@ impl Ranks {
     }
 }
 
-/// Seeded by its content: the same values give the same profile, and different ones err independently.
+/// Seeds the sketch's randomness from its contents. The same values then always give the same profile, while the errors
+/// of different profiles stay independent.
 fn seeded(sketch: Sketch) -> Sketch {
     let ends = [sketch.min_item(), sketch.max_item()].into_iter().flatten();
     let seed = ends.fold(sketch.total_weight(), |seed, end| seed.rotate_left(21) ^ end.to_bits());
@@ -124,7 +129,10 @@ fn thinned(points: &[Point]) -> Sketch {
     }
     let top = (total / THINNED).ilog2() + 1;
     let sizes: Vec<_> = (0..=top).map(|level| if level == top { total >> top } else { (total >> level) & 1 }).collect();
-    let (mut items, mut start, mut index, mut passed) = (Vec::with_capacity(THINNED as usize), 0, 0, 0);
+    let mut items = Vec::with_capacity(THINNED as usize);
+    let mut start = 0;
+    let mut index = 0;
+    let mut passed = 0;
     for (level, size) in sizes.iter().enumerate() {
         for _ in 0..*size {
             while passed + points[index].1 <= start + (1 << level) / 2 {
@@ -136,27 +144,5 @@ fn thinned(points: &[Point]) -> Sketch {
         }
     }
     let ends = [points[0].0, points[points.len() - 1].0];
-    seeded(Sketch::deserialize(&image(total, &sizes, ends, &items)).expect("the levels add up to the total"))
-}
-
-/// A sketch in the format that all DataSketches libraries share, which is their only way to take whole levels.
-fn image(total: u64, sizes: &[u64], ends: [f64; 2], items: &[f64]) -> Vec<u8> {
-    const PREAMBLE_WORDS: u8 = 5;
-    const VERSION: u8 = 1;
-    const FAMILY: u8 = 15;
-    const LEVEL_ZERO_SORTED: u8 = 2;
-    const LEAST_CAPACITY: u8 = 8;
-    let mut image = vec![PREAMBLE_WORDS, VERSION, FAMILY, LEVEL_ZERO_SORTED];
-    image.reserve(8 * (items.len() + sizes.len() + 4));
-    image.extend(K.to_le_bytes().into_iter().chain([LEAST_CAPACITY, 0]).chain(total.to_le_bytes()));
-    image.extend(K.to_le_bytes().into_iter().chain([sizes.len() as u8, 0]));
-    // Each level has room for two thirds as many items as the one above, and they fill that room from its end.
-    let room = |depth| (f64::from(K) * (2.0f64 / 3.0).powi(depth)).round().max(LEAST_CAPACITY.into()) as u32;
-    let mut offset = (0..sizes.len() as i32).map(room).sum::<u32>() - items.len() as u32;
-    for size in sizes {
-        image.extend(offset.to_le_bytes());
-        offset += *size as u32;
-    }
-    ends.iter().chain(items).for_each(|item| image.extend_from_slice(&item.to_le_bytes()));
-    image
+    seeded(KllLevels { k: K, total, sizes: &sizes, ends, items: &items }.to_sketch())
 }

@@ -85,7 +85,8 @@ fn a_profile_of_any_weight_is_a_valid_sketch() {
 
 #[test]
 fn counts_of_frequent_values_are_within_their_error_after_merges() {
-    let (mut rng, mut truth) = (Rng::with_seed(3), HashMap::<_, u64>::new());
+    let mut rng = Rng::with_seed(3);
+    let mut truth = HashMap::<_, u64>::new();
     let mut all = Profile::new(ValueKind::Text);
     for _ in 0..20 {
         let mut period = Profile::new(ValueKind::Text).with_frequent_values();

@@ -22,7 +22,8 @@ fn drift_agrees_with_scipy_on_the_values_themselves() {
         |index, number| if index % 5 == 0 { f64::NAN } else { number },
         |index, number| if index % 3 == 0 { 0.0 } else { number },
     ];
-    let (mut cases, mut found) = (Vec::new(), Vec::new());
+    let mut cases = Vec::new();
+    let mut found = Vec::new();
     for (name, shape) in &SHAPES[..6] {
         let baseline = draw(*shape, 6, 40_000);
         for (number, change) in changes.iter().enumerate() {
@@ -103,7 +104,8 @@ fn drift_is_unknown_rather_than_zero() {
         (0..5000).for_each(|id| profile.add(format!("{prefix}{id}").as_str()));
         profile
     };
-    let (numbers, text) = (profile(&[1.0]), words(&[("a", 1)]));
+    let numbers = profile(&[1.0]);
+    let text = words(&[("a", 1)]);
     assert_eq!(Drift::between(&numbers, &profile(&[])), None);
     assert_eq!(Drift::between(&numbers, &text), None);
     assert_eq!(Drift::between(&text, &text.clone().without_frequent_values()), None);
