@@ -35,7 +35,8 @@ fn fetch(request: u64) -> Map<String, Value> {
 
 fn serve() -> Result<(), Box<dyn std::error::Error>> {
     const USAGE: &str = "usage: fetcher [HOST:PORT] [--responses N]";
-    let (mut builder, mut responses) = (Metrics::builder(), u64::MAX);
+    let mut builder = Metrics::builder();
+    let mut responses = u64::MAX;
     let mut arguments = std::env::args().skip(1);
     while let Some(argument) = arguments.next() {
         match argument.as_str() {

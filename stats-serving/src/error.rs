@@ -1,3 +1,5 @@
+//! The error of this crate.
+
 use std::io;
 
 /// What can go wrong in setting up, recording or shutting down.

@@ -25,15 +25,19 @@
 mod arrow;
 mod builder;
 mod context;
+mod environment;
 mod error;
 mod export;
 pub mod exposition;
 mod list;
+mod list_tally;
 mod metrics;
+mod per_thread;
 mod registry;
 mod sampling;
 mod series;
 mod tally;
+mod totals;
 
 pub use builder::Builder;
 pub use context::Context;

@@ -2,12 +2,9 @@
 
 use std::sync::Arc;
 
-use thread_local::ThreadLocal;
-
 use crate::context::{Context, Tags};
-use crate::registry::{Counts, PerThread, Registry};
-use crate::series::SeriesId;
-use crate::tally::is_feature;
+use crate::list_tally::ListTallies;
+use crate::registry::Registry;
 use crate::{Error, Value};
 
 /// A fixed list of features from [`Metrics::register`](crate::Metrics::register), to be shared between threads.
@@ -19,14 +16,7 @@ impl FeatureList {
 
     pub(crate) fn new(registry: &Arc<Registry>, context: &Context<'_>, names: impl Iterator<Item: AsRef<str>>) -> Self {
         let tags = Arc::new(Tags::sanitised(context));
-        let mut list = ListTallies::default();
-        for name in names {
-            if is_feature(name.as_ref()) {
-                list.features.push((list.len, registry.admit(&tags, name.as_ref())));
-            }
-            list.len += 1;
-        }
-        let list = Arc::new(list);
+        let list = Arc::new(ListTallies::new(&registry.totals, &tags, names));
         registry.lists.lock().push(Arc::clone(&list));
         Self(Some((list, Arc::clone(registry))))
     }
@@ -63,49 +53,8 @@ impl Drop for FeatureList {
     fn drop(&mut self) {
         if let Some((list, registry)) = &self.0 {
             let mut lists = registry.lists.lock();
-            list.drain(registry);
+            list.drain(&registry.totals);
             lists.retain(|other| !Arc::ptr_eq(list, other));
-        }
-    }
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct ListTallies {
-    len: usize,
-    /// The position and series of each name that is a feature.
-    features: Vec<(usize, Option<SeriesId>)>,
-    threads: ThreadLocal<PerThread<ListTally>>,
-}
-
-#[derive(Debug, Default)]
-struct ListTally {
-    responses: u64,
-    nulls: Vec<u64>,
-}
-
-impl ListTallies {
-    #[inline]
-    fn count(&self, nulls: impl ExactSizeIterator<Item = bool>) -> Result<(), Error> {
-        if nulls.len() != self.len {
-            return Err(Error::Length { registered: self.len, found: nulls.len() });
-        }
-        let mut tally = self.threads.get_or_default().0.lock();
-        tally.responses += 1;
-        tally.nulls.resize(self.len, 0);
-        for (count, null) in tally.nulls.iter_mut().zip(nulls) {
-            *count += u64::from(null);
-        }
-        Ok(())
-    }
-
-    pub(crate) fn drain(&self, registry: &Registry) {
-        for tally in &self.threads {
-            let mut tally = tally.0.lock();
-            let served = std::mem::take(&mut tally.responses);
-            if served > 0 {
-                registry.add(self.features.iter().map(|&(at, id)| (id, Counts { served, nulls: tally.nulls[at] })));
-                tally.nulls.fill(0);
-            }
         }
     }
 }

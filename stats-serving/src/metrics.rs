@@ -4,10 +4,11 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use crate::export::Exporter;
-use crate::registry::{Counts, Registry};
+use crate::registry::Registry;
 use crate::sampling::Worker;
 use crate::series::SeriesId;
-use crate::{Builder, Context, Error, FeatureList, Value};
+use crate::totals::Counts;
+use crate::{Context, Error, FeatureList, Value};
 
 /// Counts served features. Clones share their counts; the default value is disabled.
 ///
@@ -30,8 +31,10 @@ impl Enabled {
         features: impl Iterator<Item = (N, Counts, V)>,
         each: impl FnMut(SeriesId, V),
     ) {
-        let added = self.registry.tallies.get_or_default().0.lock().record(&self.registry, context, features, each);
-        // Only once the tally is unlocked: a running collection holds the SDK's lock and waits for the tally.
+        let added =
+            self.registry.tallies.get_or_default().0.lock().record(&self.registry.totals, context, features, each);
+        // This must wait until the tally is unlocked. A running collection holds the SDK's lock and waits for the
+        // tally, so the two would deadlock.
         if added {
             self.exporter.series_added();
         }
@@ -51,11 +54,6 @@ impl Drop for Enabled {
 }
 
 impl Metrics {
-    /// Starts a set-up. Whatever is not set in code comes from the environment.
-    pub fn builder() -> Builder {
-        Builder::default()
-    }
-
     pub(crate) fn enabled(registry: Arc<Registry>, worker: Option<Worker>, exporter: Box<dyn Exporter>) -> Self {
         Self(Some(Arc::new(Enabled { registry, worker, exporter })))
     }
@@ -73,7 +71,7 @@ impl Metrics {
         enabled.count(context, features.into_iter().map(|(name, null)| (name, Counts::one(null), ())), |_, ()| ());
     }
 
-    /// As [`Self::record`], given the values themselves, which are [sampled](Builder::sample_rate).
+    /// As [`Self::record`], given the values themselves, which are [sampled](crate::Builder::sample_rate).
     #[inline]
     pub fn record_values<'v, N: AsRef<str>, V: Into<Value<'v>>>(
         &self,

@@ -1,4 +1,7 @@
-//! The bounded table of every (context, feature) pair seen so far.
+//! The bounded table of series. A series is one feature in one context.
+//!
+//! OpenTelemetry's SDK limits how many series one instrument keeps apart. So the series of an environment are divided
+//! into *pages* of that size, and each page gets instruments of its own.
 
 use std::sync::Arc;
 
@@ -26,7 +29,7 @@ pub(crate) struct Series {
     pub(crate) feature: Arc<str>,
 }
 
-/// As many series of one environment as one SDK instrument keeps apart.
+/// Series of one environment, at most as many as one instrument keeps apart.
 #[derive(Clone, Debug)]
 pub(crate) struct Page {
     pub(crate) prefix: String,

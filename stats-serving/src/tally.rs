@@ -5,8 +5,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::context::{Context, Tags};
-use crate::registry::{Counts, Registry};
 use crate::series::SeriesId;
+use crate::totals::{Counts, Totals};
 
 type Map<K, V> = IndexMap<K, V, foldhash::fast::RandomState>;
 
@@ -29,45 +29,45 @@ impl Tally {
     #[inline]
     pub(crate) fn record<N: AsRef<str>, V>(
         &mut self,
-        registry: &Registry,
+        totals: &Totals,
         context: &Context<'_>,
         features: impl Iterator<Item = (N, Counts, V)>,
         each: impl FnMut(SeriesId, V),
     ) -> bool {
         let Some((index, _, tally)) = self.contexts.get_full_mut(context) else {
-            return self.record_first(registry, context, features, each);
+            return self.record_first(totals, context, features, each);
         };
         if !std::mem::replace(&mut tally.touched, true) {
             self.touched.push(index);
         }
         let known = tally.features.len();
-        tally.record(registry, features, each);
+        tally.record(totals, features, each);
         tally.features.len() > known
     }
 
     #[cold]
     fn record_first<N: AsRef<str>, V>(
         &mut self,
-        registry: &Registry,
+        totals: &Totals,
         context: &Context<'_>,
         features: impl Iterator<Item = (N, Counts, V)>,
         each: impl FnMut(SeriesId, V),
     ) -> bool {
         let mut tally = ContextTally::new(context);
-        tally.record(registry, features, each);
-        tally.drain(registry);
+        tally.record(totals, features, each);
+        tally.drain(totals);
         let has_series = !tally.features.is_empty();
         // Contexts that were refused, or that only differ before sanitising, must not grow this cache for ever.
-        if has_series && self.contexts.len() < registry.max_series {
+        if has_series && self.contexts.len() < totals.max_series {
             self.contexts.insert(Tags::verbatim(context), tally);
             self.touched.reserve(self.contexts.len() - self.touched.len());
         }
         has_series
     }
 
-    pub(crate) fn drain(&mut self, registry: &Registry) {
+    pub(crate) fn drain(&mut self, totals: &Totals) {
         for index in self.touched.drain(..) {
-            self.contexts[index].drain(registry);
+            self.contexts[index].drain(totals);
         }
     }
 }
@@ -94,7 +94,7 @@ impl ContextTally {
     #[inline]
     fn record<N: AsRef<str>, V>(
         &mut self,
-        registry: &Registry,
+        totals: &Totals,
         features: impl Iterator<Item = (N, Counts, V)>,
         mut each: impl FnMut(SeriesId, V),
     ) {
@@ -109,7 +109,7 @@ impl ContextTally {
                     next += 1;
                 }
                 _ => {
-                    if let Some((index, series)) = self.record_out_of_order(registry, name, counts) {
+                    if let Some((index, series)) = self.record_out_of_order(totals, name, counts) {
                         each(series, value);
                         next = index + 1;
                     }
@@ -119,27 +119,27 @@ impl ContextTally {
     }
 
     #[inline]
-    fn record_out_of_order(&mut self, registry: &Registry, name: &str, counts: Counts) -> Option<(usize, SeriesId)> {
+    fn record_out_of_order(&mut self, totals: &Totals, name: &str, counts: Counts) -> Option<(usize, SeriesId)> {
         if let Some((index, _, feature)) = self.features.get_full_mut(name) {
             feature.counts += counts;
             return Some((index, feature.series));
         }
-        if is_feature(name) { self.record_new(registry, name, counts) } else { None }
+        if is_feature(name) { self.record_new(totals, name, counts) } else { None }
     }
 
     #[cold]
-    fn record_new(&mut self, registry: &Registry, name: &str, counts: Counts) -> Option<(usize, SeriesId)> {
-        let Some(series) = registry.admit(&self.tags, name) else {
+    fn record_new(&mut self, totals: &Totals, name: &str, counts: Counts) -> Option<(usize, SeriesId)> {
+        let Some(series) = totals.admit(&self.tags, name) else {
             self.dropped += counts.served;
             return None;
         };
         Some((self.features.insert_full(name.into(), FeatureTally { series, counts }).0, series))
     }
 
-    fn drain(&mut self, registry: &Registry) {
+    fn drain(&mut self, totals: &Totals) {
         self.touched = false;
-        registry.drop_values(std::mem::take(&mut self.dropped));
-        registry
+        totals.drop_values(std::mem::take(&mut self.dropped));
+        totals
             .add(self.features.values_mut().map(|feature| (Some(feature.series), std::mem::take(&mut feature.counts))));
     }
 }
@@ -150,7 +150,8 @@ fn same(a: &str, b: &str) -> bool {
     fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
         a.first_chunk::<N>() == b.first_chunk::<N>() && a.last_chunk::<N>() == b.last_chunk::<N>()
     }
-    let (a, b) = (a.as_bytes(), b.as_bytes());
+    let a = a.as_bytes();
+    let b = b.as_bytes();
     a.len() == b.len()
         && match a.len() {
             8..16 => same_ends::<8>(a, b),

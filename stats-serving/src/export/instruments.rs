@@ -5,27 +5,29 @@ use std::sync::Arc;
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{AsyncInstrument, Meter};
 
-use super::{GAUGES, Gauge, NULLS, SERVED, losses};
+use super::figures::{GAUGES, Gauge, NULLS, SERVED, losses};
 use crate::registry::Registry;
 use crate::series::Series;
 
 pub(super) const SCOPE: &str = "featwatch";
 
-/// Instruments of a page that are small enough to travel together.
+/// Some of the instruments of a page. A group is small enough for one OTLP request.
 #[derive(Clone, Copy)]
-pub(super) enum Part {
+pub(super) enum InstrumentGroup {
     Counters,
     Gauge(&'static Gauge),
 }
 
-impl Part {
+impl InstrumentGroup {
     pub(super) fn all(registry: &Registry) -> impl Iterator<Item = Self> {
         let gauges = GAUGES.iter().filter(|_| registry.sampler.is_some());
         [Self::Counters].into_iter().chain(gauges.map(Self::Gauge))
     }
 
-    /// Reports each series on a page, now and as the page fills. Collecting from the threads takes time for all pages,
-    /// so `collects` is off where the losses, which also do it, are sure to be read first.
+    /// Reports each series of a page, including those that are added to it later.
+    ///
+    /// With `collects`, the counters first collect from the threads. That takes as long as for all pages, so a caller
+    /// turns it off if it always reads the losses first, which also collect.
     pub(super) fn register(self, meter: &Meter, registry: &Arc<Registry>, page: usize, collects: bool) {
         match self {
             Self::Counters => register_counters(meter, registry, page, collects),
@@ -50,7 +52,7 @@ pub(super) fn register_losses(meter: &Meter, registry: &Arc<Registry>) {
 }
 
 fn register_counters(meter: &Meter, registry: &Arc<Registry>, index: usize, collects: bool) {
-    let prefix = registry.page(index).0.prefix;
+    let prefix = registry.totals.page(index).0.prefix;
     // The SDK runs callbacks in order. Only the first collects, so that both counters show the same moment.
     for (counter, collect) in [(SERVED, collects), (NULLS, false)] {
         let registry = Arc::clone(registry);
@@ -61,7 +63,7 @@ fn register_counters(meter: &Meter, registry: &Arc<Registry>, index: usize, coll
                 if collect {
                     registry.collect();
                 }
-                let (page, totals) = registry.page(index);
+                let (page, totals) = registry.totals.page(index);
                 observe(observer, page.series.iter().zip(totals.iter().map(counter.value)));
             })
             .build();
@@ -69,12 +71,14 @@ fn register_counters(meter: &Meter, registry: &Arc<Registry>, index: usize, coll
 }
 
 fn register_gauge(meter: &Meter, registry: &Arc<Registry>, index: usize, gauge: &'static Gauge) {
-    let (prefix, registry) = (registry.page(index).0.prefix, Arc::clone(registry));
+    let prefix = registry.totals.page(index).0.prefix;
+    let registry = Arc::clone(registry);
     meter
         .f64_observable_gauge(format!("{prefix}.{}", gauge.suffix))
         .with_description(gauge.help)
         .with_callback(move |observer| {
-            let ((page, _), summaries) = (registry.page(index), registry.summaries());
+            let (page, _) = registry.totals.page(index);
+            let summaries = registry.summaries();
             observe(observer, page.series.iter().filter_map(|series| Some((series, gauge.of(series, &summaries)?))));
         })
         .build();

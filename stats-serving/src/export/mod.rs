@@ -2,94 +2,12 @@
 
 #[cfg(feature = "prometheus")]
 pub(crate) mod endpoint;
+mod exporter;
+mod figures;
 mod instruments;
 #[cfg(feature = "otlp")]
 pub(crate) mod otlp;
 pub(crate) mod provider;
 pub(crate) mod text;
 
-use std::fmt::Debug;
-use std::net::SocketAddr;
-
-use crate::Error;
-use crate::registry::{Counts, Registry};
-use crate::sampling::Summary;
-use crate::series::Series;
-
-pub(crate) trait Exporter: Debug + Send + Sync {
-    /// Called, with no lock held, after a recording that may have added series.
-    fn series_added(&self) {}
-
-    fn local_addr(&self) -> Option<SocketAddr> {
-        None
-    }
-
-    /// Flushes and stops. Later calls do nothing.
-    fn shutdown(&self) -> Result<(), Error> {
-        Ok(())
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct Nowhere;
-
-impl Exporter for Nowhere {}
-
-/// One of the two counters that every series has.
-struct Counter {
-    suffix: &'static str,
-    help: &'static str,
-    value: fn(&Counts) -> u64,
-}
-
-const SERVED: Counter =
-    Counter { suffix: "feature.count", help: "Feature values served", value: |counts| counts.served };
-const NULLS: Counter =
-    Counter { suffix: "feature.null_count", help: "Feature values served as null", value: |counts| counts.nulls };
-
-/// A figure of a series' sampled values in the last window. Each is an instrument of its own, because a tag for the
-/// percentile would take a page past the SDK's limit on series.
-struct Gauge {
-    suffix: &'static str,
-    help: &'static str,
-    value: fn(&Summary) -> Option<f64>,
-}
-
-static GAUGES: [Gauge; 8] = [
-    Gauge { suffix: "feature.samples", help: "Sampled values", value: |all| Some(all.samples as f64) },
-    Gauge { suffix: "feature.distinct", help: "Distinct sampled values", value: |all| Some(all.distinct as f64) },
-    Gauge { suffix: "feature.min", help: "The least sampled number", value: |all| Some(all.quantiles?[0]) },
-    Gauge { suffix: "feature.p05", help: "5th percentile of sampled numbers", value: |all| Some(all.quantiles?[1]) },
-    Gauge { suffix: "feature.p50", help: "Median of sampled numbers", value: |all| Some(all.quantiles?[2]) },
-    Gauge { suffix: "feature.p95", help: "95th percentile of sampled numbers", value: |all| Some(all.quantiles?[3]) },
-    Gauge { suffix: "feature.p99", help: "99th percentile of sampled numbers", value: |all| Some(all.quantiles?[4]) },
-    Gauge { suffix: "feature.max", help: "The greatest sampled number", value: |all| Some(all.quantiles?[5]) },
-];
-
-impl Gauge {
-    /// The SDK leaves out what is infinite, so every exporter does.
-    fn of(&self, series: &Series, summaries: &[Option<Summary>]) -> Option<f64> {
-        (self.value)(summaries.get(series.id)?.as_ref()?).filter(|value| value.is_finite())
-    }
-}
-
-/// A counter of what was given up.
-struct Loss {
-    name: &'static str,
-    help: &'static str,
-    value: fn(&Registry) -> u64,
-}
-
-fn losses(registry: &Registry) -> impl Iterator<Item = Loss> {
-    let values = Loss {
-        name: "featwatch.serving.dropped_count",
-        help: "Feature values not counted because a limit on series was reached",
-        value: Registry::dropped,
-    };
-    let samples = Loss {
-        name: "featwatch.serving.dropped_sample_count",
-        help: "Sampled responses left out of the distributions because their queue was full",
-        value: |registry| registry.sampler.as_ref().map_or(0, |sampler| sampler.dropped()),
-    };
-    [values].into_iter().chain(registry.sampler.is_some().then_some(samples))
-}
+pub(crate) use self::exporter::{Exporter, Nowhere};

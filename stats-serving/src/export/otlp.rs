@@ -1,7 +1,9 @@
 //! Pushing over OTLP from a thread of its own.
 //!
-//! Each part of a page has its own provider and so travels in its own request: 50,000 series in one would be several
-//! times the 4 MiB that gRPC receivers accept. Totals stay in the registry, so nothing piles up for a dead collector.
+//! Each group of a page's instruments has its own provider, and so travels in its own request. One request with 50,000
+//! series would be several times the 4 MiB that gRPC receivers accept.
+//!
+//! Totals stay in the registry, so nothing piles up while the collector is dead.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Weak};
@@ -18,9 +20,9 @@ use opentelemetry_sdk::metrics::{InstrumentKind, ManualReader, Pipeline, SdkMete
 use parking_lot::Mutex;
 
 use super::Exporter;
-use super::instruments::{self, Part};
+use super::instruments::{self, InstrumentGroup};
 use crate::Error;
-use crate::builder::{millis, parsed};
+use crate::environment::{millis, parsed};
 use crate::registry::Registry;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
@@ -106,32 +108,33 @@ fn one_of(words: &[&'static str]) -> impl Fn(&str) -> Option<&'static str> {
 struct Pusher {
     exporter: MetricExporter,
     registry: Arc<Registry>,
-    batches: Vec<Batch>,
+    requests: Vec<ExportRequest>,
     pages: usize,
 }
 
 impl Pusher {
     fn new(exporter: MetricExporter, registry: Arc<Registry>) -> Self {
-        let losses = Batch::new(exporter.temporality(), |meter| instruments::register_losses(meter, &registry));
-        Self { exporter, registry, batches: vec![losses], pages: 0 }
+        let losses = ExportRequest::new(exporter.temporality(), |meter| instruments::register_losses(meter, &registry));
+        Self { exporter, registry, requests: vec![losses], pages: 0 }
     }
 
     fn push(&mut self) -> OTelSdkResult {
-        let Self { exporter, registry, batches, pages } = self;
-        while *pages < registry.page_count() {
-            let batch =
-                |part: Part| Batch::new(exporter.temporality(), |meter| part.register(meter, registry, *pages, false));
-            batches.extend(Part::all(registry).map(batch));
+        let Self { exporter, registry, requests, pages } = self;
+        while *pages < registry.totals.page_count() {
+            let request = |part: InstrumentGroup| {
+                ExportRequest::new(exporter.temporality(), |meter| part.register(meter, registry, *pages, false))
+            };
+            requests.extend(InstrumentGroup::all(registry).map(request));
             *pages += 1;
         }
         let mut outcome = Ok(());
-        for batch in batches {
+        for request in requests {
             // After a failure, an empty request asks whether the collector is there. A dead one then does not cost a
             // timeout for each page, and no more deltas are taken that it cannot receive.
-            if outcome.is_err() || batch.unsent.is_some() {
+            if outcome.is_err() || request.unsent.is_some() {
                 export(exporter, &ResourceMetrics::default())?;
             }
-            outcome = outcome.and(batch.send(exporter));
+            outcome = outcome.and(request.send(exporter));
         }
         outcome
     }
@@ -142,14 +145,14 @@ fn export(exporter: &MetricExporter, metrics: &ResourceMetrics) -> OTelSdkResult
 }
 
 /// The instruments that travel in one request.
-struct Batch {
+struct ExportRequest {
     reader: SharedReader,
     /// Deltas that did not arrive. They get one more try, so that a refusal cannot block the page for good.
     unsent: Option<ResourceMetrics>,
     _provider: SdkMeterProvider,
 }
 
-impl Batch {
+impl ExportRequest {
     fn new(temporality: Temporality, register: impl FnOnce(&Meter)) -> Self {
         let reader = SharedReader(Arc::new(ManualReader::builder().with_temporality(temporality).build()));
         let provider = SdkMeterProvider::builder().with_reader(reader.clone()).build();

@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use opentelemetry::metrics::MeterProvider;
 use opentelemetry::{InstrumentationScope, KeyValue};
 
 use super::Exporter;
-use super::instruments::{self, Part};
+use super::instruments::{self, InstrumentGroup};
 use crate::registry::Registry;
 
 /// Gives each page an instrumentation scope of its own. The SDK's cardinality limit applies per scope, and only a
@@ -28,13 +29,13 @@ impl OwnProvider {
 
 impl Exporter for OwnProvider {
     fn series_added(&self) {
-        let pages = self.registry.page_count();
+        let pages = self.registry.totals.page_count();
         for page in self.published.fetch_max(pages, Relaxed)..pages {
             let scope = InstrumentationScope::builder(instruments::SCOPE)
                 .with_attributes([KeyValue::new("page", page.to_string())])
                 .build();
             let meter = self.provider.meter_with_scope(scope);
-            Part::all(&self.registry).for_each(|part| part.register(&meter, &self.registry, page, true));
+            InstrumentGroup::all(&self.registry).for_each(|part| part.register(&meter, &self.registry, page, true));
         }
     }
 }

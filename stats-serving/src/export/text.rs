@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{GAUGES, Gauge, NULLS, SERVED, losses};
+use super::figures::{GAUGES, Gauge, NULLS, SERVED, losses};
 use crate::context::sanitise;
 use crate::exposition::{Family, Labels};
 use crate::registry::Registry;
@@ -31,8 +31,8 @@ pub(crate) fn render(registry: &Registry) -> String {
     let gauges = if summaries.is_empty() { &[][..] } else { &GAUGES };
     let mut environments = BTreeMap::new();
     let mut labels = Labels::new();
-    for index in 0..registry.page_count() {
-        let (page, totals) = registry.page(index);
+    for index in 0..registry.totals.page_count() {
+        let (page, totals) = registry.totals.page(index);
         let families = environments
             .entry(sanitise(&page.prefix))
             .or_insert_with(|| EnvironmentFamilies::new(&page.prefix, gauges));

@@ -7,6 +7,6 @@ mod queue;
 mod window;
 mod worker;
 
-pub(crate) use queue::{Sample, Sampler};
+pub(crate) use queue::Sampler;
 pub(crate) use window::Summary;
 pub(crate) use worker::Worker;

@@ -24,7 +24,7 @@ pub(crate) struct Sampler {
     sender: Sender<Sample>,
     waiting: AtomicUsize,
     dropped: AtomicU64,
-    /// By series, of the last window that ended.
+    /// The figures of each series in the last window that ended.
     summaries: Mutex<Arc<[Option<Summary>]>>,
 }
 
@@ -86,17 +86,24 @@ impl Sample {
 impl Sampler {
     pub(crate) fn new(rate: f64) -> (Self, Receiver<Sample>) {
         let (sender, receiver) = mpsc::channel();
-        let (waiting, dropped, summaries) = Default::default();
-        (Self { rate, sender, waiting, dropped, summaries }, receiver)
+        let sampler = Self {
+            rate,
+            sender,
+            waiting: AtomicUsize::new(0),
+            dropped: AtomicU64::new(0),
+            summaries: Mutex::default(),
+        };
+        (sampler, receiver)
     }
 
-    /// Whether to sample a response. Every nth would miss whatever has a period.
+    /// Whether to sample a response. It is random, because taking every nth response would miss anything periodic.
     #[inline]
     pub(crate) fn draw(&self) -> bool {
         fastrand::f64() < self.rate
     }
 
-    /// A sample to fill with about this many values of `responses`, or `None` if they are dropped for lack of room.
+    /// An empty sample with room for `values` values. `None` if the queue is full, and then the `responses` count as
+    /// dropped.
     pub(crate) fn begin(&self, responses: usize, values: usize) -> Option<Sample> {
         if self.waiting.load(Relaxed).saturating_add(values) > CAPACITY {
             self.dropped.fetch_add(responses as u64, Relaxed);
@@ -107,7 +114,8 @@ impl Sampler {
 
     pub(crate) fn send(&self, sample: Sample) {
         self.waiting.fetch_add(sample.size(), Relaxed);
-        // It fails only after a shutdown, and the room that stays taken then soon ends the copying.
+        // Sending fails only after a shutdown. The room is then never released, so the queue soon looks full and
+        // sampling stops.
         let _ = self.sender.send(sample);
     }
 

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use stats_sketches::{Profile, ValueKind};
+use stats_sketches::{Profile, Value, ValueKind};
 
-use super::Sample;
+use crate::series::SeriesId;
 
 const RANKS: [f64; 6] = [0.0, 0.05, 0.5, 0.95, 0.99, 1.0];
-/// A profile grows by at most about 32 bytes a value, and no further once it has this many.
+/// A profile grows by at most about 32 bytes for each value, and stops growing once it has this many.
 const GROWING: u64 = 4096;
-/// Keeps the sketches under 256 MiB.
+/// A window ends early once this many values have made its profiles grow. That keeps them under 256 MiB.
 const MAX_GROWTH: usize = 8 << 20;
 
 /// The figures of one series' sampled values.
@@ -29,8 +29,8 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub(super) fn add(&mut self, sample: &Sample) {
-        for (series, value) in sample.values() {
+    pub(super) fn add<'a>(&mut self, values: impl Iterator<Item = (SeriesId, Value<'a>)>) {
+        for (series, value) in values {
             if series >= self.profiles.len() {
                 self.profiles.resize_with(series + 1, || None);
             }

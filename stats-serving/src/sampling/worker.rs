@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::queue::{Sample, Sampler};
 use super::window::Window;
-use super::{Sample, Sampler};
 use crate::Error;
 
 /// The worker looks at the queue this often instead of waiting on it: waking it would cost a response a system call.
@@ -37,13 +37,15 @@ impl Worker {
 }
 
 fn run(sampler: &Sampler, queue: &Receiver<Sample>, length: Duration, stopped: &Receiver<()>) {
-    let (mut window, mut started) = (Window::default(), Instant::now());
+    let mut window = Window::default();
+    let mut started = Instant::now();
     loop {
         let is_last = stopped.recv_timeout(PAUSE) != Err(RecvTimeoutError::Timeout);
-        // Only what waits now, so that threads which keep sending can hold up neither a window's end nor a shutdown.
+        // Only the samples that are waiting now are taken. Otherwise threads that keep sending could put off a window's
+        // end or a shutdown for ever.
         let waiting: Vec<_> = queue.try_iter().collect();
         for sample in waiting {
-            window.add(&sample);
+            window.add(sample.values());
             sampler.release(sample);
         }
         if is_last && !window.is_empty() || window.is_full() || started.elapsed() >= length {

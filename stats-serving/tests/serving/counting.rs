@@ -11,7 +11,8 @@ use crate::{RANKING, enabled, record_50_000_series};
 
 /// Each feature's (served, null) counts over all contexts, and the dropped count.
 fn read(metrics: &Metrics) -> (BTreeMap<String, (u64, u64)>, u64) {
-    let (mut features, mut dropped) = (BTreeMap::<_, (u64, u64)>::new(), 0);
+    let mut features = BTreeMap::<_, (u64, u64)>::new();
+    let mut dropped = 0;
     for line in metrics.prometheus_text().lines().filter(|line| !line.starts_with('#')) {
         let value: u64 = line.rsplit(' ').next().and_then(|value| value.parse().ok()).expect("a count");
         match line.split("feature=\"").nth(1).and_then(|rest| rest.split('"').next()) {

@@ -5,8 +5,9 @@ use std::net::TcpListener;
 use std::time::{Duration, Instant};
 
 use opentelemetry_proto::tonic::common::v1::any_value::Value::StringValue;
+use opentelemetry_proto::tonic::metrics::v1::AggregationTemporality;
+use opentelemetry_proto::tonic::metrics::v1::metric::Data;
 use opentelemetry_proto::tonic::metrics::v1::number_data_point::Value::{AsDouble, AsInt};
-use opentelemetry_proto::tonic::metrics::v1::{AggregationTemporality, metric::Data};
 use stats_serving::Metrics;
 
 use crate::receiver::Receiver;
@@ -97,7 +98,8 @@ fn sampled_figures_arrive_as_gauges_over_each_protocol() {
             ("OTEL_EXPORTER_OTLP_COMPRESSION", "none"),
         ];
         assert!(fetcher::run(120, &variables).status.success());
-        let (resources, mut ages) = (receiver.requests().into_iter().flat_map(|it| it.resource_metrics), Vec::new());
+        let resources = receiver.requests().into_iter().flat_map(|it| it.resource_metrics);
+        let mut ages = Vec::new();
         for metric in resources.flat_map(|resource| resource.scope_metrics).flat_map(|scope| scope.metrics) {
             let Some(Data::Gauge(gauge)) = metric.data else { continue };
             let age = gauge.data_points.iter().find(|point| format!("{:?}", point.attributes).contains("user_age"));

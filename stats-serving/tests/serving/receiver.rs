@@ -48,7 +48,8 @@ impl Receiver {
 
     /// Answers over HTTP only, and as if it were down to the requests whose number, from 0, is in `outage`.
     pub(crate) fn with_outage(outage: std::ops::Range<usize>) -> Self {
-        let (inbox, requests) = (Inbox::default(), Arc::new(AtomicUsize::new(0)));
+        let inbox = Inbox::default();
+        let requests = Arc::new(AtomicUsize::new(0));
         let http_inbox = inbox.clone();
         let http = post(async move |body: Bytes| {
             if outage.contains(&requests.fetch_add(1, Ordering::Relaxed)) {

@@ -70,7 +70,8 @@ fn only_numbers_have_percentiles_and_what_is_unknown_is_absent() {
     for score in [f64::NAN, f64::INFINITY, -1e300] {
         metrics.record_values(&RANKING, [("score", score)]);
     }
-    let (all, names) = (finish(&metrics), ["samples", "distinct", "min", "max"]);
+    let all = finish(&metrics);
+    let names = ["samples", "distinct", "min", "max"];
     assert_eq!(figures(&all, "age", names), [2.0, 2.0, 30.0, 40.5].map(Some));
     assert_eq!(figures(&all, "city", names), [Some(3.0), Some(2.0), None, None]);
     assert_eq!(figures(&all, "score", names), [Some(3.0), Some(3.0), Some(-1e300), None]);
