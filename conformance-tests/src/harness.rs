@@ -47,7 +47,8 @@ impl Harness {
         let next = Utc::now() + Months::new(1);
         let at =
             |day, hour| Utc.with_ymd_and_hms(next.year(), next.month(), day, hour, 0, 0).unwrap().timestamp_millis();
-        let (table, clock) = (fresh_table(), Arc::new(ManualClock::at(at(15, 12))));
+        let table = fresh_table();
+        let clock = Arc::new(ManualClock::at(at(15, 12)));
         let store = open(&connect, &table, &clock).await;
         Self { store, connect, table, clock, now: at(15, 12), month: at(1, 0) }
     }

@@ -1,3 +1,5 @@
+//! The clock by which cells expire.
+
 use std::fmt::Debug;
 use std::sync::atomic::{AtomicI64, Ordering};
 

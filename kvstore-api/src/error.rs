@@ -1,3 +1,5 @@
+//! The error of the store and of all its backends.
+
 use std::fmt;
 use std::sync::Arc;
 

@@ -1,3 +1,5 @@
+//! The trait through which everything else uses a store.
+
 use async_trait::async_trait;
 use bytes::Bytes;
 

@@ -1,3 +1,5 @@
+//! How long a store keeps timed cells.
+
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! Creating the table, and the garbage-collection rules that carry its retention.
+
 use googleapis_tonic_google_bigtable_admin_v2::google::bigtable::admin::v2 as proto;
 use kvstore_api::backend::Terms;
 use kvstore_api::{Result, Retention};

@@ -32,7 +32,8 @@ pub struct ChrononTable {
 pub struct ChrononRow {
     /// The key that was put, followed by `#YYYY-MM` if the put had a timestamp.
     pub key: Vec<u8>,
-    /// Newest first. A row without a month has only its newest, as the others are what it replaced.
+    /// Newest first. A row without a month has only its newest cell, because the older ones are values that it
+    /// replaced.
     pub cells: Vec<TimedValue>,
 }
 
@@ -66,7 +67,8 @@ impl ChrononTable {
         }));
         let strip = (!values).then_some(Filter::StripValueTransformer(true));
         let cells = chain([column(FAMILY, QUALIFIER), current].into_iter().chain(strip));
-        let (rows, mut merger) = (RowSet { row_keys: Vec::new(), row_ranges: vec![range] }, Merger::default());
+        let rows = RowSet { row_keys: Vec::new(), row_ranges: vec![range] };
+        let mut merger = Merger::default();
         read_rows(&self.client, rows, cells, PAGE_ROWS, &mut merger).await?;
         Ok(merger.rows.into_iter().map(|row| ChrononRow { key: row.key, cells: row.cells }).collect())
     }

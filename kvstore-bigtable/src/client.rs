@@ -42,9 +42,7 @@ impl Client {
                 (channel.clone(), channel, None)
             }
             None => {
-                // TLS panics if a program links two providers and has chosen neither. A choice already made stands.
-                let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-                // No scopes are named: a user's login may not ask for any that it was not given by name.
+                // No scopes are asked for, because a user's login is refused any scope that it was not granted by name.
                 let credentials = credentials::Builder::default().build();
                 let credentials = credentials.map_err(|error| Error::caused_by(ErrorKind::PermissionDenied, &error))?;
                 let data = channel("https://bigtable.googleapis.com".to_owned())?;
@@ -105,6 +103,7 @@ fn channel(address: String) -> Result<Channel> {
     let mut endpoint =
         Endpoint::from_shared(address).map_err(|_| Error::invalid("the emulator's address is host:port"))?;
     if uses_tls {
+        // tonic and google-cloud-auth use the host's crypto provider if it has installed one, and else their own.
         let secured = endpoint.tls_config(ClientTlsConfig::new().with_native_roots());
         endpoint = secured.map_err(|error| Error::caused_by(ErrorKind::Failed, &error))?;
         // The emulator hangs up on a client that pings; the service allows one every 30 seconds.
@@ -125,7 +124,7 @@ pub(crate) fn translate(status: Status) -> Error {
 
 fn classify(status: &Status) -> ErrorKind {
     match status.code() {
-        // Another client has got in first.
+        // Another client is creating the table.
         _ if status.message().contains("currently being created") => ErrorKind::Unavailable,
         Code::NotFound => ErrorKind::NotFound,
         Code::PermissionDenied | Code::Unauthenticated => ErrorKind::PermissionDenied,
@@ -139,6 +138,14 @@ fn classify(status: &Status) -> ErrorKind {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn setting_up_tls_installs_no_crypto_provider() {
+        // The channel connects only on first use. Without the system's certificates it fails, but later than it would
+        // have installed a provider.
+        channel("https://127.0.0.1:1".to_owned()).ok();
+        assert!(rustls::crypto::CryptoProvider::get_default().is_none());
+    }
 
     #[test]
     fn statuses_are_classified() {

@@ -14,10 +14,11 @@ pub(crate) const PLAIN: &str = "plain";
 pub(crate) const VERSION: &str = "version";
 /// Index entries that expire.
 pub(crate) const INDEX: &str = "index";
-/// Index entries that do not.
+/// Index entries that never expire.
 pub(crate) const LASTING_INDEX: &str = "lasting";
 
-/// The dataset's name. The store's own dataset has none, and gets a byte that no text has.
+/// A dataset's column qualifier, which is its name. The store's own dataset has an empty name, so it gets a byte that
+/// no UTF-8 text has.
 pub(crate) fn qualifier(dataset: &str) -> Vec<u8> {
     if dataset.is_empty() { vec![0xff] } else { dataset.into() }
 }

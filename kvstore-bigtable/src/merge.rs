@@ -29,7 +29,8 @@ pub(crate) struct Merger {
 impl Merger {
     pub(crate) fn push(&mut self, chunk: CellChunk) -> Result<()> {
         if chunk.row_status == Some(RowStatus::ResetRow(true)) {
-            (self.row, self.split_cell) = (MergedRow::default(), None);
+            self.row = MergedRow::default();
+            self.split_cell = None;
             return Ok(());
         }
         if self.row.key.is_empty() {
@@ -94,7 +95,8 @@ mod tests {
                 ..CellChunk::default()
             }));
         }
-        (chunks[0].row_key, chunks[0].family_name) = (b"row".to_vec(), Some("cf".to_owned()));
+        chunks[0].row_key = b"row".to_vec();
+        chunks[0].family_name = Some("cf".to_owned());
         chunks.last_mut().unwrap().row_status = Some(RowStatus::CommitRow(true));
         chunks
     }

@@ -1,3 +1,5 @@
+//! Reading cells, plain values and index entries with `ReadRows`.
+
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::mem::take;
@@ -60,7 +62,7 @@ pub(crate) async fn entries(client: &Client, scan: &IndexScan) -> Result<Vec<Ind
     merger.rows.into_iter().map(entry).collect::<Option<_>>().ok_or_else(|| Error::corrupt("an index row is damaged"))
 }
 
-/// Reads rows that each have a filter. A request carries only one, so there is at least one request for each.
+/// Reads rows that need different filters. A request carries only one filter, so the rows are grouped by theirs.
 async fn by_filter<K: Copy + Eq + Hash>(
     client: &Client,
     wanted: Vec<(K, &[u8])>,
@@ -82,8 +84,10 @@ async fn by_filter<K: Copy + Eq + Hash>(
     rows.into_iter().map(|(_, row)| row).collect()
 }
 
-/// `keys` are sorted, and rows arrive in order, so a stream that breaks has settled every key up to its last whole row.
-/// Only the others fail, and only they are asked for again.
+/// Reads rows by their sorted keys.
+///
+/// Rows arrive in order, so even a stream that breaks has answered every key up to its last whole row. Only the later
+/// keys fail, and the store asks again only for those.
 async fn read_keys(client: &Client, keys: &[(&[u8], usize)], filter: RowFilter) -> Vec<(usize, Result<MergedRow>)> {
     let row_keys = keys.chunk_by(|a, b| a.0 == b.0).map(|same| same[0].0.to_vec()).collect();
     let mut merger = Merger::default();

@@ -1,3 +1,5 @@
+//! Writing with `MutateRows`, and swapping with `CheckAndMutateRow`.
+
 use kvstore_api::backend::{Batch, Span, Swap, Write};
 use kvstore_api::{Error, Result};
 use tonic::Status;
@@ -11,7 +13,8 @@ use crate::layout::proto::{CheckAndMutateRowRequest, MutateRowsRequest, Mutation
 use crate::layout::{CELLS, PLAIN, VERSION, chain, column, filter, index_family, index_row, qualifier, time_range};
 
 pub(crate) async fn apply(client: &Client, writes: &[Write]) -> Batch<()> {
-    let (mut entries, mut owners) = (Vec::with_capacity(writes.len()), Vec::with_capacity(writes.len()));
+    let mut entries = Vec::with_capacity(writes.len());
+    let mut owners = Vec::with_capacity(writes.len());
     for (owner, write) in writes.iter().enumerate() {
         add_entries(write, &mut entries);
         owners.resize(entries.len(), owner);
@@ -111,13 +114,15 @@ pub(crate) async fn swap(client: &Client, Swap { row, expected, new }: &Swap) ->
 }
 
 fn set(family: &str, dataset: &str, millis: i64, value: &[u8]) -> Mutation {
-    let (family_name, column_qualifier) = (family.to_owned(), qualifier(dataset));
+    let family_name = family.to_owned();
+    let column_qualifier = qualifier(dataset);
     let cell = SetCell { family_name, column_qualifier, timestamp_micros: millis * 1000, value: value.to_vec() };
     Mutation { mutation: Some(mutation::Mutation::SetCell(cell)) }
 }
 
 fn delete(family: &str, dataset: &str, span: Span) -> Mutation {
-    let (family_name, column_qualifier) = (family.to_owned(), qualifier(dataset));
+    let family_name = family.to_owned();
+    let column_qualifier = qualifier(dataset);
     let cells = DeleteFromColumn { family_name, column_qualifier, time_range: Some(time_range(span)) };
     Mutation { mutation: Some(mutation::Mutation::DeleteFromColumn(cells)) }
 }

@@ -1,3 +1,5 @@
+//! The settings of a `cassandra://` URL, and opening a session with them.
+
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -53,7 +55,8 @@ impl Config {
             .serial_consistency(Some(serial))
             .request_timeout(None)
             .retry_policy(Arc::new(FallthroughRetryPolicy::new()));
-        let (nodes, files) = (url.addresses(options.text("nodes"), 9042)?, options.tls_files()?);
+        let nodes = url.addresses(options.text("nodes"), 9042)?;
+        let files = options.tls_files()?;
         let tls = match (options.parse("tls")?, files) {
             (Some(false), Some(_)) => return Err(Error::invalid("certificates do not go with tls=false")),
             (Some(false) | None, None) => None,

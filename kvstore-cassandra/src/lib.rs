@@ -16,7 +16,7 @@ use kvstore_api::backend::{
 };
 use kvstore_api::{Result, Retention, TimedValue};
 use scylla::client::session::Session;
-use table::Table;
+use table::Statements;
 use tokio::sync::OnceCell;
 
 /// Three tables in a Cassandra keyspace.
@@ -24,7 +24,7 @@ use tokio::sync::OnceCell;
 pub struct CassandraBackend {
     config: Config,
     session: OnceCell<Arc<Session>>,
-    table: OnceCell<Table>,
+    table: OnceCell<Statements>,
 }
 
 impl CassandraBackend {
@@ -38,8 +38,8 @@ impl CassandraBackend {
         self.session.get_or_try_init(|| Box::pin(self.config.open_session())).await
     }
 
-    async fn table(&self) -> Result<&Table> {
-        let prepare = async || Table::prepare(self.session().await?.clone(), &self.config).await;
+    async fn table(&self) -> Result<&Statements> {
+        let prepare = async || Statements::prepare(self.session().await?.clone(), &self.config).await;
         self.table.get_or_try_init(|| Box::pin(prepare())).await
     }
 }

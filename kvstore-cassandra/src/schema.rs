@@ -1,3 +1,5 @@
+//! Creating and describing the keyspace and its three tables.
+
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
@@ -14,7 +16,8 @@ const TABLES: [(&str, &str); 3] = [
         "cells",
         "(row blob, millis bigint, value blob, PRIMARY KEY (row, millis)) WITH CLUSTERING ORDER BY (millis DESC)",
     ),
-    // A removed entry that comes back does no harm, and tombstones within their grace count against a read's limit.
+    // The index needs no grace period: a removed entry that comes back does no harm. Tombstones would count against the
+    // limit of a read while they last.
     ("index", "(dataset blob, name blob, stamp bigint, PRIMARY KEY (dataset, name)) WITH gc_grace_seconds = 0"),
     ("plain", "(row blob PRIMARY KEY, version blob, millis bigint, value blob)"),
 ];

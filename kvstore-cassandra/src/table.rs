@@ -22,7 +22,7 @@ use crate::error::translate;
 const VALUES_PER_PAGE: usize = 200;
 
 #[derive(Debug)]
-pub(crate) struct Table {
+pub(crate) struct Statements {
     session: Arc<Session>,
     read: PreparedStatement,
     read_times: PreparedStatement,
@@ -39,7 +39,7 @@ pub(crate) struct Table {
     delete_plain: PreparedStatement,
 }
 
-impl Table {
+impl Statements {
     pub(crate) async fn prepare(session: Arc<Session>, config: &Config) -> Result<Self> {
         let [cells, index, plain] = ["cells", "index", "plain"].map(|suffix| config.table(suffix));
         let span = "row = ? AND millis >= ? AND millis <= ?";
@@ -89,7 +89,8 @@ impl Table {
     }
 
     pub(crate) async fn read(&self, read: &RowRead) -> Result<Vec<TimedValue>> {
-        let (id, Span { start, mut end }) = (read.row.id(), read.span);
+        let id = read.row.id();
+        let Span { start, mut end } = read.span;
         if !read.values {
             let values = (id, start, end, read.limit as i32);
             return self.select(&self.read_times, values, |(millis,)| TimedValue { millis, bytes: Bytes::new() }).await;
@@ -115,20 +116,21 @@ impl Table {
 
     pub(crate) async fn write(&self, write: &Write, terms: &Terms) -> Result<()> {
         let now = SystemClock.now_millis();
-        let life = |millis| ttl_seconds(Some(terms.retention.expiry(millis)), now);
+        let ttl = |millis| ttl_seconds(Some(terms.retention.expiry(millis)), now);
         match write {
             Write::Put(row, cells) => {
                 let id = row.id();
-                let values = cells.iter().map(|cell| (life(cell.millis), &*cell.bytes, &id, cell.millis));
+                let values = cells.iter().map(|cell| (ttl(cell.millis), &*cell.bytes, &id, cell.millis));
                 self.execute_all(&self.put, values.collect()).await
             }
             Write::Delete(row, span) => self.execute(&self.delete, (row.id(), span.start, span.end)).await.map(drop),
             Write::Renew(row) => {
                 let id = row.id();
                 let cells = self.select(&self.read_for_renewal, (&id,), |cell: (i64, Bytes, i64)| cell).await?;
-                // Just after the write that it repeats, so that any later write or delete still wins.
+                // Its write time is just after that of the write it repeats, so that any later write or delete still
+                // wins.
                 let renew = |(millis, value, written): &(i64, Bytes, i64)| {
-                    self.execute(&self.renew, (life(*millis), written + 1, value.clone(), &id, *millis))
+                    self.execute(&self.renew, (ttl(*millis), written + 1, value.clone(), &id, *millis))
                 };
                 for cells in cells.chunks(32) {
                     try_join_all(cells.iter().map(renew)).await?;
@@ -137,8 +139,8 @@ impl Table {
             }
             Write::Index(dataset, entries) => {
                 let id = partition(dataset);
-                let life = |entry| ttl_seconds(terms.index_expiry(entry), now);
-                let values = entries.iter().map(|e| (life(e), e.stamp * 1000, e.stamp, &id, &*e.name));
+                let ttl = |entry| ttl_seconds(terms.index_expiry(entry), now);
+                let values = entries.iter().map(|e| (ttl(e), e.stamp * 1000, e.stamp, &id, &*e.name));
                 self.execute_all(&self.index, values.collect()).await
             }
             Write::Unindex(dataset, entry) => {
@@ -153,7 +155,8 @@ impl Table {
     }
 
     pub(crate) async fn swap(&self, swap: &Swap) -> Result<bool> {
-        let (id, expected) = (swap.row.id(), swap.expected.as_deref());
+        let id = swap.row.id();
+        let expected = swap.expected.as_deref();
         let result = match swap.new.as_ref().map(|new| (&*new.version, new.value.millis, &*new.value.bytes)) {
             Some((version, millis, value)) if expected.is_none() => {
                 self.execute(&self.create_plain, (version, millis, value, id)).await?
@@ -194,7 +197,8 @@ impl Table {
         values: impl SerializeRow,
         convert: impl Fn(R) -> T,
     ) -> Result<Vec<T>> {
-        let (mut found, mut state) = (Vec::new(), PagingState::start());
+        let mut found = Vec::new();
+        let mut state = PagingState::start();
         loop {
             let (page, next) = self.session.execute_single_page(statement, &values, state).await.map_err(translate)?;
             let page = page.into_rows_result().map_err(Error::corrupt)?;

@@ -1,37 +1,23 @@
-use std::fmt;
+//! TLS to nodes that the driver knows only by their addresses.
+
 use std::sync::Arc;
 
+use kvstore_api::Result;
 use kvstore_api::backend::TlsFiles;
-use kvstore_api::{Error, Result};
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 
 /// A node's certificate must name its address or one of `hosts`.
 pub(crate) fn client<'a>(files: TlsFiles, hosts: impl Iterator<Item = &'a str>) -> Result<Arc<ClientConfig>> {
-    let bad = |error: &dyn fmt::Display| Error::invalid(format!("bad TLS certificate or key: {error}"));
-    let chain = |pem: &[u8]| CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().map_err(|e| bad(&e));
-    let mut roots = RootCertStore::empty();
-    let trusted =
-        files.authority.map_or_else(|| Ok(rustls_native_certs::load_native_certs().certs), |pem| chain(&pem))?;
-    if roots.add_parsable_certificates(trusted).0 == 0 {
-        return Err(bad(&"no certificate authority was found; set ca_file to a PEM file"));
-    }
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let standard = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build();
     let names = hosts.filter_map(|host| ServerName::try_from(host.to_owned()).ok());
     let names = names.filter(|name| matches!(name, ServerName::DnsName(_))).collect();
-    let verifier = Arc::new(ByNameOrAddress { standard: standard.map_err(|e| bad(&e))?, names });
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let builder = builder.map_err(|e| bad(&e))?.dangerous().with_custom_certificate_verifier(verifier);
-    let Some((cert, key)) = files.identity else { return Ok(Arc::new(builder.with_no_client_auth())) };
-    let key = PrivateKeyDer::from_pem_slice(&key).map_err(|_| bad(&"key_file holds no PEM private key"))?;
-    builder.with_client_auth_cert(chain(&cert)?, key).map(Arc::new).map_err(|e| bad(&e))
+    let verifier = ByNameOrAddress { standard: files.server_verifier()?, names };
+    files.client_config(Arc::new(verifier)).map(Arc::new)
 }
 
-/// The driver knows nodes only by their addresses, which few certificates list.
+/// Also accepts a certificate for one of the URL's host names, because few certificates list a node's address.
 #[derive(Debug)]
 struct ByNameOrAddress {
     standard: Arc<WebPkiServerVerifier>,
@@ -76,16 +62,20 @@ impl ServerCertVerifier for ByNameOrAddress {
 
 #[cfg(test)]
 mod tests {
+    use rustls::pki_types::PrivateKeyDer;
+    use rustls::pki_types::pem::PemObject;
     use rustls::server::WebPkiClientVerifier;
-    use rustls::{ClientConnection, Connection, ServerConfig, ServerConnection};
+    use rustls::{ClientConnection, Connection, RootCertStore, ServerConfig, ServerConnection};
 
     use super::*;
 
     /// Connects by address, as the driver does, to a node that demands a client certificate and has one for `name`.
     fn shake_hands(name: &str, host: &str, has_identity: bool) -> Result<(), rustls::Error> {
         let made = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
-        let (cert, key) = (made.cert.pem().into_bytes(), made.signing_key.serialize_pem().into_bytes());
-        let (provider, mut roots) = (Arc::new(rustls::crypto::aws_lc_rs::default_provider()), RootCertStore::empty());
+        let cert = made.cert.pem().into_bytes();
+        let key = made.signing_key.serialize_pem().into_bytes();
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let mut roots = RootCertStore::empty();
         roots.add(made.cert.der().clone())?;
         let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap();
         let node = (ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?)

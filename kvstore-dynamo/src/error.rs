@@ -1,3 +1,5 @@
+//! The driver's errors as the store's, which tell whether trying again may work.
+
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use kvstore_api::{Error, ErrorKind, Result};
 

@@ -1,3 +1,5 @@
+//! Reading cells, plain values and index entries.
+
 use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
 use aws_sdk_dynamodb::types::AttributeValue;
 use kvstore_api::backend::{IndexEntry, IndexScan, Plain, Row, RowRead, Span};
@@ -9,7 +11,8 @@ use crate::item::{self, EXPIRES, Item, MILLIS, PARTITION, SORT, TIMES_INDEX, bin
 
 impl DynamoBackend {
     pub(crate) async fn read_cells(&self, read: &RowRead) -> Result<Vec<TimedValue>> {
-        let (partition, ends) = (item::cells_partition(&read.row), [read.span.start, read.span.end]);
+        let partition = item::cells_partition(&read.row);
+        let ends = [read.span.start, read.span.end];
         let query = || match read.values {
             true => self.between(partition.clone(), SORT, ends.map(sortable)),
             false => self.between(partition.clone(), MILLIS, ends.map(number)).index_name(TIMES_INDEX),
@@ -26,7 +29,8 @@ impl DynamoBackend {
         };
         let mut timestamps = Vec::new();
         for mut found in all_pages(query, i32::MAX as usize).await? {
-            let (expires, millis) = (found.remove(EXPIRES), item::to_cell(found, false)?.millis);
+            let expires = found.remove(EXPIRES);
+            let millis = item::to_cell(found, false)?.millis;
             timestamps.extend((expires != Some(item::expiry(retention.expiry(millis)))).then_some(millis));
         }
         Ok(timestamps)
@@ -54,7 +58,8 @@ impl DynamoBackend {
 
 /// A page ends at 1 MB and may even be empty; only the lack of a last key ends the query.
 async fn all_pages(query: impl Fn() -> QueryFluentBuilder, limit: usize) -> Result<Vec<Item>> {
-    let (mut items, mut last_key) = (Vec::new(), None);
+    let mut items = Vec::new();
+    let mut last_key = None;
     loop {
         let page = query().limit((limit - items.len()) as i32).set_exclusive_start_key(last_key).send().await;
         let page = page.map_err(translate)?;

@@ -1,3 +1,5 @@
+//! Creating the table, with its index of timestamps and its TTL.
+
 use aws_sdk_dynamodb::error::{BuildError, ProvideErrorMetadata};
 use aws_sdk_dynamodb::operation::create_table::builders::CreateTableFluentBuilder;
 use aws_sdk_dynamodb::types::{

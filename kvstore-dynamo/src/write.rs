@@ -1,3 +1,5 @@
+//! Writing, deleting and renewing items.
+
 use std::time::Duration;
 
 use aws_sdk_dynamodb::types::{DeleteRequest, PutRequest, WriteRequest};
@@ -6,11 +8,12 @@ use futures::future::{BoxFuture, try_join_all};
 use kvstore_api::backend::{IndexEntry, Row, RowRead, Span, Swap, Terms, Write};
 use kvstore_api::{Error, Result};
 
+use crate::backend::{BATCH_ITEMS, DynamoBackend};
 use crate::error::{condition_held, translate};
 use crate::item::{self, EXPIRES, Item, PARTITION, STAMP, VERSION, binary, number};
-use crate::{BATCH_ITEMS, DynamoBackend};
 
-/// For the calls that wait out throttling themselves, because the store would start them over.
+/// The pauses of calls that wait out throttling themselves. If they left that to the store, it would repeat them from
+/// their start.
 const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(10))
     .with_max_delay(Duration::from_millis(250))
@@ -19,7 +22,8 @@ const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
 
 impl DynamoBackend {
     pub(crate) async fn apply(&self, writes: &[Write], terms: &Terms) -> Result<()> {
-        let (mut puts, mut deletes) = (Vec::new(), Vec::new());
+        let mut puts = Vec::new();
+        let mut deletes = Vec::new();
         for write in writes {
             match write {
                 Write::Put(row, cells) => puts.extend(cells.iter().map(|cell| item::from_cell(row, cell, terms))),
@@ -67,7 +71,7 @@ impl DynamoBackend {
             let pause = pauses.next().ok_or_else(|| Error::unavailable("the table keeps leaving items unprocessed"))?;
             tokio::time::sleep(pause).await;
             match self.send_batch(left.clone()).await {
-                // That is how the service says that it has processed none.
+                // The service reports throttling in place of a batch of which it has processed nothing.
                 Err(error) if error.is_transient() => {}
                 result => left = result?,
             }
@@ -81,7 +85,7 @@ impl DynamoBackend {
         Ok(reply.map_err(translate)?.unprocessed_items.into_iter().flatten().flat_map(|(_, left)| left).collect())
     }
 
-    /// Oldest first.
+    /// Deletes the oldest cells first, so that an interruption never brings cells past the cap back into view.
     async fn delete_cells(&self, row: &Row, span: Span) -> Result<()> {
         let all = RowRead { row: row.clone(), span, limit: i32::MAX as usize, values: false };
         for cells in self.read_cells(&all).await?.rchunks(BATCH_ITEMS) {

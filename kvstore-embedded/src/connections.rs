@@ -12,7 +12,8 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior, ffi};
 /// Enough for the inner pages of a lookup. The operating system caches the rest, and fresh memory costs a page fault.
 const READER_CACHE_KIB: i64 = 512;
 const WRITER_CACHE_KIB: i64 = 8192;
-/// How long an async thread goes on starting lookups. Handing them to another thread costs as much as ten of them.
+/// For how long lookups are done on the async thread itself. Handing them to another thread costs as much as ten of
+/// them.
 const BRIEF: Duration = Duration::from_micros(250);
 
 #[derive(Debug)]
@@ -25,9 +26,9 @@ pub(crate) struct Connections {
 type LookUp<I, T> = fn(&Connection, &I) -> rusqlite::Result<T>;
 
 /// Work on a connection.
-pub(crate) trait Job<T>: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static {}
+pub(crate) trait SqlWork<T>: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static {}
 
-impl<T, F: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static> Job<T> for F {}
+impl<T, F: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static> SqlWork<T> for F {}
 
 impl Connections {
     pub(crate) fn new(file: PathBuf) -> Self {
@@ -35,8 +36,9 @@ impl Connections {
     }
 
     /// Runs `job` on a reading connection.
-    pub(crate) async fn read<T: Send + 'static>(&self, job: impl Job<T>) -> Result<T> {
-        let (idle, file) = (self.idle_readers.lock().pop(), self.file.clone());
+    pub(crate) async fn read<T: Send + 'static>(&self, job: impl SqlWork<T>) -> Result<T> {
+        let idle = self.idle_readers.lock().pop();
+        let file = self.file.clone();
         let (db, value) = blocking(move || {
             let mut db = idle.map_or_else(|| open(&file, READER_CACHE_KIB), Ok)?;
             let value = job(&*db.transaction()?)?;
@@ -64,7 +66,8 @@ impl Connections {
 
     /// A reader that is already open waits for no lock in WAL mode.
     fn read_briefly<I, T>(&self, items: &[I], look_up: LookUp<I, T>) -> rusqlite::Result<Vec<Result<T>>> {
-        let (mut found, started) = (Vec::with_capacity(items.len()), Instant::now());
+        let mut found = Vec::with_capacity(items.len());
+        let started = Instant::now();
         let Some(mut db) = self.idle_readers.lock().pop() else { return Ok(found) };
         if let [only] = items {
             found.push(Ok(look_up(&db, only)?));
@@ -79,7 +82,7 @@ impl Connections {
     }
 
     /// Runs `job` in a transaction, and commits it.
-    pub(crate) async fn write<T: Send + 'static>(&self, job: impl Job<T>) -> Result<T> {
+    pub(crate) async fn write<T: Send + 'static>(&self, job: impl SqlWork<T>) -> Result<T> {
         self.exclusive(|db| {
             let transaction = rusqlite::Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
             let value = job(&transaction)?;
@@ -88,10 +91,11 @@ impl Connections {
         .await
     }
 
-    /// Runs `job` on the writing connection. The lock travels with it, so a job whose caller has given up still
-    /// finishes before any later one starts.
-    pub(crate) async fn exclusive<T: Send + 'static>(&self, job: impl Job<T>) -> Result<T> {
-        let (mut writer, file) = (self.writer.clone().lock_owned().await, self.file.clone());
+    /// Runs `job` on the writing connection. The job holds the lock itself, so it finishes before any later one starts,
+    /// even if its caller has given up.
+    pub(crate) async fn exclusive<T: Send + 'static>(&self, job: impl SqlWork<T>) -> Result<T> {
+        let mut writer = self.writer.clone().lock_owned().await;
+        let file = self.file.clone();
         blocking(move || {
             let db = writer.take().map_or_else(|| open(&file, WRITER_CACHE_KIB), Ok)?;
             job(writer.insert(db))

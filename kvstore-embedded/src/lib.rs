@@ -57,7 +57,8 @@ impl Backend for EmbeddedBackend {
     }
 
     async fn write(&self, writes: &[Write], terms: &Terms) -> Batch<()> {
-        let (writes, terms) = (writes.to_vec(), *terms);
+        let writes = writes.to_vec();
+        let terms = *terms;
         self.connections
             .write(move |db| {
                 sql::reclaim(db, terms.now)?;

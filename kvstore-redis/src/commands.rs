@@ -88,7 +88,8 @@ impl Commands {
         ["names", "stamps", "lasting"].map(|kind| self.key(kind, &row))
     }
 
-    /// The keys of one row share a cluster slot. A `}` in the row only ends the tag early, and never at its start.
+    /// The row's id stands in braces, so that all its keys share a cluster slot. A `}` within the id only shortens that
+    /// tag. It cannot make it empty, because an id starts with a digit.
     fn key(&self, kind: &str, row: &Row) -> Vec<u8> {
         let mut key = Vec::with_capacity(self.prefix.len() + kind.len() + row.dataset.len() + row.key.len() + 8);
         [&self.prefix, kind, ":{"].into_iter().for_each(|part| key.extend_from_slice(part.as_bytes()));
@@ -111,8 +112,9 @@ fn entry_arguments(entry: &IndexEntry) -> (&[u8], i64, u32) {
 
 /// The timestamp in front of the value keeps equal values distinct within a sorted set.
 fn write_timed(command: &mut Cmd, head: &[u8], value: &TimedValue) {
-    use redis::RedisWrite;
     use std::io::Write;
+
+    use redis::RedisWrite;
     let mut argument = command.writer_for_next_arg();
     for part in [head, &value.millis.to_be_bytes(), &value.bytes] {
         // It writes into a vector, which cannot fail.

@@ -1,13 +1,15 @@
+//! The settings of a `redis://` URL.
+
 use std::{env, fmt};
 
-use kvstore_api::backend::{StoreUrl, TlsFiles};
+use kvstore_api::backend::StoreUrl;
 use kvstore_api::{Error, Result};
-use redis::{
-    ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo, RedisResult,
-    TlsCertificates,
-};
+use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo, RedisResult};
 
-use crate::connection::Address;
+use crate::tls::TlsRegistration;
+
+/// A node's host and port.
+pub(crate) type Address = (String, u16);
 
 const OPTIONS: [&str; 6] = ["nodes", "replicas", "allow_eviction", "ca_file", "cert_file", "key_file"];
 
@@ -15,11 +17,11 @@ pub(crate) struct Config {
     /// The server, or the seeds of a cluster; never empty.
     pub(crate) seeds: Vec<Address>,
     pub(crate) is_cluster: bool,
-    pub(crate) tls: Option<TlsCertificates>,
     pub(crate) allow_eviction: bool,
-    /// How many replicas must have a write; `None` for one wherever there is one.
+    /// How many replicas must have a write. `None` means one, on each primary that has any.
     pub(crate) replicas: Option<usize>,
     login: RedisConnectionInfo,
+    tls: Option<TlsRegistration>,
 }
 
 impl Config {
@@ -32,8 +34,7 @@ impl Config {
         if !uses_tls && files.is_some() {
             return Err(Error::invalid("certificates need the scheme rediss://"));
         }
-        let TlsFiles { authority: root_cert, identity } = files.unwrap_or_default();
-        let client_tls = identity.map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
+        let tls = uses_tls.then(|| TlsRegistration::new(&files.unwrap_or_default())).transpose()?;
 
         let database = Some(url.path()).filter(|path| !path.is_empty()).map_or(Ok(0), |path| path.parse());
         let database = database.map_err(|_| Error::invalid("the path of a Redis URL is a database number"))?;
@@ -53,7 +54,7 @@ impl Config {
         Ok(Self {
             seeds,
             is_cluster,
-            tls: uses_tls.then_some(TlsCertificates { client_tls, root_cert }),
+            tls,
             allow_eviction: options.parse("allow_eviction")?.unwrap_or(false),
             replicas: options.parse("replicas")?,
             login,
@@ -62,11 +63,11 @@ impl Config {
 
     pub(crate) fn node(&self, address: &Address) -> RedisResult<ConnectionInfo> {
         let (host, port) = address.clone();
-        let address = match self.tls {
-            Some(_) => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
-            None => ConnectionAddr::Tcp(host, port),
+        let login = match &self.tls {
+            Some(tls) => tls.mark(self.login.clone()),
+            None => self.login.clone(),
         };
-        Ok(address.into_connection_info()?.set_redis_settings(self.login.clone()))
+        Ok(ConnectionAddr::Tcp(host, port).into_connection_info()?.set_redis_settings(login))
     }
 }
 

@@ -1,32 +1,28 @@
 //! A connection to a server or to a cluster, behind one set of calls.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use futures::future::join_all;
 use kvstore_api::backend::Batch;
 use kvstore_api::{Error, Result};
-use redis::aio::{ConnectionLike, MultiplexedConnection};
+use redis::aio::ConnectionLike;
 use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::cluster_routing::{MultipleNodeRoutingInfo, RoutingInfo, SingleNodeRoutingInfo};
 use redis::io::tcp::TcpSettings;
-use redis::{AsyncConnectionConfig, Client, Cmd, FromRedisValue, Pipeline, RedisResult, Value};
+use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, Pipeline, RedisResult, Value};
 
-use crate::config::Config;
+use crate::config::{Address, Config};
 use crate::error::{parse, translate};
+use crate::node::{NODE_CONNECT_TIMEOUT, NodeConnection};
 
 /// The cluster client needs these to follow a slot that moves. The store repeats whatever is left.
 const REDIRECTS: u32 = 4;
-const NODE_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// A node's host and port.
-pub(crate) type Address = (String, u16);
 
 #[derive(Clone)]
 pub(crate) enum Connection {
-    Single(MultiplexedConnection, Address),
-    Cluster(ClusterConnection),
+    Single(NodeConnection, Address),
+    Cluster(ClusterConnection<NodeConnection>),
 }
 
 impl Connection {
@@ -36,24 +32,17 @@ impl Connection {
         if config.is_cluster {
             let seeds = config.seeds.iter().chain(known.iter().filter(|node| !config.seeds.contains(node)));
             let seeds = seeds.map(|address| config.node(address)).collect::<RedisResult<Vec<_>>>()?;
-            let mut builder = ClusterClient::builder(seeds)
+            let builder = ClusterClient::builder(seeds)
                 .tcp_settings(tcp)
                 .connection_timeout(NODE_CONNECT_TIMEOUT)
                 .retries(REDIRECTS)
                 .min_retry_wait(10)
                 .max_retry_wait(100);
-            if let Some(certificates) = &config.tls {
-                builder = builder.certs(certificates.clone());
-            }
-            return builder.build()?.get_async_connection().await.map(Self::Cluster);
+            return builder.build()?.get_async_generic_connection().await.map(Self::Cluster);
         }
         let node = config.node(&config.seeds[0])?.set_tcp_settings(tcp);
-        let client = match &config.tls {
-            Some(certificates) => Client::build_with_tls(node, certificates.clone())?,
-            None => Client::open(node)?,
-        };
         let no_timeouts = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let connection = client.get_multiplexed_async_connection_with_config(&no_timeouts).await?;
+        let connection = NodeConnection::open(node, no_timeouts).await?;
         Ok(Self::Single(connection, config.seeds[0].clone()))
     }
 

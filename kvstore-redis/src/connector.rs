@@ -1,4 +1,7 @@
-//! One shared connection, surveyed every second and replaced whenever it fails or stalls.
+//! One connection that all calls share.
+//!
+//! Every second its servers are asked about their roles, replicas and eviction policy, which is called a survey.
+//! Whenever a call fails or stalls, the connection is replaced.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,36 +13,37 @@ use kvstore_api::{Error, Result};
 use redis::{Cmd, Pipeline, Value};
 use tokio::sync::Mutex;
 
-use crate::config::Config;
-use crate::connection::{Address, Connection};
+use crate::config::{Address, Config};
+use crate::connection::Connection;
 use crate::error::{parse, translate};
 use crate::survey::Survey;
 
 /// How soon a new replica, a demotion or a change of the eviction policy is noticed.
-const SURVEY_LIFE: Duration = Duration::from_secs(1);
+const SURVEY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Connector {
     config: Config,
-    state: Mutex<State>,
+    state: Mutex<ConnectorState>,
 }
 
 #[derive(Default)]
-struct State {
-    link: Option<Arc<Link>>,
+struct ConnectorState {
+    link: Option<Arc<SurveyedConnection>>,
     last_primaries: Vec<Address>,
 }
 
-struct Link {
+struct SurveyedConnection {
     connection: Connection,
     survey: Survey,
     surveyed: Instant,
     is_suspect: AtomicBool,
 }
 
-/// Marks its link as suspect when dropped early, which is how the store's timeout ends a call.
-struct Call<'a>(Option<&'a Link>);
+/// Marks a connection as suspect when it is dropped, unless it was disarmed. That also catches a call that the store's
+/// timeout has cancelled.
+struct FailureGuard<'a>(Option<&'a SurveyedConnection>);
 
-impl Drop for Call<'_> {
+impl Drop for FailureGuard<'_> {
     fn drop(&mut self) {
         if let Some(link) = self.0 {
             link.is_suspect.store(true, Ordering::Relaxed);
@@ -47,9 +51,9 @@ impl Drop for Call<'_> {
     }
 }
 
-impl Link {
+impl SurveyedConnection {
     async fn watch<T>(&self, exchange: impl Future<Output = Batch<T>>) -> Batch<T> {
-        let mut call = Call(Some(self));
+        let mut call = FailureGuard(Some(self));
         let replies = exchange.await?;
         if !replies.iter().any(|reply| reply.as_ref().is_err_and(Error::is_transient)) {
             call.0 = None;
@@ -57,8 +61,8 @@ impl Link {
         Ok(replies)
     }
 
-    /// A failure leaves the connection in place: on a new one, a repeated write that changes nothing would not be
-    /// waited for.
+    /// A failure here does not make the connection suspect. `WAIT` covers only the writes of its own connection, so on
+    /// a new one it would pass at once if the repeated write changed nothing.
     async fn await_replicas(&self) -> Result<()> {
         self.survey.await_replicas(&self.connection).await
     }
@@ -66,8 +70,6 @@ impl Link {
 
 impl Connector {
     pub(crate) fn new(config: Config) -> Self {
-        // The driver panics if a program links two providers and has chosen neither. A choice already made stands.
-        let _ = config.tls.as_ref().map(|_| rustls::crypto::aws_lc_rs::default_provider().install_default());
         Self { config, state: Mutex::default() }
     }
 
@@ -98,23 +100,32 @@ impl Connector {
         Ok(link.survey.describe(&link.connection).await)
     }
 
-    async fn link(&self) -> Result<Arc<Link>> {
+    async fn link(&self) -> Result<Arc<SurveyedConnection>> {
         let mut state = self.state.lock().await;
         let link = match state.link.take().filter(|link| !link.is_suspect.load(Ordering::Relaxed)) {
-            Some(link) if link.surveyed.elapsed() < SURVEY_LIFE => link,
+            Some(link) if link.surveyed.elapsed() < SURVEY_INTERVAL => link,
             stale => Box::pin(self.survey(stale, &mut state.last_primaries)).await?,
         };
         Ok(state.link.insert(link).clone())
     }
 
-    async fn survey(&self, stale: Option<Arc<Link>>, last_primaries: &mut Vec<Address>) -> Result<Arc<Link>> {
+    async fn survey(
+        &self,
+        stale: Option<Arc<SurveyedConnection>>,
+        last_primaries: &mut Vec<Address>,
+    ) -> Result<Arc<SurveyedConnection>> {
         let connection = match stale {
             Some(link) => link.connection.clone(),
             None => Connection::open(&self.config, last_primaries).await.map_err(translate)?,
         };
         let survey = Survey::take(&connection, &self.config).await?;
         *last_primaries = survey.addresses();
-        Ok(Arc::new(Link { connection, survey, surveyed: Instant::now(), is_suspect: AtomicBool::new(false) }))
+        Ok(Arc::new(SurveyedConnection {
+            connection,
+            survey,
+            surveyed: Instant::now(),
+            is_suspect: AtomicBool::new(false),
+        }))
     }
 }
 

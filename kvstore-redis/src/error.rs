@@ -1,3 +1,5 @@
+//! The driver's errors as the store's, which tell whether trying again may work.
+
 use kvstore_api::{Error, ErrorKind, Result};
 use redis::{FromRedisValue, RedisError, Value};
 

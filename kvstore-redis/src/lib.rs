@@ -5,7 +5,9 @@ mod config;
 mod connection;
 mod connector;
 mod error;
+mod node;
 mod survey;
+mod tls;
 
 use async_trait::async_trait;
 use commands::Commands;

@@ -6,17 +6,18 @@ use futures::future::try_join_all;
 use kvstore_api::{Error, Result};
 use redis::{InfoDict, cmd};
 
-use crate::config::Config;
-use crate::connection::{Address, Connection};
+use crate::config::{Address, Config};
+use crate::connection::Connection;
 
 /// `WAIT` holds up the other commands on its connection, so it is kept short. The store tries again.
 const WAIT_MILLIS: u32 = 1000;
 
 pub(crate) struct Survey {
     primaries: BTreeMap<Address, InfoDict>,
-    /// How many replicas must have a write, for each primary where that is any.
+    /// The primaries whose writes wait for replicas, each with the number of those.
     awaited: Vec<(Address, usize)>,
-    /// The cluster client replaces connections without a word, and `WAIT` covers only the writes of its own.
+    /// The ids of the connections at the time of the survey. The cluster client replaces connections silently, and
+    /// `WAIT` covers only the writes that were sent on the same one.
     connection_ids: Option<BTreeMap<Address, i64>>,
 }
 
@@ -84,7 +85,7 @@ async fn connection_ids(connection: &Connection) -> Result<BTreeMap<Address, i64
     connection.ask_primaries(cmd("CLIENT").arg("ID").take()).await
 }
 
-/// One that is still loading its first copy does not count.
+/// Whether the node has a replica that is online. One that is still loading its first copy does not count.
 fn has_replica(node: &InfoDict) -> bool {
     (0..).map_while(|nth| node.get::<String>(&format!("slave{nth}"))).any(|replica| replica.contains("state=online"))
 }

@@ -7,7 +7,8 @@ use crate::harness::{DATASET, Harness, KEY, assert_refused, cell, noise, plain, 
 // Large values are compared with `assert!`, so that a failure does not print them.
 
 pub(crate) async fn values_of_8_mib_work(h: Harness) {
-    let (a, b) = (noise(MAX_VALUE_BYTES, 1), noise(MAX_VALUE_BYTES, 2));
+    let a = noise(MAX_VALUE_BYTES, 1);
+    let b = noise(MAX_VALUE_BYTES, 2);
     h.store_all([cell(KEY, h.now, a.clone()), plain(KEY, b.clone())]).await;
     assert!(h.values(timed(KEY)).await == [a]);
     assert!(h.values(whole(KEY)).await == [b]);
@@ -49,7 +50,8 @@ pub(crate) async fn a_value_that_looks_like_a_pointer_is_just_a_value(h: Harness
 }
 
 pub(crate) async fn large_values_can_be_swapped(h: Harness) {
-    let (a, b) = (noise(600_000, 1), noise(600_000, 2));
+    let a = noise(600_000, 1);
+    let b = noise(600_000, 2);
     let almost = Bytes::from([&a[..a.len() - 1], &[!a[a.len() - 1]]].concat());
     assert!(h.swap(None, Some(a.clone())).await);
     assert!(!h.swap(Some(almost), Some(b.clone())).await);

@@ -59,7 +59,9 @@ impl Model {
     }
 
     fn get(&mut self, get: &GetRequest) -> Vec<TimedValue> {
-        let (key, start, end) = (self.key(&get.dataset, &get.key_bytes), get.start_ts_millis, get.end_ts_millis);
+        let key = self.key(&get.dataset, &get.key_bytes);
+        let start = get.start_ts_millis;
+        let end = get.end_ts_millis;
         if let (Some(plain), None, None) = (&key.plain, start, end) {
             return vec![plain.clone()];
         }
@@ -68,8 +70,9 @@ impl Model {
     }
 
     fn delete(&mut self, delete: &DeleteRequest) {
-        let (key, start, end) =
-            (self.key(&delete.dataset, &delete.key_bytes), delete.start_ts_millis, delete.end_ts_millis);
+        let key = self.key(&delete.dataset, &delete.key_bytes);
+        let start = delete.start_ts_millis;
+        let end = delete.end_ts_millis;
         key.cells.retain(|millis, _| !within(*millis, start, end));
         key.plain.take_if(|_| start.or(end).is_none());
     }
@@ -123,7 +126,8 @@ impl Dice {
 
 pub(crate) async fn random_operations_match_a_model(h: Harness) {
     let seed = std::env::var("FEATWATCH_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let (mut model, mut dice) = (Model::default(), Dice { rng: Rng::with_seed(seed), now: h.now });
+    let mut model = Model::default();
+    let mut dice = Dice { rng: Rng::with_seed(seed), now: h.now };
     for step in 0..400 {
         let at = format!("seed {seed}, step {step}");
         let (dataset, key) = dice.address();
@@ -147,7 +151,8 @@ pub(crate) async fn random_operations_match_a_model(h: Harness) {
                 let plain = &mut model.key(dataset, &key.into()).plain;
                 let current = plain.as_ref().map(|plain| plain.bytes.clone());
                 let expected = if dice.rng.bool() { current.clone() } else { dice.rng.bool().then(|| dice.value()) };
-                let (new, matches) = (dice.rng.bool().then(|| dice.value()), expected == current);
+                let new = dice.rng.bool().then(|| dice.value());
+                let matches = expected == current;
                 if matches {
                     *plain = new.clone().map(|bytes| value(dice.now, bytes));
                 }

@@ -30,7 +30,8 @@ pub(crate) async fn a_range_includes_both_ends(h: Harness) {
 }
 
 pub(crate) async fn either_end_may_be_open(h: Harness) {
-    let (early, late) = (h.now - 80 * DAY_MILLIS, h.now + 30 * DAY_MILLIS);
+    let early = h.now - 80 * DAY_MILLIS;
+    let late = h.now + 30 * DAY_MILLIS;
     h.fill([early, h.now, h.now + 1, late]).await;
     assert_eq!(h.times(None, h.now).await, [early, h.now]);
     assert_eq!(h.times(h.now + 1, None).await, [h.now + 1, late]);

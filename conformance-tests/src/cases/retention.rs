@@ -16,7 +16,8 @@ pub(crate) async fn the_default_is_90_days_and_1000_cells(h: Harness) {
 }
 
 pub(crate) async fn a_cell_expires_by_its_own_timestamp(h: Harness) {
-    let (old, new) = (h.now - DAY_MILLIS, h.now);
+    let old = h.now - DAY_MILLIS;
+    let new = h.now;
     h.fill([new]).await;
     h.fill([old]).await;
     h.clock.advance(TTL - DAY_MILLIS - 1);
@@ -144,7 +145,8 @@ pub(crate) async fn an_interrupted_change_of_retention_resumes(h: Harness) {
     const ROWS: u64 = 450;
     h.store_all((0..ROWS).map(|nth| cell(format!("t{nth}#m"), h.now, "x"))).await;
     let longer = Retention { ttl_millis: 2 * TTL, max_cells: 1000 };
-    let (visited, renewing) = (AtomicU64::new(0), Notify::new());
+    let visited = AtomicU64::new(0);
+    let renewing = Notify::new();
     // The first pass over the rows only purges.
     let count = |rows| _ = (visited.fetch_add(rows, Ordering::SeqCst) >= ROWS).then(|| renewing.notify_one());
     tokio::select! {

@@ -1,6 +1,7 @@
 //! What the service does and its emulator will not, staged by a stub in front of that.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
@@ -44,11 +45,14 @@ impl Stub {
     async fn new(stage_read: StageRead, stage_entry: StageEntry, timeout_seconds: u32) -> Self {
         let emulator = bigtable().unwrap();
         let direct = open(&emulator.url(), "table").await.unwrap();
-        let (client, reads) = (BigtableClient::new(channel(&emulator)), Arc::<Mutex<Vec<_>>>::default());
+        let client = BigtableClient::new(channel(&emulator));
+        let reads = Arc::<Mutex<Vec<_>>>::default();
 
-        let (upstream, asked) = (client.clone(), reads.clone());
+        let upstream = client.clone();
+        let asked = reads.clone();
         let read = service_fn(move |request: tonic::Request<ReadRowsRequest>| {
-            let (mut upstream, asked) = (upstream.clone(), asked.clone());
+            let mut upstream = upstream.clone();
+            let asked = asked.clone();
             async move {
                 assert!(
                     request
@@ -79,7 +83,9 @@ impl Stub {
 
         let seen = Arc::new(AtomicUsize::new(0));
         let mutate = service_fn(move |request: tonic::Request<MutateRowsRequest>| {
-            let (mut upstream, seen, request) = (client.clone(), seen.clone(), request.into_inner());
+            let mut upstream = client.clone();
+            let seen = seen.clone();
+            let request = request.into_inner();
             async move {
                 let mut reports = Vec::new();
                 for (index, entry) in request.entries.iter().enumerate().rev() {

@@ -10,13 +10,15 @@ use crate::scenes::{Certificate, DATASET, Expiries, assert_readable, check_nativ
 
 async fn expiries(session: &Session, column: &str, table: &str) -> Vec<Option<i64>> {
     let result = session.query_unpaged(format!("SELECT ttl({column}) FROM {table}"), ()).await.unwrap();
-    let (rows, now) = (result.into_rows_result().unwrap(), SystemClock.now_millis());
+    let rows = result.into_rows_result().unwrap();
+    let now = SystemClock.now_millis();
     rows.rows::<(Option<i32>,)>().unwrap().map(|row| row.unwrap().0.map(|ttl| now + i64::from(ttl) * 1000)).collect()
 }
 
 /// A store in the shared server, a session of the driver's own, and the stem of its tables' names.
 async fn store_and_session() -> (Store, Session, String) {
-    let (url, table) = (shared_url("cassandra").unwrap(), fresh_table());
+    let url = shared_url("cassandra").unwrap();
+    let table = fresh_table();
     let store = open(url, &table).await.unwrap();
     let url = StoreUrl::parse(url).unwrap();
     let (host, port) = url.addresses(None, 9042).unwrap().remove(0);
@@ -63,10 +65,12 @@ async fn native_expiry_follows_the_retention() {
 #[tokio::test]
 #[ignore = "needs a server: cargo xtask test"]
 async fn a_login_and_tls_are_used_and_checked_and_a_user_needs_no_admin_rights() {
-    let (ours, stranger) = (Certificate::new(), Certificate::new());
+    let ours = Certificate::new();
+    let stranger = Certificate::new();
     let server = cassandra(&CassandraOptions { durable: false, secure: Some(ours.key_and_cert.clone()) }).unwrap();
     let url = |login: &str, authority: &Certificate, timeout: u32| {
-        let (port, authority) = (server.ports[0], authority.cert.display());
+        let port = server.ports[0];
+        let authority = authority.cert.display();
         format!("cassandra://{login}@127.0.0.1:{port}/featwatch?ca_file={authority}&timeout={timeout}")
     };
     open(&url("cassandra:cassandra", &ours, 60), "table").await.unwrap();

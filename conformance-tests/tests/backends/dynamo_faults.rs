@@ -1,6 +1,7 @@
 //! What the service does and no emulator will, staged by a stub in front of one.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
 use axum::Router;
@@ -31,8 +32,11 @@ struct Stub {
 
 impl Stub {
     async fn new(stage: impl Fn(&str) -> Staged + Send + Sync + 'static) -> Self {
-        let (server, operations, stage) = (dynamo(&[]).unwrap(), Arc::<Mutex<Vec<_>>>::default(), Arc::new(stage));
-        let (target, seen) = (format!("http://127.0.0.1:{}", server.ports[0]), operations.clone());
+        let server = dynamo(&[]).unwrap();
+        let operations = Arc::<Mutex<Vec<_>>>::default();
+        let stage = Arc::new(stage);
+        let target = format!("http://127.0.0.1:{}", server.ports[0]);
+        let seen = operations.clone();
         let client = reqwest::Client::builder().no_proxy().build().unwrap();
         let handle = async move |mut headers: HeaderMap, body: Bytes| {
             let operation = headers["x-amz-target"].to_str().unwrap().rsplit('.').next().unwrap().to_owned();

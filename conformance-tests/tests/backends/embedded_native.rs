@@ -29,12 +29,14 @@ async fn native_expiry_follows_the_retention() {
 
 #[tokio::test]
 async fn the_file_stays_flat_as_cells_expire_and_shrinks_when_they_stop_coming() {
-    let (dir, clock) = (TempDir::new().unwrap(), Arc::new(ManualClock::at(20_000 * DAY_MILLIS)));
+    let dir = TempDir::new().unwrap();
+    let clock = Arc::new(ManualClock::at(20_000 * DAY_MILLIS));
     let options = StoreOptions { clock: clock.clone(), ..StoreOptions::default() };
     let mut sizes = Vec::new();
     for (round, keys) in [50, 50, 50, 1].into_iter().enumerate() {
         let store = Store::open(at(folder(&dir), "table").await, options.clone()).await.unwrap();
-        let (now, first) = (store.now_millis(), round * 100);
+        let now = store.now_millis();
+        let first = round * 100;
         store_all(
             &store,
             &[series(now, first..first + keys, 10, 4000), series(now, 0..keys / 10, 1, 200_000)].concat(),
@@ -49,7 +51,8 @@ async fn the_file_stays_flat_as_cells_expire_and_shrinks_when_they_stop_coming()
 
 #[tokio::test]
 async fn a_file_that_is_no_database_is_an_error_and_stays_as_it_was() {
-    let (dir, text) = (TempDir::new().unwrap(), "not a database, but somebody's notes");
+    let dir = TempDir::new().unwrap();
+    let text = "not a database, but somebody's notes";
     fs::write(dir.path().join("table.sqlite"), text).unwrap();
     assert_eq!(open(folder(&dir), "table").await.unwrap_err().kind(), ErrorKind::Corrupt);
     assert_eq!(fs::read_to_string(dir.path().join("table.sqlite")).unwrap(), text);
@@ -68,7 +71,8 @@ async fn writes_acknowledged_to_other_processes_survive_kill_9() {
             eprintln!("{key}");
         }
     }
-    let (dir, now) = (TempDir::new().unwrap(), chrono::Utc::now().timestamp_millis());
+    let dir = TempDir::new().unwrap();
+    let now = chrono::Utc::now().timestamp_millis();
     for round in 0..4 {
         let writers = [0, 1].map(|nth| {
             let orders = format!("{} {now} {}", (2 * round + nth) * 1_000_000, folder(&dir));

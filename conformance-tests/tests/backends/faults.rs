@@ -25,7 +25,8 @@ struct Scene {
 
 impl Scene {
     async fn new(database: &Database, timeout_seconds: u32) -> Self {
-        let (table, proxy) = (fresh_table(), Proxy::to(database.ports[0]).unwrap());
+        let table = fresh_table();
+        let proxy = Proxy::to(database.ports[0]).unwrap();
         let direct = open(&database.url(), &table).await.unwrap();
         let url = format!("{}&timeout={timeout_seconds}", database.url_through(proxy.port()));
         Self { store: open(&url, &table).await.unwrap(), now: direct.now_millis(), direct, proxy }
@@ -33,7 +34,8 @@ impl Scene {
 
     /// Runs `work` while connections are cut after random amounts of replies.
     async fn with_cuts(&self, within_bytes: u64, work: impl AsyncFn(usize)) {
-        let (mut rng, before) = (fastrand::Rng::with_seed(1), self.proxy.cuts());
+        let mut rng = fastrand::Rng::with_seed(1);
+        let before = self.proxy.cuts();
         for round in 0..12 {
             self.proxy.cut_after(rng.u64(..within_bytes));
             work(round).await;
@@ -85,7 +87,8 @@ async fn a_swap_whose_reply_is_lost_is_applied_once_and_says_so(database: &mut D
 
 async fn a_stalled_server_fails_every_request_in_time_and_then_heals(database: &mut Database) {
     let scene = Scene::new(database, 2).await;
-    let (stored, many) = (series(scene.now, 0..5, 2, 9), series(scene.now, 5..5000, 1, 9));
+    let stored = series(scene.now, 0..5, 2, 9);
+    let many = series(scene.now, 5..5000, 1, 9);
     store_all(&scene.store, &stored).await;
     scene.proxy.stall(true);
     let started = Instant::now();

@@ -16,7 +16,10 @@ const PAUSE: Duration = Duration::from_millis(10);
 /// Writes through `store` before, during and after `outage`, and checks through `witness` that all that was
 /// acknowledged is there. Gives the number of writes that failed.
 pub(crate) async fn check_nothing_is_lost(store: &Store, witness: &Store, outage: impl Future<Output = ()>) -> usize {
-    let (now, is_over, failures, counted) = (store.now_millis(), Cell::new(false), Cell::new(0), Cell::new(0));
+    let now = store.now_millis();
+    let is_over = Cell::new(false);
+    let failures = Cell::new(0);
+    let counted = Cell::new(0);
     let fail = |error: Error| {
         assert!(error.is_transient(), "{error:?}");
         failures.set(failures.get() + 1);
@@ -39,7 +42,8 @@ pub(crate) async fn check_nothing_is_lost(store: &Store, witness: &Store, outage
         }
     };
     let counts_on = async || {
-        let (before, started) = (counted.get(), Instant::now());
+        let before = counted.get();
+        let started = Instant::now();
         while counted.get() < before + 3 {
             assert!(started.elapsed() < Duration::from_secs(240), "the writers make no progress");
             sleep(PAUSE).await;

@@ -23,9 +23,11 @@ fn wait_until_it_says(node: &mut Database, command: [&str; 2], text: &str) {
 #[ignore = "needs a server: cargo xtask test"]
 async fn a_write_is_acknowledged_once_a_replica_has_it() {
     let mut primary = redis(&SYNC_AT_ONCE).unwrap();
-    let (url, replication) = (primary.url(), Proxy::to(primary.ports[0]).unwrap());
+    let url = primary.url();
+    let replication = Proxy::to(primary.ports[0]).unwrap();
     let with = async |options: &str| open(&format!("{url}timeout=3{options}"), "table").await.unwrap();
-    let (store, hasty) = (with("").await, with("&replicas=0").await);
+    let store = with("").await;
+    let hasty = with("&replicas=0").await;
     let cell = PutRequest::new(DATASET, "t#m", "v").at(store.now_millis());
     let swap = |key| SwapRequest::new(DATASET, key, None, Some("v".into()));
     store.put(cell.clone()).await.unwrap();
@@ -87,7 +89,8 @@ fn replicated_cluster() -> Vec<Database> {
 #[ignore = "needs a server: cargo xtask test"]
 async fn a_failover_of_the_only_node_in_the_url_loses_no_acknowledged_write() {
     let mut nodes = replicated_cluster();
-    let (seed, heir) = (nodes[0].ports[0], nodes[3].ports[0]);
+    let seed = nodes[0].ports[0];
+    let heir = nodes[3].ports[0];
     let url = |password, port| format!("redis+cluster://job:{password}@127.0.0.1:{port}?timeout=5s");
     assert_eq!(open(&url("wrong", seed), "table").await.unwrap_err().kind(), ErrorKind::PermissionDenied);
     let store = open(&url("secret", seed), "table").await.unwrap();

@@ -1,4 +1,5 @@
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use futures::future::join;
 use kvstore_api::{ErrorKind, KVStore, KVStoreExt, ListRequest, PutRequest};
@@ -78,7 +79,8 @@ async fn a_full_server_refuses_writes_and_keeps_what_it_has() {
 #[tokio::test]
 #[ignore = "needs a server: cargo xtask test"]
 async fn a_password_and_mutual_tls_are_used_and_checked() {
-    let (ours, stranger) = (Certificate::new(), Certificate::new());
+    let ours = Certificate::new();
+    let stranger = Certificate::new();
     let [cert, key, other] = [&ours.cert, &ours.key, &stranger.cert].map(|path| path.to_str().unwrap());
     let tls = [
         "--port",
@@ -111,6 +113,42 @@ async fn a_password_and_mutual_tls_are_used_and_checked() {
 
 #[tokio::test]
 #[ignore = "needs a server: cargo xtask test"]
+async fn a_cluster_is_reached_over_tls_without_installing_a_crypto_provider() {
+    // The provider belongs to the whole process, so this runs in one that no other test shares.
+    const ALONE: &str = "FEATWATCH_TEST_RUNS_ALONE";
+    if std::env::var_os(ALONE).is_none() {
+        let mut alone = std::process::Command::new(std::env::current_exe().unwrap());
+        let output =
+            alone.args(["--ignored", "without_installing_a_crypto_provider"]).env(ALONE, "1").output().unwrap();
+        let report = String::from_utf8_lossy(&output.stdout);
+        return assert!(report.contains("1 passed"), "{report}");
+    }
+    let certificate = Certificate::new();
+    let stranger = Certificate::new();
+    let [cert, key, other] = [&certificate.cert, &certificate.key, &stranger.cert].map(|path| path.to_str().unwrap());
+    let [tls_port, bus_port] = [(); 2].map(|()| test_servers::free_port().unwrap().to_string());
+    let tls = ["--tls-port", &tls_port, "--tls-cert-file", cert, "--tls-key-file", key, "--tls-ca-cert-file", cert];
+    let cluster = ["--cluster-enabled", "yes", "--cluster-port", &bus_port, "--cluster-announce-ip", "127.0.0.1"];
+    let server = redis(&[&tls[..], &cluster].concat()).unwrap();
+    call::<()>(server.ports[0], "CLUSTER", ("ADDSLOTSRANGE", 0, 16_383));
+    let url = |scheme, authority, timeout| {
+        format!("{scheme}://127.0.0.1:{tls_port}?ca_file={authority}&cert_file={cert}&key_file={key}&timeout={timeout}")
+    };
+
+    let store = open(&url("rediss+cluster", cert, 30), "table").await.unwrap();
+    let puts = series(store.now_millis(), 0..3, 3, 100_000);
+    store_all(&store, &puts).await;
+    assert_readable(&store, &puts).await;
+    let untrusted = open(&url("rediss+cluster", other, 2), "table").await.unwrap_err();
+    assert!(untrusted.to_string().contains("certificate"), "{untrusted}");
+    // Only a client that got through the handshake can learn this.
+    let single = open(&url("rediss", cert, 30), "table").await.unwrap_err();
+    assert!(single.to_string().contains("part of a cluster"), "{single}");
+    assert!(rustls::crypto::CryptoProvider::get_default().is_none());
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
 async fn the_documented_permissions_are_enough() {
     let server = redis(&[]).unwrap();
     let rules = "SETUSER job on >secret ~table:* +@read +@write +@transaction +@scripting +@connection +info";
@@ -132,7 +170,9 @@ async fn slots_moving_under_load_lose_and_hide_nothing() {
     let lone = open(&format!("redis://127.0.0.1:{}", cluster.ports[0]), "table").await.unwrap_err();
     assert!(lone.to_string().contains("redis+cluster://"), "{lone}");
     let store = open(&cluster.url(), "table").await.unwrap();
-    let (now, done, ports) = (store.now_millis(), AtomicBool::new(false), cluster.ports.clone());
+    let now = store.now_millis();
+    let done = AtomicBool::new(false);
+    let ports = cluster.ports.clone();
     store_all(&store, &series(now, 0..30, 1, 9)).await;
 
     let mover = async {
@@ -162,7 +202,8 @@ fn move_every_slot_on(ports: &[u16]) -> usize {
     };
     let slots: Vec<_> = ports.iter().map(|port| slots_of(*port)).collect();
     for (nth, slots) in slots.iter().enumerate() {
-        let (from, to) = (ports[nth], ports[(nth + 1) % ports.len()]);
+        let from = ports[nth];
+        let to = ports[(nth + 1) % ports.len()];
         let [from_id, to_id]: [String; 2] = [from, to].map(|port| call(port, "CLUSTER", "MYID"));
         for slot in slots {
             call::<()>(to, "CLUSTER", ("SETSLOT", slot, "IMPORTING", &from_id));

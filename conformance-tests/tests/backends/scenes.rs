@@ -98,11 +98,12 @@ pub(crate) struct Certificate {
 
 impl Certificate {
     pub(crate) fn new() -> Self {
-        let (dir, made) =
-            (TempDir::new().unwrap(), rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap());
+        let dir = TempDir::new().unwrap();
+        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let write =
             |name: &str, text: &str| fs::write(dir.path().join(name), text).map(|()| dir.path().join(name)).unwrap();
-        let (cert, key) = (made.cert.pem(), made.signing_key.serialize_pem());
+        let cert = made.cert.pem();
+        let key = made.signing_key.serialize_pem();
         Self {
             cert: write("cert", &cert),
             key: write("key", &key),

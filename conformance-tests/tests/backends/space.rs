@@ -49,7 +49,8 @@ struct Scene {
 
 impl Scene {
     async fn new() -> Self {
-        let (folder, clock) = (tempfile::tempdir().unwrap(), Arc::new(ManualClock::at(20_000 * DAY_MILLIS)));
+        let folder = tempfile::tempdir().unwrap();
+        let clock = Arc::new(ManualClock::at(20_000 * DAY_MILLIS));
         let options = StoreOptions { clock: clock.clone(), ..StoreOptions::default() };
         let store = Store::open(at(folder.path().to_str().unwrap(), "table").await, options).await.unwrap();
         Self { store, clock, folder }
@@ -78,9 +79,11 @@ impl Scene {
 
 #[tokio::test]
 async fn chunks_left_by_a_writer_that_died_at_any_step_are_reclaimed_a_day_later() {
-    let (scene, mut keys) = (Scene::new().await, Vec::new());
+    let scene = Scene::new().await;
+    let mut keys = Vec::new();
     for calls in 1.. {
-        let (replaced, deleted) = (format!("replaced{calls}"), format!("deleted{calls}"));
+        let replaced = format!("replaced{calls}");
+        let deleted = format!("deleted{calls}");
         store_all(&scene.store, &[Scene::large(&replaced, 1), Scene::large(&deleted, 1)]).await;
         scene.advance(&mut scene.store.delete(DeleteRequest::new(DATASET, deleted.clone())), calls).await;
         keys.extend([replaced.clone(), deleted]);
@@ -90,7 +93,8 @@ async fn chunks_left_by_a_writer_that_died_at_any_step_are_reclaimed_a_day_later
     }
     let read = async || scene.store.multi_get(keys.iter().map(|k| GetRequest::new(DATASET, k.clone())).collect()).await;
     store_all(&scene.store, &[Scene::large("other", 1)]).await;
-    let (before, held) = (read().await, scene.chunks_held());
+    let before = read().await;
+    let held = scene.chunks_held();
     let live = 1 + before.iter().map(|response| response.values.as_ref().unwrap().len() as i64).sum::<i64>();
     assert!(held >= live + 3, "{held} chunks for {live} values");
 

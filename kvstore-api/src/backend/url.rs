@@ -1,3 +1,5 @@
+//! The URL that names a store, and its options.
+
 use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;

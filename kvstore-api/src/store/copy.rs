@@ -1,9 +1,12 @@
+//! Copying a whole store to another.
+
 use std::mem::take;
 
-use super::layout::Place;
-use super::settings::Cursor;
-use super::walk::Walk;
-use super::{Progress, Store, spill};
+use super::client::{Progress, Store};
+use super::large_values;
+use super::layout::Address;
+use super::settings::WalkPosition;
+use super::walk::StoreWalk;
 use crate::{Error, KVStore, PutOutcome, PutRequest, Result, TimedValue};
 
 /// The most bytes of large values held at once.
@@ -25,7 +28,8 @@ impl Store {
     ///
     /// It can be run again after a failure. Writes made while it runs may be missed, so stop the writers first.
     pub async fn copy_to(&self, target: &Self, progress: Progress<'_>) -> Result<CopySummary> {
-        let (source, destination) = (self.begin().await?, target.begin().await?);
+        let source = self.begin().await?;
+        let destination = target.begin().await?;
         if source.session.id == destination.session.id {
             return Err(Error::invalid("the source and the target are the same store"));
         }
@@ -33,27 +37,28 @@ impl Store {
         if destination.terms.retention.is_shortened_by(&retention) && !target.datasets().await?.is_empty() {
             return Err(Error::invalid(
                 "the target holds data and has a longer retention, which copying would shorten; \
-                 give both the same with `store set` first",
+                 give both the same retention first",
             ));
         }
         target.set_retention(retention, &|_| {}).await?;
 
         let mut summary = CopySummary::default();
-        let mut walk = Walk::from(&source, &Cursor::default()).await?;
+        let mut walk = StoreWalk::from(&source, &WalkPosition::default()).await?;
         while let Some(page) = walk.next(&source).await? {
-            for places in page {
-                self.copy_places(&places, target, &mut summary).await?;
-                progress(places.len() as u64);
+            for addresses in page {
+                self.copy_addresses(&addresses, target, &mut summary).await?;
+                progress(addresses.len() as u64);
             }
         }
         Ok(summary)
     }
 
-    async fn copy_places(&self, places: &[Place], target: &Self, summary: &mut CopySummary) -> Result<()> {
-        let (mut buffer, mut bytes) = (Vec::new(), 0);
-        for (place, stored) in self.stored_values(places).await? {
-            bytes += spill::length(&stored.bytes)?;
-            buffer.push((place, stored));
+    async fn copy_addresses(&self, addresses: &[Address], target: &Self, summary: &mut CopySummary) -> Result<()> {
+        let mut buffer = Vec::new();
+        let mut bytes = 0;
+        for (address, stored) in self.stored_values(addresses).await? {
+            bytes += large_values::length(&stored.bytes)?;
+            buffer.push((address, stored));
             if bytes > BUFFER_BYTES {
                 self.transfer(take(&mut buffer), target, summary).await?;
                 bytes = 0;
@@ -63,40 +68,44 @@ impl Store {
     }
 
     /// Everything live at these places, with large values still as pointers.
-    async fn stored_values<'a>(&self, places: &'a [Place]) -> Result<Vec<(&'a Place, TimedValue)>> {
+    async fn stored_values<'a>(&self, addresses: &'a [Address]) -> Result<Vec<(&'a Address, TimedValue)>> {
         let source = self.begin().await?;
         let mut values = Vec::new();
 
-        let plain: Vec<_> = places.iter().filter(|place| place.month.is_none()).collect();
-        let rows: Vec<_> = plain.iter().map(|place| place.row()).collect();
-        for (place, found) in plain.into_iter().zip(source.driver.read_plain(&rows).await) {
-            values.extend(found?.map(|found| (place, found.value)));
+        let plain: Vec<_> = addresses.iter().filter(|address| address.month.is_none()).collect();
+        let rows: Vec<_> = plain.iter().map(|address| address.row()).collect();
+        for (address, found) in plain.into_iter().zip(source.driver.read_plain(&rows).await) {
+            values.extend(found?.map(|found| (address, found.value)));
         }
-        let live = |place: &Place| place.month.map(|m| m.span()).and_then(|m| source.live(Some(m.start), Some(m.end)));
-        let timed: Vec<_> = places.iter().filter_map(|place| Some((place, live(place)?))).collect();
-        for ((place, _), cells) in timed.iter().zip(source.stored_cells(&timed).await) {
-            values.extend(cells?.into_iter().map(|cell| (*place, cell)));
+        let live = |address: &Address| {
+            address.month.map(|m| m.span()).and_then(|m| source.live_span(Some(m.start), Some(m.end)))
+        };
+        let timed: Vec<_> = addresses.iter().filter_map(|address| Some((address, live(address)?))).collect();
+        for ((address, _), cells) in timed.iter().zip(source.stored_cells(&timed).await) {
+            values.extend(cells?.into_iter().map(|cell| (*address, cell)));
         }
         Ok(values)
     }
 
     async fn transfer(
         &self,
-        stored: Vec<(&Place, TimedValue)>,
+        stored: Vec<(&Address, TimedValue)>,
         target: &Self,
         summary: &mut CopySummary,
     ) -> Result<()> {
-        let (source, destination) = (self.begin().await?, target.begin().await?);
-        let jobs = stored.iter().map(|(place, stored)| source.resolve(place, stored.clone())).collect();
-        let (mut cells, mut plain) = (Vec::new(), Vec::new());
-        for ((place, _), value) in stored.iter().zip(source.driver.each(jobs).await) {
+        let source = self.begin().await?;
+        let destination = target.begin().await?;
+        let jobs = stored.iter().map(|(address, stored)| source.resolve(address, stored.clone())).collect();
+        let mut cells = Vec::new();
+        let mut plain = Vec::new();
+        for ((address, _), value) in stored.iter().zip(source.driver.each(jobs).await) {
             let Some(value) = value? else { continue };
             summary.bytes += value.bytes.len() as u64;
-            match place.month {
+            match address.month {
                 Some(_) => {
-                    cells.push(PutRequest::new(&*place.dataset, place.key.clone(), value.bytes).at(value.millis))
+                    cells.push(PutRequest::new(&*address.dataset, address.key.clone(), value.bytes).at(value.millis))
                 }
-                None => plain.push((*place, value)),
+                None => plain.push((*address, value)),
             }
         }
         for outcome in target.multi_put(cells).await {
@@ -105,9 +114,9 @@ impl Store {
         }
         // Plain values bypass `multi_put`, which would stamp them anew.
         summary.plain_values += plain.len() as u64;
-        let places: Vec<_> = plain.iter().map(|(place, _)| *place).collect();
-        destination.index(&places).await.into_values().next().map_or(Ok(()), Err)?;
-        let jobs = plain.into_iter().map(|(place, value)| destination.put_plain(place, value)).collect();
+        let addresses: Vec<_> = plain.iter().map(|(address, _)| *address).collect();
+        destination.index(&addresses).await.into_values().next().map_or(Ok(()), Err)?;
+        let jobs = plain.into_iter().map(|(address, value)| destination.put_plain(address, value)).collect();
         destination.driver.each(jobs).await.into_iter().collect()
     }
 }

@@ -1,32 +1,39 @@
-use super::layout::Place;
-use super::plain::Expect;
-use super::{Operation, spill};
+//! Deleting keys and time ranges, together with the chunks of their large values.
+
+use super::large_values;
+use super::layout::Address;
+use super::operation::Operation;
+use super::plain::Expected;
 use crate::backend::{RowRead, Span, Write};
 use crate::limits::check_key;
 use crate::{DeleteRequest, Result, TimedValue};
 
-/// A span of one row, to be deleted for the request at a position.
-pub(super) struct Erasure {
+/// A span of one row to delete. `owner` is the position of the request that asked for it.
+pub(super) struct SpanDeletion {
     pub(super) owner: usize,
-    pub(super) place: Place,
+    pub(super) address: Address,
     pub(super) span: Span,
 }
 
 impl Operation<'_> {
     pub(super) async fn delete(&self, requests: &[DeleteRequest]) -> Vec<Result<()>> {
-        let keys: Vec<_> = requests.iter().map(|r| Place::plain(&r.dataset, r.key_bytes.clone())).collect();
+        let keys: Vec<_> = requests.iter().map(|r| Address::plain(&r.dataset, r.key_bytes.clone())).collect();
         let mut results: Vec<_> = keys.iter().map(|key| check_key(&key.dataset, &key.key)).collect();
 
         let (owners, spans): (Vec<_>, Vec<_>) = (0..requests.len())
             .filter(|at| results[*at].is_ok())
-            .filter_map(|at| Some((at, self.live(requests[at].start_ts_millis, requests[at].end_ts_millis)?)))
+            .filter_map(|at| Some((at, self.live_span(requests[at].start_ts_millis, requests[at].end_ts_millis)?)))
             .map(|(at, span)| (at, (&keys[at], span)))
             .unzip();
         let mut candidates = Vec::new();
         for ((owner, (key, span)), months) in owners.into_iter().zip(&spans).zip(self.months(&spans).await) {
             match months {
                 Ok(months) => {
-                    candidates.extend(months.iter().map(|m| Erasure { owner, place: key.in_month(*m), span: *span }));
+                    candidates.extend(months.iter().map(|m| SpanDeletion {
+                        owner,
+                        address: key.in_month(*m),
+                        span: *span,
+                    }));
                 }
                 Err(error) => results[owner] = Err(error),
             }
@@ -42,20 +49,21 @@ impl Operation<'_> {
         results
     }
 
-    async fn delete_plain(&self, place: &Place) -> Result<()> {
-        self.driver.patience().retry(|| self.replace_plain(place, &Expect::Anything, None)).await.map(drop)
+    async fn delete_plain(&self, address: &Address) -> Result<()> {
+        self.driver.retry_budget().retry(|| self.replace_plain(address, &Expected::Anything, None)).await.map(drop)
     }
 
-    async fn delete_cells(&self, candidates: Vec<Erasure>, results: &mut [Result<()>]) {
-        let reads: Vec<_> = candidates.iter().map(|candidate| self.capped(&candidate.place)).collect();
-        let (mut overflows, mut erasures) = (Vec::new(), Vec::new());
+    async fn delete_cells(&self, candidates: Vec<SpanDeletion>, results: &mut [Result<()>]) {
+        let reads: Vec<_> = candidates.iter().map(|candidate| self.capped_read(&candidate.address)).collect();
+        let mut overflows = Vec::new();
+        let mut erasures = Vec::new();
         for (candidate, cells) in candidates.into_iter().zip(self.driver.read(&reads).await) {
             match cells {
                 Ok(cells) if cells.iter().any(|cell| candidate.span.contains(cell.millis)) => {
-                    let overflow = self.overflow(&cells);
-                    overflows.extend(overflow.map(|span| Erasure {
+                    let overflow = self.span_past_cap(&cells);
+                    overflows.extend(overflow.map(|span| SpanDeletion {
                         span,
-                        place: candidate.place.clone(),
+                        address: candidate.address.clone(),
                         ..candidate
                     }));
                     erasures.push(candidate);
@@ -69,29 +77,33 @@ impl Operation<'_> {
         self.erase(erasures, results).await;
     }
 
-    /// The timestamps of the cells within the cap.
-    pub(super) fn capped(&self, place: &Place) -> RowRead {
-        RowRead::newest(place.row(), self.terms.retention.max_cells)
+    /// A read of the timestamps of the cells that are within the cap.
+    pub(super) fn capped_read(&self, address: &Address) -> RowRead {
+        RowRead::newest(address.row(), self.terms.retention.max_cells)
     }
 
-    /// Where cells past the cap may lie, given those within it.
-    pub(super) fn overflow(&self, capped: &[TimedValue]) -> Option<Span> {
+    /// The span in which cells past the cap may lie, given the cells within it.
+    pub(super) fn span_past_cap(&self, capped: &[TimedValue]) -> Option<Span> {
         let oldest = capped.get(self.terms.retention.max_cells - 1)?;
         (oldest.millis > 0).then(|| Span { start: 0, end: oldest.millis - 1 })
     }
 
     /// Deletes spans of rows with the chunks of their large values, except for owners that have already failed.
-    pub(super) async fn erase(&self, mut erasures: Vec<Erasure>, results: &mut [Result<()>]) {
+    pub(super) async fn erase(&self, mut erasures: Vec<SpanDeletion>, results: &mut [Result<()>]) {
         erasures.retain(|erasure| results[erasure.owner].is_ok());
-        let reads: Vec<_> = erasures.iter().map(|erasure| RowRead::within(erasure.place.row(), erasure.span)).collect();
-        let (mut writes, mut owners, mut pointers) = (Vec::new(), Vec::new(), Vec::new());
+        let reads: Vec<_> =
+            erasures.iter().map(|erasure| RowRead::within(erasure.address.row(), erasure.span)).collect();
+        let mut writes = Vec::new();
+        let mut owners = Vec::new();
+        let mut pointers = Vec::new();
         for (erasure, cells) in erasures.iter().zip(self.driver.read(&reads).await) {
             match cells {
                 Ok(cells) if cells.is_empty() => {}
                 Ok(cells) => {
-                    writes.push(Write::Delete(erasure.place.row(), erasure.span));
+                    writes.push(Write::Delete(erasure.address.row(), erasure.span));
                     owners.push(erasure.owner);
-                    pointers.extend(cells.into_iter().filter(|c| spill::is_pointer(&c.bytes)).map(|c| (erasure, c)));
+                    pointers
+                        .extend(cells.into_iter().filter(|c| large_values::is_pointer(&c.bytes)).map(|c| (erasure, c)));
                 }
                 Err(error) => results[erasure.owner] = Err(error),
             }
@@ -102,6 +114,7 @@ impl Operation<'_> {
             }
         }
         pointers.retain(|(erasure, _)| results[erasure.owner].is_ok());
-        self.release_cells(pointers.into_iter().map(|(erasure, pointer)| (&erasure.place, pointer)).collect()).await;
+        self.remove_cell_chunks(pointers.into_iter().map(|(erasure, pointer)| (&erasure.address, pointer)).collect())
+            .await;
     }
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
-use super::patience::Patience;
+use super::retry::RetryBudget;
 use crate::backend::{Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, Terms, Write};
 use crate::{Error, ErrorKind, Result, TimedValue};
 
@@ -29,35 +29,38 @@ impl Driver {
         Self { backend, limits, timeout, calls: Semaphore::new(limits.concurrency), last_answer: Instant::now().into() }
     }
 
-    pub(super) fn patience(&self) -> Patience {
-        Patience::new(self.timeout)
+    pub(super) fn retry_budget(&self) -> RetryBudget {
+        RetryBudget::new(self.timeout)
     }
 
     /// One call to the backend. It gets half the timeout, so that a stalled connection leaves time for a second.
-    pub(super) async fn attempt<T>(&self, patience: &Patience, call: impl Future<Output = Result<T>>) -> Result<T> {
-        let answer = match self.turn(patience).await {
-            Some(_permit) => timeout_at(patience.deadline().min(Instant::now() + self.timeout / 2), call).await.ok(),
+    pub(super) async fn attempt<T>(&self, budget: &RetryBudget, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let answer = match self.wait_for_permit(budget).await {
+            Some(_permit) => timeout_at(budget.deadline().min(Instant::now() + self.timeout / 2), call).await.ok(),
             None => None,
         };
         let Some(answer) = answer else {
             let silence = Error::unavailable(format!("no answer within {:?}", self.timeout));
-            return Err(patience.cause.get().map_or_else(|| silence.clone(), |cause| cause.context(&silence)));
+            tracing::debug!(timeout = ?self.timeout, "a call to the store got no answer in time");
+            return Err(budget.first_failure.get().map_or_else(|| silence.clone(), |cause| cause.context(&silence)));
         };
-        answer.inspect(|_| *self.last_answer.lock() = Instant::now()).inspect_err(|error| patience.note(error))
+        answer.inspect(|_| *self.last_answer.lock() = Instant::now()).inspect_err(|error| budget.record_failure(error))
     }
 
-    /// Waits behind this client's earlier calls, for as long as those get answers.
-    async fn turn(&self, patience: &Patience) -> Option<SemaphorePermit<'_>> {
+    /// Waits until fewer than the most calls are under way. Time in which earlier calls get answers is not taken from
+    /// the budget.
+    async fn wait_for_permit(&self, budget: &RetryBudget) -> Option<SemaphorePermit<'_>> {
         // A backend that never has to wait must still let other tasks, and deadlines, have their turn.
         tokio::task::coop::consume_budget().await;
         if let Ok(permit) = self.calls.try_acquire() {
             return Some(permit);
         }
-        let (mut queue, mut since) = (pin!(self.calls.acquire()), Instant::now());
+        let mut queue = pin!(self.calls.acquire());
+        let mut since = Instant::now();
         loop {
-            let waited = timeout_at(patience.deadline(), &mut queue).await;
+            let waited = timeout_at(budget.deadline(), &mut queue).await;
             let progress = self.progress_since(since);
-            patience.extend(progress);
+            budget.extend(progress);
             since += progress;
             if waited.is_ok() || progress.is_zero() {
                 return waited.ok()?.ok();
@@ -72,14 +75,14 @@ impl Driver {
 
     /// Repeats a single call to the backend while it fails transiently.
     pub(super) async fn call<T, F: Future<Output = Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
-        self.call_with(self.patience(), call).await
+        self.call_with(self.retry_budget(), call).await
     }
 
-    pub(super) async fn call_with<T, F>(&self, patience: Patience, call: impl Fn() -> F) -> Result<T>
+    pub(super) async fn call_with<T, F>(&self, budget: RetryBudget, call: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        patience.retry(|| self.attempt(&patience, call())).await
+        budget.retry(|| self.attempt(&budget, call())).await
     }
 
     /// Runs independent operations, a bounded number at a time.
@@ -87,8 +90,10 @@ impl Driver {
         self.fan_out(jobs.into_iter().map(|job| (1, async { vec![job.await] })).collect()).await
     }
 
-    /// Runs jobs that each give a known number of results. Once one has run out of time, those that have not started
-    /// fail with it, or a large request to a dead server would wait out the timeout again and again.
+    /// Runs jobs that each give a known number of results.
+    ///
+    /// Once a job has run out of time, those that have not started fail with its error. Otherwise a large request to a
+    /// dead server would wait out the timeout again and again.
     async fn fan_out<T: Send>(
         &self,
         mut jobs: Vec<(usize, impl Future<Output = Vec<Result<T>>> + Send)>,
@@ -130,7 +135,8 @@ impl Driver {
     /// Applies writes of any size. One that had to be split succeeds only if all its pieces do.
     pub(super) async fn write(&self, writes: Vec<Write>, terms: &Terms) -> Vec<Result<()>> {
         let mut results = vec![Ok(()); writes.len()];
-        let (mut owners, mut pieces) = (Vec::with_capacity(writes.len()), Vec::with_capacity(writes.len()));
+        let mut owners = Vec::with_capacity(writes.len());
+        let mut pieces = Vec::with_capacity(writes.len());
         let Limits { write_cells, write_bytes, .. } = self.limits;
         for (owner, write) in writes.into_iter().enumerate() {
             let (cells, bytes) = write.weight(terms);
@@ -158,7 +164,7 @@ impl Driver {
     /// Applies small writes that must not be sent twice.
     pub(super) async fn write_once(&self, writes: &[Write], terms: &Terms) -> Vec<Result<()>> {
         let batches = self.batches(writes, terms);
-        let once = |batch| async move { self.attempt_batch(&self.patience(), batch, terms).await };
+        let once = |batch| async move { self.attempt_batch(&self.retry_budget(), batch, terms).await };
         self.fan_out(batches.into_iter().map(|batch| (batch.len(), once(batch))).collect()).await
     }
 
@@ -167,18 +173,18 @@ impl Driver {
         runs(all, [writes, write_cells, write_bytes], |write| write.weight(terms))
     }
 
-    async fn send<I: Item>(&self, batches: Vec<&[I]>, context: &I::Context) -> Vec<Result<I::Output>> {
+    async fn send<I: BatchItem>(&self, batches: Vec<&[I]>, context: &I::Context) -> Vec<Result<I::Output>> {
         self.fan_out(batches.into_iter().map(|batch| (batch.len(), self.send_batch(batch, context))).collect()).await
     }
 
-    async fn send_batch<I: Item>(&self, batch: &[I], context: &I::Context) -> Vec<Result<I::Output>> {
-        let patience = &self.patience();
-        patience.retry_each(batch, |items| async move { self.attempt_batch(patience, &items, context).await }).await
+    async fn send_batch<I: BatchItem>(&self, batch: &[I], context: &I::Context) -> Vec<Result<I::Output>> {
+        let budget = &self.retry_budget();
+        budget.retry_each(batch, |items| async move { self.attempt_batch(budget, &items, context).await }).await
     }
 
-    async fn attempt_batch<I: Item>(
+    async fn attempt_batch<I: BatchItem>(
         &self,
-        patience: &Patience,
+        budget: &RetryBudget,
         batch: &[I],
         context: &I::Context,
     ) -> Vec<Result<I::Output>> {
@@ -191,9 +197,12 @@ impl Driver {
                 _ => Ok(results),
             }
         };
-        let error = match self.attempt(patience, call).await {
+        let error = match self.attempt(budget, call).await {
             Ok(results) if results.len() == batch.len() => {
-                results.iter().filter_map(|result| result.as_ref().err()).for_each(|error| patience.note(error));
+                results
+                    .iter()
+                    .filter_map(|result| result.as_ref().err())
+                    .for_each(|error| budget.record_failure(error));
                 return results;
             }
             Ok(_) => Error::new(ErrorKind::Failed, "the backend did not answer for every item of a batch"),
@@ -203,21 +212,28 @@ impl Driver {
     }
 }
 
-/// Cuts `items`, which each weigh some cells and bytes, into runs that have at most so many of the three.
+/// Cuts `items` into runs that stay within the limits on items, cells and bytes. `weight` gives the cells and bytes of
+/// an item.
 pub(super) fn runs<T>(
     items: &[T],
     [most_items, most_cells, most_bytes]: [usize; 3],
     weight: impl Fn(&T) -> (usize, usize),
 ) -> Vec<&[T]> {
-    let (mut runs, mut start, mut cells, mut bytes) = (Vec::new(), 0, 0, 0);
+    let mut runs = Vec::new();
+    let mut start = 0;
+    let mut cells = 0;
+    let mut bytes = 0;
     for (at, (more_cells, more_bytes)) in items.iter().map(weight).enumerate() {
         if at > start
             && (at - start == most_items || cells + more_cells > most_cells || bytes + more_bytes > most_bytes)
         {
             runs.push(&items[start..at]);
-            (start, cells, bytes) = (at, 0, 0);
+            start = at;
+            cells = 0;
+            bytes = 0;
         }
-        (cells, bytes) = (cells + more_cells, bytes + more_bytes);
+        cells += more_cells;
+        bytes += more_bytes;
     }
     runs.extend((start < items.len()).then(|| &items[start..]));
     runs
@@ -237,7 +253,7 @@ impl Write {
 }
 
 /// Something that a backend takes in batches.
-trait Item: Clone + Send + Sync {
+trait BatchItem: Clone + Send + Sync {
     type Context: Sync;
     type Output: Send;
 
@@ -248,7 +264,7 @@ trait Item: Clone + Send + Sync {
     ) -> BoxFuture<'a, Batch<Self::Output>>;
 }
 
-impl Item for RowRead {
+impl BatchItem for RowRead {
     type Context = ();
     type Output = Vec<TimedValue>;
 
@@ -257,7 +273,7 @@ impl Item for RowRead {
     }
 }
 
-impl Item for Row {
+impl BatchItem for Row {
     type Context = ();
     type Output = Option<Plain>;
 
@@ -266,7 +282,7 @@ impl Item for Row {
     }
 }
 
-impl Item for Write {
+impl BatchItem for Write {
     type Context = Terms;
     type Output = ();
 

@@ -1,9 +1,16 @@
-use super::layout::{Month, Place, Placer};
-use super::{Operation, spill};
+//! Reading keys.
+//!
+//! A read without bounds first looks for a plain value. Timed cells are read from the row of each month in the range.
+//! Pointers among the results are replaced with their large values last.
+
+use super::large_values;
+use super::layout::{Address, AddressMaker, Month};
+use super::operation::Operation;
 use crate::backend::{Row, RowRead, Span};
 use crate::limits::check_key;
 use crate::{GetRequest, Result, TimedValue};
 
+/// A range that ends within this time before now is taken to have hardly any cells after it.
 const RECENT_MILLIS: i64 = 60_000;
 
 impl RowRead {
@@ -24,8 +31,8 @@ impl RowRead {
 
 impl Operation<'_> {
     pub(super) async fn get(&self, requests: &[GetRequest]) -> Vec<Result<Vec<TimedValue>>> {
-        let mut placer = Placer::default();
-        let keys: Vec<_> = requests.iter().map(|r| placer.place(&r.dataset, &r.key_bytes, None)).collect();
+        let mut maker = AddressMaker::default();
+        let keys: Vec<_> = requests.iter().map(|r| maker.address(&r.dataset, &r.key_bytes, None)).collect();
         let mut answers: Vec<_> =
             keys.iter().map(|key| check_key(&key.dataset, &key.key).map(|()| Vec::new())).collect();
 
@@ -40,7 +47,7 @@ impl Operation<'_> {
 
         let (timed, spans): (Vec<_>, Vec<_>) = (0..requests.len())
             .filter(|at| answers[*at].is_ok() && !is_plain[*at])
-            .filter_map(|at| Some((at, self.live(requests[at].start_ts_millis, requests[at].end_ts_millis)?)))
+            .filter_map(|at| Some((at, self.live_span(requests[at].start_ts_millis, requests[at].end_ts_millis)?)))
             .map(|(at, span)| (at, (&keys[at], span)))
             .unzip();
         for (at, cells) in timed.into_iter().zip(self.stored_cells(&spans).await) {
@@ -51,14 +58,14 @@ impl Operation<'_> {
     }
 
     /// The part of a range in which cells can be live, if any.
-    pub(super) fn live(&self, start: Option<i64>, end: Option<i64>) -> Option<Span> {
+    pub(super) fn live_span(&self, start: Option<i64>, end: Option<i64>) -> Option<Span> {
         let (oldest, newest) = self.terms.retention.window(self.terms.now).into_inner();
         let span = Span { start: start.unwrap_or(oldest).max(oldest), end: end.unwrap_or(newest).min(newest) };
         (span.start <= span.end).then_some(span)
     }
 
     /// The live cells of each key within its span, oldest first, with large values still as pointers.
-    pub(super) async fn stored_cells(&self, keys: &[(&Place, Span)]) -> Vec<Result<Vec<TimedValue>>> {
+    pub(super) async fn stored_cells(&self, keys: &[(&Address, Span)]) -> Vec<Result<Vec<TimedValue>>> {
         let months = self.months(keys).await;
         let cap = self.terms.retention.max_cells;
         let mut reads = Vec::with_capacity(keys.len());
@@ -68,15 +75,17 @@ impl Operation<'_> {
                 let (span, newer) = self.plan(*wanted, months.last());
                 let rows = months.iter().map(|month| key.row_in(*month));
                 reads.extend(rows.map(|row| RowRead { row, span, limit: cap, values: true }));
-                let count = newer.map(|span| RowRead { span, ..self.capped(&key.at(wanted.end)) });
+                let count = newer.map(|span| RowRead { span, ..self.capped_read(&key.at(wanted.end)) });
                 reads.extend(count);
                 (months.len(), newer.is_some())
             }));
         }
         let mut answers = self.driver.read(&reads).await.into_iter();
-        let join_rows = |((_, wanted), row_count): (&(&Place, Span), Result<(usize, bool)>)| {
+        let join_rows = |((_, wanted), row_count): (&(&Address, Span), Result<(usize, bool)>)| {
             let (rows, counted) = row_count?;
-            let (mut cells, mut last_row, mut failure) = (Vec::new(), 0, None);
+            let mut cells = Vec::new();
+            let mut last_row = 0;
+            let mut failure = None;
             for (nth, answer) in answers.by_ref().take(rows + usize::from(counted)).enumerate() {
                 match answer {
                     Err(error) => failure = Some(error),
@@ -97,7 +106,10 @@ impl Operation<'_> {
         keys.iter().zip(row_counts).map(join_rows).collect()
     }
 
-    /// The span to read and, if cells newer than it could use up the last row's cap unseen, the span to count.
+    /// The span to read, and perhaps a later span whose cells must be counted.
+    ///
+    /// A row shows only its newest cells, up to the cap. If the backend does not enforce that, cells newer than
+    /// `wanted` may push some of the wanted ones out, so their number has to be known.
     fn plan(&self, wanted: Span, last_month: Option<&Month>) -> (Span, Option<Span>) {
         let uncapped = last_month.filter(|_| !self.driver.limits.caps_rows);
         let row_end = uncapped.map_or(wanted.end, |month| month.span().end);
@@ -112,14 +124,17 @@ impl Operation<'_> {
     }
 
     /// Replaces every pointer among `answers` with its value.
-    async fn resolve_all(&self, keys: &[Place], is_plain: &[bool], answers: &mut [Result<Vec<TimedValue>>]) {
-        let (mut positions, mut jobs) = (Vec::new(), Vec::new());
+    async fn resolve_all(&self, keys: &[Address], is_plain: &[bool], answers: &mut [Result<Vec<TimedValue>>]) {
+        let mut positions = Vec::new();
+        let mut jobs = Vec::new();
         for (at, answer) in answers.iter().enumerate() {
-            for (nth, cell) in answer.iter().flatten().enumerate().filter(|(_, cell)| spill::is_pointer(&cell.bytes)) {
-                let place = if is_plain[at] { keys[at].clone() } else { keys[at].at(cell.millis) };
+            for (nth, cell) in
+                answer.iter().flatten().enumerate().filter(|(_, cell)| large_values::is_pointer(&cell.bytes))
+            {
+                let address = if is_plain[at] { keys[at].clone() } else { keys[at].at(cell.millis) };
                 let cell = cell.clone();
                 positions.push((at, nth));
-                jobs.push(async move { self.resolve(&place, cell).await });
+                jobs.push(async move { self.resolve(&address, cell).await });
             }
         }
         // Backwards, so that removing a cell does not move those still to be replaced.

@@ -1,25 +1,26 @@
-//! Large values: cut into chunks in rows of their own, with a pointer left in their place.
+//! Large values, which are cut into chunks that have rows of their own. A small pointer is stored in the value's place.
 //!
-//! Chunks are written under a fresh id before their pointer and removed after it, so a reader sees a whole value, or
-//! misses a chunk and reads the pointer again.
+//! Chunks are written under a fresh id before their pointer, and removed after it. So a reader either gets a whole
+//! value, or misses a chunk and reads the pointer again.
 
 use bytes::{Buf, BufMut, Bytes};
 use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::Operation;
-use super::layout::{Place, internal_row};
+use super::layout::{Address, internal_row};
+use super::operation::Operation;
 use crate::backend::{Row, RowRead, Span, Write};
 use crate::kv_store::only;
 use crate::{DAY_MILLIS, Error, MAX_VALUE_BYTES, Result, TimedValue};
 
-/// Larger values are spilled. A full row of cells of this size fits every database.
+/// Larger values are cut into chunks. A full row of cells of this size fits every database.
 const INLINE_BYTES: usize = 64 << 10;
-/// Starts a pointer. A value that happens to start with it is spilled too, so the two are never confused.
+/// The start of every pointer. A value that happens to start with it is stored in chunks too, so the two are never
+/// confused.
 const MAGIC: &[u8] = b"\xff\0fwspill\x01";
 const POINTER_BYTES: usize = MAGIC.len() + 16 + 4 + 2 + 16;
 
-pub(super) fn must_spill(value: &[u8]) -> bool {
+pub(super) fn needs_chunks(value: &[u8]) -> bool {
     value.len() > INLINE_BYTES || is_pointer(value)
 }
 
@@ -45,7 +46,7 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
-    /// Those that `stored` points to, if it is a pointer.
+    /// The chunks that `stored` points to, if it is a pointer.
     pub(super) fn of(stored: &[u8]) -> Result<Option<Self>> {
         Ok(Pointer::decode(stored)?.map(|pointer| pointer.chunks))
     }
@@ -91,7 +92,7 @@ fn chunk_millis(cell_millis: i64) -> i64 {
 }
 
 impl Operation<'_> {
-    /// The pointer that is to take a value's place, the chunks that it points to, and what each is to hold.
+    /// Cuts a value up. Returns its pointer, the chunks that this points to, and the contents of each chunk.
     pub(super) fn cut(&self, TimedValue { bytes, millis }: &TimedValue) -> (TimedValue, Chunks, Vec<TimedValue>) {
         let pieces = bytes.chunks(self.driver.limits.chunk_bytes);
         let chunks = Chunks { id: Uuid::new_v4().as_u128(), count: pieces.len() as u16 };
@@ -101,8 +102,10 @@ impl Operation<'_> {
     }
 
     /// Writes the chunks of large cells, and gives their pointers.
-    pub(super) async fn spill_cells(&self, cells: &[(&Place, TimedValue)]) -> Vec<Result<TimedValue>> {
-        let (mut pointers, mut owners, mut writes) = (Vec::new(), Vec::new(), Vec::new());
+    pub(super) async fn write_cell_chunks(&self, cells: &[(&Address, TimedValue)]) -> Vec<Result<TimedValue>> {
+        let mut pointers = Vec::new();
+        let mut owners = Vec::new();
+        let mut writes = Vec::new();
         for (pointer, chunks, pieces) in cells.iter().map(|(_, cell)| self.cut(cell)) {
             writes.extend(chunks.rows().zip(pieces).map(|(row, piece)| Write::Put(row, vec![piece])));
             owners.resize(writes.len(), pointers.len());
@@ -116,29 +119,30 @@ impl Operation<'_> {
         pointers
     }
 
-    /// The value that `stored` stands for; or what has replaced it meanwhile, which may be nothing.
-    pub(super) async fn resolve(&self, place: &Place, mut stored: TimedValue) -> Result<Option<TimedValue>> {
-        let patience = self.driver.patience();
+    /// The value that `stored` stands for. If it is replaced while its chunks are read, this returns the new value, or
+    /// `None` after a delete.
+    pub(super) async fn resolve(&self, address: &Address, mut stored: TimedValue) -> Result<Option<TimedValue>> {
+        let budget = self.driver.retry_budget();
         while let Some(pointer) = Pointer::decode(&stored.bytes)? {
-            if let Some(bytes) = self.assemble(place, pointer.chunks).await?.filter(|bytes| pointer.matches(bytes)) {
+            if let Some(bytes) = self.assemble(address, pointer.chunks).await?.filter(|bytes| pointer.matches(bytes)) {
                 return Ok(Some(TimedValue { bytes, millis: stored.millis }));
             }
-            match self.stored_at(place, stored.millis).await? {
+            match self.stored_at(address, stored.millis).await? {
                 None => return Ok(None),
                 Some(again) if again == stored => {
                     return Err(Error::corrupt("part of a large value is lost or damaged"));
                 }
                 Some(again) => stored = again,
             }
-            if !patience.wait().await {
+            if !budget.wait().await {
                 return Err(Error::unavailable("a large value is being replaced faster than it can be read"));
             }
         }
         Ok(Some(stored))
     }
 
-    async fn assemble(&self, place: &Place, chunks: Chunks) -> Result<Option<Bytes>> {
-        let pieces: Result<Option<Vec<_>>> = if place.month.is_some() {
+    async fn assemble(&self, address: &Address, chunks: Chunks) -> Result<Option<Bytes>> {
+        let pieces: Result<Option<Vec<_>>> = if address.month.is_some() {
             let reads: Vec<_> = chunks.rows().map(|row| RowRead::newest(row, 1).with_values()).collect();
             self.driver.read(&reads).await.into_iter().map(|cells| Ok(cells?.pop().map(|cell| cell.bytes))).collect()
         } else {
@@ -149,22 +153,23 @@ impl Operation<'_> {
     }
 
     /// What is stored at `place`: the plain value, or the cell at `millis`.
-    async fn stored_at(&self, place: &Place, millis: i64) -> Result<Option<TimedValue>> {
-        if place.month.is_none() {
-            return Ok(self.driver.plain(&place.row()).await?.map(|plain| plain.value));
+    async fn stored_at(&self, address: &Address, millis: i64) -> Result<Option<TimedValue>> {
+        if address.month.is_none() {
+            return Ok(self.driver.plain(&address.row()).await?.map(|plain| plain.value));
         }
-        Ok(only(self.driver.read(&[RowRead::within(place.row(), Span::at(millis))]).await)?.pop())
+        Ok(only(self.driver.read(&[RowRead::within(address.row(), Span::at(millis))]).await)?.pop())
     }
 
-    /// Removes the chunks of those of these cells that are pointers and have been replaced or deleted.
+    /// Removes the chunks of `cells`, which have been replaced or deleted. Cells that are not pointers are skipped.
     ///
-    /// That has succeeded, so a failure here is not the caller's: the chunks then last until the cell would have expired.
-    pub(super) async fn release_cells(&self, mut cells: Vec<(&Place, TimedValue)>) {
+    /// A failure is ignored, because the caller's own write is done. The chunks then stay until they expire.
+    pub(super) async fn remove_cell_chunks(&self, mut cells: Vec<(&Address, TimedValue)>) {
         cells.retain(|(_, cell)| is_pointer(&cell.bytes));
         if self.driver.backend.orders_writes_by_client_clock() {
-            // The replacement may have lost.
+            // The write may have lost to an earlier one from a client whose clock is ahead. Then the old cell still
+            // needs its chunks.
             let reads: Vec<_> =
-                cells.iter().map(|(place, cell)| RowRead::within(place.row(), Span::at(cell.millis))).collect();
+                cells.iter().map(|(address, cell)| RowRead::within(address.row(), Span::at(cell.millis))).collect();
             let mut found = self.driver.read(&reads).await.into_iter();
             cells.retain(|(_, cell)| found.next().is_some_and(|found| found.is_ok_and(|found| !found.contains(cell))));
         }

@@ -1,4 +1,7 @@
 //! Where a key's data lives: its rows, and their names in the index.
+//!
+//! A key has one row for each month in which it has cells, and one more for its plain value. An [`Address`] is one of
+//! those.
 
 use std::sync::Arc;
 
@@ -38,15 +41,15 @@ impl Month {
     }
 }
 
-/// One month of a key's cells or, without a month, its plain value.
+/// One month of a key's cells, or the key's plain value if there is no month.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Place {
+pub(super) struct Address {
     pub(super) dataset: Arc<str>,
     pub(super) key: Bytes,
     pub(super) month: Option<Month>,
 }
 
-impl Place {
+impl Address {
     pub(super) fn plain(dataset: &str, key: Bytes) -> Self {
         Self { dataset: dataset.into(), key, month: None }
     }
@@ -65,8 +68,10 @@ impl Place {
             .map_or_else(|| Row { dataset: self.dataset.clone(), key: self.key.clone() }, |month| self.row_in(month))
     }
 
-    /// `<table>#<YYYY-MM>#<metric>`, split at the last `#`. A key without one gets the month at its end, which gives
-    /// the only row keys with a single `#`, so no two keys share a row.
+    /// The row `<table>#<YYYY-MM>#<metric>`, where the key is split at its last `#`.
+    ///
+    /// A key without a `#` gets the month at its end. Only those row keys have a single `#`, so no two keys share a
+    /// row.
     pub(super) fn row_in(&self, month: Month) -> Row {
         let (table, metric) = self.key.split_at(self.key.iter().rposition(|b| *b == b'#').unwrap_or(self.key.len()));
         let (year, month) = month.year_and_month();
@@ -76,13 +81,13 @@ impl Place {
         Row { dataset: self.dataset.clone(), key: key.into() }
     }
 
-    /// Stands for the place in a cache.
+    /// A hash that stands for the address in a cache.
     pub(super) fn fingerprint(&self) -> u128 {
         let month = self.month.map_or(0, |month| month.0);
         xxh3_128_with_seed(&self.key, xxh3_64_with_seed(self.dataset.as_bytes(), month.into()))
     }
 
-    /// Sorts by key and then by month, the plain value first.
+    /// Its name in the index. Names sort by key and then by month, with the plain value first.
     pub(super) fn index_name(&self) -> Bytes {
         name(&self.key, &[KEY_END, self.month.map_or(0, |month| month.0).to_be_bytes()].concat())
     }
@@ -98,25 +103,26 @@ impl Place {
 
     /// The index entries of this key.
     pub(super) fn key_scan(&self, limit: usize) -> IndexScan {
-        let (from, until) = (name(&self.key, &KEY_END), name(&self.key, &ESCAPED_ZERO));
+        let from = name(&self.key, &KEY_END);
+        let until = name(&self.key, &ESCAPED_ZERO);
         IndexScan { dataset: self.dataset.clone(), from, until, limit }
     }
 }
 
-/// Makes the places of a batch, sharing one copy of a dataset's name between neighbours.
+/// Makes the addresses of a batch. Neighbours in one dataset share a single copy of its name.
 #[derive(Default)]
-pub(super) struct Placer(Arc<str>);
+pub(super) struct AddressMaker(Arc<str>);
 
-impl Placer {
-    pub(super) fn place(&mut self, dataset: &str, key: &Bytes, month: Option<Month>) -> Place {
+impl AddressMaker {
+    pub(super) fn address(&mut self, dataset: &str, key: &Bytes, month: Option<Month>) -> Address {
         if *self.0 != *dataset {
             self.0 = dataset.into();
         }
-        Place { dataset: self.0.clone(), key: key.clone(), month }
+        Address { dataset: self.0.clone(), key: key.clone(), month }
     }
 }
 
-/// Keeps names from being empty, and gives every prefix a successor.
+/// The first byte of every name. With it no name is empty, and every prefix has a name that sorts after all its keys.
 const NAME_START: u8 = b'k';
 const KEY_END: [u8; 2] = [0, 0];
 const ESCAPED_ZERO: [u8; 2] = [0, 1];
@@ -145,7 +151,8 @@ pub(super) fn internal_row(key: impl Into<Bytes>) -> Row {
     Row { dataset: INTERNAL_DATASET.into(), key: key.into() }
 }
 
-/// Holds the settings and the chunks of large values, and its index lists the other datasets.
+/// The store's own dataset. It holds the settings and the chunks of large values, and its index lists the other
+/// datasets.
 pub(super) const INTERNAL_DATASET: &str = "";
 
 #[cfg(test)]
@@ -155,17 +162,17 @@ mod tests {
 
     use super::*;
 
-    fn place() -> impl Strategy<Value = Place> {
+    fn address() -> impl Strategy<Value = Address> {
         let piece = prop::sample::select(vec![&b"#"[..], b"\0", b"\x01", b"\xff", b"a", b"1970-01", b"1970-02"]);
         (prop::collection::vec(piece, 1..5), prop::option::of(prop::sample::select(vec![1, 2, 256]))).prop_map(
-            |(pieces, month)| Place { dataset: "d".into(), key: pieces.concat().into(), month: month.map(Month) },
+            |(pieces, month)| Address { dataset: "d".into(), key: pieces.concat().into(), month: month.map(Month) },
         )
     }
 
     #[test]
     fn the_month_goes_before_the_last_part_of_the_key() {
         let august = Month::of(1_754_006_400_000);
-        let row = |key: &'static str| Place::plain("d", key.into()).in_month(august).row().key;
+        let row = |key: &'static str| Address::plain("d", key.into()).in_month(august).row().key;
         assert_eq!(row("db.t#NULL_COUNTS"), "db.t#2025-08#NULL_COUNTS");
         assert_eq!(row("a#b#c"), "a#b#2025-08#c");
         assert_eq!(row("bare"), "bare#2025-08");
@@ -176,8 +183,8 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn places_keep_their_identity_and_order(a in place(), b in place()) {
-            prop_assert_eq!(&Place::from_index_name(&a.dataset, &a.index_name()).unwrap(), &a);
+        fn addresss_keep_their_identity_and_order(a in address(), b in address()) {
+            prop_assert_eq!(&Address::from_index_name(&a.dataset, &a.index_name()).unwrap(), &a);
             prop_assert_eq!(a.index_name().cmp(&b.index_name()), (&a.key, a.month).cmp(&(&b.key, b.month)));
             if a.month.is_some() && b.month.is_some() {
                 prop_assert_eq!(a.row() == b.row(), a == b);
@@ -185,7 +192,7 @@ mod tests {
         }
 
         #[test]
-        fn scans_select_exactly_their_keys(a in place(), prefix in place(), after in place()) {
+        fn scans_select_exactly_their_keys(a in address(), prefix in address(), after in address()) {
             let selects = |scan: IndexScan| (scan.from..scan.until).contains(&a.index_name());
             let scan = prefix_scan("d", &prefix.key, Some(&after.key), 1);
             prop_assert_eq!(scan.is_some_and(selects), a.key.starts_with(&prefix.key) && a.key > after.key);

@@ -1,17 +1,23 @@
+//! Writing values.
+//!
+//! Requests are grouped by row, and each row gets its index entry first. Small cells are then written in batches, while
+//! plain values and large cells each take their own path.
+
 use std::borrow::Cow;
 
 use futures::future::{join, join3};
 use tokio::time::Instant;
 
-use super::layout::{Month, Place, Placer};
-use super::{Operation, spill};
+use super::large_values;
+use super::layout::{Address, AddressMaker, Month};
+use super::operation::Operation;
 use crate::backend::{RowRead, Span, Write};
 use crate::limits::{check_key, check_not_ahead, check_value};
 use crate::{PutOutcome, PutRequest, Result, TimedValue};
 
-/// The values bound for one place, each with the position of its request.
-struct Group {
-    place: Place,
+/// The values to write at one address, each as its timestamp and the position of its request.
+struct PutGroup {
+    address: Address,
     values: Vec<(i64, usize)>,
 }
 
@@ -19,14 +25,17 @@ impl Operation<'_> {
     pub(super) async fn put(&self, requests: &[PutRequest]) -> Vec<Result<PutOutcome>> {
         let mut results: Vec<_> = requests.iter().map(|request| self.admit(request)).collect();
         let groups = self.group(requests, &results);
-        let index_errors = self.index(&groups.iter().map(|group| &group.place).collect::<Vec<_>>()).await;
+        let index_errors = self.index(&groups.iter().map(|group| &group.address).collect::<Vec<_>>()).await;
 
-        let (mut writes, mut write_owners) = (Vec::with_capacity(groups.len()), Vec::with_capacity(groups.len()));
-        let (mut plain, mut plain_owners, mut large, mut large_owners) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut writes = Vec::with_capacity(groups.len());
+        let mut write_owners = Vec::with_capacity(groups.len());
+        let mut plain = Vec::new();
+        let mut plain_owners = Vec::new();
+        let mut large = Vec::new();
+        let mut large_owners = Vec::new();
         let mut failures = Vec::new();
-        for Group { place, values } in &groups {
-            if let Some(error) = index_errors.get(&place.dataset) {
+        for PutGroup { address, values } in &groups {
+            if let Some(error) = index_errors.get(&address.dataset) {
                 failures.push((&values[..], error.clone()));
                 continue;
             }
@@ -34,18 +43,18 @@ impl Operation<'_> {
             for repeats in values.chunk_by(|a, b| a.0 == b.0) {
                 let (millis, last) = repeats[repeats.len() - 1];
                 let value = TimedValue { bytes: requests[last].value_bytes.clone(), millis };
-                if place.month.is_none() {
-                    plain.push(self.put_plain(place, value));
+                if address.month.is_none() {
+                    plain.push(self.put_plain(address, value));
                     plain_owners.push(repeats);
-                } else if spill::must_spill(&value.bytes) {
-                    large.push((place, value));
+                } else if large_values::needs_chunks(&value.bytes) {
+                    large.push((address, value));
                     large_owners.push(repeats);
                 } else {
                     small.push(value);
                 }
             }
             if !small.is_empty() {
-                writes.push(Write::Put(place.row(), small));
+                writes.push(Write::Put(address.row(), small));
                 write_owners.push(&values[..]);
             }
         }
@@ -70,10 +79,11 @@ impl Operation<'_> {
         Ok(if is_live { PutOutcome::Stored } else { PutOutcome::Expired })
     }
 
-    /// Groups the admitted requests by place, each group in order of time and then of request.
-    fn group(&self, requests: &[PutRequest], admitted: &[Result<PutOutcome>]) -> Vec<Group> {
-        let mut groups = Vec::<Group>::new();
-        let (mut positions, mut placer) = (foldhash::HashMap::default(), Placer::default());
+    /// Groups the admitted requests by address. A group is sorted by time, and then by the position of the request.
+    fn group(&self, requests: &[PutRequest], admitted: &[Result<PutOutcome>]) -> Vec<PutGroup> {
+        let mut groups = Vec::<PutGroup>::new();
+        let mut positions = foldhash::HashMap::default();
+        let mut maker = AddressMaker::default();
         let mut previous = None;
         for (at, request) in requests.iter().enumerate().filter(|(at, _)| admitted[*at] == Ok(PutOutcome::Stored)) {
             let month = request.ts_millis.map(Month::of);
@@ -82,8 +92,8 @@ impl Operation<'_> {
             let position = match previous {
                 Some((same, position)) if same == address => position,
                 _ => *positions.entry(address).or_insert_with(|| {
-                    let place = placer.place(&request.dataset, &request.key_bytes, month);
-                    groups.push(Group { place, values: Vec::new() });
+                    let address = maker.address(&request.dataset, &request.key_bytes, month);
+                    groups.push(PutGroup { address, values: Vec::new() });
                     groups.len() - 1
                 }),
             };
@@ -94,47 +104,52 @@ impl Operation<'_> {
         groups
     }
 
-    /// A cell that fails starts over with fresh chunks: its pointer may have been stored after all, and then replaced
-    /// by a writer that removed the chunks.
-    async fn put_large<'c>(&self, cells: &'c [(&Place, TimedValue)]) -> Vec<Result<()>> {
+    /// Writes large cells.
+    ///
+    /// A cell that fails starts over with fresh chunks. Its pointer may have been stored after all, and then replaced
+    /// by another writer, who has removed the old chunks.
+    async fn put_large<'c>(&self, cells: &'c [(&Address, TimedValue)]) -> Vec<Result<()>> {
         if cells.is_empty() {
             return Vec::new();
         }
-        let (patience, started) = (&self.driver.patience(), Instant::now());
+        let budget = &self.driver.retry_budget();
+        let started = Instant::now();
         let attempt = |cells: Cow<'c, [_]>| {
             Box::pin(async move {
                 let results = self.try_large(&cells).await;
-                // The first attempt, with all the cells, may take longer than the timeout and still be getting on.
+                // The first attempt has all the cells, so it may outlast the timeout while still making progress.
                 if matches!(cells, Cow::Borrowed(_)) {
-                    patience.extend(self.driver.progress_since(started));
+                    budget.extend(self.driver.progress_since(started));
                 }
                 results
             })
         };
-        patience.retry_each(cells, attempt).await
+        budget.retry_each(cells, attempt).await
     }
 
-    async fn try_large(&self, cells: &[(&Place, TimedValue)]) -> Vec<Result<()>> {
+    async fn try_large(&self, cells: &[(&Address, TimedValue)]) -> Vec<Result<()>> {
         let reads: Vec<_> =
-            cells.iter().map(|(place, cell)| RowRead::within(place.row(), Span::at(cell.millis))).collect();
-        let (pointers, replaced) = join(self.spill_cells(cells), self.driver.read(&reads)).await;
-        let (mut results, mut writes, mut written) = (Vec::new(), Vec::new(), Vec::new());
-        for (((place, _), pointer), replaced) in cells.iter().zip(pointers).zip(replaced) {
+            cells.iter().map(|(address, cell)| RowRead::within(address.row(), Span::at(cell.millis))).collect();
+        let (pointers, replaced) = join(self.write_cell_chunks(cells), self.driver.read(&reads)).await;
+        let mut results = Vec::new();
+        let mut writes = Vec::new();
+        let mut written = Vec::new();
+        for (((address, _), pointer), replaced) in cells.iter().zip(pointers).zip(replaced) {
             let result = pointer.and_then(|pointer| {
-                written.push((results.len(), *place, replaced?));
-                writes.push(Write::Put(place.row(), vec![pointer]));
+                written.push((results.len(), *address, replaced?));
+                writes.push(Write::Put(address.row(), vec![pointer]));
                 Ok(())
             });
             results.push(result);
         }
         let mut released = Vec::new();
-        for ((at, place, replaced), result) in
+        for ((at, address, replaced), result) in
             written.into_iter().zip(self.driver.write_once(&writes, &self.terms).await)
         {
-            released.extend(replaced.into_iter().filter(|_| result.is_ok()).map(|old| (place, old)));
+            released.extend(replaced.into_iter().filter(|_| result.is_ok()).map(|old| (address, old)));
             results[at] = result;
         }
-        self.release_cells(released).await;
+        self.remove_cell_chunks(released).await;
         results
     }
 }

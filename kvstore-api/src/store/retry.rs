@@ -10,21 +10,26 @@ use tokio::time::{Instant, sleep};
 
 use crate::{Error, Result};
 
-pub(super) struct Patience {
+/// The time that one step has left for its attempts, and the growing pauses between them.
+pub(super) struct RetryBudget {
     deadline: Mutex<Instant>,
     pauses: Mutex<ExponentialBackoff>,
-    /// The first failure, which says more than the timeout of a last attempt that the deadline cuts short.
-    pub(super) cause: OnceLock<Error>,
+    /// The first transient failure. It explains more than the timeout of a last attempt that the deadline cut short.
+    pub(super) first_failure: OnceLock<Error>,
 }
 
-impl Patience {
+impl RetryBudget {
     pub(super) fn new(timeout: Duration) -> Self {
         let pauses = ExponentialBuilder::new()
             .with_min_delay(Duration::from_millis(5))
             .with_max_delay(timeout / 20)
             .with_jitter()
             .without_max_times();
-        Self { deadline: (Instant::now() + timeout).into(), pauses: pauses.build().into(), cause: OnceLock::new() }
+        Self {
+            deadline: (Instant::now() + timeout).into(),
+            pauses: pauses.build().into(),
+            first_failure: OnceLock::new(),
+        }
     }
 
     pub(super) fn deadline(&self) -> Instant {
@@ -35,9 +40,13 @@ impl Patience {
         *self.deadline.lock() += by;
     }
 
-    pub(super) fn note(&self, error: &Error) {
+    pub(super) fn record_failure(&self, error: &Error) {
         if error.is_transient() {
-            self.cause.get_or_init(|| error.clone());
+            self.first_failure.get_or_init(|| {
+                // Once for each step, however many attempts it takes.
+                tracing::warn!(%error, "a call to the store failed; it is repeated if that is safe and time remains");
+                error.clone()
+            });
         }
     }
 

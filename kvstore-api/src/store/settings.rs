@@ -1,24 +1,18 @@
-//! The record in which a store keeps its format version and retention, and each client's copy of it.
+//! The record in which a store keeps its format version and its retention.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::driver::Driver;
-use super::index::RecentlyIndexed;
 use super::layout::internal_row;
-use super::ledger::RecentlySwept;
 use crate::backend::{Plain, Row};
 use crate::kv_store::only;
 use crate::{Error, ErrorKind, Result, Retention, TimedValue};
 
 /// The version of the row layout, the index, the large-value pointers and this record.
 pub(super) const FORMAT_VERSION: u32 = 1;
-/// A client rereads the settings when its copy is older than this.
-pub(super) const REFRESH: Duration = Duration::from_secs(1);
 /// Creating a table may take this much longer than other calls.
 const CREATION: Duration = Duration::from_secs(60);
 
@@ -27,38 +21,25 @@ pub(super) struct Settings {
     pub(super) format: u32,
     /// Tells a table from one that was dropped and created again.
     pub(super) id: String,
+    #[serde(with = "RetentionV1")]
     pub(super) retention: Retention,
     /// How far an unfinished change of retention has come.
-    pub(super) renewing: Option<Cursor>,
+    pub(super) renewing: Option<WalkPosition>,
+}
+
+/// The stored fields of a [`Retention`]. A new field in that public type does not compile until it is handled here.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Retention")]
+struct RetentionV1 {
+    ttl_millis: i64,
+    max_cells: usize,
 }
 
 /// A position in the walk over every dataset's index.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Cursor {
+pub(super) struct WalkPosition {
     pub(super) dataset: String,
     pub(super) from: Vec<u8>,
-}
-
-/// What a client knows for as long as the table and its retention stay the same.
-#[derive(Debug)]
-pub(super) struct Session {
-    pub(super) id: String,
-    pub(super) retention: Retention,
-    pub(super) indexed: RecentlyIndexed,
-    pub(super) swept: RecentlySwept,
-}
-
-/// A session, and when it was last known to be current.
-#[derive(Clone, Debug)]
-pub(super) struct Snapshot {
-    pub(super) session: Arc<Session>,
-    pub(super) taken: Instant,
-}
-
-impl Snapshot {
-    pub(super) fn is_stale(&self) -> bool {
-        self.taken.elapsed() >= REFRESH
-    }
 }
 
 fn row() -> Row {
@@ -95,9 +76,10 @@ impl Driver {
                 Err(error) if error.kind() == ErrorKind::NotFound => false,
                 Err(error) => return Err(error),
             };
-            let patience = self.patience();
-            patience.extend(CREATION);
-            match self.call_with(patience, || self.create(&initial)).await {
+            tracing::debug!(table_exists, "the store has no settings yet; creating it");
+            let budget = self.retry_budget();
+            budget.extend(CREATION);
+            match self.call_with(budget, || self.create(&initial)).await {
                 // An administrator has made the table for a client that may only use it.
                 Err(error) if table_exists && error.kind() == ErrorKind::PermissionDenied => {}
                 result => result.map_err(|error| error.context("cannot create the table"))?,
@@ -120,17 +102,6 @@ impl Driver {
     pub(super) async fn save(&self, old: Option<&Plain>, settings: &Settings, now: i64) -> Result<bool> {
         let bytes = serde_json::to_vec(settings).map_err(Error::corrupt)?.into();
         self.swap(&row(), old, Some(TimedValue { bytes, millis: now })).await
-    }
-
-    /// Takes a new snapshot, keeping the last one's session if it still holds.
-    pub(super) async fn snapshot(&self, last: Option<Arc<Session>>, now: i64) -> Result<Snapshot> {
-        let taken = Instant::now();
-        let initial = last.as_ref().map_or_else(Retention::default, |session| session.retention);
-        let (Settings { id, retention, .. }, _) = self.settings(initial, now).await?;
-        let session = last.filter(|last| last.id == id && last.retention == retention).unwrap_or_else(|| {
-            Arc::new(Session { id, retention, indexed: Default::default(), swept: Default::default() })
-        });
-        Ok(Snapshot { session, taken })
     }
 }
 

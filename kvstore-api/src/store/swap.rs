@@ -7,7 +7,7 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use super::driver::Driver;
-use super::spill::is_pointer;
+use super::large_values::is_pointer;
 use crate::backend::{Plain, Row, Swap};
 use crate::kv_store::only;
 use crate::{Result, TimedValue};
@@ -21,8 +21,9 @@ impl Driver {
         only(self.read_plain(std::slice::from_ref(row)).await)
     }
 
-    /// Like [`Self::plain`], after a swap that cannot apply. That makes Cassandra finish or drop any half-done one.
-    pub(super) async fn settled(&self, row: &Row) -> Result<Option<Plain>> {
+    /// Like [`Self::plain`], but no half-done swap can take effect afterwards. It first sends a swap that cannot apply,
+    /// which makes Cassandra finish or drop any such swap.
+    pub(super) async fn settled_plain(&self, row: &Row) -> Result<Option<Plain>> {
         let futile = Swap { row: row.clone(), expected: Some(NO_VERSION.to_vec().into()), new: None };
         self.call(|| self.backend.swap(&futile)).await?;
         self.plain(row).await
@@ -35,36 +36,37 @@ impl Driver {
         if expected.is_none() && new.is_none() {
             return Ok(true);
         }
-        // A deletion leaves no history. It may have taken this very pointer's chunks, so that is never sent twice.
+        // A swap that creates a pointer is never sent twice. The first may have been applied and then deleted, along
+        // with its chunks, and a deletion leaves no history that would show it.
         let is_single_use = expected.is_none() && new.as_ref().is_some_and(|new| is_pointer(&new.value.bytes));
         let swap = Swap { row: row.clone(), expected, new };
-        let patience = self.patience();
-        let mut doubt = None;
+        let budget = self.retry_budget();
+        let mut unanswered = None;
         loop {
-            let error = match (self.attempt(&patience, self.backend.swap(&swap)).await, doubt) {
+            let error = match (self.attempt(&budget, self.backend.swap(&swap)).await, unanswered) {
                 (Err(error), _) if error.is_transient() => error,
-                // It may have lost to its own earlier attempt.
+                // The version may differ only because an earlier attempt of this same swap was applied.
                 (Ok(false), Some(error)) => error,
                 (result, _) => return result,
             };
             let unknown = error.context("the outcome of a conditional write is unknown");
-            let found = self.attempt(&patience, self.backend.read_plain(std::slice::from_ref(row))).await;
+            let found = self.attempt(&budget, self.backend.read_plain(std::slice::from_ref(row))).await;
             if let Ok(found) = found.and_then(only).map(|found| found.map(|plain| plain.version))
                 && found != swap.expected
             {
                 if found.is_some() && found.as_ref() == swap.new.as_ref().map(|new| &new.version) {
                     // Redis shows a write before its replicas have it. Only an acknowledgement says that it will last.
                     let again = Swap { expected: found, ..swap };
-                    return self.call_with(patience, || self.backend.swap(&again)).await.map(|_| true).or(Err(unknown));
+                    return self.call_with(budget, || self.backend.swap(&again)).await.map(|_| true).or(Err(unknown));
                 }
                 return was_applied(&swap, found.as_deref())
                     .filter(|applied| *applied || !is_single_use)
                     .ok_or(unknown);
             }
-            if is_single_use || !patience.wait().await {
+            if is_single_use || !budget.wait().await {
                 return Err(unknown);
             }
-            doubt = Some(error);
+            unanswered = Some(error);
         }
     }
 }
