@@ -35,7 +35,7 @@ EVERY_TYPE: Columns = {
 
 
 def value(rng: random.Random, name: str, kind: Any, moment: datetime, null_rate: float) -> Any:
-    """Names decide what a column holds; those that may be partition keys are never null, but for the country."""
+    """A random value, chosen by the column's name. Of the possible partition keys, only `country` can be null."""
     keys = {"ds": f"{moment:%F}", "date": moment.date(), "day_number": int(f"{moment:%Y%m%d}"), "ts": moment}
     keys |= {"midnight": moment.replace(hour=0, minute=0, second=0, microsecond=0), "hr": f"{moment:%H}"}
     keys |= {"year": moment.year, "month": moment.month, "day": moment.day, "id": rng.randrange(10**6)}
@@ -89,7 +89,7 @@ def leaves(fields: Iterable[Any], row: Row | None, prefix: str = "") -> Iterator
 
 
 def moment_of(row: Row) -> datetime | None:
-    """When a row is, by whichever of the usual columns it has."""
+    """The time of a row, from whichever of the usual columns it has."""
     match row:
         case {"ds": str(text), **rest} if text[0].isdigit():
             return datetime.fromisoformat(text) + timedelta(hours=int(rest.get("hr") or 0))
@@ -103,10 +103,15 @@ def moment_of(row: Row) -> datetime | None:
 
 
 def keep_version(root: Path, table: Any, keys: Iterable[str], grain: str | datetime, **more: Any) -> None:
-    """Copies the folder root/table, and expects the rows of `table` in it. A moment for a grain is the only period."""
+    """Copies the folder root/table, and expects the rows of `table` in it.
+
+    If `grain` is a moment, all rows belong to the one hour that holds it.
+    """
     copy = root / "versions" / str(len(list(root.glob("versions/*")))) / root.name
     shutil.copytree(root / "table", copy)
-    placed, undated, left_out = [], 0, set(keys)
+    placed = []
+    undated = 0
+    left_out = set(keys)
     for row in table.to_pylist():
         moment, period = (grain, "hour") if isinstance(grain, datetime) else (moment_of(row), grain)
         if moment is None:

@@ -30,7 +30,10 @@ from pyiceberg.table import Table
 from pyiceberg.transforms import HourTransform, IdentityTransform, parse_transform
 
 Columns = Mapping[str, t.IcebergType]
-INT, LONG, DOUBLE, STRING = (t.IntegerType(), t.LongType(), t.DoubleType(), t.StringType())
+INT = t.IntegerType()
+LONG = t.LongType()
+DOUBLE = t.DoubleType()
+STRING = t.StringType()
 BASE: Columns = {"id": LONG, "clicks": INT, "score": DOUBLE, "label": STRING, "active": t.BooleanType()}
 METRICS = "write.metadata.metrics"
 NONE: Mapping[str, Any] = {}
@@ -56,10 +59,13 @@ class Case:
     table: Table
 
     def __init__(self, root: Path, seed: int) -> None:
-        self.root, self.rng = root, random.Random(f"{seed}/{root.name}")
+        self.root = root
+        self.rng = random.Random(f"{seed}/{root.name}")
         today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
         self.days = sorted(today - timedelta(days=n) for n in self.rng.sample(range(1, 29), self.rng.randint(3, 5)))
-        self.time_column, self.ds_format, self.grain = "ds", "%Y-%m-%d", "day"
+        self.time_column = "ds"
+        self.ds_format = "%Y-%m-%d"
+        self.grain = "day"
         self.option: str | None = None
         self.undated_share = 0.0
         self.catalog: Catalog | None = None
@@ -76,12 +82,14 @@ class Case:
             fields.append(PartitionField(source_id, number, parse_transform(transform or "identity"), name))
         catalog = self.catalog or SqlCatalog("cases", uri=f"sqlite:///{self.root.parent}/catalog.db")
         catalog.create_namespace_if_not_exists("db")
-        location, spec = self.location, PartitionSpec(*fields)
+        location = self.location
+        spec = PartitionSpec(*fields)
         self.table = catalog.create_table(("db", self.root.name), schema, location, spec, properties=dict(properties))
 
     def value(self, name: str, kind: t.IcebergType, moment: datetime, null_rate: float, optional: bool = True) -> Any:
-        """A random value. Names decide what a column holds; those that may be partition keys are never null."""
-        rng, day = self.rng, moment.strftime(self.ds_format)
+        """A random value. The column's name decides what it holds. Possible partition keys are never null."""
+        rng = self.rng
+        day = moment.strftime(self.ds_format)
         match name:
             case "ds" if rng.random() < self.undated_share:
                 return rng.choice([None, "unknown"])
@@ -122,7 +130,8 @@ class Case:
 
     def rows(self, days: Sequence[datetime] = (), most: int = 120) -> pa.Table:
         """Random rows in the current schema. Times fall in a day's first, last or 14th hour."""
-        schema, rows = self.table.schema(), []
+        schema = self.table.schema()
+        rows = []
         for day in days or self.days:
             rates = [(f, self.rng.uniform(0.05, 0.6) * (self.rng.random() < 0.85)) for f in schema.fields]
             for _ in range(self.rng.randint(most // 3, most)):
@@ -144,8 +153,9 @@ class Case:
         return datetime.strptime(str(value), self.ds_format) + timedelta(hours=int(values.get("hr", 0)))
 
     def expect(self, rows: list[Row] | None = None, metadata: str | None = None) -> None:
-        """Leave the statistics of `rows`, by default the table's own."""
-        schema, snapshot = self.table.schema(), self.table.current_snapshot()
+        """Writes down the expected statistics of `rows`, by default the table's own."""
+        schema = self.table.schema()
+        snapshot = self.table.current_snapshot()
         identities = [f for f in self.table.spec().fields if isinstance(f.transform, IdentityTransform)]
         omitted = {schema.find_column_name(f.source_id) for f in identities}
         flat = [dict(leaves(schema.fields, row)) for row in rows or self.table.scan().to_arrow().to_pylist()]
@@ -265,7 +275,8 @@ def initial_defaults(c: Case) -> None:
     c.table.append(new)
     metadata = json.loads(c.table.metadata.model_dump_json()) | {"format-version": 3, "next-row-id": 0}
     fields = {field["name"]: field for field in metadata["schemas"][-1]["fields"]}
-    fields["tier"]["initial-default"], fields["user"]["type"]["fields"][-1]["initial-default"] = "basic", 7
+    fields["tier"]["initial-default"] = "basic"
+    fields["user"]["type"]["fields"][-1]["initial-default"] = 7
     path = c.root / "metadata" / "v9.gz.metadata.json"
     path.write_bytes(gzip.compress(json.dumps(metadata).encode()))
     filled = [row | {"tier": "basic", "user": row["user"] and row["user"] | {"rank": 7}} for row in old]
@@ -273,10 +284,11 @@ def initial_defaults(c: Case) -> None:
 
 
 def imported_without_statistics(c: Case) -> None:
-    """Only the columns themselves can tell, and their timestamps are in milliseconds."""
+    """The file has no statistics, so its columns must be read. Its timestamps are in milliseconds."""
     vars(c).update(grain="snapshot")
     c.create(columns={**NESTED, "ts": t.TimestampType()})
-    path, options = c.root / "imported.parquet", {"coerce_timestamps": "ms", "data_page_version": "2.0"}
+    path = c.root / "imported.parquet"
+    options = {"coerce_timestamps": "ms", "data_page_version": "2.0"}
     rows = c.rows()
     pq.write_table(rows, path, write_statistics=False, row_group_size=50, store_schema=False, **options)
     c.table.add_files([f"file://{path}"])
@@ -296,7 +308,7 @@ def manifests_without_a_list(c: Case) -> None:
 
 
 def large_manifest(c: Case) -> None:
-    """A long comment in its header makes it worth sharing between threads."""
+    """A long comment in the manifest's header makes it large enough to be split between threads."""
     c.create("ds")
     c.table.update_schema().update_column("label", doc="." * 3_000_000).commit()
     c.append()
@@ -325,7 +337,8 @@ def other_writers_manifests(c: Case) -> None:
     for codec, path in zip(codecs, sorted((c.root / "metadata").glob("*-m0.avro")), strict=True):
         with path.open("rb") as file:
             reader = fastavro.reader(file)
-            schema, entries = json.loads(reader.metadata["avro.schema"]), [renamed(entry) for entry in reader]
+            schema = json.loads(reader.metadata["avro.schema"])
+            entries = [renamed(entry) for entry in reader]
         disguise(schema)
         with path.open("wb") as output:
             fastavro.writer(output, schema, entries, codec, sync_interval=600)

@@ -13,15 +13,21 @@ import pyarrow as pa
 from arrow_rows import BASE, DAYS, EVERY_TYPE, Columns, keep_version, last_written, rows
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
-STRING, INT, TIMESTAMP = pa.string(), pa.int32(), pa.timestamp("us", "UTC")
+STRING = pa.string()
+INT = pa.int32()
+TIMESTAMP = pa.timestamp("us", "UTC")
 
 
 class Table:
     def __init__(
         self, root: Path, keys: Columns, columns: Columns = BASE, grain: str = "day", **properties: str
     ) -> None:
-        self.root, self.path, self.rng = root, root / "table", random.Random(root.name)
-        self.keys, self.columns, self.grain = list(keys), {**columns, **keys}, grain
+        self.root = root
+        self.path = root / "table"
+        self.rng = random.Random(root.name)
+        self.keys = list(keys)
+        self.columns = {**columns, **keys}
+        self.grain = grain
         self.time_column = "ts" if "ts" in columns and not keys and grain else None
         configuration = {f"delta.{name}": setting for name, setting in properties.items()}
         write_deltalake(self.path, self.rows(DAYS), partition_by=self.keys, configuration=configuration)
@@ -50,7 +56,8 @@ class Table:
         self.expect()
 
     def change(self, step: int) -> None:
-        rng, day = self.rng, self.rng.choice(DAYS)
+        rng = self.rng
+        day = self.rng.choice(DAYS)
         match rng.choice(["append"] * 4 + ["overwrite", "delete", "update", "merge", "compact", "other"]):
             case "overwrite" if self.keys:
                 write_deltalake(self.path, self.rows([day]), mode="overwrite", predicate=f"ds = '{day:%F}'")
@@ -83,7 +90,8 @@ def main() -> None:
     parser.add_argument("--histories", type=int, default=0)
     parser.add_argument("--steps", type=int, default=25)
     options = parser.parse_args()
-    out, by_day = options.out.resolve(), {"ds": STRING}
+    out = options.out.resolve()
+    by_day = {"ds": STRING}
     for number in range(options.histories):
         keys, grain = [(by_day, "day"), ({}, "day"), (by_day, "day"), ({}, "")][number % 4]
         columns = {**BASE, "ts": TIMESTAMP, "ds": STRING}

@@ -1,6 +1,6 @@
-"""The files in which every writer here leaves what featwatch should find.
+"""Writes down the statistics that featwatch should find in a table. Every writer in this folder uses it.
 
-<table>/expected/NNN.json, one for each version of the table that is worth a look:
+Each version of a table that a test looks at gets a file <table>/expected/NNN.json:
 {"metadata": path, "time_column": name or null, "undated_rows": N, "partitions": [
     {"ts": start in UTC ms, "rows": N, "nulls": {column: N}, "ranges": {column: {"min": V, "max": V, "nans": N}}}]}
 """
@@ -42,18 +42,21 @@ def spelled(value: Any) -> Any:
 
 
 def summarise(rows: Iterable[tuple[int, Mapping[str, Any]]]) -> list[Row]:
-    """The partitions of rows that each come with their period's start. No stored statistic is consulted."""
+    """Groups rows, each given with its period's start, and counts each period from the rows alone."""
     periods: dict[int, list[Mapping[str, Any]]] = {}
     for start, row in rows:
         periods.setdefault(start, []).append(row)
     partitions = []
     for start, members in sorted(periods.items()):
-        nulls, ranges = {}, {}
+        nulls = {}
+        ranges = {}
         for name in members[0]:
             values = [row[name] for row in members if row[name] is not None]
             numbers = [value for value in values if not (isinstance(value, float) and math.isnan(value))]
-            nans, ordered = len(values) - len(numbers), [value for value in numbers if not isinstance(value, list)]
-            least, most = min(ordered, default=None), max(ordered, default=None)
+            nans = len(values) - len(numbers)
+            ordered = [value for value in numbers if not isinstance(value, list)]
+            least = min(ordered, default=None)
+            most = max(ordered, default=None)
             nulls[name] = len(members) - len(values)
             ranges[name] = {"min": spelled(least), "max": spelled(most), "nans": nans}
         partitions.append({"ts": start, "rows": len(members), "nulls": nulls, "ranges": ranges})

@@ -17,12 +17,16 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from arrow_rows import BASE, DAYS, EVERY_TYPE, Columns, keep_version, last_written, rows
 
-STRING, INT, TIMESTAMP = pa.string(), pa.int32(), pa.timestamp("us", "UTC")
+STRING = pa.string()
+INT = pa.int32()
+TIMESTAMP = pa.timestamp("us", "UTC")
 
 
 class Folder:
     def __init__(self, root: Path) -> None:
-        self.root, self.path, self.rng = root, root / "table", random.Random(root.name)
+        self.root = root
+        self.path = root / "table"
+        self.rng = random.Random(root.name)
         self.files: set[Path] = set()
 
     def write(self, name: str, columns: Columns, days: list[datetime] = DAYS[:1], count: int = 30, **how: Any) -> Path:
@@ -33,7 +37,7 @@ class Folder:
         return file
 
     def litter(self, name: str, content: bytes | None = None) -> None:
-        """Something that is no part of the table; by default a Parquet file."""
+        """Writes a file that is no part of the table. By default it is a Parquet file."""
         self.files.remove(self.write(name, {"litter": INT}))
         if content is not None:
             (self.path / name).write_bytes(content)
@@ -59,7 +63,10 @@ class Folder:
         types: Columns | None = None,
         **more: Any,
     ) -> None:
-        """`names` and `types` are those that the files' columns should end up with; no type means only nulls count."""
+        """`names` and `types` are those that the files' columns should end up with.
+
+        Of a column whose type is None, only the nulls are compared.
+        """
         tables = [self.scan(file, names, types or {}) for file in self.files]
         whole = pa.concat_tables(tables, promote_options="permissive")
         keep_version(self.root, whole, keys, grain or last_written(self.files), is_folder=True, **more)
@@ -113,7 +120,8 @@ def differing(folder: Folder) -> None:
     }
     members = [pa.struct([("a", INT)]), pa.null(), pa.struct([("b", STRING), ("a", INT)])]
     for number in range(40):
-        name, odd = f"ds={DAYS[number // 8]:%F}/{number:02}.parquet", {11: 0, 17: 1, 28: 2}.get(number)
+        name = f"ds={DAYS[number // 8]:%F}/{number:02}.parquet"
+        odd = {11: 0, 17: 1, 28: 2}.get(number)
         if odd is None:
             folder.write(name, BASE)
         else:
@@ -130,7 +138,8 @@ def twins(folder: Folder) -> None:
 
 def history(folder: Folder, steps: int, layout: str) -> None:
     """Random changes to a folder that is partitioned by `ds`, placed by its column `ts`, or neither."""
-    rng, columns = folder.rng, {**BASE, "ts": TIMESTAMP}
+    rng = folder.rng
+    columns = {**BASE, "ts": TIMESTAMP}
 
     def add(name: str) -> Path:
         days = rng.sample(DAYS, rng.choice([1, 1, 2]) if layout == "ts" else 1)

@@ -25,7 +25,8 @@ from pyiceberg.table.snapshots import Operation, Snapshot, Summary
 from pyiceberg.table.update import AddSnapshotUpdate, SetSnapshotRefUpdate
 from pyiceberg.transforms import parse_transform
 
-PATH_ID, POSITION_ID = 2147483546, 2147483545
+PATH_ID = 2147483546
+POSITION_ID = 2147483545
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class File:
     rows: list[dict[int, Any]]  # By field id.
 
     @property
-    def place(self) -> tuple[int, str]:
+    def partition_key(self) -> tuple[int, str]:
         return self.spec_id, repr(self.entry.partition)
 
     @property
@@ -76,11 +77,12 @@ class History(Case):
     def live_rows(self, file: File) -> list[dict[int, Any]]:
         rows = dict(enumerate(file.rows))
         for delete in (other for other in self.files if not other.is_data):
-            ids, is_global = delete.entry.equality_ids, self.table.specs()[delete.spec_id].is_unpartitioned()
+            ids = delete.entry.equality_ids
+            is_global = self.table.specs()[delete.spec_id].is_unpartitioned()
             if not ids and delete.sequence >= file.sequence:
                 gone = {row[POSITION_ID] for row in delete.rows if row[PATH_ID] == file.entry.file_path}
                 rows = {position: row for position, row in rows.items() if position not in gone}
-            elif ids and delete.sequence > file.sequence and (is_global or delete.place == file.place):
+            elif ids and delete.sequence > file.sequence and (is_global or delete.partition_key == file.partition_key):
                 keys = [[row[i] for i in ids] for row in delete.rows]
                 rows = {position: row for position, row in rows.items() if [row.get(i) for i in ids] not in keys}
         return list(rows.values())
@@ -115,7 +117,8 @@ class History(Case):
 
     def commit(self, added: list[File], removed: list[File], merge: bool = False) -> None:
         """Keep the manifests that lose no file, or with `merge` none, and write the rest anew."""
-        snapshot_id, sequence = self.rng.getrandbits(62), self.next_sequence
+        snapshot_id = self.rng.getrandbits(62)
+        sequence = self.next_sequence
         manifests = [(listed, files) for listed, files in self.manifests if not merge and not {*files} & {*removed}]
         loose = [file for file in self.files if not any(file in files for _, files in manifests)] + added
 
@@ -126,7 +129,8 @@ class History(Case):
             return file.spec_id, file.is_data
 
         for (spec_id, is_data), group in groupby(sorted(loose, key=kind), kind):
-            files, spec = list(group), self.table.specs()[spec_id]
+            files = list(group)
+            spec = self.table.specs()[spec_id]
             writer = m.ManifestWriterV2(spec, self.table.schema(), output("m"), snapshot_id, "deflate")
             with writer:
                 for file in files:
@@ -139,7 +143,8 @@ class History(Case):
             listed.sequence_number = sequence
             listed.min_sequence_number = min(file.sequence for file in files)
             manifests.append((listed, [file for file in files if file not in removed]))
-        parent, listing = self.table.metadata.current_snapshot_id, output("snap")
+        parent = self.table.metadata.current_snapshot_id
+        listing = output("snap")
         with m.write_manifest_list(2, listing, snapshot_id, parent, sequence, "deflate") as list_writer:
             list_writer.add_manifests([listed for listed, _ in manifests])
         fields = {"snapshot-id": snapshot_id, "parent-snapshot-id": parent, "sequence-number": sequence}
@@ -154,8 +159,8 @@ class History(Case):
 
     def some_partition(self) -> list[File]:
         data = [file for file in self.files if file.is_data]
-        place = self.rng.choice(data).place if data else None
-        return [file for file in data if file.place == place]
+        partition_key = self.rng.choice(data).partition_key if data else None
+        return [file for file in data if file.partition_key == partition_key]
 
     def append_rows(self) -> None:
         self.commit(self.new_files(), [], merge=self.rng.random() < 0.3)
@@ -164,13 +169,14 @@ class History(Case):
         self.commit(self.new_files() if self.rng.random() < 0.5 else [], self.some_partition())
 
     def delete_positions(self) -> None:
-        files, share = self.some_partition()[: self.rng.choice([1, 9])], self.rng.choice([0.3, 0.3, 1])
+        files = self.some_partition()[: self.rng.choice([1, 9])]
+        share = self.rng.choice([0.3, 0.3, 1])
         rows = [{PATH_ID: f.entry.file_path, POSITION_ID: n} for f in files for n in range(len(f.rows))]
         if rows := [row for row in rows if self.rng.random() < share]:
             self.commit([self.write_deletes(files[0], rows, {PATH_ID: pa.string(), POSITION_ID: pa.int64()})], [])
 
     def upsert(self) -> None:
-        """Equality deletes, on a column that may be null or on two, with new rows that they must spare."""
+        """Commits equality deletes on one or two columns, together with new rows that the deletes must spare."""
         active = {self.id("active"): pa.bool_()}
         types = self.rng.choice([active, active | {self.id("id"): pa.int64()}])
         if files := self.some_partition():
@@ -178,7 +184,8 @@ class History(Case):
             self.commit([self.write_deletes(files[0], rows, types), *self.new_files()], [])
 
     def compact(self) -> None:
-        files, schema = self.some_partition(), self.table.schema()
+        files = self.some_partition()
+        schema = self.table.schema()
         rows = [{f.name: row.get(f.field_id) for f in schema.fields} for file in files for row in self.live_rows(file)]
         written = self.write_data(pa.Table.from_pylist(rows, schema.as_arrow()))
         self.commit([replace(file, sequence=self.next_sequence - 1) for file in written], files)
@@ -194,7 +201,8 @@ class History(Case):
 
     def change_schema(self) -> None:
         fields = [f for f in self.table.schema().fields if f.name not in ("ts", "id", "active", "country", "nan")]
-        field, name = self.rng.choice(fields), f"c{self.rng.randrange(10**6)}"
+        field = self.rng.choice(fields)
+        name = f"c{self.rng.randrange(10**6)}"
         with self.table.update_schema() as update:
             match self.rng.randrange(3):
                 case 0:
@@ -217,7 +225,8 @@ class History(Case):
         def grain(spec_id: int) -> str | None:
             return next((f.name[3:] for f in self.table.specs()[spec_id].fields if f.name.startswith("ts_")), None)
 
-        current, data = grain(self.table.spec().spec_id), [file for file in self.files if file.is_data]
+        current = grain(self.table.spec().spec_id)
+        data = [file for file in self.files if file.is_data]
         coarsest = "day" if "day" in {grain(file.spec_id) or current for file in data} else "hour"
         keys = {field.name for field in self.table.spec().fields}
         columns = {f.name: f.field_id for f in self.table.schema().fields if f.name not in keys}

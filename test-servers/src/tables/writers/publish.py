@@ -34,7 +34,8 @@ def main() -> None:
     for name, build in builders.items():
         case = Case(Path(out_dir) / name, 0)
         case.root.mkdir(parents=True)
-        case.catalog, case.location = catalog, f"s3://{bucket}/{name}"
+        case.catalog = catalog
+        case.location = f"s3://{bucket}/{name}"
         build(case)
         case.expect()
     snapshot = case.table.current_snapshot()

@@ -74,7 +74,10 @@ def select(columns: Row, first: int) -> str:
 
 class Table:
     def __init__(self, spark: Any, root: Path, name: str, keys: str, columns: Row, properties: Row) -> None:
-        self.spark, self.root, self.name, self.columns = spark, root / name, f"lake.{name}", dict(columns)
+        self.spark = spark
+        self.root = root / name
+        self.name = f"lake.{name}"
+        self.columns = dict(columns)
         self.java = spark.sparkContext._jvm.org.apache.iceberg
         self.readable = properties.get("write.format.default", "parquet") == "parquet"
         settings = ", ".join(f"'{key}' = '{value}'" for key, value in ({"owner-team": "x"} | properties).items())
@@ -120,7 +123,8 @@ class Table:
 
     def delete_by_equality(self, column: str, values: list[Any]) -> None:
         """Spark writes no equality deletes, so Iceberg's own writer is called, as Flink would."""
-        table, java = self.iceberg(), self.java
+        table = self.iceberg()
+        java = self.java
         schema = table.schema().select(self.spark.sparkContext._jvm.java.util.Collections.singletonList(column))
         ids = self.spark.sparkContext._gateway.new_array(self.spark.sparkContext._jvm.int, 1)
         ids[0] = schema.findField(column).fieldId()
@@ -151,7 +155,8 @@ def evolve(table: Table) -> None:
 
 
 def add_defaults(table: Table) -> None:
-    kinds, literal = table.java.types.Types, table.java.expressions.Expressions.lit
+    kinds = table.java.types.Types
+    literal = table.java.expressions.Expressions.lit
     update = table.iceberg().updateSchema().addColumn("tier", kinds.StringType.get(), literal("basic"))
     update.addRequiredColumn("rank", kinds.IntegerType.get(), literal(7)).commit()
     table.expect()

@@ -26,7 +26,11 @@ class Table:
     """A Delta table or, without properties, a plain folder."""
 
     def __init__(self, spark: Any, root: Path, keys: list[str], columns: Row, properties: Row | None) -> None:
-        self.spark, self.root, self.path, self.keys, self.columns = spark, root, root / "table", keys, dict(columns)
+        self.spark = spark
+        self.root = root
+        self.path = root / "table"
+        self.keys = keys
+        self.columns = dict(columns)
         self.is_folder = properties is None
         if properties is None:
             self.insert(0)
@@ -75,7 +79,8 @@ def main() -> None:
         "spark.databricks.delta.snapshotPartitions": "1",
         "spark.databricks.delta.optimizeMetadataQuery.enabled": "false",
     }
-    spark, every_type = session(root, jars, settings), COLUMNS | MORE
+    spark = session(root, jars, settings)
+    every_type = COLUMNS | MORE
 
     def create(name: str, keys: list[str], properties: Row | None, columns: Row = every_type) -> Table:
         return Table(spark, root / name, keys, columns, properties)
