@@ -140,7 +140,8 @@ fn pump(mut from: &TcpStream, state: &ProxyState, mut forward: impl FnMut(&[u8])
 }
 
 impl ProxyState {
-    /// Sends a reply to the client, after any delay and stall. It fails if the connection is to be cut within the reply.
+    /// Sends a reply to the client, after any delay and stall. It fails if the connection is to be cut within the
+    /// reply.
     fn deliver(&self, arrived: Instant, bytes: &[u8], mut client: &TcpStream) -> io::Result<()> {
         sleep(Duration::from_millis(self.delay_millis.load(SeqCst)).saturating_sub(arrived.elapsed()));
         while self.is_stalled.load(SeqCst) {

@@ -1,5 +1,5 @@
-//! The areas of `cargo xtask bench`. Each prepares its programs, inputs and servers, and then hands over to the script or
-//! the driver that measures.
+//! The areas of `cargo xtask bench`. Each prepares its programs, inputs and servers, and then hands over to the script
+//! or the driver that measures.
 
 mod coverage;
 mod formats;

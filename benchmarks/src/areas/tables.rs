@@ -46,7 +46,8 @@ pub(super) fn run(args: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// Uploads the table to a local S3 server, and runs `compare` with two addresses of it. The second one adds [`LATENCY`].
+/// Uploads the table to a local S3 server, and runs `compare` with two addresses of it. The second one adds
+/// [`LATENCY`].
 fn compare_in_s3(table: &Path, compare: &mut Command) -> Result<()> {
     let s3 = s3()?;
     upload(table, &s3.url(), "bench")?;

@@ -1,5 +1,5 @@
-//! The library's side of `coverage/compare.py`. It fills large embedded stores, and times queries without the start of a
-//! process.
+//! The library's side of `coverage/compare.py`. It fills large embedded stores, and times queries without the start of
+//! a process.
 
 use std::sync::Arc;
 

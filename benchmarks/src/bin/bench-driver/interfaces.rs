@@ -1,7 +1,7 @@
 //! The library's side of `interfaces/compare.py`.
 //!
-//! Each line of input holds a job, a store and an argument, with tabs between them. It is answered with the milliseconds
-//! that the job took once the store was open.
+//! Each line of input holds a job, a store and an argument, with tabs between them. It is answered with the
+//! milliseconds that the job took once the store was open.
 
 use std::sync::Arc;
 

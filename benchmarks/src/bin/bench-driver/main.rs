@@ -1,4 +1,5 @@
-//! All that the benchmarks time inside a Rust process. The first argument names the area, whose module explains the rest.
+//! All that the benchmarks time inside a Rust process. The first argument names the area, whose module explains the
+//! rest.
 
 mod checks;
 mod coverage;

@@ -11,7 +11,7 @@ use proto::mutation::{DeleteFromRow, Mutation, SetCell};
 use proto::row_filter::{Chain, Filter};
 use tonic::transport::Channel;
 
-use super::handwritten::{DATASET, Handwritten, Row, batches, concurrently};
+use super::handwritten::{DATASET, Handwritten, Row, batches, concurrently, read_concurrently};
 
 const TABLE: &str = "projects/test/instances/test/tables/bench";
 
@@ -98,11 +98,7 @@ impl Handwritten for HandwrittenBigtable {
             }
             Ok(cells)
         };
-        Ok(concurrently(16, rows.chunks(1000).map(|rows| send(rows).boxed()).collect())
-            .await?
-            .into_iter()
-            .flatten()
-            .collect())
+        read_concurrently(16, rows.chunks(1000).map(|rows| send(rows).boxed()).collect()).await
     }
 
     async fn delete(&self, rows: &[Row]) -> Result<()> {

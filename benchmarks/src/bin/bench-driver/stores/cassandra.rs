@@ -9,7 +9,7 @@ use scylla::client::session_builder::SessionBuilder;
 use scylla::statement::batch::{Batch, BatchType};
 use scylla::statement::prepared::PreparedStatement;
 
-use super::handwritten::{Handwritten, Row, TTL_MILLIS, concurrently, qualified_key};
+use super::handwritten::{Handwritten, Row, TTL_MILLIS, concurrently, qualified_key, read_concurrently};
 
 const CONCURRENCY: usize = 256;
 
@@ -68,11 +68,7 @@ impl Handwritten for HandwrittenCassandra {
                 .map(|row| row.map(|(millis, bytes)| TimedValue { millis, bytes }))
                 .collect::<Result<Vec<_>, _>>()?)
         };
-        Ok(concurrently(CONCURRENCY, rows.iter().map(|row| send(row).boxed()).collect())
-            .await?
-            .into_iter()
-            .flatten()
-            .collect())
+        read_concurrently(CONCURRENCY, rows.iter().map(|row| send(row).boxed()).collect()).await
     }
 
     async fn delete(&self, rows: &[Row]) -> Result<()> {

@@ -20,7 +20,7 @@ use featwatch::kvstore::backend::Span;
 use featwatch::kvstore::{TimedValue, async_trait};
 use futures::FutureExt;
 
-use super::handwritten::{Handwritten, Row, TABLE, TTL_MILLIS, concurrently, qualified_key};
+use super::handwritten::{Handwritten, Row, TABLE, TTL_MILLIS, concurrently, qualified_key, read_concurrently};
 
 const CONCURRENCY: usize = 32;
 
@@ -93,11 +93,7 @@ impl Handwritten for HandwrittenDynamo {
             };
             query.into_paginator().items().send().try_collect().await?.into_iter().map(cell).collect::<Result<Vec<_>>>()
         };
-        Ok(concurrently(CONCURRENCY, rows.iter().map(|row| send(row).boxed()).collect())
-            .await?
-            .into_iter()
-            .flatten()
-            .collect())
+        read_concurrently(CONCURRENCY, rows.iter().map(|row| send(row).boxed()).collect()).await
     }
 
     async fn delete(&self, rows: &[Row]) -> Result<()> {

@@ -27,7 +27,8 @@ impl Handwritten for HandwrittenEmbedded {
         let mut db = self.0.lock().await;
         let db = db.transaction()?;
         let mut put = db.prepare_cached(
-            "INSERT INTO cells VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET expires = excluded.expires, value = excluded.value",
+            "INSERT INTO cells VALUES (?, ?, ?, ?) \
+             ON CONFLICT DO UPDATE SET expires = excluded.expires, value = excluded.value",
         )?;
         let mut trim =
             db.prepare_cached("SELECT millis FROM cells WHERE row = ? ORDER BY millis DESC LIMIT 1 OFFSET 1000")?;

@@ -39,3 +39,11 @@ pub(super) fn batches(rows: &[Row], cells: usize) -> std::slice::Chunks<'_, Row>
 pub(super) async fn concurrently<T>(limit: usize, calls: Vec<BoxFuture<'_, Result<T>>>) -> Result<Vec<T>> {
     stream::iter(calls).buffer_unordered(limit).try_collect().await
 }
+
+/// As [`concurrently`], for reads. It returns the cells of all of them.
+pub(super) async fn read_concurrently(
+    limit: usize,
+    reads: Vec<BoxFuture<'_, Result<Vec<TimedValue>>>>,
+) -> Result<Vec<TimedValue>> {
+    Ok(concurrently(limit, reads).await?.into_iter().flatten().collect())
+}

@@ -7,7 +7,7 @@ use futures::FutureExt;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, Pipeline};
 
-use super::handwritten::{Handwritten, Row, TTL_MILLIS, batches, concurrently, qualified_key};
+use super::handwritten::{Handwritten, Row, TTL_MILLIS, batches, concurrently, qualified_key, read_concurrently};
 
 /// Native commands in pipelined transactions.
 pub(super) struct HandwrittenRedis(MultiplexedConnection);
@@ -59,11 +59,7 @@ impl Handwritten for HandwrittenRedis {
             };
             members.into_iter().flatten().map(cell).collect::<Result<Vec<_>>>()
         };
-        Ok(concurrently(8, batches(rows, 5000).map(|rows| send(rows).boxed()).collect())
-            .await?
-            .into_iter()
-            .flatten()
-            .collect())
+        read_concurrently(8, batches(rows, 5000).map(|rows| send(rows).boxed()).collect()).await
     }
 
     async fn delete(&self, rows: &[Row]) -> Result<()> {

@@ -37,9 +37,10 @@ type Shape = (usize, i64, usize);
 
 pub(super) fn parse_shape(text: &str) -> Result<Shape> {
     let [keys, days, size] = text.split('x').collect::<Vec<_>>()[..] else { bail!("a shape is KEYSxDAYSxBYTES") };
-    let shape @ (_, days, size) = (keys.parse()?, days.parse()?, size.parse()?);
+    let days = days.parse()?;
+    let size = size.parse()?;
     ensure!(size <= 64 << 10 || (size >= SPILLED && days == 1), "values are up to 64 KiB, or from 1 MiB for one day");
-    Ok(shape)
+    Ok((keys.parse()?, days, size))
 }
 
 /// The same cells as requests to the store, and as rows for the hand-written code.

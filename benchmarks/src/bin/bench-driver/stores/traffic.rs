@@ -13,7 +13,8 @@ use super::dynamo;
 use super::handwritten::TABLE;
 use crate::measure::print_header;
 
-/// What the proxy adds to each reply. It is far longer than the work, so a call's time divided by it counts round trips.
+/// What the proxy adds to each reply. It is far longer than the work, so a call's time divided by it counts round
+/// trips.
 const DELAY: Duration = Duration::from_millis(200);
 
 pub(super) async fn report(database: &Database) -> Result<()> {
