@@ -25,7 +25,7 @@ paths:
         - $ref: '#/components/parameters/from'
         - $ref: '#/components/parameters/to'
         - $ref: '#/components/parameters/column'
-        - {name: replaced, in: query, description: The Nth earlier table of this name, schema: {type: integer, minimum: 1}}
+        - {name: replaced, in: query, description: The Nth history that was set aside, schema: {type: integer, minimum: 1}}
       responses:
         '200':
           description: The answer
@@ -323,12 +323,21 @@ components:
             properties: {label: {type: string}, baseline: {type: number}, current: {type: number}}
     Schema:
       type: object
-      required: [name, columns, changes, replaced]
+      required: [name, columns, changes, replaced, set_aside]
       properties:
         name: {type: string}
         columns: {type: array, items: {$ref: '#/components/schemas/Column'}}
         changes: {type: array, items: {$ref: '#/components/schemas/Change'}}
         replaced: {type: array, items: {type: integer}}
+        set_aside:
+          type: array
+          items:
+            type: object
+            required: [ts, cause]
+            properties:
+              ts: {type: integer}
+              cause: {enum: [table_replaced, time_column_changed]}
+              time_column: {description: 'The column by which that history was placed in time, or null for snapshots'}
     Change:
       type: object
       required: [ts, column, id, change]

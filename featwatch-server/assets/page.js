@@ -20,7 +20,8 @@ function theme() {
 }
 
 function hoverValues() {
-  const [tip, cursor] = [element("div", "", "tip"), element("div", "", "cursor")];
+  const tip = element("div", "", "tip");
+  const cursor = element("div", "", "cursor");
   const tipsOf = (plot) => (plot.tips ??= JSON.parse(plot.dataset.tips));
   let at = null;
   tip.role = "status";
@@ -28,7 +29,8 @@ function hoverValues() {
   document.body.append(tip);
 
   function hide() {
-    [at, tip.hidden] = [null, true];
+    at = null;
+    tip.hidden = true;
     cursor.remove();
   }
 
@@ -55,7 +57,8 @@ function hoverValues() {
   function point(event) {
     const plot = event.target.closest?.(".plot");
     if (!plot) return at?.plot.matches(":focus-visible") || hide();
-    const [{ x, series }, box] = [tipsOf(plot), plot.getBoundingClientRect()];
+    const { x, series } = tipsOf(plot);
+    const box = plot.getBoundingClientRect();
     const distances = x.map((position) => Math.abs(position - (100 * (event.clientX - box.left)) / box.width));
     const nearest = distances.reduce((best, distance, index) => (distance < distances[best] ? index : best), 0);
     show(plot, nearest, Math.floor((series.length * (event.clientY - box.top)) / box.height));
@@ -80,7 +83,8 @@ function hoverValues() {
 }
 
 function liveUpdates() {
-  let [latest, timer] = [0, 0];
+  let latest = 0;
+  let timer = 0;
 
   // Replaces the parts of the page that depend on the URL, and leaves the field that is being typed in alone.
   async function load(url) {
@@ -89,7 +93,7 @@ function liveUpdates() {
     const text = await response?.text().catch(() => null);
     if (turn !== latest) return;
     if (!text) {
-      // A dashboard on a wall outlives a restart of the server, and does not pass for current meanwhile.
+      // A dashboard that is left open must survive a restart of the server. Meanwhile it must not show old results as current.
       const notice = Object.assign(element("p", "The server cannot be reached. Trying again…", "notice"), { role: "alert" });
       document.getElementById("results").replaceChildren(notice);
       timer = setTimeout(() => load(url), RETRY_MILLIS);
@@ -123,7 +127,10 @@ function liveUpdates() {
 
 function completion(input, list) {
   const features = JSON.parse(input.dataset.features);
-  let [matches, chosen, start, end] = [[], -1, 0, 0];
+  let matches = [];
+  let chosen = -1;
+  let start = 0;
+  let end = 0;
 
   function draw() {
     list.replaceChildren(...matches.map((name, index) =>
@@ -134,7 +141,8 @@ function completion(input, list) {
   }
 
   function close() {
-    [matches, chosen] = [[], -1];
+    matches = [];
+    chosen = -1;
     draw();
   }
 
@@ -143,13 +151,15 @@ function completion(input, list) {
     const names = input.value.matchAll(/"(?:[^"]|"")*"?|'(?:[^']|'')*'?|[^\s&|!()]+/g);
     const caret = input.selectionStart;
     const name = [...names].find(({ index, 0: text }) => index < caret && caret <= index + text.length);
-    [start, end] = name ? [name.index, name.index + name[0].length] : [caret, caret];
+    start = name ? name.index : caret;
+    end = name ? name.index + name[0].length : caret;
     const bare = (text) => text.replace(/^["']|["']$/g, "").toLowerCase();
     const typed = bare(input.value.slice(start, caret));
     const wantsName = name || /(^|[&|!(])\s*$/.test(input.value.slice(0, caret));
     const found = wantsName ? features.filter((feature) => bare(feature).includes(typed)) : [];
     found.sort((a, b) => bare(b).startsWith(typed) - bare(a).startsWith(typed));
-    [matches, chosen] = [found.length === 1 && found[0] === name?.[0] ? [] : found.slice(0, 10), -1];
+    matches = found.length === 1 && found[0] === name?.[0] ? [] : found.slice(0, 10);
+    chosen = -1;
     draw();
   }
 

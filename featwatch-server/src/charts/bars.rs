@@ -1,14 +1,15 @@
 //! Shares of a column's values, as bars.
 
 use featwatch::sketches::Bin;
+use featwatch::wording::percent;
 use maud::{Markup, html};
 
-use super::axis::Scale;
-use super::{Tips, Unit, position};
-use crate::format::percent;
+use super::axis::{AxisUnit, ValueAxis};
+use super::geometry::position;
+use super::hover::HoverValues;
 
 /// How many stretches the labels divide a histogram into.
-const LABELLED: usize = 4;
+const LABEL_INTERVALS: usize = 4;
 
 /// A bar that fills this share of its width, in the colour of the series with this number.
 pub(crate) fn meter(share: f64, series: usize) -> Markup {
@@ -21,14 +22,16 @@ pub(crate) fn meter(share: f64, series: usize) -> Markup {
 pub(crate) fn histogram(title: &str, bins: &[Bin], show: impl Fn(f64) -> String) -> Markup {
     let total = bins.iter().map(|bin| bin.count as f64).sum::<f64>().max(1.0);
     let shares: Vec<_> = bins.iter().map(|bin| bin.count as f64 / total).collect();
-    let (scale, x) = (Scale::fit(Unit::Rate, shares.iter().copied()), |at: f64| position(at / bins.len() as f64));
+    let scale = ValueAxis::fit(AxisUnit::Rate, shares.iter().copied());
+    let x = |at: f64| position(at / bins.len() as f64);
     let labels: Vec<_> = bins.iter().map(|bin| format!("{} to {}", show(bin.lower), show(bin.upper))).collect();
-    let tips = Tips {
+    let tips = HoverValues {
         x: (0..bins.len()).map(|index| x(index as f64 + 0.5)).collect(),
         labels: labels.iter().map(String::as_str).collect(),
         series: vec![("Share", shares.iter().copied().map(percent).collect())],
         remarks: vec![String::new(); bins.len()],
     };
+    let bins_per_label = bins.len().div_ceil(LABEL_INTERVALS).max(1);
     let edges = bins.iter().map(|bin| bin.lower).chain(bins.last().map(|bin| bin.upper));
     html! {
         figure.chart.histogram {
@@ -44,7 +47,7 @@ pub(crate) fn histogram(title: &str, bins: &[Bin], show: impl Fn(f64) -> String)
                     svg y="100%" {
                         line.baseline x2="100%" {}
                         g.times {
-                            @for (index, edge) in edges.enumerate().step_by(bins.len().div_ceil(LABELLED).max(1)) {
+                            @for (index, edge) in edges.enumerate().step_by(bins_per_label) {
                                 svg x={ (x(index as f64)) "%" } { line.baseline y2="4" {} text y="19" { (show(edge)) } }
                             }
                         }

@@ -1,12 +1,14 @@
-//! Null rates by column and time.
+//! The heat map of null rates: a strip for each column, darker where more of its rows are null.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use featwatch::wording::percent;
 use maud::{Markup, html};
 
-use super::{Timeline, Tips, unknown_key};
-use crate::format::{UNKNOWN, percent};
+use super::hover::HoverValues;
+use super::timeline::Timeline;
+use super::unknown::{UNKNOWN, unknown_key};
 
 /// Longer timelines are drawn with several periods to a cell.
 const MAX_CELLS: usize = 120;
@@ -41,7 +43,7 @@ pub(crate) fn heat_map(timeline: &Timeline, rows: &[HeatRow]) -> Markup {
             .columns {
                 ul.names { @for row in rows { li { (row.heading) } } }
                 .plot.rows tabindex="0" role="group" aria-label="Null rates. Arrow keys read the values."
-                    data-tips=(Tips { series, ..Tips::along(&timeline) }.json()) {
+                    data-tips=(HoverValues { series, ..HoverValues::along(&timeline) }.json()) {
                     @for cells in &cells { (strip(&timeline, cells)) }
                     svg.canvas aria-hidden="true" { (timeline.axis()) }
                 }
@@ -51,17 +53,18 @@ pub(crate) fn heat_map(timeline: &Timeline, rows: &[HeatRow]) -> Markup {
     }
 }
 
-/// A cell says that there were no nulls only if that is known of all its periods.
+/// The highest rate of the periods in one cell. It is 0 only if all of them are known to be 0.
 fn worst(rates: &[Option<f64>]) -> Option<f64> {
     let highest = rates.iter().flatten().copied().reduce(f64::max)?;
     (highest > 0.0 || rates.iter().all(Option::is_some)).then_some(highest)
 }
 
-/// The square root spreads the low rates, where most columns are. Only 0 has no shade.
+/// How dark a rate is drawn. The square root gives more shades to low rates, which most columns have.
 fn shade(rate: f64) -> u8 {
     (rate.sqrt() * SHADES).ceil() as u8
 }
 
+/// One column's strip. Neighbouring cells of the same shade are drawn as one run, which keeps the page small.
 fn strip(timeline: &Timeline, cells: &[Option<f64>]) -> Markup {
     let slots: Vec<_> = timeline.slots.iter().zip(cells).collect();
     let runs = slots.chunk_by(|a, b| a.1.map(shade) == b.1.map(shade));
@@ -74,9 +77,12 @@ fn strip(timeline: &Timeline, cells: &[Option<f64>]) -> Markup {
     }
 }
 
-/// One path for each shade, over a ground that hides the hatching wherever the rate is known.
+/// Draws runs of a start, an end and a rate, with one path for each shade.
+///
+/// An opaque ground lies under them, which hides the hatching wherever the rate is known.
 fn shaded(runs: &[(f64, f64, f64)]) -> Markup {
-    let (mut ground, mut shades) = (String::new(), BTreeMap::<u8, String>::new());
+    let mut ground = String::new();
+    let mut shades = BTreeMap::<u8, String>::new();
     for touching in runs.chunk_by(|a, b| a.1 == b.0) {
         let _ = write!(ground, "M{0} 0H{1}V1H{0}z", touching[0].0, touching[touching.len() - 1].1);
     }

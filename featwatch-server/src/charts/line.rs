@@ -3,9 +3,11 @@
 use featwatch::checks::CheckResult;
 use maud::{Markup, Render, html};
 
-use super::axis::Scale;
-use super::{Timeline, Tips, Unit, broken_line, unknown_key};
-use crate::format::UNKNOWN;
+use super::axis::{AxisUnit, ValueAxis};
+use super::geometry::broken_line;
+use super::hover::HoverValues;
+use super::timeline::{Slot, Timeline};
+use super::unknown::{UNKNOWN, unknown_key};
 
 /// How many colours the style sheet has for series.
 pub(crate) const MAX_SERIES: usize = 8;
@@ -24,9 +26,9 @@ impl Series {
     }
 }
 
-pub(crate) struct Chart<'a> {
+pub(crate) struct LineChart<'a> {
     title: &'a str,
-    unit: Unit,
+    unit: AxisUnit,
     timeline: &'a Timeline,
     series: Vec<Series>,
     /// For each slot, the lowest and highest value that its history allowed.
@@ -35,8 +37,8 @@ pub(crate) struct Chart<'a> {
     problems: Vec<Option<&'a CheckResult>>,
 }
 
-impl<'a> Chart<'a> {
-    pub(crate) fn new(title: &'a str, unit: Unit, timeline: &'a Timeline, series: Vec<Series>) -> Self {
+impl<'a> LineChart<'a> {
+    pub(crate) fn new(title: &'a str, unit: AxisUnit, timeline: &'a Timeline, series: Vec<Series>) -> Self {
         Self { title, unit, timeline, series, band: Vec::new(), problems: Vec::new() }
     }
 
@@ -45,16 +47,16 @@ impl<'a> Chart<'a> {
         for slot in &self.timeline.slots {
             let later = &results[results.partition_point(|result| result.ts < slot.start)..];
             let own = || later.iter().take_while(|result| result.ts == slot.start);
-            let learnt = own().find(|result| result.test.rule.is_none()).map(|result| result.expected);
-            let top = if self.unit == Unit::Count { f64::MAX } else { 1.0 };
-            self.band.push(learnt.and_then(|band| Some((band.low.unwrap_or(0.0).max(0.0), band.high?.min(top)))));
+            let automatic = own().find(|result| result.test.rule.is_none()).map(|result| result.expected);
+            let top = if self.unit == AxisUnit::Count { f64::MAX } else { 1.0 };
+            self.band.push(automatic.and_then(|band| Some((band.low.unwrap_or(0.0).max(0.0), band.high?.min(top)))));
             self.problems.push(own().filter(|result| result.is_problem()).max_by_key(|result| result.status));
         }
         self
     }
 
     fn tips(&self) -> String {
-        let mut tips = Tips::along(self.timeline);
+        let mut tips = HoverValues::along(self.timeline);
         for series in &self.series {
             let text = |(index, value): (usize, &Option<f64>)| {
                 let given = series.texts.get(index).cloned().flatten();
@@ -72,12 +74,12 @@ impl<'a> Chart<'a> {
         tips.json()
     }
 
-    /// The band as steps, one for each slot.
-    fn band_path(&self, scale: &Scale) -> String {
+    /// The outline of the band. It goes right along each slot's upper limit, and back along the lower ones.
+    fn band_path(&self, scale: &ValueAxis) -> String {
         let slots: Vec<_> = self.timeline.slots.iter().zip(&self.band).collect();
-        let outline = |run: &[(&super::timeline::Slot, &Option<(f64, f64)>)]| {
-            let (x, known) =
-                (|millis| self.timeline.x(millis), || run.iter().filter_map(|(s, band)| Some((s, (**band)?))));
+        let outline = |run: &[(&Slot, &Option<(f64, f64)>)]| {
+            let x = |millis| self.timeline.x(millis);
+            let known = || run.iter().filter_map(|(slot, band)| Some((slot, (**band)?)));
             let upper = known().map(|(slot, (_, high))| format!("V{}H{}", scale.y(high), x(slot.end)));
             let lower = known().rev().map(|(slot, (low, _))| format!("V{}H{}", scale.y(low), x(slot.start)));
             let (first, (low, _)) = known().next()?;
@@ -121,13 +123,14 @@ impl<'a> Chart<'a> {
     }
 }
 
-impl Render for Chart<'_> {
+impl Render for LineChart<'_> {
     fn render(&self) -> Markup {
         let Self { timeline, series, .. } = self;
         let values = || series.iter().flat_map(|series| series.values.iter().flatten().copied());
         // A band that was learnt from a few wild points must not flatten the line.
-        let reach = if self.unit == Unit::Count { 2.0 * values().fold(0.0, f64::max) } else { 1.0 };
-        let scale = Scale::fit(self.unit, values().chain(self.band.iter().flatten().map(|(_, high)| high.min(reach))));
+        let band_limit = if self.unit == AxisUnit::Count { 2.0 * values().fold(0.0, f64::max) } else { 1.0 };
+        let scale =
+            ValueAxis::fit(self.unit, values().chain(self.band.iter().flatten().map(|(_, high)| high.min(band_limit))));
         let point = |series: &Series, index: usize| {
             Some((timeline.middle(&timeline.slots[index]), scale.y(series.values[index]?)))
         };

@@ -1,10 +1,14 @@
 //! The time axis that the charts of one page share.
+//!
+//! A timeline is cut into *slots*: one for each stored period, and one for each gap between them. A chart has one value
+//! for each slot, so a missing period shows as a gap of its true width.
 
 use featwatch::stats::{Grain, Period};
+use featwatch::time::format_minute;
 use maud::{Markup, html};
 
-use super::{axis, position};
-use crate::format;
+use super::axis;
+use super::geometry::position;
 
 /// A period, or a stretch in which none is stored.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,12 +16,13 @@ pub(super) struct Slot {
     pub(super) start: i64,
     pub(super) end: i64,
     pub(super) label: String,
+    /// The period's index in the list that the timeline was made of. A gap has none.
     period: Option<usize>,
 }
 
-/// Something that happened at a moment, or with an end, for a while.
+/// Something to mark on a chart. A schema change is a moment and has no end. An incident has one.
 #[derive(Clone, Debug)]
-pub(crate) struct Event {
+pub(crate) struct TimelineEvent {
     pub(crate) start: i64,
     pub(crate) end: Option<i64>,
     pub(crate) text: String,
@@ -27,7 +32,7 @@ pub(crate) struct Event {
 pub(crate) struct Timeline {
     /// In order, each starting where the last ends.
     pub(super) slots: Vec<Slot>,
-    pub(super) events: Vec<Event>,
+    pub(super) events: Vec<TimelineEvent>,
 }
 
 impl Timeline {
@@ -35,7 +40,8 @@ impl Timeline {
     pub(crate) fn of(periods: &[Period], now: Option<i64>) -> Self {
         let mut slots = Vec::new();
         for (index, period) in periods.iter().enumerate() {
-            let (start, grain) = (period.start, period.grain);
+            let start = period.start;
+            let grain = period.grain;
             let next = periods.get(index + 1).map(|next| next.start);
             let next = next.or(now.map(|now| grain.floor(now))).filter(|next| *next > start).unwrap_or(period.end());
             // A snapshot holds until the next one.
@@ -53,10 +59,10 @@ impl Timeline {
     }
 
     /// Adds the events that fall on the axis. One just after the last period shows at its end.
-    pub(crate) fn with_events(mut self, events: impl IntoIterator<Item = Event>) -> Self {
+    pub(crate) fn with_events(mut self, events: impl IntoIterator<Item = TimelineEvent>) -> Self {
         let (from, to) = self.span();
         let slack = self.slots.last().map_or(0, |slot| slot.end - slot.start);
-        let is_visible = |event: &Event| event.end.unwrap_or(event.start) >= from && event.start < to + slack;
+        let is_visible = |event: &TimelineEvent| event.end.unwrap_or(event.start) >= from && event.start < to + slack;
         self.events.extend(events.into_iter().filter(is_visible));
         self
     }
@@ -66,7 +72,7 @@ impl Timeline {
         self.slots.iter().map(|slot| figure(slot.period?)).collect()
     }
 
-    /// The first moment, and the first after the last.
+    /// The start of the first slot, and the end of the last.
     pub(crate) fn span(&self) -> (i64, i64) {
         self.slots.first().zip(self.slots.last()).map_or((0, 1), |(first, last)| (first.start, last.end))
     }
@@ -75,7 +81,7 @@ impl Timeline {
     pub(super) fn coarser(&self, size: usize) -> Self {
         let join = |group: &[Slot]| match group {
             [first, .., last] => {
-                let label = format!("Worst of {} to {}", format::minute(first.start), format::minute(last.end));
+                let label = format!("Worst of {} to {}", format_minute(first.start), format_minute(last.end));
                 Slot { start: first.start, end: last.end, label, period: None }
             }
             _ => group[0].clone(),
@@ -83,6 +89,7 @@ impl Timeline {
         Self { slots: self.slots.chunks(size).map(join).collect(), events: self.events.clone() }
     }
 
+    /// The position of a time, in percent from the left.
     pub(super) fn x(&self, millis: i64) -> f64 {
         let (from, to) = self.span();
         position((millis.clamp(from, to) - from) as f64 / (to - from) as f64)
@@ -97,8 +104,9 @@ impl Timeline {
         const SHOWN: usize = 4;
         let last = self.span().1 - 1;
         let remark = |slot: &Slot| {
-            let touches =
-                |event: &&Event| event.start.min(last) < slot.end && event.end.unwrap_or(event.start) >= slot.start;
+            let touches = |event: &&TimelineEvent| {
+                event.start.min(last) < slot.end && event.end.unwrap_or(event.start) >= slot.start
+            };
             let mut events = self.events.iter().filter(touches);
             let mut lines: Vec<_> = events.by_ref().take(SHOWN).map(|event| event.text.clone()).collect();
             lines.extend(Some(events.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")));
@@ -132,6 +140,7 @@ impl Timeline {
         }
     }
 
+    /// The legend's entry for schema changes, if there are any.
     pub(super) fn change_key(&self) -> Markup {
         html! {
             @if self.events.iter().any(|event| event.end.is_none()) {
@@ -143,7 +152,7 @@ impl Timeline {
 
 #[cfg(test)]
 mod tests {
-    use featwatch::kvstore::DAY_MILLIS as DAY;
+    use featwatch::time::DAY;
 
     use super::*;
 

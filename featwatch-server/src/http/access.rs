@@ -1,4 +1,4 @@
-//! Who may ask: whoever has the token or, where there is none, programs on this machine.
+//! Who may ask. With a token, it is whoever has that token. Without one, it is the programs on this machine.
 
 use std::net::IpAddr;
 
@@ -9,14 +9,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use featwatch::{Error, Result};
 use subtle::ConstantTimeEq;
 
-use super::{Failure, Outcome};
-use crate::Options;
+use super::failure::{Failure, HttpResult};
+use crate::options::Options;
 
 const MIN_TOKEN_CHARS: usize = 16;
 
 pub(crate) enum Access {
+    /// A request must carry this token.
     Token(String),
-    /// The Host header is checked, or any web page could read the server by pointing its own name at loopback.
+    /// A request must name loopback or one of these hosts in its Host header. Otherwise any web page could read the
+    /// server, by pointing its own domain at loopback.
     Hosts(Vec<String>),
 }
 
@@ -38,13 +40,13 @@ impl Access {
         }
     }
 
-    pub(super) fn admit(&self, request: &Request) -> Outcome<()> {
+    pub(crate) fn admit(&self, request: &Request) -> HttpResult<()> {
         let header = |name: HeaderName| request.headers().get(name).and_then(|value| value.to_str().ok());
         match self {
             Self::Token(token) => {
                 let path = request.uri().path();
                 let is_public = path == "/healthz" || path.starts_with("/assets/");
-                let offered = header(header::AUTHORIZATION).and_then(secret).unwrap_or_default();
+                let offered = header(header::AUTHORIZATION).and_then(offered_token).unwrap_or_default();
                 let refusal = "give the token as a bearer token, or as the password with any user name";
                 (is_public || bool::from(offered.ct_eq(token.as_bytes())))
                     .then_some(())
@@ -61,7 +63,8 @@ impl Access {
     }
 }
 
-fn secret(authorization: &str) -> Option<Vec<u8>> {
+/// The bearer token, or the password of basic authentication, in an Authorization header.
+fn offered_token(authorization: &str) -> Option<Vec<u8>> {
     let (scheme, value) = authorization.split_once(' ')?;
     match scheme.to_ascii_lowercase().as_str() {
         "bearer" => Some(value.trim().into()),
@@ -96,7 +99,8 @@ mod tests {
     #[test]
     fn any_address_but_loopback_needs_a_long_token() {
         let access = |listen: &str, token: Option<&str>| {
-            let (listen, token) = (listen.parse().unwrap(), token.map(String::from));
+            let listen = listen.parse().unwrap();
+            let token = token.map(String::from);
             Access::new(&Options { listen, token, ..Options::default() }).is_ok()
         };
         assert!(access("127.0.0.1:1", None) && access("[::1]:1", None));

@@ -1,4 +1,4 @@
-//! Accepts connections, and sees to it that none can hold its place for ever.
+//! Accepts connections, and limits how many there are and how long each stays open.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -12,16 +12,18 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-/// More wait in the system's queue.
+/// Further connections wait in the system's queue.
 const MAX_CONNECTIONS: usize = 512;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// How long a client may take to send a request, and so how long an idle connection stays open.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
-/// A connection this old is closed after its current response, which has as long again to be read.
+/// A connection this old is closed after its current response. The client has as long again to read that response.
 const LIFETIME: Duration = Duration::from_secs(600);
 
+/// Serves until `stopping` changes, and then until the open connections have sent their current responses.
 pub(crate) async fn serve(listener: TcpListener, router: Router, mut stopping: watch::Receiver<bool>) {
-    let (mut connections, stop) = (JoinSet::new(), stopping.clone());
+    let mut connections = JoinSet::new();
+    let stop = stopping.clone();
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => accepted,
@@ -29,16 +31,19 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, mut stopping: w
             _ = stopping.changed() => break,
         };
         match accepted {
-            Ok((socket, _)) => drop(connections.spawn(converse(socket, router.clone(), stop.clone()))),
-            // Out of file descriptors, which closing connections will cure.
-            Err(_) => sleep(Duration::from_millis(100)).await,
+            Ok((socket, _)) => drop(connections.spawn(serve_connection(socket, router.clone(), stop.clone()))),
+            // The usual cause is a lack of file descriptors, which passes as connections close.
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                sleep(Duration::from_millis(100)).await;
+            }
         }
     }
     drop(listener);
     while connections.join_next().await.is_some() {}
 }
 
-async fn converse(socket: TcpStream, router: Router, mut stopping: watch::Receiver<bool>) {
+async fn serve_connection(socket: TcpStream, router: Router, mut stopping: watch::Receiver<bool>) {
     let _ = socket.set_nodelay(true);
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);

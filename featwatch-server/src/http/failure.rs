@@ -1,11 +1,15 @@
+//! Why a request was not answered, and with which status.
+
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use featwatch::ErrorKind;
 
-pub(crate) type Outcome<T> = Result<T, Failure>;
+use crate::hints::explained;
 
-/// Why a request was not answered. It goes out as JSON, or to a browser as a page.
+pub(crate) type HttpResult<T> = Result<T, Failure>;
+
+/// The error of every handler. It goes out as JSON, or to a browser as a page.
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub(crate) status: StatusCode,
@@ -32,14 +36,13 @@ impl Failure {
 
 impl From<featwatch::Error> for Failure {
     fn from(error: featwatch::Error) -> Self {
-        match error.kind() {
-            ErrorKind::InvalidInput => Self::invalid(error),
-            ErrorKind::UnknownName => Self::not_found(error),
-            ErrorKind::Corrupt | ErrorKind::NewerFormat | ErrorKind::Failed => {
-                Self::new(StatusCode::INTERNAL_SERVER_ERROR, error)
-            }
-            _ => Self::unavailable(error),
-        }
+        let status = match error.kind() {
+            ErrorKind::InvalidInput => StatusCode::BAD_REQUEST,
+            ErrorKind::UnknownName => StatusCode::NOT_FOUND,
+            ErrorKind::Corrupt | ErrorKind::NewerFormat | ErrorKind::Failed => StatusCode::INTERNAL_SERVER_ERROR,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, explained(&error))
     }
 }
 

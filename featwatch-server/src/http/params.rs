@@ -1,4 +1,6 @@
-//! What a URL says. A name in it is only ever a key in the store, never a path or an address to open.
+//! Reads the name and the parameters in a URL, and writes links.
+//!
+//! A name in a URL is only ever a key in the store, never a path or an address to open.
 
 use std::convert::Infallible;
 
@@ -8,21 +10,21 @@ use featwatch::coverage::TimeRange;
 use featwatch::time::{format_time, parse_end, parse_time};
 use url::form_urlencoded;
 
-use super::{Failure, Outcome};
+use super::failure::{Failure, HttpResult};
 
 /// The `{name}` of a route.
-pub(crate) struct Name(pub(crate) String);
+pub(crate) struct NameInPath(pub(crate) String);
 
-impl<S: Send + Sync> FromRequestParts<S> for Name {
+impl<S: Send + Sync> FromRequestParts<S> for NameInPath {
     type Rejection = Failure;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Outcome<Self> {
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> HttpResult<Self> {
         let name = Path::from_request_parts(parts, state).await;
         name.map(|Path(name)| Self(name)).map_err(|_| Failure::invalid("the name in the URL is not UTF-8"))
     }
 }
 
-/// A query string. An empty value is an absent one, as a form's blank field means it.
+/// A query string. A parameter with an empty value counts as absent, because that is how a form sends a blank field.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Params(Vec<(String, String)>);
 
@@ -40,8 +42,8 @@ impl Params {
         pairs.iter().fold(Self::default(), |params, (key, value)| params.with(key, value))
     }
 
-    /// Refuses other parameters: a misspelt filter must not pass for a wider answer.
-    pub(crate) fn only(&self, known: &[&str]) -> Outcome<&Self> {
+    /// Refuses all other parameters. A misspelt filter would otherwise be ignored, and give a wider answer unnoticed.
+    pub(crate) fn only(&self, known: &[&str]) -> HttpResult<&Self> {
         match self.pairs().find(|(key, _)| !known.contains(key)) {
             Some((key, _)) => Err(Failure::invalid(format!("no parameter {key:?}; this address takes {known:?}"))),
             None => Ok(self),
@@ -57,7 +59,7 @@ impl Params {
         self.pairs().rfind(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
-    pub(crate) fn required(&self, key: &str) -> Outcome<&str> {
+    pub(crate) fn required(&self, key: &str) -> HttpResult<&str> {
         self.get(key).ok_or_else(|| Failure::invalid(format!("the parameter `{key}` is missing")))
     }
 
@@ -65,8 +67,8 @@ impl Params {
         self.pairs().filter(|(name, _)| *name == key).map(|(_, value)| value.to_owned()).collect()
     }
 
-    /// The meaning of one of a few words; by default the first's.
-    pub(crate) fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Outcome<T> {
+    /// The value that `choices` pairs with the word given for `key`. Without `key`, it is that of the first choice.
+    pub(crate) fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> HttpResult<T> {
         let chosen = choices.iter().find(|(word, _)| self.get(key).is_none_or(|given| given == *word));
         chosen.map(|(_, meaning)| *meaning).ok_or_else(|| {
             let words: Vec<_> = choices.iter().map(|(word, _)| *word).filter(|word| !word.is_empty()).collect();
@@ -74,16 +76,16 @@ impl Params {
         })
     }
 
-    pub(crate) fn flag(&self, key: &str, default: bool) -> Outcome<bool> {
+    pub(crate) fn flag(&self, key: &str, default: bool) -> HttpResult<bool> {
         self.choice(key, &[("", default), ("true", true), ("false", false)])
     }
 
-    pub(crate) fn number(&self, key: &str) -> Outcome<Option<usize>> {
+    pub(crate) fn number(&self, key: &str) -> HttpResult<Option<usize>> {
         self.parsed(key, |text| text.parse().map_err(|_| "expected a whole number".to_owned()))
     }
 
     /// `from` and `to`, spelt as on the command line.
-    pub(crate) fn range(&self) -> Outcome<TimeRange> {
+    pub(crate) fn range(&self) -> HttpResult<TimeRange> {
         match (self.parsed("from", parse_time)?, self.parsed("to", parse_end)?) {
             (Some(from), Some(to)) if from > to => {
                 Err(Failure::invalid(format!("`from` ({}) is after `to` ({})", format_time(from), format_time(to))))
@@ -92,11 +94,11 @@ impl Params {
         }
     }
 
-    fn parsed<T>(&self, key: &str, parse: impl Fn(&str) -> Result<T, String>) -> Outcome<Option<T>> {
+    fn parsed<T>(&self, key: &str, parse: impl Fn(&str) -> Result<T, String>) -> HttpResult<Option<T>> {
         self.get(key).map(parse).transpose().map_err(|cause| Failure::invalid(format!("in `{key}`: {cause}")))
     }
 
-    /// The same with another value for `key`, or with none if it is empty.
+    /// These parameters with `key` set to `value`. An empty value removes the key.
     pub(crate) fn with(&self, key: &str, value: &str) -> Self {
         let others = self.0.iter().filter(|(name, _)| name != key).cloned();
         Self(others.chain((!value.is_empty()).then(|| (key.to_owned(), value.to_owned()))).collect())

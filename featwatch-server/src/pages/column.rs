@@ -8,39 +8,38 @@ use featwatch::answers::{ColumnHistory, Distribution};
 use featwatch::checks::{Check, Incident, PeriodSummary};
 use featwatch::coverage::{self, Coverage, Expression, Rollup, TimeRange};
 use featwatch::stats::{Bound, Extent, Period, TableStats, ValueRange};
-use featwatch::wording::thousands;
+use featwatch::time::format_minute;
+use featwatch::wording::{percent, thousands};
 use maud::{Markup, html};
 
-use super::coverage::{DEFAULT_SPAN, Experiments};
-use super::parts::{Here, badge, change_event, empty, no_periods, or_unknown};
+use super::controls::CurrentPage;
+use super::experiments::{CoverageByExperiment, DEFAULT_SPAN};
+use super::parts::{badge, change_event, empty, no_periods, or_unknown};
 use super::{distribution, download, incidents, layout};
-use crate::api::read_coverage;
 use crate::app::App;
-use crate::charts::{Chart, Event, Series, Timeline, Unit};
-use crate::format;
-use crate::http::{Outcome, Params};
+use crate::charts::{AxisUnit, LineChart, Series, Timeline, TimelineEvent};
+use crate::http::{HttpResult, Params};
+use crate::limits::read_coverage;
 
 const STREAMS_SHOWN: usize = 3;
 const PERIODS_LISTED: usize = 10;
 
-pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
-    let here = Here { path: "/column", params: &params };
-    let (table, name, range) = (params.required("table")?, params.required("name")?, params.range()?);
+pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> HttpResult<Response> {
+    let here = CurrentPage { path: "/column", params: &params };
+    let table = params.required("table")?;
+    let name = params.required("name")?;
+    let range = params.range()?;
     let history = app.service.column_history(table, name, range.from, range.to).await?;
     let ColumnHistory { stats, null_rates: results, distribution: profile, drifts } = history;
     let name = stats.columns[0].name.as_str();
-    let now = app.service.store().now_millis();
-    let (column, periods) = (&stats.columns[0], &stats.periods);
+    let now = app.now();
+    let column = &stats.columns[0];
+    let periods = &stats.periods;
     if download::is_wanted(&params)? {
         return csv(&stats, profile.as_ref());
     }
 
-    let mut incidents = incidents::of_table(&app, table).await?;
-    incidents.retain_mut(|incident| {
-        incident.findings.retain(|finding| finding.test.column.as_deref() == Some(name));
-        incident.finding_count = incident.findings.len();
-        incident.finding_count > 0
-    });
+    let incidents = app.service.incidents_of_column(table, name).await?;
     let changes = stats.record.iter().flat_map(|record| &record.history).filter(|change| change.id == column.id);
     let events = changes.map(change_event).chain(incidents.iter().map(|incident| incident_event(incident, now)));
     let events: Vec<_> = events.collect();
@@ -51,7 +50,7 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
     let open = incidents.first().filter(|incident| incident.resolved_at.is_none());
     let values =
         profile.as_ref().map_or_else(distribution::absent, |all| distribution::section(all, periods, &events, &drifts));
-    // What is wrong comes first.
+    // If it is the values that are wrong, they stand above the nulls.
     let has_drifted = open
         .is_some_and(|open| matches!(open.findings[0].test.check, Check::Drift | Check::Distinct | Check::Quantile));
     let content = html! {
@@ -69,7 +68,7 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
         @if periods.is_empty() { (no_periods()) } @else {
             @if has_drifted { (values) h2.section { "Nulls and extremes" } }
             .beside {
-                .card { (Chart::new("Null rate", Unit::Rate, &timeline, vec![rates]).judged(&results)) }
+                .card { (LineChart::new("Null rate", AxisUnit::Rate, &timeline, vec![rates]).judged(&results)) }
                 @for chart in streams { .card { (chart) } }
             }
             .beside { (extremes(&timeline, periods)) (newest_periods(periods)) }
@@ -81,26 +80,28 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> Outco
     Ok(layout::page("/", &format!("{name} · {table}"), content))
 }
 
-fn incident_event(incident: &Incident, now: i64) -> Event {
+fn incident_event(incident: &Incident, now: i64) -> TimelineEvent {
     let start = incident.findings.iter().map(|finding| finding.ts).fold(incident.opened_at, i64::min);
-    let text = format!("Incident opened {}", format::minute(incident.opened_at));
-    Event { start, end: Some(incident.resolved_at.unwrap_or(now)), text }
+    let text = format!("Incident opened {}", format_minute(incident.opened_at));
+    TimelineEvent { start, end: Some(incident.resolved_at.unwrap_or(now)), text }
 }
 
-async fn coverage_charts(app: &App, feature: &str, range: TimeRange) -> Outcome<Vec<Markup>> {
+/// A chart for each of the first few streams that have a feature of this name.
+async fn coverage_charts(app: &App, feature: &str, range: TimeRange) -> HttpResult<Vec<Markup>> {
     let mut charts = Vec::new();
     for name in app.service.stream_names().await? {
         let stream = app.service.stream(&name)?;
         if charts.len() == STREAMS_SHOWN || !stream.features().await?.iter().any(|known| known == feature) {
             continue;
         }
-        let range = super::coverage::latest(app, &stream, range, DEFAULT_SPAN).await?;
+        let range = app.service.recent_range(&name, range, DEFAULT_SPAN).await?;
         let expression = Expression::feature(feature);
         let url = Params::of(&[("stream", &name), ("feature", expression.as_str())]).url("/coverage");
         let rows = read_coverage(&stream, &coverage::Query { range, ..coverage::Query::new(vec![expression]) }).await?;
         if !rows.is_empty() {
+            let experiments = CoverageByExperiment::of(&rows, Rollup::Hour);
             charts.push(html! {
-                (Experiments::of(&rows, Rollup::Hour).chart(&format!("Coverage in {name}"), Coverage::coverage))
+                (experiments.chart(&format!("Coverage in {name}"), Coverage::coverage))
                 p.more { a href=(url) { "Explore this coverage" } }
             });
         }
@@ -108,12 +109,12 @@ async fn coverage_charts(app: &App, feature: &str, range: TimeRange) -> Outcome<
     Ok(charts)
 }
 
-/// A bound that no row need reach is marked as one.
-fn show(bound: &Bound, sign: &str) -> String {
+/// A minimum or maximum. One that is only a bound, which no row need reach, gets `sign` in front.
+fn bound_text(bound: &Bound, sign: &str) -> String {
     if bound.exact { bound.value.to_string() } else { format!("{sign} {}", bound.value) }
 }
 
-/// Nothing for values that have no place on an axis, such as text.
+/// The chart of minima and maxima. Values that have no place on an axis, such as text, get none.
 fn extremes(timeline: &Timeline, periods: &[Period]) -> Markup {
     let is_time = periods.iter().filter_map(|period| period.ranges[0].min()).any(|min| min.value.as_millis().is_some());
     let number = |bound: &Bound| match is_time {
@@ -121,15 +122,14 @@ fn extremes(timeline: &Timeline, periods: &[Period]) -> Markup {
         false => bound.value.as_f64().filter(|value| value.is_finite()),
     };
     let series = |name: &str, sign: &str, end: fn(&ValueRange) -> Option<&Bound>| Series {
-        texts: timeline.values(|index| Some(show(end(&periods[index].ranges[0])?, sign))),
+        texts: timeline.values(|index| Some(bound_text(end(&periods[index].ranges[0])?, sign))),
         ..Series::new(name, timeline.values(|index| number(end(&periods[index].ranges[0])?)))
     };
     let series = vec![series("Maximum", "≤", ValueRange::max), series("Minimum", "≥", ValueRange::min)];
+    let unit = if is_time { AxisUnit::Time } else { AxisUnit::Number };
     html! {
         @if series.iter().any(|series| series.values.iter().any(Option::is_some)) {
-            .card {
-                (Chart::new("Minimum and maximum", if is_time { Unit::Time } else { Unit::Number }, timeline, series))
-            }
+            .card { (LineChart::new("Minimum and maximum", unit, timeline, series)) }
         }
     }
 }
@@ -149,10 +149,10 @@ fn newest_periods(periods: &[Period]) -> Markup {
                         tr {
                             td { (period.grain.label(period.start)) }
                             td.number { (or_unknown(period.rows.map(thousands))) }
-                            td.number { (or_unknown(period.null_rate(0).map(format::percent))) }
+                            td.number { (or_unknown(period.null_rate(0).map(percent))) }
                             @match &period.ranges[0].extent {
                                 Extent::Between(min, max) => {
-                                    td.number { (show(min, "≥")) } td.number { (show(max, "≤")) }
+                                    td.number { (bound_text(min, "≥")) } td.number { (bound_text(max, "≤")) }
                                 }
                                 Extent::Empty => { td.number.muted { "none" } td.number.muted { "none" } }
                                 Extent::Unknown => { td.number { (or_unknown(None)) } td.number { (or_unknown(None)) } }
@@ -165,7 +165,7 @@ fn newest_periods(periods: &[Period]) -> Markup {
     }
 }
 
-fn csv(stats: &TableStats, profile: Option<&Distribution>) -> Outcome<Response> {
+fn csv(stats: &TableStats, profile: Option<&Distribution>) -> HttpResult<Response> {
     use download::{count, share, text, time, value};
     let rows = stats.periods.iter().map(|period| {
         let range = &period.ranges[0];

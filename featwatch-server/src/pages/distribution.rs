@@ -1,17 +1,17 @@
 //! The part of a column's page that its profiles fill: how its values are distributed, and how that has changed.
 
-use featwatch::answers::Comparison;
-use featwatch::answers::Distribution;
+use featwatch::answers::{Comparison, Distribution};
 use featwatch::checks::{Check, CheckResult, PeriodSummary};
 use featwatch::sketches::ValueKind;
 use featwatch::stats::Period;
+use featwatch::wording::{decimals, percent};
 use maud::{Markup, html};
 
-use crate::charts::{Chart, Event, Series, Timeline, Unit, histogram, meter};
-use crate::format::{self, percent};
+use crate::charts::{AxisUnit, LineChart, Series, Timeline, TimelineEvent, histogram, meter};
 
 const BINS_SHOWN: usize = 12;
 
+/// What stands in place of the section when the column has no profiles.
 pub(super) fn absent() -> Markup {
     html! {
         p.muted.hint {
@@ -21,62 +21,78 @@ pub(super) fn absent() -> Markup {
     }
 }
 
-/// `results` are the backtest of the summarised periods.
-pub(super) fn section(all: &Distribution, periods: &[Period], events: &[Event], results: &[CheckResult]) -> Markup {
-    let first = all.partitions.first().map_or(i64::MAX, |first| first.ts);
+/// The whole section. `results` are the checks' verdicts on the profiles of the periods in `distribution`.
+pub(super) fn section(
+    distribution: &Distribution,
+    periods: &[Period],
+    events: &[TimelineEvent],
+    results: &[CheckResult],
+) -> Markup {
+    let first = distribution.partitions.first().map_or(i64::MAX, |first| first.ts);
     let periods = &periods[periods.partition_point(|period| period.start < first)..];
     let timeline = Timeline::of(periods, None).with_events(events.iter().cloned());
     let figures = |figure: fn(&PeriodSummary) -> Option<f64>| {
-        timeline.values(|index| figure(all.partition(periods[index].start)?))
+        timeline.values(|index| figure(distribution.partition(periods[index].start)?))
     };
-    let judged = |check| results.iter().filter(|result| result.test.check == check).cloned().collect::<Vec<_>>();
+    let results_of = |check| results.iter().filter(|result| result.test.check == check).cloned().collect::<Vec<_>>();
 
     let drift = Series::new("Jensen-Shannon distance", figures(|period| Some(period.drift?.jensen_shannon)));
     let distinct = Series::new("Distinct values", figures(|period| Some(period.distinct as f64)));
     let percentile = |name, figure| {
         let values = figures(figure).into_iter().map(|value| value.filter(|value| value.is_finite()));
         let series = Series::new(name, values.collect());
-        Series { texts: series.values.iter().map(|value| Some(all.format((*value)?))).collect(), ..series }
+        Series { texts: series.values.iter().map(|value| Some(distribution.format((*value)?))).collect(), ..series }
     };
-    let percentiles =
-        vec![percentile("Median", |it| it.p50), percentile("95th", |it| it.p95), percentile("5th", |it| it.p05)];
-    let unit = if matches!(all.kind, ValueKind::Date | ValueKind::Timestamp) { Unit::Time } else { Unit::Number };
+    let percentiles = vec![
+        percentile("Median", |period| period.p50),
+        percentile("95th", |period| period.p95),
+        percentile("5th", |period| period.p05),
+    ];
+    let unit = if matches!(distribution.kind, ValueKind::Date | ValueKind::Timestamp) {
+        AxisUnit::Time
+    } else {
+        AxisUnit::Number
+    };
     html! {
         h2.section { "Distribution" }
-        p.muted.hint { (all.describe()) }
+        p.muted.hint { (distribution.describe()) }
         .beside {
             @if drift.values.iter().any(Option::is_some) {
-                .card { (Chart::new("Drift", Unit::Distance, &timeline, vec![drift]).judged(&judged(Check::Drift))) }
+                @let chart = LineChart::new("Drift", AxisUnit::Distance, &timeline, vec![drift]);
+                .card { (chart.judged(&results_of(Check::Drift))) }
             }
-            @if let Some(comparison) = &all.drift { (compared("Newest period", comparison)) }
-            (shape(all))
-            @if !all.quantiles.is_empty() && all.kind != ValueKind::Boolean {
-                .card { (Chart::new("Percentiles", unit, &timeline, percentiles)) (quantiles(all)) }
+            @if let Some(comparison) = &distribution.drift { (compared("Newest period", comparison)) }
+            (shape(distribution))
+            @if !distribution.quantiles.is_empty() && distribution.kind != ValueKind::Boolean {
+                .card { (LineChart::new("Percentiles", unit, &timeline, percentiles)) (quantiles(distribution)) }
             }
             .card {
-                (Chart::new("Distinct values", Unit::Count, &timeline, vec![distinct]).judged(&judged(Check::Distinct)))
+                @let chart = LineChart::new("Distinct values", AxisUnit::Count, &timeline, vec![distinct]);
+                (chart.judged(&results_of(Check::Distinct)))
             }
-            @if let Some(comparison) = &all.range_drift { (compared("This range", comparison)) }
+            @if let Some(comparison) = &distribution.range_drift { (compared("This range", comparison)) }
         }
     }
 }
 
-fn quantiles(all: &Distribution) -> Markup {
+fn quantiles(distribution: &Distribution) -> Markup {
     html! {
         dl.figures aria-label="Over the whole range" {
-            @for quantile in &all.quantiles { div { dt { (quantile.name()) } dd { (all.format(quantile.value)) } } }
+            @for quantile in &distribution.quantiles {
+                div { dt { (quantile.name()) } dd { (distribution.format(quantile.value)) } }
+            }
         }
     }
 }
 
 /// A histogram, or a list where there are single values to name.
-fn shape(all: &Distribution) -> Markup {
-    let title = if all.frequent_values.is_some() { "Frequent values" } else { "Values" };
-    let values = all.commonest();
+fn shape(distribution: &Distribution) -> Markup {
+    let title = if distribution.frequent_values.is_some() { "Frequent values" } else { "Values" };
+    let values = distribution.commonest();
     let top = values.iter().map(|(_, share)| *share).fold(f64::MIN_POSITIVE, f64::max);
     html! {
-        @if all.histogram.iter().any(|bin| bin.lower < bin.upper) {
-            .card { (histogram("Histogram", &all.histogram, |edge| all.format(edge))) }
+        @if distribution.histogram.iter().any(|bin| bin.lower < bin.upper) {
+            .card { (histogram("Histogram", &distribution.histogram, |edge| distribution.format(edge))) }
         }
         @if !values.is_empty() {
             section.card.flush {
@@ -97,15 +113,17 @@ fn shape(all: &Distribution) -> Markup {
     }
 }
 
+/// The drift between two spans of periods, with the shares that changed most.
 fn compared(title: &str, comparison: &Comparison) -> Markup {
-    let (Comparison { current, baseline, drift }, bins) = (comparison, comparison.main_bins(BINS_SHOWN));
+    let Comparison { current, baseline, drift } = comparison;
+    let bins = comparison.main_bins(BINS_SHOWN);
     let top = bins.iter().map(|bin| bin.baseline.max(bin.current)).fold(f64::MIN_POSITIVE, f64::max);
     let measures = [("Jensen-Shannon", drift.jensen_shannon), ("PSI", drift.psi), ("Hellinger", drift.hellinger)];
     html! {
         section.card.flush.compared {
             h2 { (title) " against earlier ones" }
             p.muted { (current) " against " (baseline) }
-            dl.figures { @for (name, value) in measures { div { dt { (name) } dd { (format::decimals(value, 3)) } } } }
+            dl.figures { @for (name, value) in measures { div { dt { (name) } dd { (decimals(value, 3)) } } } }
             .scroll tabindex="0" { table.compact.shares aria-label={ (title) " against earlier ones" } {
                 thead { tr { th { "Values" } th {} th.number.s7 { "Before" } th.number.s0 { "Now" } } }
                 tbody {

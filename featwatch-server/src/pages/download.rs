@@ -4,52 +4,53 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use featwatch::time::format_time;
 
-use crate::http::{Failure, Outcome, Params};
+use crate::http::{Failure, HttpResult, Params};
 
-pub(super) fn is_wanted(params: &Params) -> Outcome<bool> {
+pub(super) fn is_wanted(params: &Params) -> HttpResult<bool> {
     params.choice("format", &[("html", false), ("csv", true)])
 }
 
-/// A cell can only be made in ways that keep it from running as a formula.
+/// One cell of a download. Only the functions here can make one, and none of them lets it run as a formula.
 #[derive(Debug, PartialEq)]
-pub(super) struct Cell(String);
+pub(super) struct CsvCell(String);
 
-/// Users' text. What a spreadsheet would take for a formula, or rewrite as a number or date, gets an apostrophe.
-pub(super) fn text(text: impl ToString) -> Cell {
+/// A cell of users' text. What a spreadsheet would take for a formula, or rewrite as a number or date, gets an
+/// apostrophe.
+pub(super) fn text(text: impl ToString) -> CsvCell {
     let text = text.to_string();
     let starts_badly = |c: char| "=+-@＝＋－＠.'".contains(c) || c.is_ascii_digit();
     let is_unsafe = text.starts_with(char::is_control) || text.trim_start().starts_with(starts_badly);
-    Cell(if is_unsafe { format!("'{text}") } else { text })
+    CsvCell(if is_unsafe { format!("'{text}") } else { text })
 }
 
 /// An unknown figure is an empty cell.
-pub(super) fn count(count: Option<u64>) -> Cell {
-    Cell(count.map(|count| count.to_string()).unwrap_or_default())
+pub(super) fn count(count: Option<u64>) -> CsvCell {
+    CsvCell(count.map(|count| count.to_string()).unwrap_or_default())
 }
 
-pub(super) fn share(share: Option<f64>) -> Cell {
-    Cell(share.map(|share| share.to_string()).unwrap_or_default())
+pub(super) fn share(share: Option<f64>) -> CsvCell {
+    CsvCell(share.map(|share| share.to_string()).unwrap_or_default())
 }
 
 /// A column's value, which is text unless its type is a number or a time.
-pub(super) fn value(value: Option<&featwatch::stats::Scalar>) -> Cell {
+pub(super) fn value(value: Option<&featwatch::stats::Scalar>) -> CsvCell {
     match value {
         Some(value) if value.as_f64().is_some_and(f64::is_finite) || value.as_millis().is_some() => {
-            Cell(value.to_string())
+            CsvCell(value.to_string())
         }
         other => text(other.map(ToString::to_string).unwrap_or_default()),
     }
 }
 
-pub(super) fn time(millis: Option<i64>) -> Cell {
-    Cell(millis.map(format_time).unwrap_or_default())
+pub(super) fn time(millis: Option<i64>) -> CsvCell {
+    CsvCell(millis.map(format_time).unwrap_or_default())
 }
 
 pub(super) fn file(
     name: &str,
     header: impl IntoIterator<Item = impl ToString>,
-    rows: impl IntoIterator<Item = impl IntoIterator<Item = Cell>>,
-) -> Outcome<Response> {
+    rows: impl IntoIterator<Item = impl IntoIterator<Item = CsvCell>>,
+) -> HttpResult<Response> {
     // Excel reads UTF-8 only after a byte order mark. Quotes keep a cell whole where `;` is the separator.
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::from("\u{feff}"));

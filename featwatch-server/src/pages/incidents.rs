@@ -4,24 +4,26 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Response;
-use featwatch::checks::{Check, Finding, Incident, Subject, SubjectKind};
+use featwatch::checks::{Check, Finding, Incident, Subject};
 use featwatch::coverage::Expression;
+use featwatch::time::{format_minute, roughly};
 use featwatch::wording::counted;
 use maud::{Markup, html};
 
-use super::parts::{Here, badge, empty, subject_url};
+use super::controls::CurrentPage;
+use super::parts::{badge, empty, subject_url};
 use super::{download, layout};
 use crate::app::App;
-use crate::format;
-use crate::http::{Outcome, Params};
+use crate::http::{HttpResult, Params};
 
 const FINDINGS_SHOWN: usize = 5;
 
-pub(crate) async fn incidents(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
-    let here = Here { path: "/incidents", params: &params };
+pub(crate) async fn incidents(State(app): State<Arc<App>>, params: Params) -> HttpResult<Response> {
+    let here = CurrentPage { path: "/incidents", params: &params };
     let wants_open = params.choice("state", &[("", None), ("open", Some(true)), ("resolved", Some(false))])?;
     let mut incidents = app.service.incidents(true).await?;
-    let (all, open) = (incidents.len(), incidents.iter().filter(|incident| incident.resolved_at.is_none()).count());
+    let all = incidents.len();
+    let open = incidents.iter().filter(|incident| incident.resolved_at.is_none()).count();
     incidents.retain(|incident| {
         let columns = incident.findings.iter().filter_map(|finding| finding.test.column.as_deref());
         let names = [&incident.id, &*incident.subject.name, incident.owner.as_deref().unwrap_or_default()];
@@ -51,21 +53,17 @@ pub(crate) async fn incidents(State(app): State<Arc<App>>, params: Params) -> Ou
             } @else if shown.is_empty() {
                 .card { (empty("No incident matches", html! { a href="/incidents" { "Show all" } })) }
             }
-            @for incident in shown { (card(incident, app.service.store().now_millis(), true)) }
+            @for incident in shown { (card(incident, app.now(), true)) }
             (pager)
         }
     };
     Ok(layout::page("/incidents", "Incidents", content))
 }
 
-/// The open one first, then the newest.
-pub(super) async fn of_table(app: &App, name: &str) -> Outcome<Vec<Incident>> {
-    Ok(app.service.incidents_of(&Subject::new(SubjectKind::Table, name)).await?)
-}
-
+/// An incident with its first findings. A page about one table leaves out the table's name.
 pub(super) fn card(incident: &Incident, now: i64, names_subject: bool) -> Markup {
     let Incident { subject, findings, opened_at, resolved_at, .. } = incident;
-    let length = format::duration(resolved_at.unwrap_or(now) - opened_at);
+    let length = roughly(resolved_at.unwrap_or(now) - opened_at);
     html! {
         article.card.incident.(incident.status).resolved[resolved_at.is_some()] {
             header {
@@ -73,7 +71,7 @@ pub(super) fn card(incident: &Incident, now: i64, names_subject: bool) -> Markup
                 @if resolved_at.is_some() { span.badge.pass { "Resolved" } } @else { (badge(incident.status)) }
                 @if let Some(owner) = &incident.owner { span.owner { (owner) } }
                 a.when href=(Params::of(&[("q", &incident.id)]).url("/incidents")) {
-                    (format::minute(*opened_at))
+                    (format_minute(*opened_at))
                     @if resolved_at.is_some() { " · lasted " } @else { " · open for " } (length)
                 }
             }
@@ -89,7 +87,7 @@ pub(super) fn unrecorded(subject: &Subject, findings: &[Finding], found_at: i64)
             article.card.incident.(worst.status) {
                 header {
                     h2 { "Problems" } (badge(worst.status))
-                    span.when { "As of " (format::minute(found_at)) " · no check has recorded them yet" }
+                    span.when { "As of " (format_minute(found_at)) " · no check has recorded them yet" }
                 }
                 (finding_list(subject, findings, findings.len()))
             }
@@ -130,9 +128,10 @@ fn finding_url(subject: &Subject, Finding { test, .. }: &Finding) -> String {
 }
 
 /// A line for each finding.
-fn csv(incidents: &[Incident]) -> Outcome<Response> {
+fn csv(incidents: &[Incident]) -> HttpResult<Response> {
     use download::{text, time};
-    let findings = incidents.iter().flat_map(|incident| incident.findings.iter().map(move |one| (incident, one)));
+    let findings =
+        incidents.iter().flat_map(|incident| incident.findings.iter().map(move |finding| (incident, finding)));
     let rows = findings.map(|(incident, finding)| {
         [
             text(&incident.id),

@@ -9,7 +9,7 @@ use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
 
 use crate::charts;
-use crate::http::{Failure, Name, Outcome};
+use crate::http::{Failure, HttpResult, NameInPath};
 
 const ASSETS: [(&str, &str, &str); 3] = [
     ("style.css", "text/css; charset=utf-8", include_str!("../../assets/style.css")),
@@ -18,13 +18,13 @@ const ASSETS: [(&str, &str, &str); 3] = [
 ];
 const SECTIONS: [(&str, &str); 3] = [("/", "Pipelines"), ("/coverage", "Coverage"), ("/incidents", "Incidents")];
 
-pub(crate) async fn asset(Name(name): Name) -> Outcome<impl IntoResponse> {
+pub(crate) async fn asset(NameInPath(name): NameInPath) -> HttpResult<impl IntoResponse> {
     let asset = ASSETS.into_iter().find(|(known, ..)| *known == name);
     let (_, media_type, text) = asset.ok_or_else(|| Failure::not_found("there is no such file"))?;
     Ok(([(CONTENT_TYPE, media_type), (CACHE_CONTROL, "max-age=31536000, immutable")], text))
 }
 
-/// The URL changes with the files, so that browsers can keep them for good.
+/// The URL changes whenever any of the files does, so that browsers can keep them for good.
 fn asset_url(name: &str) -> String {
     static VERSION: LazyLock<u64> = LazyLock::new(|| {
         let mut hasher = DefaultHasher::new();
@@ -76,18 +76,19 @@ pub(super) fn page(section: &str, title: &str, content: Markup) -> Response {
     Html(document.into_string()).into_response()
 }
 
+/// The page that explains a failure. After one that may be temporary, it reloads itself.
 pub(crate) fn failure(failure: &Failure) -> Response {
-    let may_pass = failure.status.is_server_error() || failure.status == StatusCode::TOO_MANY_REQUESTS;
+    let is_temporary = failure.status.is_server_error() || failure.status == StatusCode::TOO_MANY_REQUESTS;
     let (title, advice) = match failure.status {
         StatusCode::NOT_FOUND => ("Not found", "It may have been renamed, or have passed the store's retention."),
         StatusCode::UNAUTHORIZED => ("This dashboard needs a token", "Reload the page to be asked for it again."),
-        _ if may_pass => {
+        _ if is_temporary => {
             ("This cannot be read right now", "This page tries again by itself. The server needs no restart.")
         }
         _ => ("This request cannot be answered", "Go back and correct it."),
     };
     let content = html! {
-        .card.empty role="alert" data-retry[may_pass] {
+        .card.empty role="alert" data-retry[is_temporary] {
             h1 { (title) }
             p { code { (failure.message) } }
             p { (advice) " " a href="/" { "All pipelines" } }

@@ -1,9 +1,11 @@
 //! The dashboard. A page is drawn on the server from its URL alone, and with `format=csv` gives its figures instead.
 
 mod column;
+mod controls;
 mod coverage;
 mod distribution;
 mod download;
+mod experiments;
 mod incidents;
 mod layout;
 mod overview;

@@ -1,4 +1,4 @@
-//! Every table and stream, the worst first.
+//! The overview: every table and stream, the worst first. The page calls both of them pipelines.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,31 +6,37 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::response::Response;
 use featwatch::checks::{Status, SubjectKind};
+use featwatch::health::{Health, SubjectHealth};
 use featwatch::stats::Grain;
-use featwatch::time::format_duration;
+use featwatch::time::{format_duration, format_minute, roughly};
 use featwatch::wording::{counted, thousands};
 use maud::{Markup, html};
 
-use super::parts::{Here, badge, empty, or_unknown, status_name, subject_url};
+use super::controls::CurrentPage;
+use super::parts::{badge, empty, or_unknown, status_name, subject_url};
 use super::{download, layout};
 use crate::app::App;
-use crate::http::{Outcome, Params};
-use crate::survey::{self, Need, Pipeline, Survey};
-use crate::{charts, format};
+use crate::charts;
+use crate::charts::UNKNOWN;
+use crate::hints::explained;
+use crate::http::{HttpResult, Params};
+use crate::survey::{Detail, Survey};
 
 /// A small store is read within this time. Of a large one, the last survey is shown until the next is done.
-const PATIENCE: Duration = Duration::from_millis(100);
+const MAX_WAIT: Duration = Duration::from_millis(100);
 const ERRORS_SHOWN: usize = 5;
 const STATUSES: [Status; 4] = [Status::Fail, Status::Warn, Status::Unknown, Status::Pass];
 
-pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
-    let here = Here { path: "/", params: &params };
+pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> HttpResult<Response> {
+    let here = CurrentPage { path: "/", params: &params };
     let [fail, warn, unknown, pass] = STATUSES.map(Some);
     let choices = [("", None), ("fail", fail), ("warn", warn), ("unknown", unknown), ("pass", pass)];
-    let (status, is_download) = (params.choice("status", &choices)?, download::is_wanted(&params)?);
-    let (patience, need) = if is_download { (app.timeout, Need::Survey) } else { (PATIENCE, Need::Outline) };
-    let (survey, is_stale) = survey::latest(&app, patience, need).await?;
-    let is_shown = |pipeline: &&Pipeline| {
+    let status = params.choice("status", &choices)?;
+    let is_download = download::is_wanted(&params)?;
+    let max_wait = if is_download { app.timeout } else { MAX_WAIT };
+    let needed = if is_download { Detail::Full } else { Detail::Outline };
+    let Survey { health: survey, is_stale } = app.surveyor.latest(max_wait, needed).await?;
+    let is_shown = |pipeline: &&SubjectHealth| {
         status.is_none_or(|status| status == pipeline.status)
             && here.finds(&[&pipeline.subject.name, pipeline.owner.as_deref().unwrap_or_default()])
     };
@@ -38,7 +44,9 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
     if is_download {
         return csv(&shown);
     }
-    let ((shown, pager), now) = (here.paged(&shown, "pipeline")?, app.service.store().now_millis());
+    let (shown, pager) = here.paged(&shown, "pipeline")?;
+    let now = app.now();
+    let unread: Vec<_> = survey.errors.iter().map(explained).collect();
     let content = html! {
         .heading {
             div {
@@ -50,8 +58,8 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
             .bar { (here.search("Search names and owners")) (here.download()) }
         }
         #results data-swap {
-            (errors("Not everything could be read", &survey.errors))
-            @if let Some(run) = &*app.last_run.borrow() { (errors("The last scheduled run had errors", &run.errors)) }
+            (errors("Not everything could be read", &unread))
+            @if let Some(run) = app.schedule.last_run() { (errors("The last scheduled run had errors", &run.errors)) }
             @if survey.subjects.is_empty() {
                 .card { (empty("Nothing is monitored yet", html! {
                     "Add a table with " code { "featwatch collect TABLE" } " or samples with "
@@ -82,20 +90,20 @@ pub(crate) async fn overview(State(app): State<Arc<App>>, params: Params) -> Out
     Ok(layout::page("/", "Pipelines", content))
 }
 
-fn summary(app: &App, survey: &Survey, is_stale: bool) -> Markup {
+fn summary(app: &App, survey: &Health, is_stale: bool) -> Markup {
     let count = |kind| survey.subjects.iter().filter(|pipeline| pipeline.subject.kind == kind).count();
     html! {
         (counted(count(SubjectKind::Table), "table")) " and " (counted(count(SubjectKind::Stream), "stream"))
-        " as of " (format::minute(survey.taken_at))
+        " as of " (format_minute(survey.taken_at))
         @if survey.is_outline { " · " strong { "reading the store; so far, only its open incidents are known…" } }
         @else if is_stale { " · " strong { "reading the store again…" } }
-        @if let Some(every) = app.every {
+        @if let Some(every) = app.schedule.every {
             " · collected and checked every " (format_duration(every.as_millis() as i64))
         }
     }
 }
 
-fn errors(title: &str, errors: &[impl std::fmt::Display]) -> Markup {
+fn errors(title: &str, errors: &[String]) -> Markup {
     html! {
         @if !errors.is_empty() {
             .notice role="alert" {
@@ -109,7 +117,8 @@ fn errors(title: &str, errors: &[impl std::fmt::Display]) -> Markup {
     }
 }
 
-fn tiles(here: &Here, survey: &Survey, chosen: Option<Status>) -> Markup {
+/// How many pipelines have each status. A tile is also a link that turns the filter for its status on or off.
+fn tiles(here: &CurrentPage, survey: &Health, chosen: Option<Status>) -> Markup {
     html! {
         nav.tiles aria-label="Filter by status" {
             @for status in STATUSES {
@@ -124,8 +133,8 @@ fn tiles(here: &Here, survey: &Survey, chosen: Option<Status>) -> Markup {
     }
 }
 
-fn row(pipeline: &Pipeline, is_unread: bool, now: i64) -> Markup {
-    let Pipeline { subject, owner, reason, incident, .. } = pipeline;
+fn row(pipeline: &SubjectHealth, is_unread: bool, now: i64) -> Markup {
+    let SubjectHealth { subject, owner, reason, incident, .. } = pipeline;
     let newest = pipeline.newest.as_ref();
     html! {
         tr {
@@ -145,18 +154,18 @@ fn row(pipeline: &Pipeline, is_unread: bool, now: i64) -> Markup {
                 @if let Some(period) = newest {
                     @let age = now - if period.grain == Grain::Snapshot { period.start } else { period.end() };
                     span.late[pipeline.is_late()] {
-                        @if age < 0 { "In progress" } @else { (format::duration(age)) " ago" }
+                        @if age < 0 { "In progress" } @else { (roughly(age)) " ago" }
                         @if pipeline.is_late() { ", late" }
                     }
                     small { (period.grain.label(period.start)) }
-                } @else { span.muted { @if is_unread { (format::UNKNOWN) } @else { "none" } } }
+                } @else { span.muted { @if is_unread { (UNKNOWN) } @else { "none" } } }
             }
             td.trend { @if !pipeline.trend.is_empty() { (charts::sparkline(&pipeline.trend)) } }
             td.number.rows { (or_unknown(newest.and_then(|period| period.rows).map(thousands))) }
             td.open {
                 @if let Some(incident) = incident {
                     a href=(Params::of(&[("q", &incident.id)]).url("/incidents")) {
-                        "Open for " (format::duration(now - incident.opened_at))
+                        "Open for " (roughly(now - incident.opened_at))
                     }
                 }
             }
@@ -164,7 +173,7 @@ fn row(pipeline: &Pipeline, is_unread: bool, now: i64) -> Markup {
     }
 }
 
-fn csv(pipelines: &[&Pipeline]) -> Outcome<Response> {
+fn csv(pipelines: &[&SubjectHealth]) -> HttpResult<Response> {
     use download::{count, text, time};
     let rows = pipelines.iter().map(|pipeline| {
         let newest = pipeline.newest.as_ref();

@@ -7,36 +7,42 @@ use axum::extract::State;
 use axum::response::Response;
 use featwatch::checks::{Finding, Status, Subject, SubjectKind};
 use featwatch::stats::{Period, Query, SchemaChange, TableStats};
+use featwatch::time::format_minute;
 use featwatch::wording::counted;
 use maud::{Markup, html};
 
-use super::parts::{Here, badge, change_event, empty, no_periods, status_name};
+use super::controls::CurrentPage;
+use super::parts::{badge, change_event, empty, no_periods, status_name};
 use super::{download, incidents, layout};
 use crate::app::App;
-use crate::charts::{Chart, HeatRow, Series, Timeline, Unit, heat_map};
-use crate::http::{Outcome, Params};
-use crate::{format, survey};
+use crate::charts::{AxisUnit, HeatRow, LineChart, Series, Timeline, heat_map};
+use crate::http::{HttpResult, Params};
 
 const CHANGES_SHOWN: usize = 20;
 const ORDERS: [(&str, &str); 3] = [("", "Most changed"), ("nulls", "Most nulls"), ("schema", "Table order")];
 
 #[derive(Clone, Copy)]
-enum Order {
+enum ColumnOrder {
     Changed,
     Nulls,
     Schema,
 }
 
-pub(crate) async fn table(State(app): State<Arc<App>>, params: Params) -> Outcome<Response> {
-    let (here, name, range) = (Here { path: "/table", params: &params }, params.required("name")?, params.range()?);
+pub(crate) async fn table(State(app): State<Arc<App>>, params: Params) -> HttpResult<Response> {
+    let here = CurrentPage { path: "/table", params: &params };
+    let name = params.required("name")?;
+    let range = params.range()?;
     // The whole history is read, since each period's expected range comes from the periods before it.
     let stats = app.service.table(name, Query::default()).await?;
-    let (periods, now) = (Period::within(&stats.periods, range.from, range.to), app.service.store().now_millis());
-    let incidents = incidents::of_table(&app, name).await?;
+    let periods = Period::within(&stats.periods, range.from, range.to);
+    let now = app.now();
+    let subject = Subject::new(SubjectKind::Table, name);
+    let incidents = app.service.incidents_of(&subject).await?;
     let open = incidents.first().filter(|incident| incident.resolved_at.is_none());
-    let (subject, survey) = (Subject::new(SubjectKind::Table, name), survey::last(&app));
-    let surveyed = survey.iter().flat_map(|survey| &survey.subjects).find(|pipeline| pipeline.subject == subject);
-    let unrecorded = surveyed.filter(|pipeline| pipeline.incident.is_none()).map(|pipeline| &pipeline.findings);
+    // Without an open incident, the page shows any problems that the last survey found and no check has recorded yet.
+    let survey = app.surveyor.last();
+    let surveyed = survey.iter().flat_map(|survey| &survey.subjects).find(|health| health.subject == subject);
+    let unrecorded = surveyed.filter(|health| health.incident.is_none()).map(|health| &health.findings);
     let findings = open.map(|incident| &incident.findings).or(unrecorded).map_or(&[][..], Vec::as_slice);
     let troubled = troubled_columns(findings);
     let columns = choose_columns(&here, &stats, periods, &troubled)?;
@@ -71,7 +77,7 @@ pub(crate) async fn table(State(app): State<Arc<App>>, params: Params) -> Outcom
         @if let Some(incident) = open { (incidents::card(incident, now, false)) }
         @else if let Some(survey) = &survey { (incidents::unrecorded(&subject, findings, survey.taken_at)) }
         @if periods.is_empty() { (no_periods()) } @else {
-            .card { (Chart::new("Rows per period", Unit::Count, &timeline, vec![rows]).judged(&results)) }
+            .card { (LineChart::new("Rows per period", AxisUnit::Count, &timeline, vec![rows]).judged(&results)) }
             section.card {
                 .heading {
                     h2 { "Null rate by column" }
@@ -109,23 +115,33 @@ fn troubled_columns(findings: &[Finding]) -> HashMap<&str, Status> {
 
 /// The positions of the columns that match the filter, in the order asked for.
 fn choose_columns(
-    here: &Here,
+    here: &CurrentPage,
     stats: &TableStats,
     periods: &[Period],
     troubled: &HashMap<&str, Status>,
-) -> Outcome<Vec<usize>> {
-    let order =
-        here.params.choice("sort", &[("", Order::Changed), ("nulls", Order::Nulls), ("schema", Order::Schema)])?;
+) -> HttpResult<Vec<usize>> {
+    let order = here.params.choice(
+        "sort",
+        &[("", ColumnOrder::Changed), ("nulls", ColumnOrder::Nulls), ("schema", ColumnOrder::Schema)],
+    )?;
     let mut extremes = vec![(f64::INFINITY, 0.0_f64); stats.columns.len()];
     for period in periods {
         for (column, (low, high)) in extremes.iter_mut().enumerate() {
-            period.null_rate(column).into_iter().for_each(|rate| (*low, *high) = (low.min(rate), high.max(rate)));
+            if let Some(rate) = period.null_rate(column) {
+                *low = low.min(rate);
+                *high = high.max(rate);
+            }
         }
     }
+    // A column ranks by its worst finding first, and then by a figure.
     let rank = |column: usize| match order {
-        Order::Changed => (troubled.get(stats.columns[column].name.as_str()), extremes[column].1 - extremes[column].0),
-        Order::Nulls => (None, Period::newest(periods).and_then(|period| period.null_rate(column)).unwrap_or(-1.0)),
-        Order::Schema => (None, 0.0),
+        ColumnOrder::Changed => {
+            (troubled.get(stats.columns[column].name.as_str()), extremes[column].1 - extremes[column].0)
+        }
+        ColumnOrder::Nulls => {
+            (None, Period::newest(periods).and_then(|period| period.null_rate(column)).unwrap_or(-1.0))
+        }
+        ColumnOrder::Schema => (None, 0.0),
     };
     let matching = (0..stats.columns.len()).filter(|&column| here.finds(&[&stats.columns[column].name]));
     let mut ranked: Vec<_> = matching.map(|column| (rank(column), column)).collect();
@@ -151,7 +167,7 @@ fn schema_changes(changes: &[SchemaChange]) -> Markup {
                     thead { tr { th { "Time" } th { "Column" } th { "Change" } } }
                     tbody {
                         @for change in changes.iter().rev().take(CHANGES_SHOWN) {
-                            tr { td { (format::minute(change.ts)) } td { (change.column) } td { (change.change) } }
+                            tr { td { (format_minute(change.ts)) } td { (change.column) } td { (change.change) } }
                         }
                         @if changes.len() > CHANGES_SHOWN {
                             tr {
@@ -166,7 +182,7 @@ fn schema_changes(changes: &[SchemaChange]) -> Markup {
 }
 
 /// A line for each period, and a null rate for each column that matches the filter.
-fn csv(stats: &TableStats, periods: &[Period], columns: &[usize]) -> Outcome<Response> {
+fn csv(stats: &TableStats, periods: &[Period], columns: &[usize]) -> HttpResult<Response> {
     let header = ["period", "rows"].into_iter().chain(columns.iter().map(|&column| &*stats.columns[column].name));
     let rows = periods.iter().map(|period| {
         let rates = columns.iter().map(|&column| download::share(period.null_rate(column)));

@@ -5,6 +5,7 @@
 mod backtest;
 mod distribution;
 mod incidents;
+mod lookups;
 #[cfg(feature = "tables")]
 mod series_file;
 mod settings;

@@ -3,7 +3,7 @@
 use featwatch::kvstore::{Clock, SystemClock};
 use featwatch::tables::write_sample_table;
 
-use super::{Serving, encoded, send};
+use super::serving::{Serving, encoded, send};
 use crate::sandbox::{Outcome, Sandbox};
 
 const TOKEN: &str = "0123456789abcdef:secret";

@@ -5,7 +5,8 @@ use std::io::Read;
 use serde_json::{Value, json};
 use test_servers::{monitoring, tools, web};
 
-use super::{AWKWARD, Serving, encoded, store_in, write_awkward_names};
+use super::fixtures::{AWKWARD, store_in, write_awkward_names};
+use super::serving::{Serving, encoded};
 use crate::sandbox::Sandbox;
 
 #[tokio::test]
@@ -84,11 +85,13 @@ async fn a_mistake_is_refused_with_its_cause() {
     let sandbox = Sandbox::new();
     let store = store_in(&sandbox);
     write_awkward_names(&sandbox, &store).await;
-    let (server, name) = (Serving::start(&sandbox, &["--store", &store]), encoded(AWKWARD));
+    let server = Serving::start(&sandbox, &["--store", &store]);
+    let name = encoded(AWKWARD);
     let mistakes = [
-        ("tables/nope/stats".to_owned(), 404, "no table named \"nope\""),
+        ("tables/nope/stats".to_owned(), 404, "no table named \"nope\"; /api/v1/tables lists the tables"),
+        (format!("tables/{name}/stats?replaced=1"), 404, "number 1; /api/v1/tables/NAME/schema lists them"),
         ("tables/%FF/stats".to_owned(), 400, "UTF-8"),
-        (format!("tables/{name}/stats?column=nope"), 404, "no column named"),
+        (format!("tables/{name}/stats?column=nope"), 404, "no monitored column named \"nope\""),
         (format!("tables/{name}/stats?form=7d"), 400, "no parameter \"form\""),
         (format!("tables/{name}/stats?from=yesterday"), 400, "in `from`"),
         (format!("tables/{name}/stats?from=1d&to=2d"), 400, "is after"),
@@ -116,7 +119,8 @@ async fn downloads_keep_names_as_text_and_unknowns_empty() {
     let store = store_in(&sandbox);
     write_awkward_names(&sandbox, &store).await;
     assert_eq!(sandbox.run(&["check", "--store", &store]).code, Some(1));
-    let (server, name) = (Serving::start(&sandbox, &["--store", &store]), encoded(AWKWARD));
+    let server = Serving::start(&sandbox, &["--store", &store]);
+    let name = encoded(AWKWARD);
     let download = async |path: &str| {
         let text = server.ok(&format!("{path}&format=csv")).await;
         let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
@@ -144,7 +148,9 @@ async fn long_answers_are_compressed_for_those_who_ask() {
         let request = server.request("/api/v1/openapi.json").header("accept-encoding", encodings);
         request.send().await.unwrap().bytes().await.unwrap()
     };
-    let (plain, packed, mut unpacked) = (fetch("br, gzip;q=0").await, fetch("br, gzip").await, Vec::new());
+    let plain = fetch("br, gzip;q=0").await;
+    let packed = fetch("br, gzip").await;
+    let mut unpacked = Vec::new();
     flate2::read::GzDecoder::new(&packed[..]).read_to_end(&mut unpacked).unwrap();
     assert!(packed.len() < plain.len() / 3 && unpacked == plain);
 }
@@ -166,7 +172,8 @@ async fn prometheus_scrapes_the_statistics_and_states() {
     let job = json!({"job_name": "featwatch", "scrape_interval": "2s", "static_configs": [target]});
     let prometheus = monitoring::prometheus(&json!({"scrape_configs": [job]}).to_string()).unwrap();
     let query = async |query: &str| {
-        let answer = super::request(&prometheus.url, "/api/v1/query").query(&[("query", query)]).send().await.unwrap();
+        let answer =
+            super::serving::request(&prometheus.url, "/api/v1/query").query(&[("query", query)]).send().await.unwrap();
         answer.json::<Value>().await.unwrap()["data"]["result"].as_array().cloned().unwrap_or_default()
     };
     for _ in 0..600 {

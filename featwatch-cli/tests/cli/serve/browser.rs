@@ -2,7 +2,8 @@
 
 use test_servers::{tools, web};
 
-use super::{AWKWARD, Serving, open, store_in, write_awkward_names, write_table};
+use super::fixtures::{AWKWARD, open, store_in, write_awkward_names, write_table};
+use super::serving::Serving;
 use crate::sandbox::Sandbox;
 
 #[tokio::test]
@@ -18,7 +19,8 @@ async fn every_page_works_in_chromium() {
     assert_eq!(second.run(&["check", "--store", &store]).code, Some(1));
 
     let token = "0123456789abcdef";
-    let (demo, awkward) = (Serving::demo(&first).0, Serving::start(&second, &["--store", &store]));
+    let demo = Serving::demo(&first).0;
+    let awkward = Serving::start(&second, &["--store", &store]);
     let empty = Serving::with_env(&third, &[], &[("FEATWATCH_TOKEN", token)]);
     let mut python = web::python().unwrap();
     python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/serve/browser.py"));

@@ -15,7 +15,8 @@ use futures::stream::FuturesUnordered;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use super::{Serving, open, request, send, store_in, write_table};
+use super::fixtures::{open, store_in, write_table};
+use super::serving::{Serving, request, send};
 use crate::sandbox::Sandbox;
 
 const ENDLESS: &str = "/api/v1/streams/endless/coverage?feature=a";
@@ -72,7 +73,8 @@ impl KVStore for Endless {
 
 /// The server's URL, and the number of endless reads that are running.
 async fn serve_endless(sandbox: &Sandbox, timeout: Duration) -> (String, Arc<AtomicUsize>) {
-    let (store, running) = (open(&store_in(sandbox)).await, Arc::<AtomicUsize>::default());
+    let store = open(&store_in(sandbox)).await;
+    let running = Arc::<AtomicUsize>::default();
     write_table(&store, "users", &["age"], |_, _| Some(0)).await;
     let options = Options { listen: "127.0.0.1:0".parse().unwrap(), timeout, ..Options::default() };
     let server = Server::bind(Arc::new(Endless { store, running: running.clone() }), options).await.unwrap();

@@ -9,13 +9,15 @@ use featwatch::tables::write_sample_table;
 use serde_json::{Value, json};
 use test_servers::{Proxy, stores};
 
-use super::{Serving, open, request, send, store_in, write_table};
+use super::fixtures::{open, store_in, write_table};
+use super::serving::{Serving, request, send};
 use crate::sandbox::Sandbox;
 use crate::webhook::Webhook;
 
 #[tokio::test]
 async fn with_a_configuration_it_collects_checks_and_alerts_again_and_again() {
-    let (sandbox, webhook) = (Sandbox::new(), Webhook::start());
+    let sandbox = Sandbox::new();
+    let webhook = Webhook::start();
     let config = json!({
         "tables": [
             {"name": "users", "source": "users", "rules": [{"row_count": {"min": 1e12}}]},
@@ -36,7 +38,7 @@ async fn with_a_configuration_it_collects_checks_and_alerts_again_and_again() {
     assert_eq!(server.json("/api/v1/incidents").await[0]["subject"]["name"], "users");
 
     write_sample_table(&sandbox.path("later"), SystemClock.now_millis()).unwrap();
-    server.eventually("/metrics", 200, "featwatch_run_errors{} 0").await;
+    server.eventually("/metrics", 200, "featwatch_run_errors 0").await;
     assert!(!server.json("/api/v1/tables/later/stats").await["partitions"].as_array().unwrap().is_empty());
     assert_eq!(webhook.received().iter().filter(|alert| alert["incident"]["subject"]["name"] == "users").count(), 1);
 }
@@ -80,7 +82,8 @@ async fn a_damaged_table_is_reported_and_hides_no_other() {
 #[tokio::test]
 #[ignore = "needs Redis: cargo xtask test"]
 async fn an_outage_shows_as_an_error_and_heals() {
-    let (sandbox, redis) = (Sandbox::new(), stores::redis(&[]).unwrap());
+    let sandbox = Sandbox::new();
+    let redis = stores::redis(&[]).unwrap();
     let proxy = Proxy::to(redis.ports[0]).unwrap();
     write_table(&open(&redis.url()).await, "users", &["age"], |_, _| Some(0)).await;
     let store = format!("{}&timeout=2", redis.url_through(proxy.port()));
@@ -92,7 +95,7 @@ async fn an_outage_shows_as_an_error_and_heals() {
         futures::future::join_all(paths.map(|path| server.eventually(path, status, ""))).await;
         server.eventually("/", status, if is_down { "cannot be read right now" } else { "1 table and" }).await;
     }
-    server.eventually("/metrics", 200, "featwatch_run_errors{} 0").await;
+    server.eventually("/metrics", 200, "featwatch_run_errors 0").await;
 }
 
 #[cfg(unix)]
