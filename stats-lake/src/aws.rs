@@ -13,13 +13,13 @@ use tokio::sync::Mutex;
 const MARGIN: Duration = Duration::from_secs(120);
 
 #[derive(Debug)]
-pub struct Aws {
+pub(crate) struct Aws {
     config: SdkConfig,
     cached: Mutex<Option<Credentials>>,
 }
 
 impl Aws {
-    pub async fn from_environment(region: Option<String>) -> Self {
+    pub(crate) async fn from_environment(region: Option<String>) -> Self {
         let region = RegionProviderChain::first_try(region.map(Region::new)).or_default_provider();
         Self {
             config: aws_config::defaults(BehaviorVersion::latest()).region(region).load().await,
@@ -27,11 +27,11 @@ impl Aws {
         }
     }
 
-    pub fn region(&self) -> &str {
+    pub(crate) fn region(&self) -> &str {
         self.config.region().map_or("us-east-1", AsRef::as_ref)
     }
 
-    pub async fn credentials(&self) -> Result<Credentials> {
+    pub(crate) async fn credentials(&self) -> Result<Credentials> {
         let mut cached = self.cached.lock().await;
         let is_fresh = |keys: &&Credentials| keys.expiry().is_none_or(|expiry| SystemTime::now() + MARGIN < expiry);
         if let Some(keys) = cached.as_ref().filter(is_fresh) {

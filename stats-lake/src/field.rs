@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 use stats_core::{Column, Notation, Scalar, Unit};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// How a column's values are compared and shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,14 +59,6 @@ impl Field {
 
     pub fn column(&self) -> Column {
         Column { id: self.id, name: self.name.clone(), data_type: Some(self.data_type.clone()) }
-    }
-
-    /// A hash of what its figures depend on, which its name is not.
-    pub fn fingerprint(&self) -> u64 {
-        let data_type = if self.kind == Kind::Opaque { "" } else { &self.data_type };
-        let hash = xxh3_64_with_seed(data_type.as_bytes(), (self.id as u64) << 1 | u64::from(self.never_null));
-        let with_default = |default| xxh3_64_with_seed(format!("{default:?}{:?}", self.parents).as_bytes(), hash);
-        self.default.as_ref().map_or(hash, with_default)
     }
 }
 

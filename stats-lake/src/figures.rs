@@ -1,4 +1,4 @@
-use stats_core::{Extent, Period, Scalar, ValueRange, add};
+use stats_core::{Extent, Scalar, ValueRange, add};
 
 use crate::field::Kind;
 
@@ -97,8 +97,10 @@ impl Figures {
         self.range.merge(&other.range);
     }
 
-    pub fn add_to(&self, period: &mut Period, column: usize) {
-        period.nulls[column] = add(period.nulls[column], self.nulls);
-        period.ranges[column].merge(&self.range);
+    /// As [`Self::merge`], into a null count and a range that are kept apart.
+    #[inline]
+    pub fn add_to(&self, nulls: &mut Option<u64>, range: &mut ValueRange) {
+        *nulls = add(*nulls, self.nulls);
+        range.merge(&self.range);
     }
 }

@@ -7,9 +7,11 @@ use stats_core::{Error, Patterns, ProfileWriter, RecordEditor, Result, TableReco
 use stats_lake::work::detached;
 
 use crate::collection::Collection;
+use crate::given_period::fit_among_stored;
 use crate::options::{Depth, ScanOptions};
 use crate::profile::{self, ProfileOptions};
-use crate::scan::{Scan, ScanRequest};
+use crate::request::ScanRequest;
+use crate::scan::{FoundPeriod, Scan, scan};
 use crate::table::Table;
 
 /// How to compute and store a table's statistics.
@@ -64,40 +66,37 @@ impl Table {
         if options.profile.is_some() && options.scan.depth == Depth::Metadata {
             return Err(Error::invalid("profiles are made from the rows, so they cannot come from metadata only"));
         }
-        let name = options.name.as_ref().unwrap_or(&self.name);
-        let format = self.format.clone();
-        let origin = self.origin.clone();
-        let description = detached(move |_| format.describe(origin)).await?;
+        self.refuse_two_times(options.mentioned().time_column.as_deref())?;
+        let name = options.name.as_deref().unwrap_or(self.name());
+        let data = self.data.clone();
+        let description = detached(move |_| data.describe()).await?;
         let mut writer = Writer::open(store, name, description, options.replace).await?;
         let settings = writer.mention(TableSettings { source: self.source.clone(), ..options.mentioned() });
         tracing::debug!(table = name, ?settings, "collecting");
 
         let request = ScanRequest {
-            options: options.scan.or(&settings),
+            options: self.adapt(options.scan.or(&settings)),
+            period: self.period,
             window: writer.window(),
-            checkpoint: writer.checkpoint(),
+            // A checkpoint speaks for all periods, which batches that are given one period do not.
+            checkpoint: writer.checkpoint().filter(|_| self.period.is_none()),
             had_no_time_column: writer.record().is_some_and(|record| record.time_column.is_none()),
             last_time_column: writer.record().and_then(TableRecord::main_time_column),
         };
         let makes_profiles = settings.profile == Some(true) && request.options.depth != Depth::Metadata;
-        let format = self.format.clone();
+        let data = self.data.clone();
         let recorded_schema = writer.record().and_then(|record| record.schema_id);
         let (schemas, scan) = detached(move |abandoned| {
-            let scan = format.clone().scan(&request, abandoned)?;
-            Ok((format.schema_versions(recorded_schema, &scan)?, scan))
+            let scan = scan(&data, &request, abandoned)?;
+            Ok((data.schemas_since(recorded_schema, scan.contents.listing())?, scan))
         })
         .await?;
 
         let Scan { columns, periods: found, other_periods, checkpoint, report, contents } = scan;
-        let mut periods = Vec::with_capacity(found.len());
-        for (mut period, base) in found {
-            if let Some(start) = base {
-                period.merge(&writer.stored_period(start, &columns)?);
-            }
-            periods.push(period);
-        }
+        let complete = |found: FoundPeriod| found.complete(|start| writer.stored_period(start, &columns));
+        let periods = found.into_iter().map(complete).collect::<Result<_>>()?;
         let column_count = columns.len();
-        let update = Update {
+        let mut update = Update {
             columns,
             schemas,
             snapshot_id: report.snapshot_id,
@@ -105,8 +104,11 @@ impl Table {
             grain: report.grain,
             periods,
             other_periods,
-            checkpoint,
+            checkpoint: checkpoint.filter(|_| self.period.is_none()),
         };
+        if self.data.is_in_memory() {
+            fit_among_stored(&mut update, self.period, name, &writer)?;
+        }
         let periods = writer.commit(update).await?;
 
         let frequent_values_deleted = match &settings.frequent_values {
@@ -116,7 +118,7 @@ impl Table {
         let profile_options = makes_profiles.then_some(ProfileOptions { frequent_values: settings.frequent_values });
         let profile = profile::collect(store, name, contents.into(), profile_options.as_ref()).await?;
         Ok(Collection {
-            name: name.clone(),
+            name: name.to_owned(),
             columns: column_count,
             scan: report,
             periods,

@@ -1,5 +1,5 @@
-//! Exact row counts, null counts and value ranges of an Iceberg table, a Delta table or a folder of Parquet files, per
-//! time period, at the least cost.
+//! Exact row counts, null counts and value ranges of an Iceberg table, a Delta table, a folder of Parquet files or some
+//! Arrow batches, per time period, at the least cost. The crate `stats-lake` does the reading.
 //!
 //! Each figure comes from the first of three steps that can settle it: the table's manifests or log, the Parquet
 //! footers, or the columns themselves.
@@ -20,20 +20,14 @@
 //! catalogs. An error of the kind `InvalidInput` means that the table is missing or damaged; any other, that it or the
 //! store is out of reach.
 
-mod avro;
 mod catalog;
 mod collect;
 mod collection;
-#[cfg(feature = "delta")]
-mod delta;
-mod folder;
-mod iceberg;
-mod locate;
-mod named;
+mod fingerprint;
+mod given_period;
 mod options;
-mod partitioned;
 pub mod profile;
-mod sample;
+mod request;
 mod scan;
 mod table;
 mod time_column;
@@ -42,6 +36,7 @@ mod timeline;
 pub use catalog::Catalog;
 pub use collect::CollectOptions;
 pub use collection::Collection;
-pub use options::{Depth, Format, ProgressFn, ScanOptions, ScanReport, Steps};
-pub use sample::{SAMPLE_SPIKE_COLUMN, write_sample_table};
+pub use options::{Depth, Format, ScanOptions, ScanReport, Steps};
+pub use stats_lake::progress::ProgressFn;
+pub use stats_lake::{SAMPLE_SPIKE_COLUMN, write_sample_table};
 pub use table::{Inspection, Table};

@@ -1,15 +1,17 @@
 //! What a scan is asked, and what it reports.
 
 use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::Serialize;
 use stats_core::Grain;
 use stats_core::wording::counted;
+use stats_lake::progress::ProgressFn;
 
-/// How far a scan goes for a figure that the table's metadata lacks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// How far a scan goes for a figure that the table's metadata lacks. A greater depth goes further.
+///
+/// A collection at a lesser depth than an earlier one keeps the stored figures of the periods that have not changed. It
+/// reads the others at its own depth, and the next deeper collection reads those again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
     /// No further than Iceberg's manifests, Delta's log or a Parquet folder's footers: the figure stays unknown.
     Metadata,
@@ -19,9 +21,6 @@ pub enum Depth {
     /// Until every minimum, maximum and NaN count is exact too.
     ExactRanges,
 }
-
-/// Is told how many files are done, and how many are known so far.
-pub type ProgressFn = Arc<dyn Fn(u64, u64) + Send + Sync>;
 
 /// How to compute a table's statistics.
 #[derive(Clone, Default)]
@@ -78,6 +77,8 @@ pub enum Format {
         /// The data files in it.
         live_files: usize,
     },
+    /// Arrow batches.
+    Arrow,
 }
 
 /// Data files, by the last step that their figures needed.
@@ -93,29 +94,6 @@ pub struct Steps {
     pub unsettled: u64,
 }
 
-/// Counts work for a [`ProgressFn`].
-pub(crate) struct Meter {
-    report: Option<ProgressFn>,
-    done: AtomicU64,
-    expected: AtomicU64,
-}
-
-impl Meter {
-    pub(crate) fn new(report: Option<ProgressFn>) -> Self {
-        Self { report, done: 0.into(), expected: 0.into() }
-    }
-
-    pub(crate) fn expect(&self, more: usize) {
-        self.expected.fetch_add(more as u64, Ordering::Relaxed);
-    }
-
-    pub(crate) fn advance(&self) {
-        if let Some(report) = &self.report {
-            report(self.done.fetch_add(1, Ordering::Relaxed) + 1, self.expected.load(Ordering::Relaxed));
-        }
-    }
-}
-
 /// Says what was read, and which step gave the figures.
 impl fmt::Display for ScanReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -125,6 +103,7 @@ impl fmt::Display for ScanReport {
             }
             Format::Delta { live_files } => write!(f, "Read a Delta log of {}", counted(live_files, "file")),
             Format::Parquet { live_files } => write!(f, "Listed a Parquet folder of {}", counted(live_files, "file")),
+            Format::Arrow => return f.write_str("Read Arrow batches."),
         }?;
         let Steps { metadata, footers, data, unsettled } = self.files;
         let steps = [

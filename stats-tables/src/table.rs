@@ -1,23 +1,23 @@
-use std::fmt;
-use std::sync::Arc;
+//! A table to compute statistics of.
 
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use serde::Serialize;
-use stats_core::{Result, Source, TableStats};
-use stats_lake::storage::{Properties, Storage, path};
+use stats_core::{Error, Grain, Result, Source, TableSettings, TableStats};
+use stats_lake::moment::Moment;
 use stats_lake::work::detached;
 
-use crate::scan::{Scan, ScanRequest, TableFormat};
-use crate::{Catalog, ScanOptions, ScanReport, locate};
+use crate::options::{Depth, ScanOptions, ScanReport};
+use crate::request::ScanRequest;
+use crate::scan::{FoundPeriod, Scan, scan};
 
 /// A table as it was when it was opened. Dropping the future of any operation stops its work.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Table {
-    pub(crate) format: Arc<dyn TableFormat>,
-    pub(crate) name: String,
-    /// Its folder, or its catalog and its name there.
-    pub(crate) origin: String,
+    pub(crate) data: stats_lake::Table,
     /// How a later run can open it again.
     pub(crate) source: Option<Source>,
+    /// Set by [`Self::in_period`].
+    pub(crate) period: Option<Moment>,
 }
 
 /// A table's statistics, and how they were found.
@@ -31,47 +31,99 @@ pub struct Inspection {
 }
 
 impl Table {
+    pub(crate) fn new(data: stats_lake::Table, source: Option<Source>) -> Self {
+        Self { data, source, period: None }
+    }
+
     /// Opens the folder of an Iceberg table, a Delta table or some Parquet files, or an Iceberg metadata file: a path,
     /// or a `file://`, `s3://` or `gs://` URL.
     pub async fn open(location: &str) -> Result<Self> {
-        let (storage, location) = (Storage::new(Properties::new()), location.to_owned());
-        let (format, origin) = detached(move |_| locate::open(storage.into(), &location)).await?;
-        let name = path::split(&origin).1.to_owned();
-        Ok(Self { format, name, source: Some(Source::Location(origin.clone())), origin })
+        let data = stats_lake::Table::open(location).await?;
+        let source = Source::Location(data.origin().to_owned());
+        Ok(Self::new(data, Some(source)))
     }
 
-    /// Opens `table` as a name in the [`Catalog`] at the URL `catalog`, or without one as a location.
-    pub async fn open_in(catalog: Option<&str>, table: &str) -> Result<Self> {
-        match catalog {
-            Some(url) => Catalog::connect(url).await?.table(table).await,
-            None => Self::open(table).await,
+    /// Makes a table of Arrow batches, which must all have the same columns. See [`Self::from_reader`].
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// use arrow_array::{ArrayRef, Float64Array, RecordBatch};
+    /// use stats_core::{Grain, time};
+    /// use stats_tables::{ScanOptions, Table};
+    ///
+    /// # #[tokio::main]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// let scores: ArrayRef = Arc::new(Float64Array::from(vec![Some(0.5), None]));
+    /// let batch = RecordBatch::try_from_iter([("score", scores)])?;
+    /// let table = Table::from_batches("users", [batch])?.in_period(time::parse_time("2025-08-01")?, Grain::Day)?;
+    /// let stats = table.inspect(&ScanOptions::default()).await?.stats;
+    /// assert_eq!(stats.periods[0].null_rate(0), Some(0.5));
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn from_batches(name: &str, batches: impl IntoIterator<Item = RecordBatch>) -> Result<Self> {
+        let mut batches = batches.into_iter().peekable();
+        let first = batches.peek().ok_or_else(|| Error::invalid(format!("{name} needs a batch, even an empty one")))?;
+        let schema = first.schema();
+        Self::from_reader(name, RecordBatchIterator::new(batches.map(Ok), schema))
+    }
+
+    /// Makes a table of all the batches of `reader`. It has the figures that the same rows have in a Parquet folder.
+    ///
+    /// The batches are read at once, and kept in memory as Parquet. That blocks, so async code should give large ones to
+    /// a thread that may. The rows can be placed in time in three ways:
+    ///
+    /// - By [`ScanOptions::time_column`]. The batches are then the whole table, so collecting them marks the stored
+    ///   periods that they lack as dropped.
+    /// - By [`Self::in_period`], which leaves the other stored periods alone.
+    /// - Otherwise they are a snapshot, dated at the present hour.
+    pub fn from_reader(name: &str, reader: impl RecordBatchReader) -> Result<Self> {
+        Ok(Self::new(stats_lake::Table::from_batches(name, reader)?, None))
+    }
+
+    /// Puts all rows of a table of Arrow batches into the period of this `grain` that holds the time `millis`.
+    /// Collecting it then replaces that one period, and leaves the other stored periods alone.
+    pub fn in_period(self, millis: i64, grain: Grain) -> Result<Self> {
+        if !self.data.is_in_memory() {
+            return Err(Error::invalid(format!(
+                "only Arrow batches can be given a period, and {} is a stored table",
+                self.name()
+            )));
         }
+        Ok(Self { period: Some(Moment { millis: grain.floor(millis), grain }), ..self })
     }
 
-    /// Its name in its catalog, or else the name of its folder.
+    /// Its name in its catalog, the name of its folder, or the name that its batches were given.
     pub fn name(&self) -> &str {
-        &self.name
+        self.data.name()
     }
 
     /// Computes the statistics of every period.
     pub async fn inspect(&self, options: &ScanOptions) -> Result<Inspection> {
-        let (table, options) = (self.format.clone(), options.clone());
-        let request = ScanRequest {
-            options,
-            window: i64::MIN..=i64::MAX,
-            checkpoint: None,
-            had_no_time_column: false,
-            last_time_column: None,
-        };
-        let Scan { columns, periods, report, .. } = detached(move |abandoned| table.scan(&request, abandoned)).await?;
-        let periods = periods.into_iter().map(|(period, _)| period).collect();
-        Ok(Inspection { stats: TableStats { name: self.name.clone(), columns, periods, record: None }, scan: report })
+        self.refuse_two_times(options.time_column.as_deref())?;
+        let request = ScanRequest::of_everything(self.adapt(options.clone()), self.period);
+        let data = self.data.clone();
+        let Scan { columns, periods, report, .. } = detached(move |abandoned| scan(&data, &request, abandoned)).await?;
+        let periods = periods.into_iter().map(FoundPeriod::into_figures).collect();
+        let stats = TableStats { name: self.name().to_owned(), columns, periods, record: None };
+        Ok(Inspection { stats, scan: report })
     }
-}
 
-/// Leaves out the storage settings, which may hold credentials.
-impl fmt::Debug for Table {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Table").field("name", &self.name).field("origin", &self.origin).finish_non_exhaustive()
+    /// Refuses a time column for rows that have been given a period.
+    pub(crate) fn refuse_two_times(&self, time_column: Option<&str>) -> Result<()> {
+        let names_no_column = |name: &str| {
+            [TableSettings::NO_TIME_COLUMN, TableSettings::AUTOMATIC_TIME_COLUMN]
+                .contains(&name.to_lowercase().as_str())
+        };
+        match time_column.filter(|name| self.period.is_some() && !names_no_column(name)) {
+            Some(name) => Err(Error::invalid(format!("give either a period or the time column {name}, not both"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Batches have no metadata, and their rows are at hand. So they are always read deep enough for exact counts.
+    pub(crate) fn adapt(&self, options: ScanOptions) -> ScanOptions {
+        let least_depth = if self.data.is_in_memory() { Depth::Counts } else { Depth::Metadata };
+        ScanOptions { depth: options.depth.max(least_depth), ..options }
     }
 }

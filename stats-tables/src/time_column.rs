@@ -2,47 +2,47 @@
 
 use stats_core::wording::did_you_mean;
 use stats_core::{Error, Grain, Hint, Notation, Result, TableSettings, Unit, names};
+use stats_lake::Listing;
 use stats_lake::field::{Field, Kind};
+use stats_lake::files::PartitionKey;
+use stats_lake::moment::Moment;
 
-use crate::scan::ScanRequest;
+use crate::request::ScanRequest;
 use crate::timeline::Timeline;
 
 /// How many of a column's values are plenty to tell dates from other text.
-pub(crate) const MAX_SAMPLES: usize = 400;
+const MAX_SAMPLES: usize = 400;
 const HOUR_NAMES: &[&str] = &["hr", "hour", "hh"];
 const PART_NAMES: [&[&str]; 4] = [&["year", "yr", "yyyy"], &["month", "mm"], &["day", "dd"], HOUR_NAMES];
 
-/// One of the things that a table is partitioned by.
-#[derive(Clone, Copy)]
-pub(crate) struct Key<'a> {
-    pub(crate) name: &'a str,
-    /// The column that its values come from.
-    pub(crate) field: &'a Field,
-    /// Whether they are that column's own.
-    pub(crate) is_identity: bool,
-    /// If they are the periods of that column's times, their length.
-    pub(crate) grain: Option<Grain>,
+/// The columns that place the rows of a listing in time. It is `None` if they form one snapshot or one given period.
+pub(crate) fn find_timeline(listing: &Listing, request: &ScanRequest) -> Result<Option<Timeline>> {
+    if request.period.is_some() {
+        return Ok(None);
+    }
+    let outline = listing.outline();
+    let fields = outline.fields.iter().chain(&outline.partition_fields).collect();
+    Partitioning { listing, fields, keys: &outline.partition_keys, has_files: listing.part_count() > 0 }
+        .timeline(request)
 }
 
 /// What the choice of a table's time column depends on.
-pub(crate) struct Partitioning<'a> {
+struct Partitioning<'a> {
+    listing: &'a Listing,
     /// Every column.
-    pub(crate) fields: &'a [Field],
-    pub(crate) keys: Vec<Key<'a>>,
-    pub(crate) has_files: bool,
-    /// For some values of a key's column, whether each is a date.
-    pub(crate) sample: &'a dyn Fn(&Field) -> Result<Vec<bool>>,
+    fields: Vec<&'a Field>,
+    keys: &'a [PartitionKey],
+    has_files: bool,
 }
 
 impl<'a> Partitioning<'a> {
-    /// `None` for a table without a time partition.
-    pub(crate) fn timeline(&self, request: &ScanRequest) -> Result<Option<Timeline>> {
+    fn timeline(&self, request: &ScanRequest) -> Result<Option<Timeline>> {
         // Field ids outlast a rename.
         let last = request.last_time_column.as_ref();
-        let last_field = last.and_then(|last| self.fields.iter().find(|field| field.id == last.id));
+        let last_field = last.and_then(|last| self.fields.iter().copied().find(|field| field.id == last.id));
         let name = request.options.time_column.as_deref().unwrap_or_default();
         let renamed = last_field.filter(|_| last.is_some_and(|last| last.name == name));
-        let column = match find(name, self.fields, &self.keys).or(renamed) {
+        let column = match find(name, &self.fields, self.keys).or(renamed) {
             Some(field) if field.kind.may_hold_times() => Some(field),
             Some(field) => return Err(Error::invalid(format!("{name} is a {}, not a time", field.data_type))),
             None if name.eq_ignore_ascii_case(TableSettings::NO_TIME_COLUMN) => return Ok(None),
@@ -51,7 +51,7 @@ impl<'a> Partitioning<'a> {
             }
             None => return Err(self.no_such_column(name)),
         };
-        let identities = || self.keys.iter().filter(|key| key.is_identity).map(|key| key.field);
+        let identities = || self.keys.iter().filter(|key| key.is_identity).map(|key| &key.field);
         let named = |names: &[&str]| {
             identities().find(|field| may_spell_time(field) && names.contains(&field.name.to_lowercase().as_str()))
         };
@@ -79,18 +79,20 @@ impl<'a> Partitioning<'a> {
     }
 
     fn no_such_column(&self, name: &str) -> Error {
-        let keys = listed(self.keys.iter().map(|key| key.field));
+        let keys = listed(self.keys.iter().map(|key| &key.field));
         let near = did_you_mean(name, self.fields.iter().map(|field| field.name.as_str()));
         let message =
             format!("the table has no column {name} to place its rows in time (its partition columns: {keys}){near}");
         Error::invalid(message).with_hint(Hint::ChooseTimeColumn)
     }
 
+    /// The one partition column that holds times or, failing that, is named like a date or `takes_any_name`.
     fn only_candidate(&self, takes_any_name: bool) -> Result<Option<&'a Field>> {
-        let (mut candidates, mut by_name) = (Vec::new(), Vec::new());
-        for Key { field, is_identity, grain, .. } in self.keys.iter().copied() {
-            let spells = is_identity && may_spell_time(field);
-            if grain.is_some() || is_identity && is_time(field) || spells && self.holds_dates(field)? {
+        let mut candidates = Vec::new();
+        let mut by_name = Vec::new();
+        for PartitionKey { field, is_identity, grain, .. } in self.keys {
+            let spells = *is_identity && may_spell_time(field);
+            if grain.is_some() || *is_identity && is_time(field) || spells && self.holds_dates(field)? {
                 candidates.extend(Some(field).filter(|field| !candidates.contains(field)));
             } else if spells && (has_date_name(field) || takes_any_name) {
                 by_name.push(field);
@@ -107,15 +109,15 @@ impl<'a> Partitioning<'a> {
 
     /// Whether at least half of some of the column's values are dates.
     fn holds_dates(&self, field: &Field) -> Result<bool> {
-        let verdicts = (self.sample)(field)?;
-        Ok(!verdicts.is_empty() && verdicts.iter().filter(|is_date| **is_date).count() * 2 >= verdicts.len())
+        let values = self.listing.sample_values(field, MAX_SAMPLES)?;
+        Ok(!values.is_empty() && values.iter().filter_map(Moment::of).count() * 2 >= values.len())
     }
 }
 
 /// The column of this name, or the source of the partition field of this name.
-fn find<'a>(name: &str, fields: &'a [Field], keys: &[Key<'a>]) -> Option<&'a Field> {
-    let renamed_keys = keys.iter().filter(|key| key.name != key.field.name).map(|key| (key.name, key.field));
-    let named = || fields.iter().map(|field| (field.name.as_str(), field)).chain(renamed_keys.clone());
+fn find<'a>(name: &str, fields: &[&'a Field], keys: &'a [PartitionKey]) -> Option<&'a Field> {
+    let renamed_keys = keys.iter().filter(|key| key.name != key.field.name).map(|key| (key.name.as_str(), &key.field));
+    let named = || fields.iter().map(|field| (field.name.as_str(), *field)).chain(renamed_keys.clone());
     let position = names::find(name, named().map(|(name, _)| name))?;
     named().nth(position).map(|(_, field)| field)
 }

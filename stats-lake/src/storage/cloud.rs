@@ -17,8 +17,9 @@ use stats_core::{Error, Result};
 use tokio::runtime::Handle;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::error::store_error;
 use super::path::Address;
-use super::{Listed, Properties, Volume, store_error};
+use super::volume::{Listed, Properties, Volume};
 use crate::aws::Aws;
 
 const S3_PROPERTIES: [(&str, AmazonS3ConfigKey); 6] = [
@@ -170,8 +171,8 @@ impl Volume for Bucket {
     }
 
     #[cfg(feature = "delta")]
-    fn store(&self) -> Arc<dyn ObjectStore> {
-        self.store.clone()
+    fn store(&self) -> Option<Arc<dyn ObjectStore>> {
+        Some(self.store.clone())
     }
 }
 

@@ -1,3 +1,5 @@
+//! The local file system.
+
 use std::fs::{self, DirEntry, File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -8,8 +10,10 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use stats_core::{Error, Result};
 
-use super::{Listed, Volume, io_error};
-use crate::work::{cores, for_each};
+use super::error::io_error;
+use super::volume::{Listed, Volume};
+use crate::threads::for_each_on_demand;
+use crate::work::cores;
 
 pub(super) struct FileSystem;
 
@@ -56,15 +60,15 @@ impl Volume for FileSystem {
                 next.lock().append(&mut folders);
                 Ok(())
             };
-            for_each(level.into_iter(), cores(), || (), read)?;
+            for_each_on_demand(level.into_iter(), cores(), || (), read)?;
             level = std::mem::take(&mut next.lock());
         }
         Ok(std::mem::take(&mut files.lock()))
     }
 
     #[cfg(feature = "delta")]
-    fn store(&self) -> std::sync::Arc<dyn object_store::ObjectStore> {
-        std::sync::Arc::new(object_store::local::LocalFileSystem::new())
+    fn store(&self) -> Option<std::sync::Arc<dyn object_store::ObjectStore>> {
+        Some(std::sync::Arc::new(object_store::local::LocalFileSystem::new()))
     }
 }
 

@@ -9,7 +9,10 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use stats_core::Result;
 
-use super::{Listed, Object, Volume, io_error, local};
+use super::access::Object;
+use super::error::io_error;
+use super::local;
+use super::volume::{Listed, Volume};
 
 impl Object {
     /// An object that stays the same file even if its path is renamed or deleted. Reading it moves the file's position.
@@ -58,10 +61,5 @@ impl Volume for OpenFile {
 
     fn walk(&self, _folder: &str, _entered: fn(&str) -> bool) -> Result<Vec<Listed>> {
         Ok(Vec::new())
-    }
-
-    #[cfg(feature = "delta")]
-    fn store(&self) -> Arc<dyn object_store::ObjectStore> {
-        local::FileSystem.store()
     }
 }

@@ -2,15 +2,15 @@
 
 /// A location taken apart, with the aliases of a scheme folded into one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Address<'a> {
-    pub scheme: &'a str,
+pub(crate) struct Address<'a> {
+    pub(crate) scheme: &'a str,
     /// The bucket or host.
-    pub authority: &'a str,
-    pub path: &'a str,
+    pub(crate) authority: &'a str,
+    pub(crate) path: &'a str,
 }
 
 impl<'a> Address<'a> {
-    pub fn of(location: &'a str) -> Self {
+    pub(crate) fn of(location: &'a str) -> Self {
         let local = |path| Self { scheme: "file", authority: "", path };
         let is_scheme = |text: &str| text.len() > 1 && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'+');
         let Some((scheme, rest)) = location.split_once(':').filter(|(s, rest)| is_scheme(s) && rest.starts_with('/'))
@@ -32,19 +32,20 @@ impl<'a> Address<'a> {
     }
 }
 
+/// Whether a location is anywhere but on the local file system.
 pub fn is_remote(location: &str) -> bool {
     Address::of(location).scheme != "file"
 }
 
 /// The folder and the name.
-pub fn split(location: &str) -> (&str, &str) {
+pub(crate) fn split(location: &str) -> (&str, &str) {
     let location = location.trim_end_matches('/');
     location.rsplit_once('/').unwrap_or(("", location))
 }
 
 /// What follows `folder` in `location`, starting with a slash. Writers differ in whether they spell out a file
 /// system's scheme and host, so those count only for buckets.
-pub fn below<'a>(location: &'a str, folder: &str) -> Option<&'a str> {
+pub(crate) fn below<'a>(location: &'a str, folder: &str) -> Option<&'a str> {
     let (location, folder) = (Address::of(location), Address::of(folder));
     if matches!(location.scheme, "s3" | "gs") && location.authority != folder.authority {
         return None;

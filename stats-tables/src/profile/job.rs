@@ -11,7 +11,7 @@ use stats_sketches::{Profile, ValueBatch};
 use super::column::ProfiledColumn;
 use super::targets::RowTargets;
 use super::{chunk, values};
-use crate::scan::{Contents, LiveFile, OpenFile};
+use crate::scan::{Contents, OpenFile, PlacedFile};
 
 /// The size of the chunks that are fetched together from a disk. They are still in the cache when their turn comes.
 const LOCAL_FETCH_BYTES: u64 = 256 << 10;
@@ -28,7 +28,7 @@ pub(super) struct JobPeriod {
 pub(super) struct ProfileJob<'a> {
     /// Oldest first.
     pub(super) periods: &'a [JobPeriod],
-    pub(super) files: &'a [&'a LiveFile],
+    pub(super) files: &'a [&'a PlacedFile],
     pub(super) columns: &'a [ProfiledColumn],
 }
 
@@ -64,7 +64,7 @@ impl ProfileJob<'_> {
     /// The targets of a row group's rows. `None` if no row is wanted.
     fn targets(
         &self,
-        file: &LiveFile,
+        file: &PlacedFile,
         open: &OpenFile,
         positions: Range<u64>,
         group: &RowGroupMetaData,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::column::ProfiledColumn;
 use super::job::{JobPeriod, ProfileJob};
-use crate::scan::LiveFile;
+use crate::scan::PlacedFile;
 
 /// The profiles that one job builds at once. Each takes up to 70 KB.
 const MAX_PROFILES: usize = 2048;
@@ -24,7 +24,7 @@ pub(super) struct MissingProfiles {
 struct PeriodGroup<'a> {
     /// Oldest first.
     periods: Vec<JobPeriod>,
-    files: Vec<&'a LiveFile>,
+    files: Vec<&'a PlacedFile>,
     columns: Vec<ProfiledColumn>,
 }
 
@@ -32,7 +32,7 @@ pub(super) struct ProfilePlan<'a>(Vec<PeriodGroup<'a>>);
 
 impl<'a> ProfilePlan<'a> {
     /// `missing` is by the start of the period.
-    pub(super) fn new(missing: &BTreeMap<i64, MissingProfiles>, files: &'a [LiveFile]) -> Self {
+    pub(super) fn new(missing: &BTreeMap<i64, MissingProfiles>, files: &'a [PlacedFile]) -> Self {
         let mut by_first_period = BTreeMap::<_, Vec<_>>::new();
         for file in files {
             if let Some((first, _)) = missing.range(file.times()).next() {

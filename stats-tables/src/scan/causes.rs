@@ -1,21 +1,26 @@
-//! Why files took more than the first step. Each format puts that in its own words.
+//! Counts the files that took more than the first step, by cause.
 
 use std::collections::BTreeMap;
 
+use stats_lake::files::Unreadable;
+
+/// Why a file took more than the first step. A report lists the causes in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Cause {
+pub(super) enum Cause {
+    /// The metadata lacks the counts or bounds of a column.
     MissingMetrics,
+    /// The metadata has counts that cannot be right.
     DistrustedCounts,
+    /// The metadata never counts the nulls of a list or map.
     Collections,
+    /// Some of the file's rows are deleted.
     Deletes,
+    /// Only the file's rows can tell their periods.
     NoTimePartition,
     /// A column was read because the footer lacks its statistics too.
     BareFooter,
-    OtherFormat,
-    /// The table's columns cannot be told in the file.
-    UnknownColumns,
-    /// The file is still being written.
-    Unfinished,
+    /// The file had to be read, but could not be.
+    Unreadable(Unreadable),
 }
 
 /// For each cause, the number of files, and the alphabetically first column or file as an example.

@@ -1,240 +1,260 @@
 //! The second and third steps, for a file that its metadata could not settle: its footer, then its columns.
 
-use roaring::RoaringTreemap;
-use stats_core::{Extent, Result, add};
+use stats_core::{Extent, Period, Result, add};
+use stats_lake::LiveRows;
 use stats_lake::field::Field;
 use stats_lake::figures::Figures;
+use stats_lake::files::{LiveFile, Opened, Unreadable};
+use stats_lake::moment::Moment;
 use stats_lake::parquet::{ParquetFile, Source};
 
-use super::checkpoint::Role;
-use super::fold::{Fingerprint, Fold};
-use super::live_file::Place;
+use super::causes::Cause;
+use super::pass::{FileHashes, Pass, UnplacedFile};
+use super::placed_file::FileTime;
+use super::selection::Need;
+use super::tally::{Placer, Tally, tally};
 use super::totals::Totals;
-use super::{Cause, Listing, LiveFile, Opened};
-use crate::Depth;
-use crate::scan::{Placer, Tally};
-use crate::timeline::{Moment, Timeline};
+use crate::options::Depth;
+use crate::timeline::Timeline;
 
-pub(super) struct DataFile {
+/// A file that its metadata could not settle.
+pub(super) struct UnsettledFile {
     pub(super) live: LiveFile,
-    /// The position of its group among the fold's tasks.
+    pub(super) time: FileTime,
     pub(super) task: usize,
     /// Of the file and its deletes.
     pub(super) hash: u64,
     /// Whether its rows are in the totals already.
     pub(super) rows_are_counted: bool,
-    /// The columns not yet in the totals, with what is known of them before any deletes.
-    pub(super) open: Vec<(usize, Figures)>,
+    /// The columns that are not yet in the totals, with what is known of them before any deletes.
+    pub(super) open_columns: Vec<(usize, Figures)>,
 }
 
 /// The last step that a file needed.
 #[derive(Clone, Copy)]
-enum Step {
+enum SettledBy {
     Metadata,
     Footer,
     Data,
-    /// No step could settle it.
-    None,
+    /// Some of its counts stay unknown.
+    Nothing,
 }
 
-impl DataFile {
-    pub(super) fn new(live: LiveFile, task: usize, hash: u64) -> Self {
-        Self { live, task, hash, rows_are_counted: false, open: Vec::new() }
-    }
-
-    /// What is known of the open columns if `live` rows are left.
-    fn remaining(&self, live: Option<u64>) -> impl Iterator<Item = (usize, Figures)> {
+impl UnsettledFile {
+    /// What is still known of the open columns if `live_rows` are left after the deletes.
+    fn after_deletes(&self, live_rows: Option<u64>) -> impl Iterator<Item = (usize, Figures)> {
         let after = move |figures: &Figures| {
-            self.live.rows.map_or(Figures::UNKNOWN, |rows| figures.clone().after_deletes(rows, live))
+            self.live.rows.map_or(Figures::UNKNOWN, |rows| figures.clone().after_deletes(rows, live_rows))
         };
-        self.open.iter().map(move |(column, figures)| (*column, after(figures)))
+        self.open_columns.iter().map(move |(column, figures)| (*column, after(figures)))
     }
 
-    /// Adds `live` rows and `columns` to the file's period.
-    fn add(
-        &self,
-        start: i64,
-        live: Option<u64>,
-        columns: impl IntoIterator<Item = (usize, Figures)>,
-        totals: &mut Totals,
-    ) {
-        let period = totals.period(start);
+    /// Adds `live_rows` and the figures of some `columns` to `period`.
+    fn add_to(&self, period: &mut Period, live_rows: Option<u64>, columns: impl IntoIterator<Item = (usize, Figures)>) {
         if !self.rows_are_counted {
-            period.rows = add(period.rows, live);
+            period.rows = add(period.rows, live_rows);
         }
-        if live != Some(0) {
-            columns.into_iter().for_each(|(column, figures)| figures.add_to(period, column));
+        if live_rows != Some(0) {
+            columns.into_iter().for_each(|(column, figures)| add_column(period, column, &figures));
         }
     }
 }
 
-impl<L: Listing> Fold<'_, L> {
-    pub(super) fn settle(&self, file: DataFile, totals: &mut Totals) -> Result<()> {
+fn add_column(period: &mut Period, column: usize, figures: &Figures) {
+    figures.add_to(&mut period.nulls[column], &mut period.ranges[column]);
+}
+
+impl Pass<'_> {
+    /// Finds as many of the file's figures as the scan's depth allows, and adds them to `totals`.
+    pub(super) fn settle(&self, file: UnsettledFile, totals: &mut Totals) -> Result<()> {
         self.abandoned.check()?;
-        let step = self.find_out(file, totals)?;
+        let settled_by = self.find_figures(file, totals)?;
         let steps = &mut self.findings.lock().steps;
-        *match step {
-            Step::Metadata => &mut steps.metadata,
-            Step::Footer => &mut steps.footers,
-            Step::Data => &mut steps.data,
-            Step::None => &mut steps.unsettled,
-        } += 1;
-        self.listing.plan().progress.advance();
+        match settled_by {
+            SettledBy::Metadata => steps.metadata += 1,
+            SettledBy::Footer => steps.footers += 1,
+            SettledBy::Data => steps.data += 1,
+            SettledBy::Nothing => steps.unsettled += 1,
+        }
+        self.plan.progress.advance();
         Ok(())
     }
 
-    fn find_out(&self, mut file: DataFile, totals: &mut Totals) -> Result<Step> {
-        let (plan, deletes) = (self.listing.plan(), file.live.deletes.as_ref());
-        let left = |deleted: u64| file.live.rows?.checked_sub(deleted);
+    fn find_figures(&self, mut file: UnsettledFile, totals: &mut Totals) -> Result<SettledBy> {
+        let plan = self.plan;
+        let deletes = file.live.deletes.as_ref();
+        let rows_without = |deleted: u64| file.live.rows?.checked_sub(deleted);
         if !plan.opens_files() || !file.live.has_readable_deletes() {
-            let cause = (!file.live.has_readable_deletes()).then_some(Cause::OtherFormat);
-            let live = deletes.map_or(Some(0), |deletes| deletes.stated_count()).and_then(left);
-            return Ok(self.finish_unread(&file, live, cause, totals));
+            let reason = (!file.live.has_readable_deletes()).then_some(Unreadable::OtherFormat);
+            let live_rows = deletes.map_or(Some(0), |deletes| deletes.stated_count()).and_then(rows_without);
+            return Ok(self.leave_unread(&file, live_rows, reason, totals));
         }
+
+        // Knowing how many rows are deleted may be enough, as for a column without any nulls.
         let mut deleted = file.live.deleted_positions()?;
-        let live = left(deleted.len()).filter(|live| *live == 0 || !deletes.is_some_and(|d| d.match_values()));
-        if let (Some(start), Some(live)) = (file.live.period(), live)
-            && (live == 0
-                || file.remaining(Some(live)).all(|(_, figures)| figures.is_settled(plan.depth == Depth::ExactRanges)))
+        let deletes_by_value = deletes.is_some_and(|deletes| deletes.match_values());
+        let live_rows = rows_without(deleted.len()).filter(|live_rows| *live_rows == 0 || !deletes_by_value);
+        let is_settled = |(_, figures): (usize, Figures)| figures.is_settled(plan.wants_exact_ranges());
+        if let (FileTime::At(start), Some(count)) = (&file.time, live_rows)
+            && (count == 0 || file.after_deletes(live_rows).all(is_settled))
         {
-            file.add(start, Some(live), file.remaining(Some(live)), totals);
-            return Ok(Step::Data);
-        } else if !file.live.stored.is_parquet {
-            return Ok(self.finish_unread(&file, live, Some(Cause::OtherFormat), totals));
+            file.add_to(totals.period(*start), live_rows, file.after_deletes(live_rows));
+            return Ok(SettledBy::Data);
         }
-        let parquet = match file.live.reading(|| self.listing.open(&file.live))? {
+
+        let parquet = match plan.listing.open(&file.live)? {
             Opened::Parquet(parquet) => parquet,
-            Opened::Unreadable(cause) => return Ok(self.finish_unread(&file, live, Some(cause), totals)),
+            Opened::Unreadable(reason) => return Ok(self.leave_unread(&file, live_rows, Some(reason), totals)),
         };
-        let open = std::mem::take(&mut file.open);
+        let open_columns = std::mem::take(&mut file.open_columns);
         file.live.reading(|| {
             file.live.complete_deletes(&parquet, &mut deleted)?;
-            let start = match (&file.live.place, &plan.timeline) {
-                (Place::At(start), _) => Some(*start),
-                (Place::Undated(value), _) => {
-                    self.findings.lock().reaches[file.task].include_undated(parquet.rows(), value);
+            let rows = LiveRows { parquet, deleted };
+            let start = match (&file.time, &plan.timeline) {
+                (FileTime::At(start), _) => Some(*start),
+                (FileTime::Undated(value), _) => {
+                    self.findings.lock().footprints[file.task].include_undated(rows.parquet.rows(), value);
                     None
                 }
-                (Place::Within(_), Some(timeline)) if parquet.rows() > deleted.len() => {
-                    let Some(moment) = place_by_footer(&file.live, &parquet, timeline) else {
-                        return self.place_rows(&file, &parquet, &deleted, timeline, totals);
-                    };
-                    self.admit(&file, moment)
+                (FileTime::Within(_), Some(timeline)) if rows.count() > 0 => {
+                    match place_by_footer(&file.live, &rows.parquet, timeline) {
+                        Some(moment) => self.note_rows_at(&file, moment),
+                        None => return self.read_into_periods(&file, &rows, timeline, totals),
+                    }
                 }
-                (Place::Within(_), _) => None,
+                (FileTime::Within(_), _) => None,
             };
-            start.map_or(Ok(Step::Footer), |start| self.read(&file, open, start, &parquet, &deleted, totals))
+            let Some(start) = start else { return Ok(SettledBy::Footer) };
+            self.read_into_period(&file, open_columns, &rows, totals.period(start))
         })
     }
 
-    /// Makes do with what the metadata says.
-    fn finish_unread(&self, file: &DataFile, live: Option<u64>, cause: Option<Cause>, totals: &mut Totals) -> Step {
+    /// Makes do with what the metadata says. Without a `reason`, it is the scan's depth that forbids reading the file.
+    fn leave_unread(
+        &self,
+        file: &UnsettledFile,
+        live_rows: Option<u64>,
+        reason: Option<Unreadable>,
+        totals: &mut Totals,
+    ) -> SettledBy {
+        let task = self.tasks[file.task];
+        let is_unfinished = reason == Some(Unreadable::Unfinished);
         let mut findings = self.findings.lock();
-        cause.inspect(|cause| findings.causes.note(*cause, &file.live.stored.location));
-        if cause == Some(Cause::Unfinished) {
-            findings.unfinished.push(self.tasks[file.task].group);
+        if let Some(reason) = reason {
+            findings.causes.note(Cause::Unreadable(reason), &file.live.stored.location);
         }
-        match &file.live.place {
-            Place::Within(times) => findings.uncertain.push((times.clone(), file.hash)),
-            Place::Undated(value) => findings.reaches[file.task].include_undated(0, value),
-            Place::At(start) => {
-                // With a fingerprint that its files cannot give, the period is never taken to have only grown.
-                let all = (cause == Some(Cause::Unfinished)).into();
-                findings.fingerprints.entry(*start).or_default().add(Fingerprint { all, old: 0 });
+        if is_unfinished {
+            findings.unfinished.push(task.group);
+        }
+        match &file.time {
+            FileTime::Within(times) => {
+                findings.footprints[file.task].is_partial = true;
+                findings.unplaced.push(UnplacedFile {
+                    times: times.clone(),
+                    hash: file.hash,
+                    in_new_group: task.is_new,
+                });
+            }
+            FileTime::Undated(value) => findings.footprints[file.task].include_undated(0, value),
+            FileTime::At(start) => {
+                // An unfinished file spoils its period's fingerprint on purpose, so that the period is read again.
+                findings.fingerprints.entry(*start).or_default().add(FileHashes { all: is_unfinished.into(), old: 0 });
                 drop(findings);
-                file.add(*start, live, file.remaining(live), totals);
-                if live.is_some() && file.remaining(live).all(|(_, figures)| figures.nulls.is_some()) {
-                    return Step::Metadata;
+                file.add_to(totals.period(*start), live_rows, file.after_deletes(live_rows));
+                if live_rows.is_some() && file.after_deletes(live_rows).all(|(_, figures)| figures.nulls.is_some()) {
+                    return SettledBy::Metadata;
                 }
             }
         }
-        Step::None
+        SettledBy::Nothing
     }
 
-    /// Settles the `open` columns of a file whose rows all lie in the period at `start`.
-    fn read(
+    /// Settles the `open_columns` of a file whose rows all lie in `period`.
+    fn read_into_period(
         &self,
-        file: &DataFile,
-        open: Vec<(usize, Figures)>,
-        start: i64,
-        parquet: &ParquetFile,
-        deleted: &RoaringTreemap,
-        totals: &mut Totals,
-    ) -> Result<Step> {
-        let (plan, rows) = (self.listing.plan(), parquet.rows());
-        let live = rows - deleted.len();
-        file.add(start, Some(live), [], totals);
-        let (period, mut step) = (totals.period(start), Step::Footer);
-        let (mut unread, mut sources) = (Vec::new(), Vec::new());
-        for (column, known) in open.into_iter().filter(|_| live > 0) {
-            let field = &plan.fields[column];
-            let source = file.live.stored.source(parquet, field)?;
+        file: &UnsettledFile,
+        open_columns: Vec<(usize, Figures)>,
+        rows: &LiveRows,
+        period: &mut Period,
+    ) -> Result<SettledBy> {
+        let plan = self.plan;
+        let fields = plan.fields();
+        let all_rows = rows.parquet.rows();
+        let live_rows = rows.count();
+        file.add_to(period, Some(live_rows), []);
+        let mut settled_by = SettledBy::Footer;
+        let mut unread = Vec::new();
+        let mut sources = Vec::new();
+        for (column, known) in open_columns.into_iter().filter(|_| live_rows > 0) {
+            let field = &fields[column];
+            let source = file.live.stored.source(&rows.parquet, field)?;
             let figures = match &source {
-                Source::Constant(value) => Figures::constant(value.as_ref(), field.kind, live),
+                Source::Constant(value) => Figures::constant(value.as_ref(), field.kind, live_rows),
                 source => {
-                    let known = known.or(parquet.footer_figures(source, field.kind));
-                    known.completed(field.kind, rows).after_deletes(rows, Some(live))
+                    let known = known.or(rows.parquet.footer_figures(source, field.kind));
+                    known.completed(field.kind, all_rows).after_deletes(all_rows, Some(live_rows))
                 }
             };
-            if figures.is_settled(plan.depth == Depth::ExactRanges) || plan.depth == Depth::Metadata {
-                step = if figures.nulls.is_some() { step } else { Step::None };
-                figures.add_to(period, column);
+            if figures.is_settled(plan.wants_exact_ranges()) || plan.depth == Depth::Metadata {
+                if figures.nulls.is_none() {
+                    settled_by = SettledBy::Nothing;
+                }
+                add_column(period, column, &figures);
             } else {
                 unread.push(column);
                 sources.push(source);
             }
         }
         let Some(first) = unread.first() else {
-            return Ok(if file.live.deletes.is_some() { Step::Data } else { step });
+            return Ok(if file.live.deletes.is_some() { SettledBy::Data } else { settled_by });
         };
         if file.live.deletes.is_none() && plan.depth == Depth::Counts {
-            self.findings.lock().causes.note(Cause::BareFooter, &plan.fields[*first].name);
+            self.findings.lock().causes.note(Cause::BareFooter, &fields[*first].name);
         }
-        let kinds: Vec<_> = unread.iter().map(|column| plan.kinds[*column]).collect();
-        let found =
-            crate::scan::tally(&parquet, &sources, &kinds, deleted, None)?.into_iter().flat_map(|tally| tally.columns);
-        unread.into_iter().zip(found).for_each(|(column, figures)| figures.add_to(period, column));
-        Ok(Step::Data)
+        let kinds: Vec<_> = unread.iter().map(|column| fields[*column].kind).collect();
+        let found = tally(rows, &sources, &kinds, None)?.into_iter().flat_map(|tally| tally.columns);
+        unread.into_iter().zip(found).for_each(|(column, figures)| add_column(period, column, &figures));
+        Ok(SettledBy::Data)
     }
 
     /// Reads every column of a file whose rows may lie in several periods.
-    fn place_rows(
+    fn read_into_periods(
         &self,
-        file: &DataFile,
-        parquet: &ParquetFile,
-        deleted: &RoaringTreemap,
+        file: &UnsettledFile,
+        rows: &LiveRows,
         timeline: &Timeline,
         totals: &mut Totals,
-    ) -> Result<Step> {
-        let (plan, stored) = (self.listing.plan(), &file.live.stored);
-        if !plan.has_metadata {
+    ) -> Result<SettledBy> {
+        let plan = self.plan;
+        if !plan.has_metadata() {
             self.findings.lock().causes.note(Cause::NoTimePartition, &timeline.fields[0].name);
         }
         if plan.depth == Depth::Metadata {
-            return Ok(self.finish_unread(file, None, None, totals));
+            return Ok(self.leave_unread(file, None, None, totals));
         }
-        let placer = Placer { timeline, sources: stored.sources(parquet, &timeline.fields)? };
-        let tallies =
-            crate::scan::tally(&parquet, &stored.sources(parquet, &plan.fields)?, &plan.kinds, deleted, Some(&placer))?;
+        let stored = &file.live.stored;
+        let placer = Placer { timeline, sources: stored.sources(&rows.parquet, &timeline.fields)? };
+        let kinds: Vec<_> = plan.fields().iter().map(|field| field.kind).collect();
+        let tallies = tally(rows, &stored.sources(&rows.parquet, plan.fields())?, &kinds, Some(&placer))?;
         for Tally { moment, rows, columns } in tallies.into_iter().filter(|tally| tally.rows > 0) {
-            match moment.map(|moment| self.admit(file, moment)) {
-                Some(Some(start)) => file.add(start, Some(rows), columns.into_iter().enumerate(), totals),
+            match moment.map(|moment| self.note_rows_at(file, moment)) {
+                Some(Some(start)) => file.add_to(totals.period(start), Some(rows), columns.into_iter().enumerate()),
                 Some(None) => {}
-                None => self.findings.lock().reaches[file.task].include_undated(rows, "null or unreadable"),
+                None => self.findings.lock().footprints[file.task].include_undated(rows, "null or unreadable"),
             }
         }
-        Ok(Step::Data)
+        Ok(SettledBy::Data)
     }
 
     /// Notes that a file without a time partition has rows at `moment`, and returns their period if they are needed.
-    fn admit(&self, file: &DataFile, moment: Moment) -> Option<i64> {
+    fn note_rows_at(&self, file: &UnsettledFile, moment: Moment) -> Option<i64> {
         let findings = &mut *self.findings.lock();
-        findings.reaches[file.task].include(moment);
+        findings.footprints[file.task].include(moment);
         let start = self.selection.period_of(moment.millis);
-        if self.selection.role(start, file.live.sequence_number, self.tasks[file.task].is_new) != Role::Needed {
+        if self.selection.need(start, file.live.sequence_number, self.tasks[file.task].is_new) != Need::Figures {
             return None;
         }
-        findings.fingerprints.entry(start).or_default().add(Fingerprint { all: file.hash, old: 0 });
+        findings.fingerprints.entry(start).or_default().add(FileHashes { all: file.hash, old: 0 });
         self.wants(start).then_some(start)
     }
 }

@@ -1,110 +1,107 @@
 //! What a scan works out before it looks at any file.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
-use stats_core::{Grain, Result, SchemaVersion};
-use stats_lake::field::{Field, Kind};
-use stats_lake::parquet::{Naming, ParquetFile};
-use stats_lake::storage::Storage;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use stats_core::Grain;
+use stats_lake::field::Field;
+use stats_lake::files::{Entry, FileMetadata, Partition, TableFormat};
+use stats_lake::moment::Moment;
+use stats_lake::progress::Meter;
+use stats_lake::{Listing, NAME_MAPPING};
 
-use super::{Entry, LiveFile, Placement, ScanRequest};
-use crate::Depth;
-use crate::options::Meter;
-use crate::timeline::{Moment, Timeline};
+use super::checkpoint::Settings;
+use crate::fingerprint;
+use crate::options::Depth;
+use crate::request::ScanRequest;
+use crate::timeline::{Placement, Timeline};
 
-/// A table without a time partition is summed under this key, whatever the hour of its version.
+/// All rows of a table without a time column are added up under this key, whatever the hour of its version.
 const WHOLE_TABLE: Moment = Moment { millis: 0, grain: Grain::Snapshot };
 #[expect(clippy::reversed_empty_ranges, reason = "it is meant to be empty")]
 pub(super) const NO_PERIODS: RangeInclusive<i64> = 0..=-1;
 
-/// What a format knows of a table without looking at its files.
-pub(crate) struct Outline {
-    /// The monitored columns.
-    pub(crate) fields: Vec<Field>,
-    /// The columns that the table is partitioned by as they are.
-    pub(crate) partition_fields: Vec<Field>,
-    pub(crate) timeline: Option<Timeline>,
-    pub(crate) naming: Arc<Naming>,
-    pub(crate) storage: Arc<Storage>,
-    pub(crate) is_remote: bool,
-    /// Whether the table has figures outside its data files. If not, their footers count as its metadata.
-    pub(crate) has_metadata: bool,
-    /// `None` for a table that was never written.
-    pub(crate) version: Option<Version>,
-    /// Anything else that the figures depend on.
-    pub(crate) settings: String,
-    pub(crate) notes: Vec<String>,
-}
-
-/// The version of a table that is being read.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Version {
-    pub(crate) id: Option<i64>,
-    pub(crate) millis: i64,
-}
-
-/// What every step of a scan needs to know: an [`Outline`], and what was asked.
-pub(crate) struct Plan {
-    pub(crate) depth: Depth,
-    /// The monitored columns, and their kinds packed closely.
-    pub(crate) fields: Vec<Field>,
-    pub(crate) kinds: Vec<Kind>,
-    pub(crate) partition_fields: Vec<Field>,
-    pub(crate) timeline: Option<Timeline>,
-    pub(crate) naming: Arc<Naming>,
-    storage: Arc<Storage>,
-    pub(crate) is_remote: bool,
-    pub(super) has_metadata: bool,
-    pub(super) version: Option<Version>,
-    /// The hour of the version.
+/// A table's listing, and what is asked about it.
+///
+/// Figures are added up under *keys*. A period's key is its start, except in a table without a time column, whose one
+/// period has the key 0. [`Self::date`] turns a key into a start.
+pub(super) struct Plan {
+    pub(super) listing: Listing,
+    pub(super) depth: Depth,
+    /// `None` for a table without a time column.
+    pub(super) timeline: Option<Timeline>,
+    /// The start of the one period of a table without a time column.
     pub(super) hour: i64,
-    /// The periods whose figures are wanted, by the keys under which they are summed.
+    /// The grain of that period, if the caller has named one.
+    pub(super) given_grain: Option<Grain>,
+    /// The keys of the periods whose figures are wanted.
     pub(super) window: RangeInclusive<i64>,
-    /// A hash of everything but the files that the figures depend on.
-    pub(super) settings: u64,
-    pub(crate) progress: Meter,
-    pub(super) notes: Vec<String>,
+    pub(super) settings: Settings,
+    pub(super) progress: Meter,
 }
 
 impl Plan {
-    pub(crate) fn new(outline: Outline, request: &ScanRequest) -> Self {
-        let (depth, hour) = (request.options.depth, Grain::Hour.floor(outline.version.map_or(0, |v| v.millis)));
-        let timeline = outline.timeline.as_ref().map(Timeline::fingerprint);
-        let rest = format!("{:?}", (env!("CARGO_PKG_VERSION"), depth, timeline, &outline.settings));
+    /// `written_millis` is when the table was last written, which dates a snapshot.
+    pub(super) fn new(
+        listing: Listing,
+        timeline: Option<Timeline>,
+        written_millis: i64,
+        request: &ScanRequest,
+    ) -> Self {
+        let hour = request.period.map_or(Grain::Hour.floor(written_millis), |period| period.millis);
+        let mut columns: Vec<_> = listing.outline().fields.iter().map(fingerprint::of_column).collect();
+        columns.sort_unstable();
         Self {
-            depth,
-            // Stored figures are found by id, so neither the names nor the order of the columns matter.
-            settings: outline.fields.iter().map(Field::fingerprint).fold(xxh3_64(rest.as_bytes()), u64::wrapping_add),
-            kinds: outline.fields.iter().map(|field| field.kind).collect(),
-            fields: outline.fields,
-            partition_fields: outline.partition_fields,
-            window: match outline.timeline {
+            depth: request.options.depth,
+            hour,
+            given_grain: request.period.map(|period| period.grain),
+            window: match timeline {
                 Some(_) => request.window.clone(),
-                None if request.window.contains(&hour) => 0..=0,
+                None if request.window.contains(&hour) => WHOLE_TABLE.millis..=WHOLE_TABLE.millis,
                 None => NO_PERIODS,
             },
-            timeline: outline.timeline,
-            naming: outline.naming,
-            storage: outline.storage,
-            is_remote: outline.is_remote,
-            has_metadata: outline.has_metadata,
-            version: outline.version,
-            hour,
+            settings: Settings { reading: fingerprint::of_reading(timeline.as_ref(), name_mapping(&listing)), columns },
             progress: Meter::new(request.options.progress.clone()),
-            notes: outline.notes,
+            timeline,
+            listing,
         }
     }
 
-    /// Where `by_partition` puts a file, if the table has a timeline.
-    pub(crate) fn placement(&self, by_partition: impl FnOnce(&Timeline) -> Placement) -> Placement {
-        self.timeline.as_ref().map_or(Placement::At(WHOLE_TABLE), by_partition)
+    /// The monitored columns.
+    #[inline]
+    pub(super) fn fields(&self) -> &[Field] {
+        &self.listing.outline().fields
     }
 
-    /// Where an entry's partition or else its bounds put it.
+    pub(super) fn is_remote(&self) -> bool {
+        self.listing.outline().is_remote
+    }
+
+    /// Whether the table has figures outside its data files. If not, their footers count as its metadata.
+    pub(super) fn has_metadata(&self) -> bool {
+        self.listing.outline().has_metadata()
+    }
+
+    pub(super) fn opens_files(&self) -> bool {
+        self.depth != Depth::Metadata || !self.has_metadata()
+    }
+
+    pub(super) fn wants_exact_ranges(&self) -> bool {
+        self.depth == Depth::ExactRanges
+    }
+
+    /// The hash that a checkpoint of version 2 has if it was made with these settings at `depth`.
+    pub(super) fn version_2_hash(&self, depth: Depth) -> u64 {
+        fingerprint::of_version_2(depth, self.timeline.as_ref(), name_mapping(&self.listing), self.fields())
+    }
+
+    /// Where a partition puts its rows.
+    pub(super) fn place_partition(&self, partition: &(impl Partition + ?Sized)) -> Placement {
+        self.timeline.as_ref().map_or(Placement::At(WHOLE_TABLE), |timeline| timeline.place_partition(partition))
+    }
+
+    /// Where an entry's partition, or else its bounds, put its rows.
     pub(super) fn place(&self, entry: &impl Entry) -> Placement {
-        match self.placement(|timeline| entry.placement(timeline)) {
+        match self.place_partition(entry.partition()) {
             Placement::ByRows => match self.span(entry) {
                 Some([first, last]) if first == last => Placement::At(first),
                 _ => Placement::ByRows,
@@ -119,31 +116,21 @@ impl Plan {
     }
 
     fn span(&self, entry: &impl Entry) -> Option<[Moment; 2]> {
-        self.timeline.as_ref()?.span(|field| entry.bounds(field))
+        self.timeline.as_ref()?.span(|field| entry.metadata().bounds(field))
     }
 
-    /// The timestamp of the period that is summed under `start`, in a version of `hour`.
-    pub(super) fn date(&self, start: i64, hour: i64) -> i64 {
-        if self.timeline.is_some() { start } else { hour }
+    /// The start of the period with this `key`, in a version of the table that was dated at `hour`.
+    pub(super) fn date(&self, key: i64, hour: i64) -> i64 {
+        if self.timeline.is_some() { key } else { hour }
     }
 
-    /// Ties the fingerprint of a period's files to the way in which their rows were placed.
-    pub(super) fn period_fingerprint(&self, files: u64, grain: Grain) -> u64 {
-        let timeline = self.timeline.as_ref().map_or(0, Timeline::fingerprint);
-        xxh3_64_with_seed(&files.to_le_bytes(), timeline ^ grain as u64)
+    /// The reverse of [`Self::date`].
+    pub(super) fn key(&self, start: i64) -> i64 {
+        if self.timeline.is_some() { start } else { WHOLE_TABLE.millis }
     }
+}
 
-    pub(super) fn opens_files(&self) -> bool {
-        self.depth != Depth::Metadata || !self.has_metadata
-    }
-
-    /// Reads a file's footer.
-    pub(crate) fn open(&self, file: &LiveFile) -> Result<ParquetFile> {
-        ParquetFile::open(self.storage.object(&file.stored.location)?, &self.naming, self.fields.len())
-    }
-
-    pub(super) fn schema_version(&self) -> SchemaVersion {
-        let columns = self.fields.iter().chain(&self.partition_fields).map(Field::column).collect();
-        SchemaVersion { id: 0, since: self.version.map_or(0, |version| version.millis), columns }
-    }
+fn name_mapping(listing: &Listing) -> &str {
+    let outline = listing.outline();
+    outline.property(NAME_MAPPING).filter(|_| outline.format == TableFormat::Iceberg).unwrap_or_default()
 }

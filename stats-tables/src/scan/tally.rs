@@ -4,37 +4,37 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use parquet::file::metadata::RowGroupMetaData;
-use roaring::RoaringTreemap;
 use stats_core::{Result, Scalar};
+use stats_lake::LiveRows;
 use stats_lake::field::Kind;
 use stats_lake::figures::Figures;
+use stats_lake::moment::Moment;
 use stats_lake::parquet::{BATCH_ROWS, ParquetFile, Source, deleted_in};
 
-use crate::timeline::{Moment, Timeline};
+use crate::timeline::Timeline;
 
 /// Marks a row that belongs to no tally.
 const DELETED: u32 = u32::MAX;
 
 /// The live rows of a file that fall into one period.
-pub(crate) struct Tally {
+pub(super) struct Tally {
     /// `None` for rows without a time, and when no [`Placer`] was given.
-    pub(crate) moment: Option<Moment>,
-    pub(crate) rows: u64,
-    pub(crate) columns: Vec<Figures>,
+    pub(super) moment: Option<Moment>,
+    pub(super) rows: u64,
+    pub(super) columns: Vec<Figures>,
 }
 
 /// Tells each row's period from its own values.
-pub(crate) struct Placer<'a> {
-    pub(crate) timeline: &'a Timeline,
-    pub(crate) sources: Vec<Source>,
+pub(super) struct Placer<'a> {
+    pub(super) timeline: &'a Timeline,
+    pub(super) sources: Vec<Source>,
 }
 
 /// Reads the columns that `sources` and `kinds` describe. Without a `placer` there is one tally.
-pub(crate) fn tally(
-    file: &ParquetFile,
+pub(super) fn tally(
+    LiveRows { parquet: file, deleted }: &LiveRows,
     sources: &[Source],
     kinds: &[Kind],
-    deleted: &RoaringTreemap,
     placer: Option<&Placer>,
 ) -> Result<Vec<Tally>> {
     let new = |moment| Tally { moment, rows: 0, columns: vec![Figures::EMPTY; sources.len()] };
@@ -68,7 +68,7 @@ pub(crate) fn tally(
 }
 
 /// Calls `visit` with the index and the period of each row of a group that has a readable time.
-pub(crate) fn place_rows(
+pub(super) fn place_rows(
     file: &ParquetFile,
     group: &RowGroupMetaData,
     positions: Range<u64>,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use stats_core::TableStats;
 use stats_tables::{Depth, Inspection, ScanOptions, Table};
 
 /// One version of a table.
@@ -46,13 +47,24 @@ impl Version {
     /// Inspects the table at `location`, which must be this version, and asserts what `depth` promises.
     pub(crate) async fn check_at(&self, location: &str, depth: Depth) -> Inspection {
         let inspection = Table::open(location).await.unwrap().inspect(&self.options(depth)).await.unwrap();
-        let place = format!("{location} at {depth:?}");
+        self.check(&inspection.stats, inspection.scan.undated_rows, depth);
+        inspection
+    }
+
+    /// The number of its live rows.
+    pub(crate) fn rows(&self) -> u64 {
+        self.undated_rows + self.partitions.iter().map(|partition| partition["rows"].as_u64().unwrap()).sum::<u64>()
+    }
+
+    /// Asserts that `stats` are those of this version, at least as precisely as `depth` promises.
+    pub(crate) fn check(&self, stats: &TableStats, undated_rows: u64, depth: Depth) {
+        let place = format!("{} at {depth:?}", self.metadata);
         let depth = if self.partly_unknown { Depth::Metadata } else { depth };
-        let found = json!(inspection)["partitions"].as_array().unwrap().clone();
+        let found = json!(stats)["partitions"].as_array().unwrap().clone();
         if depth != Depth::Metadata {
             let starts = |partitions: &[Value]| partitions.iter().map(|p| p["ts"].clone()).collect::<Vec<_>>();
             assert_eq!(starts(&found), starts(&self.partitions), "{place}");
-            assert_eq!(inspection.scan.undated_rows, self.undated_rows, "{place}");
+            assert_eq!(undated_rows, self.undated_rows, "{place}");
         }
         for found in &found {
             match self.partitions.iter().find(|expected| expected["ts"] == found["ts"]) {
@@ -61,7 +73,6 @@ impl Version {
                 None => assert_eq!(found["rows"], Value::Null, "{place}: {found}"),
             }
         }
-        inspection
     }
 }
 

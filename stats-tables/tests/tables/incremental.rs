@@ -1,5 +1,6 @@
 //! Whatever a table and its store have been through, a collection leaves what a full one would.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
@@ -9,11 +10,13 @@ use kvstore_api::{
     DeleteRequest, Error, GetRequest, GetResponse, KVStore, KVStoreExt, ListPage, ListRequest, PutOutcome, PutRequest,
     Result, Store, SwapRequest, SystemClock, async_trait,
 };
+use parking_lot::Mutex;
 use stats_core::{Grain, Query, Reader};
 use stats_tables::{CollectOptions, Collection, Depth, Format, Steps, Table};
 use tempfile::TempDir;
 use test_servers::tables::{cases, folder_histories, histories};
 
+use crate::depths::at_depth;
 use crate::expected::{Version, tables_in, versions};
 
 /// A store that fails every write after a number of them, as if its client had been killed.
@@ -22,12 +25,14 @@ struct Interrupted {
     writes_left: AtomicI64,
     /// Where each version of a folder takes the place of the last.
     folder: TempDir,
+    /// Every depth that it has been collected at.
+    depths: Mutex<BTreeSet<Depth>>,
 }
 
 impl Interrupted {
     async fn new() -> Self {
         let store = Store::in_memory(Arc::new(SystemClock)).await.unwrap();
-        Self { store, writes_left: i64::MAX.into(), folder: TempDir::new().unwrap() }
+        Self { store, writes_left: i64::MAX.into(), folder: TempDir::new().unwrap(), depths: Mutex::default() }
     }
 
     fn spend(&self) -> Result<()> {
@@ -72,12 +77,8 @@ impl KVStore for Interrupted {
 }
 
 async fn collect(store: &Interrupted, version: &Version, depth: Depth) -> stats_core::Result<Collection> {
-    let options = CollectOptions {
-        name: Some("t".into()),
-        replace: true,
-        scan: version.options(depth),
-        ..CollectOptions::default()
-    };
+    let options = at_depth(version.options(depth));
+    store.depths.lock().insert(depth);
     let link = store.folder.path().join("files");
     if version.is_folder {
         let _absent_at_first = std::fs::remove_file(&link);
@@ -87,7 +88,8 @@ async fn collect(store: &Interrupted, version: &Version, depth: Depth) -> stats_
     Table::open(location).await?.collect(store, &options).await
 }
 
-/// Collects, and asserts that the store then holds what a full scan gives, and anything else only as history.
+/// Collects, and asserts that the store then holds what a full scan gives, and anything else only as history. After
+/// a deeper collection it may hold better figures than that, which are then compared with the rows.
 async fn collect_and_compare(store: &Interrupted, version: &Version, depth: Depth) -> Collection {
     store.writes_left.store(i64::MAX, SeqCst);
     let collection = collect(store, version, depth).await.unwrap();
@@ -97,6 +99,11 @@ async fn collect_and_compare(store: &Interrupted, version: &Version, depth: Dept
         Grain::Snapshot => full.periods.iter().any(|point| point.start == period.start),
         _ => !period.dropped && period.grain != Grain::Snapshot,
     });
+    if store.depths.lock().last() > Some(&depth) {
+        assert_eq!(stored.columns, full.columns);
+        version.check(&stored, collection.scan.undated_rows, depth);
+        return collection;
+    }
     assert_eq!((stored.columns, stored.periods), (full.columns, full.periods), "{}: {collection:?}", version.metadata);
     collection
 }
@@ -131,7 +138,7 @@ async fn wander(versions: &[Version], rng: &mut fastrand::Rng) {
                 let _finished_or_not = collect(&store, &versions[at], depth).await;
                 continue;
             }
-            3 => depth = rng.choice([Depth::Metadata, Depth::Counts, Depth::ExactRanges]).unwrap(),
+            3 | 5 => depth = rng.choice([Depth::Metadata, Depth::Counts, Depth::ExactRanges]).unwrap(),
             4 => {
                 let cells = store.store.get(GetRequest::new("t_BATCH", "t#NULL_COUNTS")).await.unwrap();
                 if let Some(cell) = rng.choice(cells) {

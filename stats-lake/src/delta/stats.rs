@@ -1,0 +1,199 @@
+//! The statistics that the log has for a file, as far as they can be trusted.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::field::{Field, Kind};
+use crate::figures::Figures;
+use delta_kernel::schema::{DataType, PrimitiveType, StructField, StructType};
+use delta_kernel::table_features::ColumnMappingMode;
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use stats_core::{Extent, Notation, Scalar, Unit};
+
+/// Some writers pass decimals through a double, which keeps this many digits.
+const DOUBLE_DIGITS: u8 = 15;
+
+/// Reads the statistics of one table's files.
+pub(super) struct StatsReader {
+    names: Names,
+    /// For each monitored column, whether its minimum and maximum are of any use.
+    has_bounds: Vec<bool>,
+    /// Writers may cut strings off after this many characters.
+    prefix_length: usize,
+}
+
+/// By physical name.
+type Names = HashMap<String, Named>;
+
+enum Named {
+    Column(usize),
+    Struct(Names),
+}
+
+/// One file's statistics, each still as it is spelled.
+pub(super) struct Stats<'a> {
+    reader: &'a StatsReader,
+    pub(super) rows: Option<u64>,
+    /// Whether they may describe rows that were deleted, or leave those out.
+    has_deletes: bool,
+    /// The null count, the minimum and the maximum of each column.
+    columns: Vec<[Option<&'a RawValue>; 3]>,
+}
+
+impl StatsReader {
+    /// `columns` are the monitored ones.
+    pub(super) fn new<'a>(
+        columns: impl Iterator<Item = &'a StructField>,
+        mode: ColumnMappingMode,
+        prefix_length: usize,
+    ) -> Self {
+        let mut reader = Self { names: Names::default(), has_bounds: Vec::new(), prefix_length };
+        reader.names = columns.map(|field| reader.add(field, mode)).collect();
+        reader
+    }
+
+    fn add(&mut self, field: &StructField, mode: ColumnMappingMode) -> (String, Named) {
+        let mut members = |members: &StructType| members.fields().map(|member| self.add(member, mode)).collect();
+        let has_bounds = match field.data_type() {
+            DataType::Struct(inner) => return (field.physical_name(mode).to_owned(), Named::Struct(members(inner))),
+            DataType::Primitive(PrimitiveType::Decimal(decimal)) => decimal.precision() <= DOUBLE_DIGITS,
+            // The shortest spelling of a float is not that of the double that it has since become.
+            DataType::Primitive(PrimitiveType::Double) => !field.metadata().contains_key("delta.typeChanges"),
+            DataType::Primitive(primitive) => *primitive != PrimitiveType::Binary,
+            _ => false,
+        };
+        self.has_bounds.push(has_bounds);
+        (field.physical_name(mode).to_owned(), Named::Column(self.has_bounds.len() - 1))
+    }
+
+    /// Statistics that are missing or damaged say nothing.
+    pub(super) fn read<'a>(&'a self, json: Option<&'a str>, has_vector: bool) -> Stats<'a> {
+        let none = |columns| Stats { reader: self, rows: None, has_deletes: has_vector, columns };
+        let mut stats = none(vec![[None; 3]; self.has_bounds.len()]);
+        let read = json.map(|json| serde_json::Deserializer::from_str(json).deserialize_map(&mut stats));
+        if read.is_some_and(|read| read.is_ok()) { stats } else { none(Vec::new()) }
+    }
+}
+
+impl Stats<'_> {
+    /// Of all `rows` rows of the file.
+    pub(super) fn figures(&self, column: usize, field: &Field, rows: u64) -> Figures {
+        let mut figures = Figures::UNKNOWN;
+        figures.nulls = self.nulls(column, field, rows).or(field.never_null.then_some(0));
+        if let Some([(min, min_is_exact), (max, max_is_exact)]) = self.bounds(column, field) {
+            figures.range.extent = Extent::Empty;
+            figures
+                .range
+                .extent
+                .include((&min, min_is_exact && !self.has_deletes), (&max, max_is_exact && !self.has_deletes));
+        }
+        figures.completed(field.kind, rows)
+    }
+
+    pub(super) fn nulls(&self, column: usize, field: &Field, rows: u64) -> Option<u64> {
+        // Some writers count the nulls within a list rather than the null lists.
+        let nulls: u64 = self.columns[column][0].filter(|_| field.kind != Kind::Opaque)?.get().parse().ok()?;
+        (nulls == 0 || nulls == rows || nulls < rows && !self.has_deletes).then_some(nulls)
+    }
+
+    /// A lower and an upper bound, each with whether it is a value of the file.
+    pub(super) fn bounds(&self, column: usize, field: &Field) -> Option<[(Scalar<'static>, bool); 2]> {
+        let [_, min, max] = self.columns[column];
+        let (min, max) = (unquoted(min.filter(|_| self.reader.has_bounds[column])?)?, unquoted(max?)?);
+        let parse = |text: &str| field.kind.parse(text, field.data_type == "float");
+        let [lower, upper] = match (field.kind, parse(&min)?, parse(&max)?) {
+            // They are cut off at the millisecond.
+            (Kind::Integer(Unit::Micros), min, Scalar::Integer(max, unit)) => {
+                [(min, false), (Scalar::Integer(max.checked_add(999)?, unit), false)]
+            }
+            (Kind::Bytes(Notation::Text), lower, upper) => match above_prefix(&max, self.reader.prefix_length) {
+                Some(above) => [(lower, false), (parse(&above?)?, false)],
+                None => [(lower, min == max), (upper, min == max)],
+            },
+            (_, min, max) => [(min, true), (max, true)],
+        };
+        lower.0.compare(&upper.0).is_some_and(|order| order.is_le()).then_some([lower, upper])
+    }
+}
+
+fn unquoted(json: &RawValue) -> Option<Cow<'_, str>> {
+    match json.get() {
+        "null" => None,
+        quoted if quoted.starts_with('"') => serde_json::from_str(quoted).ok().map(|Text(text)| text),
+        bare => Some(bare.into()),
+    }
+}
+
+/// If `text` is long enough to have been cut off: a string above all that start like it, if there is one.
+fn above_prefix(text: &str, length: usize) -> Option<Option<String>> {
+    let (start, last) = text.char_indices().nth(length.max(1) - 1)?;
+    Some((last..=char::MAX).nth(1).map(|next| format!("{}{next}", &text[..start])))
+}
+
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> Visitor<'a> for &mut Stats<'a> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a file's statistics")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
+        while let Some(Text(key)) = map.next_key()? {
+            match (&*key, ["nullCount", "minValues", "maxValues"].iter().position(|name| *name == key)) {
+                (_, Some(figure)) => {
+                    map.next_value_seed(Values { names: &self.reader.names, figure, columns: &mut self.columns })?
+                }
+                ("numRecords", _) => self.rows = map.next_value()?,
+                ("tightBounds", _) => self.has_deletes |= map.next_value::<Option<bool>>()? == Some(false),
+                _ => _ = map.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Files one figure of each member of a struct under its column.
+struct Values<'s, 'a> {
+    names: &'s Names,
+    figure: usize,
+    columns: &'s mut [[Option<&'a RawValue>; 3]],
+}
+
+impl<'a> DeserializeSeed<'a> for Values<'_, 'a> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'a> Visitor<'a> for Values<'_, 'a> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a figure of each column")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
+        while let Some(Text(name)) = map.next_key()? {
+            match self.names.get(&*name) {
+                Some(Named::Column(column)) => self.columns[*column][self.figure] = Some(map.next_value()?),
+                Some(Named::Struct(names)) => {
+                    map.next_value_seed(Values { names, figure: self.figure, columns: self.columns })?
+                }
+                None => _ = map.next_value::<IgnoredAny>()?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,138 @@
+//! The columns of all the files that have been seen, united into one schema.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use parquet::schema::types::{SchemaDescPtr, Type};
+
+use super::file_type::FileType;
+use super::files::FolderKey;
+use crate::named::{NamedColumn, NamedSchema};
+
+/// How many schemas are remembered, so that the files that share one cost nothing.
+const RECENT_SCHEMAS: usize = 32;
+
+/// When a file was written, and its position among the folder's. The greater is the newer.
+pub(super) type Recency = (i64, usize);
+
+#[derive(Default)]
+pub(super) struct Columns {
+    top: Members,
+    newest: Option<Recency>,
+    /// Each with the newest file that it was noted for.
+    recent: Vec<(SchemaDescPtr, Recency)>,
+}
+
+/// By their exact names.
+type Members = BTreeMap<String, Member>;
+
+#[derive(Default)]
+struct Member {
+    /// For each type, the newest file that has it, and the column's position there.
+    types: BTreeMap<FileType, (Recency, usize)>,
+    /// The newest file in which another column's name differs from this one's only in case.
+    twin: Option<Recency>,
+    members: Members,
+}
+
+impl Columns {
+    /// Adds the columns of a file, and says whether anything about them was new.
+    pub(super) fn note(&mut self, schema: &SchemaDescPtr, recency: Recency) -> bool {
+        match self.recent.iter_mut().find(|(known, _)| Arc::ptr_eq(known, schema)) {
+            Some((_, newest)) if recency <= *newest => return false,
+            Some((_, newest)) => *newest = recency,
+            None => {
+                self.recent.insert(0, (schema.clone(), recency));
+                self.recent.truncate(RECENT_SCHEMAS);
+            }
+        }
+        self.newest = self.newest.max(Some(recency));
+        add(&mut self.top, schema.root_schema(), recency)
+    }
+
+    /// The positions of a few files that have all these columns, spellings and types between them.
+    pub(super) fn witnesses(&self) -> BTreeSet<usize> {
+        fn gather(members: &Members, positions: &mut BTreeSet<usize>) {
+            for member in members.values() {
+                positions.extend(
+                    member.types.values().map(|(recency, _)| *recency).chain(member.twin).map(|recency| recency.1),
+                );
+                gather(&member.members, positions);
+            }
+        }
+        let mut positions = BTreeSet::new();
+        gather(&self.top, &mut positions);
+        positions
+    }
+
+    /// A field for each of `keys`, then the columns of the newest file in its order, then the others by name.
+    pub(super) fn schema(&self, keys: &[FolderKey]) -> NamedSchema {
+        let mut columns = self.unite(&[&self.top]);
+        let of_key = |key: &FolderKey| {
+            let (name, lowered) = (key.name.clone(), key.name.to_lowercase());
+            let own = FileType::unite(&[if key.has_times { FileType::Timestamp } else { FileType::Text }]);
+            // The type that files give it is needed for those that lie in no folder of its name.
+            let in_files = columns.iter().position(|column| column.key == lowered).map(|at| columns.remove(at));
+            let (spellings, data_type) = in_files.map(|column| (column.spellings, column.data_type)).unzip();
+            let data_type = data_type.flatten().filter(|(_, kind)| kind.may_hold_times()).or(own);
+            let (spellings, members) = (spellings.unwrap_or_default(), Vec::new());
+            NamedColumn { name, key: lowered, spellings, stored_id: None, is_required: false, data_type, members }
+        };
+        let mut all: Vec<_> = keys.iter().map(of_key).collect();
+        all.append(&mut columns);
+        NamedSchema::of(&all)
+    }
+
+    /// Names that differ only in case are one column, unless some file has both.
+    fn unite(&self, groups: &[&Members]) -> Vec<NamedColumn> {
+        let all = || groups.iter().copied().flatten();
+        let twins: BTreeSet<_> = all().filter(|(_, m)| m.twin.is_some()).map(|(name, _)| name.to_lowercase()).collect();
+        let mut by_key = BTreeMap::<_, Vec<_>>::new();
+        for (name, member) in all() {
+            let key = Some(name.to_lowercase()).filter(|lowered| !twins.contains(lowered));
+            by_key.entry(key.unwrap_or_else(|| name.clone())).or_default().push((name, member));
+        }
+        let mut columns: Vec<_> = by_key.into_iter().map(|(key, spelled)| self.column(key, &spelled)).collect();
+        columns.sort_by_key(|(position, _)| position.unwrap_or(usize::MAX));
+        columns.into_iter().map(|(_, column)| column).collect()
+    }
+
+    /// One column of all its spellings, and its position in the newest file.
+    fn column(&self, key: String, spelled: &[(&String, &Member)]) -> (Option<usize>, NamedColumn) {
+        let sightings = || spelled.iter().flat_map(|(name, member)| member.types.iter().map(move |seen| (*name, seen)));
+        let in_newest = sightings().find(|(_, (_, (recency, _)))| Some(*recency) == self.newest);
+        let types: BTreeSet<_> = sightings().map(|(_, (file_type, _))| *file_type).collect();
+        let seen = || spelled.iter().map(|(name, _)| *name);
+        // The key also finds the spellings of files that this scan has not opened.
+        let spellings: BTreeSet<_> = seen().chain([&key]).cloned().collect();
+        let column = NamedColumn {
+            name: in_newest.map(|(name, _)| name).or(seen().min()).cloned().unwrap_or_default(),
+            key,
+            spellings: spellings.into_iter().collect(),
+            stored_id: None,
+            is_required: false,
+            data_type: FileType::unite(&types.into_iter().collect::<Vec<_>>()),
+            members: self.unite(&spelled.iter().map(|(_, member)| &member.members).collect::<Vec<_>>()),
+        };
+        (in_newest.map(|(_, (_, (_, position)))| *position), column)
+    }
+}
+
+/// Says whether anything was new.
+fn add(members: &mut Members, group: &Type, recency: Recency) -> bool {
+    let mut counts = foldhash::HashMap::<_, usize>::default();
+    group.get_fields().iter().for_each(|column| *counts.entry(column.name().to_lowercase()).or_default() += 1);
+    let (has_twins, mut is_new) = (counts.len() < group.get_fields().len(), false);
+    for (position, column) in group.get_fields().iter().enumerate() {
+        let (member, file_type) = (members.entry(column.name().to_owned()).or_default(), FileType::of(column));
+        is_new |= !member.types.contains_key(&file_type);
+        let newest = member.types.entry(file_type).or_insert((recency, position));
+        *newest = (recency, position).max(*newest);
+        if has_twins && counts[&column.name().to_lowercase()] > 1 {
+            is_new |= member.twin.is_none();
+            member.twin = member.twin.max(Some(recency));
+        }
+        is_new |= file_type == FileType::Struct && add(&mut member.members, column, recency);
+    }
+    is_new
+}

@@ -1,0 +1,168 @@
+//! Which of the things in a folder are its data files, and what their paths say.
+
+use crate::moment::Moment;
+use crate::storage::{Listed, Storage, path};
+use crate::threads::for_each_on_demand;
+use crate::work::file_threads;
+use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
+use stats_core::wording::counted;
+use stats_core::{Error, Result};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::other_tables;
+use crate::partitioned::{PartitionedFile, TextValues};
+
+const NULL_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
+/// The endings of checksums, of folder markers, and of files that will be renamed once they are complete.
+const IGNORED_ENDINGS: [&str; 7] = [".crc", "_$folder$", "._copying_", ".tmp", ".temp", ".inprogress", ".part"];
+const PARQUET_EXTENSIONS: [&str; 4] = ["parquet", "parq", "pq", "pqt"];
+const OTHER_EXTENSIONS: [&str; 9] = ["avro", "csv", "json", "jsonl", "log", "md", "orc", "tsv", "txt"];
+
+pub(super) struct Files {
+    /// At least one, in the order of their paths.
+    pub(super) data: Vec<FolderFile>,
+    pub(super) keys: Vec<FolderKey>,
+    pub(super) notes: Vec<String>,
+}
+
+pub(super) struct FolderFile {
+    /// Relative to the folder.
+    pub(super) path: String,
+    pub(super) file: PartitionedFile,
+}
+
+/// A column that folders are named after.
+#[derive(Default)]
+pub(super) struct FolderKey {
+    /// As the last path spells it.
+    pub(super) name: String,
+    /// Whether its values have a time of day.
+    pub(super) has_times: bool,
+}
+
+/// What a file's path and size say about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum FileClass {
+    Ignored,
+    Data,
+    OtherFormat,
+    /// Only its content can tell.
+    Unclear,
+}
+
+impl Files {
+    pub(super) fn list(storage: &Storage, folder: &str) -> Result<Self> {
+        let listed = storage.walk(folder, |name| !is_hidden(name))?;
+        let mut notes = other_tables::rule_out(storage, folder, &listed)?;
+        let sorted = Mutex::new((Vec::new(), Vec::new()));
+        let (unclear, clear): (Vec<_>, Vec<_>) =
+            listed.into_iter().partition(|file| classify(file) == FileClass::Unclear);
+        let sort = |file: Listed, class| match class {
+            FileClass::Data => sorted.lock().0.push(file),
+            FileClass::OtherFormat => sorted.lock().1.push(file.name),
+            FileClass::Ignored | FileClass::Unclear => {}
+        };
+        clear.into_iter().map(|file| (classify(&file), file)).for_each(|(class, file)| sort(file, class));
+        let probe = |(): &mut (), file: Listed| {
+            let location = format!("{folder}/{}", file.name);
+            let end = storage.object(&location).and_then(|object| object.tail(4));
+            let (_, end) = end.map_err(|error| error.context(format_args!("cannot read {location}")))?;
+            sort(file, if matches!(&end[..], b"PAR1" | b"PARE") { FileClass::Data } else { FileClass::OtherFormat });
+            Ok(())
+        };
+        for_each_on_demand(unclear.into_iter(), file_threads(path::is_remote(folder)), || (), probe)?;
+
+        let (mut data, others) = std::mem::take(&mut *sorted.lock());
+        let others = others.iter().min().map(|first| format!("{} such as {first}", counted(others.len(), "file")));
+        if data.is_empty() {
+            let others = others.map(|others| format!(", only {others}")).unwrap_or_default();
+            return Err(Error::invalid(format!(
+                "{folder} is not a table: it has no Iceberg metadata, no Delta log and no Parquet files{others}"
+            )));
+        }
+        notes.extend(others.map(|others| format!("Left out as not Parquet: {others}.")));
+        data.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        other_tables::rule_out_several(folder, &data)?;
+        Ok(Self::partitioned(data, notes))
+    }
+
+    fn partitioned(listed: Vec<Listed>, notes: Vec<String>) -> Self {
+        let mut found = Self { data: Vec::with_capacity(listed.len()), keys: Vec::new(), notes };
+        for Listed { name, modified_millis, version, .. } in listed {
+            let folder = path::split(&name).0;
+            let sibling = found.data.last().filter(|last| path::split(&last.path).0 == folder);
+            let values = sibling.map(|last| last.file.values.clone()).unwrap_or_else(|| found.values(folder));
+            let identity = xxh3_64_with_seed(name.as_bytes(), version);
+            found.data.push(FolderFile { path: name, file: PartitionedFile { identity, modified_millis, values } });
+        }
+        found
+    }
+
+    /// The values in a folder's path, whose keys are added if they are new.
+    fn values(&mut self, folder: &str) -> TextValues {
+        let pairs = folder.split('/').filter_map(|name| name.split_once('=')).filter(|(key, _)| !key.is_empty());
+        let value = |(key, value): (&str, &str)| {
+            let [name, value] = [key, value].map(|text| percent_decode_str(text).decode_utf8_lossy().into_owned());
+            let known = self.keys.iter().position(|key| key.name.to_lowercase() == name.to_lowercase());
+            let key = known.unwrap_or(self.keys.len());
+            self.keys.extend(known.is_none().then(FolderKey::default));
+            self.keys[key].name = name;
+            self.keys[key].has_times |= value.contains(':') && Moment::parse(&value).is_some();
+            (key, Some(value).filter(|value| !value.is_empty() && value != NULL_VALUE))
+        };
+        pairs.map(value).collect()
+    }
+}
+
+/// As Spark has it: `_temporary` is hidden, but `_key=value` is a partition.
+fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || name.starts_with('_') && !name.contains('=')
+}
+
+fn classify(file: &Listed) -> FileClass {
+    let name = path::split(&file.name).1.to_lowercase();
+    let is_ignored = IGNORED_ENDINGS.iter().any(|ending| name.ends_with(ending));
+    let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+    match extension {
+        _ if file.size == 0 || is_ignored || file.name.split('/').any(is_hidden) => FileClass::Ignored,
+        Some(extension) if PARQUET_EXTENSIONS.contains(&extension) => FileClass::Data,
+        Some(extension) if OTHER_EXTENSIONS.contains(&extension) => FileClass::OtherFormat,
+        // Hive, Trino and Spark number their files and may give them no extension: 000000_0, part-00000-….c000.
+        None | Some("c000") if name.contains(|letter: char| letter.is_ascii_digit()) => FileClass::Data,
+        _ => FileClass::Unclear,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_are_told_by_their_paths() {
+        let data = ["a.parquet", "ds=1/000000_0", "_k=1/A.PARQUET", "x/part-0.c000", "0.snappy.parq", "a.parquet/1"];
+        let ignored = [
+            "_SUCCESS",
+            "_metadata",
+            "a/.a.parquet.crc",
+            "_temporary/0/a.parquet",
+            "ds=1_$folder$",
+            "a.parquet._COPYING_",
+        ];
+        for (names, expected) in [
+            (&data[..], FileClass::Data),
+            (&ignored, FileClass::Ignored),
+            (&["notes.txt", "ds=1/0.orc"], FileClass::OtherFormat),
+            (&["README", "data", "a.parquet.gz"], FileClass::Unclear),
+        ] {
+            for name in names {
+                let file = Listed { name: (*name).to_owned(), size: 1, modified_millis: 0, version: 0 };
+                assert_eq!(
+                    (classify(&file), classify(&Listed { size: 0, ..file })),
+                    (expected, FileClass::Ignored),
+                    "{name}"
+                );
+            }
+        }
+    }
+}

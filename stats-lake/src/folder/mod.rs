@@ -1,0 +1,16 @@
+//! A folder of Parquet files, partitioned as Hive does it: `ds=2025-08-01/part-0.parquet`.
+//!
+//! Only the files' footers say which columns there are. To avoid reading every footer twice, a listing guesses the
+//! columns from a few files, and compares each file that is opened later with the guess. If one differs, the caller
+//! starts again with a better guess.
+
+mod columns;
+mod file_type;
+mod files;
+mod listing;
+mod other_tables;
+mod table;
+
+pub(crate) use listing::FolderListing;
+pub(crate) use other_tables::DELTA_LOG;
+pub(crate) use table::Folder;

@@ -1,0 +1,87 @@
+//! What must not be taken for one folder of Parquet files.
+//!
+//! The Parquet files of a table with a log include rows that were replaced, deleted or never committed. So its folder,
+//! one around it and one within it must never be read as a plain folder.
+
+use crate::storage::path::{self, Address};
+use crate::storage::{Listed, Storage};
+use stats_core::{Error, ErrorKind, Result};
+
+use crate::iceberg::is_metadata;
+
+pub(crate) const DELTA_LOG: &str = "_delta_log";
+const HUDI_LOG: &str = ".hoodie";
+const STREAM_LOG: &str = "_spark_metadata";
+
+/// Refuses `folder`, whose content is `listed`, if it has to do with such a table. Returns notes on lesser doubts.
+pub(super) fn rule_out(storage: &Storage, folder: &str, listed: &[Listed]) -> Result<Vec<String>> {
+    if let Some((table, format)) = listed.iter().filter_map(|file| table_of(&file.name)).min() {
+        return Err(Error::invalid(match (table.trim_end_matches('/'), format) {
+            ("", "a Delta" | "an Iceberg") => format!("{folder} is {format} table, but its metadata is incomplete"),
+            ("", _) => format!("{folder} is {format} table, which is not supported"),
+            (table, _) => format!("{folder} is not a table: it holds {format} table in {table}"),
+        }));
+    }
+    let mut inner = folder;
+    while let (outer, name) = path::split(inner)
+        && (name.contains('=') || name == "data")
+        // A bucket of that name has nothing around it.
+        && !Address::of(inner).path.is_empty()
+    {
+        if let Some(format) = format_in(storage, outer).or_else(unless_forbidden)? {
+            return Err(Error::invalid(format!("{folder} is only a part of {format} table: give its folder, {outer}")));
+        }
+        inner = outer;
+    }
+    let is_stream = listed.iter().any(|file| file.name.split('/').next() == Some(STREAM_LOG));
+    let note = "A Spark stream writes this folder. Its log is not read, so any files of failed batches are counted.";
+    Ok(is_stream.then(|| note.to_owned()).into_iter().collect())
+}
+
+/// Refuses `folder` unless all its partitions start in one place, and that holds all its `data` files.
+pub(super) fn rule_out_several(folder: &str, data: &[Listed]) -> Result<()> {
+    /// The plain folders in front of a file's first partition folder, if it lies in one.
+    fn root_of(file: &Listed) -> Option<&str> {
+        let (before, _) = path::split(&file.name).0.split_once('=')?;
+        Some(&before[..before.rfind('/').map_or(0, |slash| slash + 1)])
+    }
+    let Some(root) = data.iter().find_map(root_of) else { return Ok(()) };
+    let is_stray = |file: &&Listed| root_of(file).map_or(!file.name.starts_with(root), |other| other != root);
+    let Some(stray) = data.iter().find(is_stray) else { return Ok(()) };
+    let other = root_of(stray).unwrap_or(path::split(&stray.name).0);
+    Err(Error::invalid(format!(
+        "{folder} holds more than one table, such as {folder}/{root} and {folder}/{other}: give the folder of one"
+    )))
+}
+
+/// The folder and the format of the table that a path gives away.
+fn table_of(file: &str) -> Option<(&str, &'static str)> {
+    let log = |name| {
+        let mut starts = file.match_indices(name).map(|(start, _)| file.split_at(start));
+        let is_whole = |before: &str, rest: &str| {
+            (before.is_empty() || before.ends_with('/')) && rest.split('/').next() == Some(name)
+        };
+        starts.find(|(before, rest)| is_whole(before, rest)).map(|(before, _)| before)
+    };
+    let (folder, name) = path::split(file);
+    match path::split(folder) {
+        (table, "metadata") if is_metadata(name) || name.starts_with("snap-") => Some((table, "an Iceberg")),
+        (table, "snapshot") if name.starts_with("snapshot-") && !name.contains('.') => Some((table, "a Paimon")),
+        _ => log(DELTA_LOG).map(|table| (table, "a Delta")).or_else(|| Some((log(HUDI_LOG)?, "a Hudi"))),
+    }
+}
+
+fn format_in(storage: &Storage, folder: &str) -> Result<Option<&'static str>> {
+    Ok(if storage.has_files(&format!("{folder}/{DELTA_LOG}"))? {
+        Some("a Delta")
+    } else if storage.has_files(&format!("{folder}/{HUDI_LOG}"))? {
+        Some("a Hudi")
+    } else {
+        (!storage.list(&format!("{folder}/metadata"), is_metadata)?.is_empty()).then_some("an Iceberg")
+    })
+}
+
+/// The right to read a table need not extend to the folders around it.
+fn unless_forbidden<T>(error: Error) -> Result<Option<T>> {
+    if error.kind() == ErrorKind::PermissionDenied { Ok(None) } else { Err(error) }
+}

@@ -1,0 +1,39 @@
+//! An Iceberg table at one version of its metadata, and the way to the files that the metadata names.
+
+use std::sync::Arc;
+
+use stats_core::Result;
+
+use super::metadata::Metadata;
+use crate::storage::{Object, Storage, path};
+
+pub(crate) struct IcebergTable {
+    pub(super) metadata: Metadata,
+    pub(super) storage: Arc<Storage>,
+    /// The folder that the table has moved to from its recorded location.
+    pub(super) moved_to: Option<String>,
+}
+
+impl IcebergTable {
+    /// A table that a catalog has found, and that therefore lies where it says.
+    pub(crate) fn in_place(metadata: Metadata, storage: Storage) -> Self {
+        Self { metadata, storage: storage.into(), moved_to: None }
+    }
+
+    pub(crate) fn uuid(&self) -> Option<String> {
+        self.metadata.table_uuid.clone()
+    }
+
+    /// The present location of a file that the metadata knows as `recorded`.
+    pub(super) fn location(&self, recorded: &str) -> String {
+        let moved = self.moved_to.as_ref().zip(path::below(recorded, &self.metadata.location));
+        moved.map_or_else(|| recorded.to_owned(), |(folder, rest)| format!("{folder}{rest}"))
+    }
+
+    /// Reads a file, naming it and `what` it is in any error.
+    pub(super) fn read<T>(&self, what: &str, recorded: &str, read: impl FnOnce(Object) -> Result<T>) -> Result<T> {
+        let location = self.location(recorded);
+        let result = self.storage.object(&location).and_then(read);
+        result.map_err(|error| error.context(format_args!("cannot read the {what} {location}")))
+    }
+}

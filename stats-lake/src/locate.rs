@@ -1,0 +1,88 @@
+//! Tells which table, of which format, lies at a location.
+
+use std::sync::Arc;
+
+use crate::storage::Storage;
+use crate::storage::path::{self, Address};
+use stats_core::{Error, Hint, Result};
+
+#[cfg(feature = "delta")]
+use crate::delta::DeltaTable;
+use crate::folder::{DELTA_LOG, Folder};
+use crate::iceberg::IcebergTable;
+
+/// A table in one of the formats.
+#[derive(Clone)]
+pub(crate) enum AnyTable {
+    Iceberg(Arc<IcebergTable>),
+    #[cfg(feature = "delta")]
+    Delta(Arc<DeltaTable>),
+    Folder(Arc<Folder>),
+}
+
+/// The table in a folder or of an Iceberg metadata file, and its folder.
+pub(crate) fn locate(storage: Arc<Storage>, location: &str) -> Result<(AnyTable, String)> {
+    let location = absolute(location)?;
+    let is_file = match path::is_remote(&location) {
+        true => location.ends_with(".json") || location.ends_with(".gz"),
+        false => !std::path::Path::new(&location).is_dir(),
+    };
+    if is_file && location.ends_with(".parquet") {
+        return Err(Error::invalid(format!("{location} is a single file: give the folder that holds the table")));
+    } else if is_file {
+        let (table, folder) = IcebergTable::of_file(storage, &location)?;
+        return Ok((AnyTable::Iceberg(table.into()), folder));
+    }
+    let folder = if let (table, DELTA_LOG) = path::split(&location) { table } else { &location };
+    // Delta goes first: it can keep Iceberg metadata beside its log, which lags behind.
+    if storage.has_files(&format!("{folder}/{DELTA_LOG}"))? {
+        return Ok((open_delta(storage, folder)?, folder.to_owned()));
+    }
+    for metadata in [&format!("{folder}/metadata"), folder] {
+        if let Some((table, folder)) = IcebergTable::of_metadata_folder(storage.clone(), metadata)? {
+            return Ok((AnyTable::Iceberg(table.into()), folder));
+        }
+    }
+    Ok((AnyTable::Folder(Folder::open(storage, folder)?.into()), folder.to_owned()))
+}
+
+#[cfg(feature = "delta")]
+fn open_delta(storage: Arc<Storage>, folder: &str) -> Result<AnyTable> {
+    Ok(AnyTable::Delta(DeltaTable::open(storage, folder)?.into()))
+}
+
+#[cfg(not(feature = "delta"))]
+fn open_delta(_storage: Arc<Storage>, folder: &str) -> Result<AnyTable> {
+    Err(Error::invalid(format!("{folder} is a Delta table, which needs a build with the Cargo feature `delta`")))
+}
+
+/// One spelling for each place, so that a table is recognised however it is named.
+fn absolute(location: &str) -> Result<String> {
+    let Address { scheme, authority, path } = Address::of(location);
+    // A secret with a slash in it ends the authority early. Azure's addresses have a container before the @.
+    let has_credentials = authority.contains('@') || authority.contains(':') && path.contains('@');
+    if has_credentials && scheme != "file" && (authority.contains(':') || !scheme.starts_with("abfs")) {
+        return Err(Error::invalid("a table's location cannot hold credentials; put them in the environment"));
+    } else if scheme != "file" {
+        return Ok(format!("{scheme}://{authority}{}", path.trim_end_matches('/')));
+    }
+    let resolved = std::fs::canonicalize(path).map_err(crate::storage::io_error).map_err(|error| {
+        let error = error.context(format_args!("cannot open the table {location}"));
+        if path.contains('/') { error } else { error.with_hint(Hint::GiveCatalog) }
+    })?;
+    resolved.into_os_string().into_string().map_err(|_| Error::invalid(format!("the path of {location} is not UTF-8")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_in_a_location_are_refused_unquoted() {
+        for location in ["s3://key:hunter2@bucket/t", "s3a://key:hun/ter2@bucket/t", "ftp://key:hunter2@host/t"] {
+            let error = absolute(location).unwrap_err().to_string();
+            assert!(error.contains("cannot hold credentials") && !error.contains("hun"), "{error}");
+        }
+        assert_eq!(absolute("s3://bucket/users@2025/").unwrap(), "s3://bucket/users@2025");
+    }
+}
