@@ -53,7 +53,8 @@ pub struct Parent {
 impl Field {
     /// An optional field outside any struct.
     pub fn new(id: i32, name: &str, kind: Kind) -> Self {
-        let (name, data_type) = (name.to_owned(), String::new());
+        let name = name.to_owned();
+        let data_type = String::new();
         Self { id, name, data_type, kind, never_null: false, default: None, parents: Vec::new() }
     }
 

@@ -28,8 +28,6 @@
 //! catalogs. An error of the kind `InvalidInput` means that a table is missing or damaged. Any other kind means that
 //! it is out of reach.
 
-#![allow(missing_docs, missing_debug_implementations)]
-
 mod avro;
 #[cfg(any(feature = "cloud", feature = "catalogs"))]
 mod aws;

@@ -2,10 +2,11 @@
 //!
 //! A column's id is a hash of that name. So every run, store and machine gives it the same one without any record.
 
-use crate::field::{Field, Kind, Parent, tell_apart};
-use crate::parquet::MappedField;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::field::{Field, Kind, Parent, tell_apart};
+use crate::parquet::MappedField;
 
 /// A column, or a struct of some.
 pub(crate) struct NamedColumn {
@@ -54,7 +55,8 @@ fn ids(columns: &[NamedColumn]) -> HashMap<u64, i32> {
             gather(&column.members, column.hash(parent), hashes);
         }
     }
-    let (mut hashes, mut last) = (Vec::new(), 0);
+    let mut hashes = Vec::new();
+    let mut last = 0;
     gather(columns, 0, &mut hashes);
     hashes.sort_unstable();
     let with_id = |hash: u64| {
@@ -73,8 +75,10 @@ struct Flattener {
 impl Flattener {
     fn add(&mut self, columns: &[NamedColumn], parent: u64, prefix: &str, is_required: bool) -> Vec<MappedField> {
         let add = |column: &NamedColumn| {
-            let (hash, name) = (column.hash(parent), format!("{prefix}{}", column.name));
-            let (id, never_null) = (self.ids[&hash], is_required && column.is_required);
+            let hash = column.hash(parent);
+            let name = format!("{prefix}{}", column.name);
+            let id = self.ids[&hash];
+            let never_null = is_required && column.is_required;
             if let Some((data_type, kind)) = column.data_type.clone() {
                 let parents = self.parents.clone();
                 self.fields.push(Field { data_type, never_null, parents, ..Field::new(id, &name, kind) });

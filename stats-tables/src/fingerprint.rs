@@ -39,10 +39,10 @@ pub(crate) fn of_period(files: u64, timeline: Option<&Timeline>, grain: Grain) -
     xxh3_64_with_seed(&files.to_le_bytes(), timeline.map_or(0, of_timeline) ^ u64::from(grain))
 }
 
-/// A hash of what the figures of all columns depend on, apart from the files. `name_mapping` is Iceberg's.
+/// A hash of what the figures of all columns depend on, apart from the files and the grain. `name_mapping` is Iceberg's.
 pub(crate) fn of_reading(timeline: Option<&Timeline>, name_mapping: &str) -> u64 {
-    let revision = xxh3_64_with_seed(FIGURES_REVISION.as_bytes(), timeline.map_or(0, of_timeline));
-    xxh3_64_with_seed(name_mapping.as_bytes(), revision)
+    let time_columns = timeline.map_or(0, |timeline| of_timeline(&Timeline { grain: Grain::Hour, ..timeline.clone() }));
+    xxh3_64_with_seed(name_mapping.as_bytes(), xxh3_64_with_seed(FIGURES_REVISION.as_bytes(), time_columns))
 }
 
 /// The one hash of all settings in a checkpoint of version 2. It is only compared, and no longer stored.

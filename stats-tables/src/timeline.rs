@@ -1,5 +1,7 @@
 //! Places rows in time by the values of their time columns.
 
+use std::ops::RangeInclusive;
+
 use stats_core::time::HOUR;
 use stats_core::{Grain, Scalar};
 use stats_lake::field::{Field, Kind};
@@ -91,6 +93,11 @@ impl Timeline {
             _ => Some(moment),
         }
     }
+}
+
+/// The times from the start of the first period of a [`Timeline::span`] to the end of the last. Without one, all times.
+pub(crate) fn times_within(span: Option<[Moment; 2]>) -> RangeInclusive<i64> {
+    span.map_or(i64::MIN..=i64::MAX, |[first, last]| first.millis..=last.grain.next(last.millis) - 1)
 }
 
 fn number(value: &Scalar) -> Option<u32> {

@@ -2,12 +2,12 @@
 
 use std::io::{ErrorKind, Read};
 
-use crate::storage::io_error;
 use stats_core::{Error, Result};
 
 use super::codec::{Codec, Inflater, MAX_BLOCK_BYTES};
 use super::decoder::varint;
 use super::{Damaged, Decoder, Shape};
+use crate::storage::io_error;
 
 const SYNC_BYTES: usize = 16;
 const READ_BYTES: usize = 128 << 10;
@@ -69,7 +69,8 @@ impl AvroReader {
             if input.peek(1)?.is_empty() {
                 break;
             }
-            let (count, size) = (input.length()?, input.length()?);
+            let count = input.length()?;
+            let size = input.length()?;
             let (block, sync) = input.take(size + SYNC_BYTES)?.split_at(size);
             if sync != header.sync {
                 return Err(Damaged.into());
@@ -99,7 +100,8 @@ impl<R: Read> Input<'_, R> {
         if self.take(4)? != b"Obj\x01" {
             return Err(Error::invalid("it is not an Avro file, or it is encrypted"));
         }
-        let (mut header, mut has_schema) = (Header::default(), false);
+        let mut header = Header::default();
+        let mut has_schema = false;
         loop {
             let count = self.long()?;
             match count {
@@ -108,7 +110,8 @@ impl<R: Read> Input<'_, R> {
                 _ => {}
             }
             for _ in 0..count.unsigned_abs() {
-                let (key, value) = (self.bytes()?.to_vec(), self.bytes()?);
+                let key = self.bytes()?.to_vec();
+                let value = self.bytes()?;
                 match &key[..] {
                     b"avro.schema" => has_schema = on_schema(value).map(|()| true)?,
                     b"avro.codec" => header.codec = Codec::named(value)?,

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::env;
 use std::time::SystemTime;
 
-use crate::aws::Aws;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
 use kvstore_api::async_trait;
@@ -17,6 +16,7 @@ use stats_core::{Error, Result};
 use super::http::{client, endless_listing, fetch};
 use super::lookup::{Found, Lookup};
 use super::url::CatalogUrl;
+use crate::aws::Aws;
 
 pub(super) struct Glue {
     client: Client,
@@ -69,7 +69,8 @@ impl Glue {
         if let Some(id) = &self.catalog_id {
             body["CatalogId"] = json!(id);
         }
-        let (body, target) = (body.to_string(), format!("AWSGlue.{action}"));
+        let body = body.to_string();
+        let target = format!("AWSGlue.{action}");
         let headers = [("content-type", "application/x-amz-json-1.1"), ("x-amz-target", &target)];
         let identity = self.aws.credentials().await?.into();
         let params = SigningParams::builder().identity(&identity).region(self.aws.region()).name("glue");
@@ -88,7 +89,8 @@ impl Glue {
 #[async_trait]
 impl Lookup for Glue {
     async fn list(&self, namespace: &str) -> Result<Option<Vec<String>>> {
-        let (mut names, mut request) = (Vec::new(), json!({"DatabaseName": namespace}));
+        let mut names = Vec::new();
+        let mut request = json!({"DatabaseName": namespace});
         loop {
             let Some(page) = self.call::<Page>("GetTables", request.clone()).await? else { return Ok(None) };
             names.extend(

@@ -1,7 +1,6 @@
 //! JSON over HTTP, for the REST and Glue catalogs.
 
 use std::time::Duration;
-use tracing::warn;
 
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
@@ -9,6 +8,7 @@ use reqwest::{Client, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use stats_core::{Error, ErrorKind, Result};
+use tracing::warn;
 
 pub(super) fn client() -> Result<Client> {
     let builder = Client::builder().connect_timeout(Duration::from_secs(10)).timeout(Duration::from_secs(60));
@@ -21,7 +21,8 @@ pub(super) async fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Resul
         let request =
             request.try_clone().ok_or_else(|| Error::invalid("its URL or credentials cannot go into a request"))?;
         let response = request.send().await.map_err(unreachable)?;
-        let (status, body) = (response.status(), response.bytes().await.map_err(unreachable)?);
+        let status = response.status();
+        let body = response.bytes().await.map_err(unreachable)?;
         if status.is_success() { Ok(Some(body)) } else { refusal(status, &body) }
     };
     let delays = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(4).with_jitter();
@@ -42,8 +43,8 @@ fn refusal(status: StatusCode, body: &[u8]) -> Result<Option<Bytes>> {
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
     let text =
         |pointers: &[&str]| pointers.iter().find_map(|pointer| body.pointer(pointer)?.as_str()).unwrap_or_default();
-    let (name, message) =
-        (text(&["/__type", "/error/type", "/error"]), text(&["/error/message", "/message", "/Message"]));
+    let name = text(&["/__type", "/error/type", "/error"]);
+    let message = text(&["/error/message", "/message", "/Message"]);
     let is = |names: &[&str]| names.iter().any(|part| name.contains(part));
     if status == StatusCode::NOT_FOUND || is(&["EntityNotFound"]) {
         Ok(None)

@@ -3,7 +3,6 @@
 use std::env;
 use std::time::{Duration, Instant};
 
-use crate::storage::Properties;
 use kvstore_api::async_trait;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::{Client, RequestBuilder};
@@ -15,6 +14,7 @@ use super::http::{client, endless_listing, fetch};
 use super::lookup::{Found, Lookup};
 use super::url::CatalogUrl;
 use crate::iceberg::Metadata;
+use crate::storage::Properties;
 
 const TOKEN: &str = "FEATWATCH_CATALOG_TOKEN";
 const CREDENTIAL: &str = "FEATWATCH_CATALOG_CREDENTIAL";
@@ -141,7 +141,8 @@ impl OAuth {
 #[async_trait]
 impl Lookup for Rest {
     async fn list(&self, namespace: &str) -> Result<Option<Vec<String>>> {
-        let (mut names, mut page) = (Vec::new(), None);
+        let mut names = Vec::new();
+        let mut page = None;
         loop {
             let request = self.get(&self.tables_of(namespace)).await?.query(&[("pageToken", &page)]);
             let Some(listing) = fetch::<TablePage>(request).await? else { return Ok(None) };

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::env;
 use std::time::Duration;
 
-use crate::work::detached;
 use kvstore_api::async_trait;
 use percent_encoding::percent_decode_str;
 use rusqlite::{Connection, OpenFlags};
@@ -15,6 +14,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::lookup::{Found, Lookup};
 use super::url::CatalogUrl;
+use crate::work::detached;
 
 /// Every column is selected, because only newer catalogs have `iceberg_type`.
 const TABLES: &str = "SELECT * FROM iceberg_tables WHERE table_namespace = $1";
@@ -89,7 +89,8 @@ impl Sql {
     async fn query(&self, sql: &'static str, parameters: &[&str]) -> Result<Vec<Row>> {
         let mut rows = match &self.database {
             Database::Sqlite(path) => {
-                let (path, parameters) = (path.clone(), parameters.iter().map(ToString::to_string).collect());
+                let path = path.clone();
+                let parameters = parameters.iter().map(ToString::to_string).collect();
                 detached(move |_| query_sqlite(&path, sql, parameters).map_err(sqlite_error)).await?
             }
             Database::Postgres(client) => {

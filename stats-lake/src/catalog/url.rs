@@ -34,7 +34,8 @@ impl CatalogUrl {
 
     /// The URL without credentials.
     pub(super) fn public(&self) -> String {
-        let (host, path) = (self.base.host_str().unwrap_or_default(), self.base.path().trim_end_matches('/'));
+        let host = self.base.host_str().unwrap_or_default();
+        let path = self.base.path().trim_end_matches('/');
         let port = self.base.port().map(|port| format!(":{port}")).unwrap_or_default();
         let options = IDENTIFYING.iter().filter_map(|name| Some(format!("{name}={}", self.options.get(*name)?)));
         let query = options.reduce(|all, option| format!("{all}&{option}")).map(|query| format!("?{query}"));

@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use crate::storage::path::Address;
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
 use delta_kernel::engine_data::{FilteredRowVisitor, GetData, MapItem, RowIndexIterator, TypedGetData};
 use delta_kernel::expressions::ColumnName;
@@ -16,6 +15,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::error::{classify, reading_log};
 use super::table::{DeltaTable, start_engine};
 use crate::partitioned::PartitionedFile;
+use crate::storage::path::Address;
 
 /// What an `add` action says.
 pub(super) struct AddedFile {
@@ -62,7 +62,8 @@ impl DeltaLog {
 
     /// The location of a file with the path `logged`. A shallow clone or a converted table may log whole URLs.
     pub(super) fn location_of(&self, logged: &str) -> String {
-        let (path, table) = (percent_decode_str(logged).decode_utf8_lossy(), Address::of(&self.folder));
+        let path = percent_decode_str(logged).decode_utf8_lossy();
+        let table = Address::of(&self.folder);
         match Address::of(logged).path == logged {
             false => path.into_owned(),
             true if path.starts_with('/') => format!("{}://{}{path}", table.scheme, table.authority),

@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::field::{Field, Kind};
-use crate::figures::Figures;
 use delta_kernel::schema::{DataType, PrimitiveType, StructField, StructType};
 use delta_kernel::table_features::ColumnMappingMode;
 use foldhash::HashMap;
@@ -12,6 +10,9 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use stats_core::{Extent, Notation, Scalar, Unit};
+
+use crate::field::{Field, Kind};
+use crate::figures::Figures;
 
 /// Some writers pass decimals through a double, which keeps this many digits.
 const DOUBLE_DIGITS: u8 = 15;
@@ -102,7 +103,8 @@ impl Stats<'_> {
     /// A lower and an upper bound, each with whether it is a value of the file.
     pub(super) fn bounds(&self, column: usize, field: &Field) -> Option<[(Scalar<'static>, bool); 2]> {
         let [_, min, max] = self.columns[column];
-        let (min, max) = (unquoted(min.filter(|_| self.reader.has_bounds[column])?)?, unquoted(max?)?);
+        let min = unquoted(min.filter(|_| self.reader.has_bounds[column])?)?;
+        let max = unquoted(max?)?;
         let parse = |text: &str| field.kind.parse(text, field.data_type == "float");
         let [lower, upper] = match (field.kind, parse(&min)?, parse(&max)?) {
             // They are cut off at the millisecond.

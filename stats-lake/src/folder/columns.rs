@@ -69,13 +69,15 @@ impl Columns {
     pub(super) fn schema(&self, keys: &[FolderKey]) -> NamedSchema {
         let mut columns = self.unite(&[&self.top]);
         let of_key = |key: &FolderKey| {
-            let (name, lowered) = (key.name.clone(), key.name.to_lowercase());
+            let name = key.name.clone();
+            let lowered = key.name.to_lowercase();
             let own = FileType::unite(&[if key.has_times { FileType::Timestamp } else { FileType::Text }]);
             // The type that files give it is needed for those that lie in no folder of its name.
             let in_files = columns.iter().position(|column| column.key == lowered).map(|at| columns.remove(at));
             let (spellings, data_type) = in_files.map(|column| (column.spellings, column.data_type)).unzip();
             let data_type = data_type.flatten().filter(|(_, kind)| kind.may_hold_times()).or(own);
-            let (spellings, members) = (spellings.unwrap_or_default(), Vec::new());
+            let spellings = spellings.unwrap_or_default();
+            let members = Vec::new();
             NamedColumn { name, key: lowered, spellings, stored_id: None, is_required: false, data_type, members }
         };
         let mut all: Vec<_> = keys.iter().map(of_key).collect();
@@ -122,9 +124,11 @@ impl Columns {
 fn add(members: &mut Members, group: &Type, recency: Recency) -> bool {
     let mut counts = foldhash::HashMap::<_, usize>::default();
     group.get_fields().iter().for_each(|column| *counts.entry(column.name().to_lowercase()).or_default() += 1);
-    let (has_twins, mut is_new) = (counts.len() < group.get_fields().len(), false);
+    let has_twins = counts.len() < group.get_fields().len();
+    let mut is_new = false;
     for (position, column) in group.get_fields().iter().enumerate() {
-        let (member, file_type) = (members.entry(column.name().to_owned()).or_default(), FileType::of(column));
+        let member = members.entry(column.name().to_owned()).or_default();
+        let file_type = FileType::of(column);
         is_new |= !member.types.contains_key(&file_type);
         let newest = member.types.entry(file_type).or_insert((recency, position));
         *newest = (recency, position).max(*newest);

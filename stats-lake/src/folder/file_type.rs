@@ -1,10 +1,12 @@
 //! The type that a file gives to a column, and the one type that holds those of all files.
 
-use crate::field::Kind;
+use std::cmp::Ordering;
+
 use parquet::basic::{ConvertedType as Converted, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::schema::types::Type;
 use stats_core::{Notation, Unit};
-use std::cmp::Ordering;
+
+use crate::field::Kind;
 
 const MAX_PRECISION: u8 = 38;
 
@@ -95,8 +97,10 @@ impl FileType {
             (narrower, wider) if narrower == wider || narrower == Self::Null => Some(wider),
             (Self::Int, Self::Long) => Some(Self::Long),
             (narrower, wider @ Self::Decimal(..)) => {
-                let (a, b) = (digits(narrower), digits(wider));
-                let (whole, fraction) = (a.0.max(b.0), a.1.max(b.1));
+                let a = digits(narrower);
+                let b = digits(wider);
+                let whole = a.0.max(b.0);
+                let fraction = a.1.max(b.1);
                 Some(if whole + fraction <= MAX_PRECISION { Self::Decimal(whole, fraction) } else { Self::Double })
             }
             (_, Self::Float | Self::Double) => Some(Self::Double),

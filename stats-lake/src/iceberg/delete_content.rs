@@ -2,11 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::field::{Field, Kind, push_key};
-use crate::parquet::{MappedField, Naming, ParquetFile, Source};
-use crate::storage::Object;
-use crate::threads::for_each_on_demand;
-use crate::work::without_panic;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use roaring::RoaringTreemap;
@@ -14,7 +9,12 @@ use stats_core::{Error, Notation, Result, Scalar, Unit};
 
 use super::delete_index::{ApplicableDeletes, DeleteFile, DeleteGroup, FILE_PATH_ID, POSITION_ID};
 use super::table::IcebergTable;
+use crate::field::{Field, Kind, push_key};
 use crate::files::{Deletes, StoredFile};
+use crate::parquet::{MappedField, Naming, ParquetFile, Source};
+use crate::storage::Object;
+use crate::threads::for_each_on_demand;
+use crate::work::without_panic;
 
 /// Loaded groups are let go once they hold this many deletes together.
 const CACHED_DELETES: u64 = 4_000_000;
@@ -145,7 +145,8 @@ impl DeleteReader {
         ids: &[i32],
         target: &str,
     ) -> Result<DeletedRows> {
-        let (content, fields) = (Mutex::new(DeletedRows::default()), self.key_fields(ids)?);
+        let content = Mutex::new(DeletedRows::default());
+        let fields = self.key_fields(ids)?;
         let add = |file: &DeleteFile, object: Object| {
             match &file.vector {
                 Some(range) => {

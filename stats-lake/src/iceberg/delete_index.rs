@@ -75,7 +75,8 @@ impl ApplicableDeletes {
 impl DeleteIndex {
     /// Adds a delete file whose entry has the metrics of [`FILE_PATH_ID`] in its first slot.
     pub(super) fn add(&mut self, entry: &ManifestEntry, spec: &Spec) -> Result<()> {
-        let (path, is_equality) = (entry.path(), entry.content == CONTENT_EQUALITY_DELETES);
+        let path = entry.path();
+        let is_equality = entry.content == CONTENT_EQUALITY_DELETES;
         let incomplete =
             |what| Error::invalid(format!("the manifest entry of the delete file {} has no {what}", entry.path()));
         let vector = entry.has_format("puffin").then(|| {

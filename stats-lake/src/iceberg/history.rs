@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::field::Field;
-use crate::threads::for_each_on_demand;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use stats_core::{Result, SchemaVersion};
 
 use super::metadata::{LogEntry, read_json};
 use super::table::IcebergTable;
+use crate::field::Field;
+use crate::threads::for_each_on_demand;
 
 /// Iceberg keeps this many earlier metadata files by default.
 const MAX_LOG_READS: usize = 100;
@@ -39,7 +39,8 @@ impl IcebergTable {
         schemas.sort_by_key(|schema| schema.schema_id);
         let sightings = if schemas.len() > 1 { self.sightings()? } else { Vec::new() };
 
-        let (mut versions, mut since) = (Vec::new(), self.metadata.last_updated_ms);
+        let mut versions = Vec::new();
+        let mut since = self.metadata.last_updated_ms;
         for schema in schemas.into_iter().rev() {
             since = sightings.iter().filter(|(id, _)| *id == schema.schema_id).map(|(_, ts)| *ts).fold(since, i64::min);
             let columns = schema.fields()?.iter().map(Field::column).collect();

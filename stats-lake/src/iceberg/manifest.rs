@@ -1,12 +1,12 @@
 //! Streams the entries of a manifest, decoding only the fields that statistics need. Fields are found by id.
 
-use crate::field::Raw;
 use stats_core::{Error, Result};
 
 use super::manifest_list::ManifestFile;
 use super::metrics::{Metrics, Slots};
 use super::table::IcebergTable;
 use crate::avro::{AvroReader, Damaged, Decoder, Shape, Share};
+use crate::field::Raw;
 
 const STATUS: i32 = 0;
 const DATA_FILE: i32 = 2;
@@ -106,7 +106,8 @@ impl<'t> ManifestReader<'t> {
         share: Share,
         mut visit: impl FnMut(&ManifestEntry) -> Result<()>,
     ) -> Result<u64> {
-        let (mut live, mut refusal) = (0, None);
+        let mut live = 0;
+        let mut refusal = None;
         let read = self.table.read("manifest", &manifest.path, |file| {
             self.avro.read(file.stream()?, share, |shape, count, records| {
                 let mut entry =

@@ -83,7 +83,8 @@ impl IcebergTable {
             return paths.iter().map(manifest).collect();
         };
         self.read("manifest list", list, |file| {
-            let (mut manifests, mut sampled) = (Vec::<ManifestFile>::new(), (None, 0));
+            let mut manifests = Vec::<ManifestFile>::new();
+            let mut sampled = (None, 0);
             reader.read(file.stream()?, Share::ALL, |shape, count, records| {
                 for _ in 0..count {
                     let manifest = decode(records, shape, &mut sampled)?;
@@ -124,7 +125,9 @@ impl IcebergTable {
 
 /// `sampled` is the last spec id seen, and how many manifests in a row had it.
 fn decode(input: &mut Decoder, shape: &Shape, sampled: &mut (Option<i32>, usize)) -> Result<ManifestFile, Damaged> {
-    let (mut manifest, mut added, mut existing) = (ManifestFile::default(), None, None);
+    let mut manifest = ManifestFile::default();
+    let mut added = None;
+    let mut existing = None;
     for member in input.members(shape)? {
         let shape = &member.shape;
         match member.id.unwrap_or(-1) {

@@ -1,9 +1,10 @@
 //! Flattens an Iceberg schema into columns.
 
-use crate::field::{Field, Kind, Parent, tell_apart};
 use serde::Deserialize;
 use serde_json::Value;
 use stats_core::{Error, Notation, Result, Scalar, Unit};
+
+use crate::field::{Field, Kind, Parent, tell_apart};
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -57,7 +58,8 @@ fn flatten(
     fields: &mut Vec<Field>,
 ) -> Result<()> {
     for field in nested {
-        let (name, never_null) = (format!("{prefix}{}", field.name), required && field.required);
+        let name = format!("{prefix}{}", field.name);
+        let never_null = required && field.required;
         if let Type::Struct { fields: children } = &field.data_type {
             parents.push(Parent { id: field.id, has_default: field.initial_default.is_some() });
             flatten(children, &format!("{name}."), parents, never_null, fields)?;
@@ -70,7 +72,8 @@ fn flatten(
             let unreadable = || Error::invalid(format!("the default of column {name}, {json}, is not a {data_type}"));
             default(json, kind, data_type == "float").ok_or_else(unreadable)
         });
-        let (default, parents) = (default.transpose()?, parents.clone());
+        let default = default.transpose()?;
+        let parents = parents.clone();
         fields.push(Field { id: field.id, name, data_type, kind, never_null, default, parents });
     }
     Ok(())

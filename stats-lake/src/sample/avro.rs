@@ -79,7 +79,8 @@ impl Datum {
 
 /// An uncompressed container file of `records`, which must not be empty.
 pub(super) fn file(records: &[Datum], metadata: &[(&str, &str)]) -> Vec<u8> {
-    let (mut out, schema) = (b"Obj\x01".to_vec(), records[0].schema.to_string());
+    let mut out = b"Obj\x01".to_vec();
+    let schema = records[0].schema.to_string();
     put_long(&mut out, metadata.len() as i64 + 2);
     for (key, value) in [("avro.schema", schema.as_str()), ("avro.codec", "null")].iter().chain(metadata) {
         put_bytes(&mut out, key.as_bytes());

@@ -7,7 +7,6 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-use crate::storage::io_error;
 use kvstore_api::DAY_MILLIS;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::statistics::Statistics;
@@ -16,6 +15,7 @@ use stats_core::{Error, Grain, Result};
 
 use self::avro::Datum;
 use self::rows::{COLUMNS, Values};
+use crate::storage::io_error;
 
 /// The column whose null rate jumps on the sample table's last day.
 pub const SAMPLE_SPIKE_COLUMN: &str = "avg_order_value_30d";
@@ -36,11 +36,14 @@ pub fn write_sample_table(folder: &Path, now_millis: i64) -> Result<()> {
 fn write(folder: &Path, now: i64) -> io::Result<()> {
     fs::create_dir_all(folder.join("metadata"))?;
     let location = folder.canonicalize()?.display().to_string();
-    let (mut rng, mut entries, mut total_rows) = (fastrand::Rng::with_seed(7), Vec::new(), 0);
+    let mut rng = fastrand::Rng::with_seed(7);
+    let mut entries = Vec::new();
+    let mut total_rows = 0;
     for age in (1..=DAYS).rev() {
         let day = Grain::Day.floor(now) - age * DAY_MILLIS;
         let is_weekend = matches!((day / DAY_MILLIS).rem_euclid(7), 2 | 3);
-        let (ds, rows) = (Grain::Day.label(day), if is_weekend { 3200 } else { 4000 } + rng.usize(..120));
+        let ds = Grain::Day.label(day);
+        let rows = if is_weekend { 3200 } else { 4000 } + rng.usize(..120);
         fs::create_dir_all(format!("{location}/data/ds={ds}"))?;
         let path = format!("{location}/data/ds={ds}/00000.parquet");
         let footer = rows::write(File::create(&path)?, &ds, rows, age == 1, &mut rng)?;
@@ -54,8 +57,11 @@ fn write(folder: &Path, now: i64) -> io::Result<()> {
     };
     let schema = json!({"type": "struct", "schema-id": 0, "fields": (1..).zip(COLUMNS).map(field).collect::<Vec<_>>()});
     let spec = json!([{"name": "ds", "transform": "identity", "source-id": 1, "field-id": 1000}]);
-    let (manifest, list) = (format!("{location}/metadata/m0.avro"), format!("{location}/metadata/snap-1.avro"));
-    let (schema_json, spec_json, version) = (schema.to_string(), spec.to_string(), ("format-version", "2"));
+    let manifest = format!("{location}/metadata/m0.avro");
+    let list = format!("{location}/metadata/snap-1.avro");
+    let schema_json = schema.to_string();
+    let spec_json = spec.to_string();
+    let version = ("format-version", "2");
     let header = [
         ("schema", &*schema_json),
         ("partition-spec", &spec_json),
@@ -73,7 +79,8 @@ fn write(folder: &Path, now: i64) -> io::Result<()> {
 }
 
 fn entry(path: &str, ds: &str, size: u64, footer: &ParquetMetaData) -> Datum {
-    let (group, rows) = (footer.row_group(0), footer.file_metadata().num_rows());
+    let group = footer.row_group(0);
+    let rows = footer.file_metadata().num_rows();
     let columns = || (1..).zip(group.columns()).filter_map(|(id, column)| Some((id, column.statistics()?)));
     let bounds = |key_id, end: fn(&Statistics) -> Option<&[u8]>| {
         Datum::map(key_id, columns().filter_map(|(id, statistics)| Some((id, Datum::bytes(end(statistics)?)))))

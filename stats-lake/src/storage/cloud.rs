@@ -47,7 +47,8 @@ impl Buckets {
     }
 
     pub(super) fn get(&self, address: Address) -> Result<Arc<dyn Volume>> {
-        let (key, mut clients) = (format!("{}://{}", address.scheme, address.authority), self.clients.lock());
+        let key = format!("{}://{}", address.scheme, address.authority);
+        let mut clients = self.clients.lock();
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
@@ -177,7 +178,8 @@ impl Volume for Bucket {
 }
 
 fn listed(name: &str, object: &ObjectMeta) -> Listed {
-    let (tag, modified_millis) = (object.e_tag.as_deref(), object.last_modified.timestamp_millis());
+    let tag = object.e_tag.as_deref();
+    let modified_millis = object.last_modified.timestamp_millis();
     let version = xxh3_64_with_seed(tag.unwrap_or_default().as_bytes(), object.size ^ (modified_millis as u64) << 20);
     Listed { name: name.to_owned(), size: object.size, modified_millis, version }
 }

@@ -50,7 +50,8 @@ impl Volume for FileSystem {
     }
 
     fn walk(&self, folder: &str, entered: fn(&str) -> bool) -> Result<Vec<Listed>> {
-        let (files, mut level) = (Mutex::new(Vec::new()), vec![String::new()]);
+        let files = Mutex::new(Vec::new());
+        let mut level = vec![String::new()];
         while !level.is_empty() {
             let next = Mutex::new(Vec::new());
             let read = |(): &mut (), prefix: String| {
@@ -74,12 +75,14 @@ impl Volume for FileSystem {
 
 /// The files in the folder `prefix` below `root`, and the prefixes of the folders there to enter. Links are followed.
 fn children(root: &str, prefix: &str, entered: fn(&str) -> bool) -> Result<(Vec<Listed>, Vec<String>)> {
-    let (mut files, mut folders) = (Vec::new(), Vec::new());
+    let mut files = Vec::new();
+    let mut folders = Vec::new();
     for entry in entries(&format!("{root}/{prefix}"))? {
         let entry = entry.map_err(io_error)?;
         let name = entry.file_name().into_string();
         let name = name.map_err(|name| Error::invalid(format!("the name {name:?} is not UTF-8")))?;
-        let (path, is_entered) = (format!("{prefix}{name}"), entered(&name));
+        let path = format!("{prefix}{name}");
+        let is_entered = entered(&name);
         let is_link = is_entered && entry.file_type().is_ok_and(|kind| kind.is_symlink());
         match if_present(if is_link { fs::metadata(entry.path()) } else { entry.metadata() })? {
             None if is_link => return Err(Error::invalid(format!("the link {name} leads nowhere"))),

@@ -46,11 +46,13 @@ pub(crate) fn split(location: &str) -> (&str, &str) {
 /// What follows `folder` in `location`, starting with a slash. Writers differ in whether they spell out a file
 /// system's scheme and host, so those count only for buckets.
 pub(crate) fn below<'a>(location: &'a str, folder: &str) -> Option<&'a str> {
-    let (location, folder) = (Address::of(location), Address::of(folder));
+    let location = Address::of(location);
+    let folder = Address::of(folder);
     if matches!(location.scheme, "s3" | "gs") && location.authority != folder.authority {
         return None;
     }
-    let (path, prefix) = (location.path.trim_start_matches("./"), folder.path.trim_start_matches("./"));
+    let path = location.path.trim_start_matches("./");
+    let prefix = folder.path.trim_start_matches("./");
     path.strip_prefix(prefix.trim_end_matches('/')).filter(|rest| rest.starts_with('/'))
 }
 

@@ -27,12 +27,14 @@ pub(super) struct Checkpoint {
     pub(super) periods: BTreeMap<i64, PeriodState>,
 }
 
-/// Hashes of everything but the files that the figures depend on.
+/// Everything but the files that the figures depend on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Settings {
-    /// Of what all columns depend on, such as the time column.
+    /// A hash of what all columns depend on, such as the time column.
     pub(super) reading: u64,
-    /// Of each column. They are sorted, because stored figures are found by id, so the columns' order does not matter.
+    /// The finest grain for rows that no partition places.
+    pub(super) row_grain: Grain,
+    /// A hash of each column. They are sorted, because stored figures are found by id and not by position.
     pub(super) columns: Vec<u64>,
 }
 

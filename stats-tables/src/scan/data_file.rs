@@ -1,5 +1,7 @@
 //! The second and third steps, for a file that its metadata could not settle: its footer, then its columns.
 
+use std::ops::RangeInclusive;
+
 use stats_core::{Extent, Period, Result, add};
 use stats_lake::LiveRows;
 use stats_lake::field::Field;
@@ -9,13 +11,13 @@ use stats_lake::moment::Moment;
 use stats_lake::parquet::{ParquetFile, Source};
 
 use super::causes::Cause;
-use super::pass::{FileHashes, Pass, UnplacedFile};
+use super::pass::{FileHashes, Findings, Pass, UnplacedFile};
 use super::placed_file::FileTime;
 use super::selection::Need;
 use super::tally::{Placer, Tally, tally};
 use super::totals::Totals;
 use crate::options::Depth;
-use crate::timeline::Timeline;
+use crate::timeline::{Timeline, times_within};
 
 /// A file that its metadata could not settle.
 pub(super) struct UnsettledFile {
@@ -117,9 +119,9 @@ impl Pass<'_> {
                     None
                 }
                 (FileTime::Within(_), Some(timeline)) if rows.count() > 0 => {
-                    match place_by_footer(&file.live, &rows.parquet, timeline) {
-                        Some(moment) => self.note_rows_at(&file, moment),
-                        None => return self.read_into_periods(&file, &rows, timeline, totals),
+                    match span_by_footer(&file.live, &rows.parquet, timeline) {
+                        Some([first, last]) if first == last => self.note_rows_at(&file, first),
+                        span => return self.read_into_periods(&file, &rows, timeline, span, totals),
                     }
                 }
                 (FileTime::Within(_), _) => None,
@@ -137,24 +139,16 @@ impl Pass<'_> {
         reason: Option<Unreadable>,
         totals: &mut Totals,
     ) -> SettledBy {
-        let task = self.tasks[file.task];
         let is_unfinished = reason == Some(Unreadable::Unfinished);
         let mut findings = self.findings.lock();
         if let Some(reason) = reason {
             findings.causes.note(Cause::Unreadable(reason), &file.live.stored.location);
         }
         if is_unfinished {
-            findings.unfinished.push(task.group);
+            findings.unfinished.push(self.tasks[file.task].group);
         }
         match &file.time {
-            FileTime::Within(times) => {
-                findings.footprints[file.task].is_partial = true;
-                findings.unplaced.push(UnplacedFile {
-                    times: times.clone(),
-                    hash: file.hash,
-                    in_new_group: task.is_new,
-                });
-            }
+            FileTime::Within(times) => self.leave_unplaced(file, times.clone(), &mut findings),
             FileTime::Undated(value) => findings.footprints[file.task].include_undated(0, value),
             FileTime::At(start) => {
                 // An unfinished file spoils its period's fingerprint on purpose, so that the period is read again.
@@ -167,6 +161,12 @@ impl Pass<'_> {
             }
         }
         SettledBy::Nothing
+    }
+
+    /// Notes that the file may have rows at any of these `times`.
+    fn leave_unplaced(&self, file: &UnsettledFile, times: RangeInclusive<i64>, findings: &mut Findings) {
+        findings.footprints[file.task].is_partial = true;
+        findings.unplaced.push(UnplacedFile { times, hash: file.hash, in_new_group: self.tasks[file.task].is_new });
     }
 
     /// Settles the `open_columns` of a file whose rows all lie in `period`.
@@ -217,12 +217,13 @@ impl Pass<'_> {
         Ok(SettledBy::Data)
     }
 
-    /// Reads every column of a file whose rows may lie in several periods.
+    /// Reads every column of a file whose rows may lie in several periods. `span` is what its footer says of those.
     fn read_into_periods(
         &self,
         file: &UnsettledFile,
         rows: &LiveRows,
         timeline: &Timeline,
+        span: Option<[Moment; 2]>,
         totals: &mut Totals,
     ) -> Result<SettledBy> {
         let plan = self.plan;
@@ -230,7 +231,8 @@ impl Pass<'_> {
             self.findings.lock().causes.note(Cause::NoTimePartition, &timeline.fields[0].name);
         }
         if plan.depth == Depth::Metadata {
-            return Ok(self.leave_unread(file, None, None, totals));
+            self.leave_unplaced(file, times_within(span), &mut self.findings.lock());
+            return Ok(SettledBy::Nothing);
         }
         let stored = &file.live.stored;
         let placer = Placer { timeline, sources: stored.sources(&rows.parquet, &timeline.fields)? };
@@ -259,12 +261,12 @@ impl Pass<'_> {
     }
 }
 
-/// The one period that the footer's bounds put all of a file's rows in.
-fn place_by_footer(file: &LiveFile, parquet: &ParquetFile, timeline: &Timeline) -> Option<Moment> {
+/// The first and the last period of a file, if its footer has bounds that tell.
+fn span_by_footer(file: &LiveFile, parquet: &ParquetFile, timeline: &Timeline) -> Option<[Moment; 2]> {
     let bounds = |field: &Field| {
         let figures = parquet.footer_figures(&file.stored.source(parquet, field).ok()?, field.kind);
         let Extent::Between(min, max) = figures.range.extent else { return None };
         (figures.nulls == Some(0)).then_some([min.value, max.value])
     };
-    timeline.span(bounds).filter(|[first, last]| first == last).map(|[first, _]| first)
+    timeline.span(bounds)
 }

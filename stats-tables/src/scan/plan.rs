@@ -13,7 +13,7 @@ use super::checkpoint::Settings;
 use crate::fingerprint;
 use crate::options::Depth;
 use crate::request::ScanRequest;
-use crate::timeline::{Placement, Timeline};
+use crate::timeline::{Placement, Timeline, times_within};
 
 /// All rows of a table without a time column are added up under this key, whatever the hour of its version.
 const WHOLE_TABLE: Moment = Moment { millis: 0, grain: Grain::Snapshot };
@@ -59,7 +59,11 @@ impl Plan {
                 None if request.window.contains(&hour) => WHOLE_TABLE.millis..=WHOLE_TABLE.millis,
                 None => NO_PERIODS,
             },
-            settings: Settings { reading: fingerprint::of_reading(timeline.as_ref(), name_mapping(&listing)), columns },
+            settings: Settings {
+                reading: fingerprint::of_reading(timeline.as_ref(), name_mapping(&listing)),
+                row_grain: timeline.as_ref().map_or(WHOLE_TABLE.grain, |timeline| timeline.grain),
+                columns,
+            },
             progress: Meter::new(request.options.progress.clone()),
             timeline,
             listing,
@@ -112,7 +116,7 @@ impl Plan {
 
     /// The times that an entry without a time partition may have rows in.
     pub(super) fn possible_times(&self, entry: &impl Entry) -> RangeInclusive<i64> {
-        self.span(entry).map_or(i64::MIN..=i64::MAX, |[first, last]| first.millis..=last.grain.next(last.millis) - 1)
+        times_within(self.span(entry))
     }
 
     fn span(&self, entry: &impl Entry) -> Option<[Moment; 2]> {

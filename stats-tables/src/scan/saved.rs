@@ -63,6 +63,7 @@ struct CheckpointV2 {
 struct CheckpointV3 {
     folder: Option<FolderV1>,
     reading: u64,
+    row_grain: u8,
     columns: Vec<HashBytes>,
     last_depth: u8,
     deepest: u8,
@@ -134,7 +135,11 @@ impl Saved {
                 stored.table.read(current.clone(), [depth, depth], groups, periods)
             }
             SavedScan::V3(stored) => {
-                let settings = Settings { reading: stored.reading, columns: read_hashes(&stored.columns) };
+                let settings = Settings {
+                    reading: stored.reading,
+                    row_grain: grain_of(stored.row_grain)?,
+                    columns: read_hashes(&stored.columns),
+                };
                 let depths = [depth_of(stored.last_depth)?, depth_of(stored.deepest)?];
                 let groups = stored.groups.iter().map(|(footprint, partial, ids)| footprint.read(*partial, ids));
                 let periods = stored.periods.iter().map(|(period, depth)| period.read(depth.and_then(depth_of)));
@@ -154,6 +159,7 @@ pub(super) fn encode(checkpoint: &Checkpoint, folder: Option<FolderMemory>) -> V
     let stored = CheckpointV3 {
         folder: folder.map(|FolderMemory { witnesses, written_millis }| FolderV1 { witnesses, written_millis }),
         reading: checkpoint.settings.reading,
+        row_grain: grain_code(checkpoint.settings.row_grain).0,
         columns: write_hashes(&checkpoint.settings.columns),
         last_depth: depth_code(checkpoint.last_depth),
         deepest: depth_code(checkpoint.deepest),
@@ -259,7 +265,7 @@ mod tests {
         \x01\x01\x02\x04\x02\x01\x00\x01\x05\x01x\x01\x07\0\0\0\0\0\0\0\
         \x01\x02\x08\x00";
     /// The same from a folder with the witness `a`, written at 4, as this release stores it.
-    const VERSION_3: &[u8] = b"\x03\x01\x01\x01a\x08\x0b\x01\x0c\0\0\0\0\0\0\0\x01\x01\x02\x00\x06\x01\
+    const VERSION_3: &[u8] = b"\x03\x01\x01\x01a\x08\x0b\x01\x01\x0c\0\0\0\0\0\0\0\x01\x01\x02\x00\x06\x01\
         \x01\x01\x02\x04\x02\x01\x00\x01\x05\x01x\x00\x01\x07\0\0\0\0\0\0\0\
         \x01\x02\x08\x00\x01\x01";
 
@@ -271,7 +277,7 @@ mod tests {
             ..Footprint::default()
         };
         Checkpoint {
-            settings: Settings { reading: 11, columns: vec![12] },
+            settings: Settings { reading: 11, row_grain: Grain::Hour, columns: vec![12] },
             last_depth: Depth::Counts,
             deepest: Depth::Counts,
             grain: Grain::Day,

@@ -38,7 +38,8 @@ pub(super) fn tally(
     placer: Option<&Placer>,
 ) -> Result<Vec<Tally>> {
     let new = |moment| Tally { moment, rows: 0, columns: vec![Figures::EMPTY; sources.len()] };
-    let (mut tallies, mut by_start) = (vec![new(None)], HashMap::default());
+    let mut tallies = vec![new(None)];
+    let mut by_start = HashMap::default();
     for (positions, group) in file.row_groups() {
         // For each row, the index of its tally.
         let mut targets = vec![0; (positions.end - positions.start) as usize];
@@ -75,7 +76,8 @@ pub(super) fn place_rows(
     Placer { timeline, sources }: &Placer,
     mut visit: impl FnMut(usize, Moment),
 ) -> Result<()> {
-    let (mut known, first) = (Vec::new(), positions.start);
+    let mut known = Vec::new();
+    let first = positions.start;
     file.visit_rows(group, positions, sources, |position, values| {
         known.clear();
         known.extend(values.iter().map_while(|value| value.clone().map(Scalar::into_owned)));

@@ -136,9 +136,9 @@ fn random_rows(rows: usize, rng: &mut Rng) -> [RecordBatch; 2] {
     }
     let is_there: Vec<_> = (0..rows).map(|_| rng.u8(..4) > 0).collect();
     columns.map(|mut columns| {
-        let members = RecordBatch::try_from_iter(columns.clone()).unwrap();
-        let fields = members.schema().fields().clone();
-        let parent = StructArray::new(fields, members.columns().to_vec(), Some(is_there.clone().into()));
+        let fields = columns.iter().map(|(name, array)| Field::new(name, array.data_type().clone(), true)).collect();
+        let members = columns.iter().map(|(_, array)| array.clone()).collect();
+        let parent = StructArray::new(fields, members, Some(is_there.clone().into()));
         columns.push(("parent".to_owned(), Arc::new(parent)));
         RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, array)| (name, array, true))).unwrap()
     })

@@ -26,7 +26,8 @@ fn sample() -> TempDir {
 async fn a_truncated_manifest_or_list_is_refused_even_between_two_blocks() {
     let table = TempDir::new().unwrap();
     copy_folder(&test_servers::tables::cases().unwrap().join("ds_string"), table.path());
-    let (whole, mut refusals) = (periods(table.path(), Depth::Counts).await.unwrap(), 0);
+    let whole = periods(table.path(), Depth::Counts).await.unwrap();
+    let mut refusals = 0;
     for file in files_below(table.path()).iter().filter(|file| file.extension().is_some_and(|ext| ext == "avro")) {
         let bytes = fs::read(file).unwrap();
         let sync = bytes.last_chunk::<16>().unwrap();
@@ -49,7 +50,8 @@ async fn a_truncated_manifest_or_list_is_refused_even_between_two_blocks() {
 
 /// Changes a few bytes of one of `files` at a time, and returns how often that was noticed.
 async fn damage_at_random(table: &Path, files: &[PathBuf]) -> usize {
-    let (mut rng, mut refusals) = (fastrand::Rng::with_seed(5), 0);
+    let mut rng = fastrand::Rng::with_seed(5);
+    let mut refusals = 0;
     for _ in 0..300 {
         let file = rng.choice(files).unwrap();
         let whole = fs::read(file).unwrap();

@@ -68,7 +68,8 @@ async fn a_damaged_log_is_refused_and_damaged_statistics_are_done_without() {
 
 #[tokio::test]
 async fn an_emptied_table_that_is_partitioned_by_text_gets_a_point_of_no_rows() {
-    let (table, store) = (TempDir::new().unwrap(), Store::in_memory(Arc::new(SystemClock)).await.unwrap());
+    let table = TempDir::new().unwrap();
+    let store = Store::in_memory(Arc::new(SystemClock)).await.unwrap();
     let field = |name| json!({"name": name, "type": "string", "nullable": true, "metadata": {}});
     let schema = json!({"type": "struct", "fields": [field("city"), field("country")]}).to_string();
     let stats = json!({"numRecords": 5, "nullCount": {"city": 5}}).to_string();

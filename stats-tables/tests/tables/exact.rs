@@ -60,14 +60,18 @@ async fn the_grain_follows_the_partition_spec() {
 #[tokio::test]
 #[ignore = "needs PyIceberg: cargo xtask test"]
 async fn a_moved_table_is_read_where_it_is_and_manifests_alone_open_no_data_file() {
-    let (from, to) = (cases().unwrap().join("column_added"), TempDir::new().unwrap());
+    let from = cases().unwrap().join("column_added");
+    let to = TempDir::new().unwrap();
     copy_folder(&from, to.path());
-    let (version, location) = (versions(&from).remove(0), to.path().to_str().unwrap());
+    let version = versions(&from).remove(0);
+    let location = to.path().to_str().unwrap();
     version.check_at(location, Depth::Counts).await;
 
     files_below(&to.path().join("data")).iter().for_each(|file| fs::remove_file(file).unwrap());
     let Inspection { stats, scan } = version.check_at(location, Depth::Metadata).await;
-    let (first, last, added) = (&stats.periods[0], stats.periods.last().unwrap(), stats.column_index("added").unwrap());
+    let first = &stats.periods[0];
+    let last = stats.periods.last().unwrap();
+    let added = stats.column_index("added").unwrap();
     assert!(first.rows.is_some() && first.nulls[added].is_none() && last.nulls[added].is_some());
     assert!(scan.files.unsettled > 0);
     let error = Table::open(location).await.unwrap().inspect(&ScanOptions::default()).await.unwrap_err().to_string();

@@ -112,7 +112,8 @@ async fn collecting_again_opens_only_what_is_new_or_lost_a_file() {
 
 #[tokio::test]
 async fn a_column_keeps_its_id_whatever_comes_and_goes() {
-    let (lake, other) = (Lake::new().await, Lake::new().await);
+    let lake = Lake::new().await;
+    let other = Lake::new().await;
     let id = async |lake: &Lake| {
         lake.collect().await.unwrap();
         lake.stored().await.columns.iter().find(|column| column.name.to_lowercase() == "kept").unwrap().id
@@ -134,7 +135,8 @@ async fn a_column_keeps_its_id_whatever_comes_and_goes() {
 async fn a_file_without_a_footer_is_unknown_while_it_is_new_and_then_an_error() {
     let lake = Lake::new().await;
     let files = [(2, 0), (1, 1), (1, 2)].map(|(age, serial)| lake.write(age, serial, &["a"]));
-    let (file, whole) = (&files[2], fs::read(&files[2]).unwrap());
+    let file = &files[2];
+    let whole = fs::read(&files[2]).unwrap();
     let rows = async || lake.stored().await.periods.iter().map(|period| period.rows).collect::<Vec<_>>();
     fs::write(file, &whole[..whole.len() / 2]).unwrap();
     for _ in 0..2 {

@@ -110,12 +110,15 @@ async fn collect_and_compare(store: &Interrupted, version: &Version, depth: Dept
 
 /// Follows each table's history, and then wanders through it with interruptions, other options and other writers.
 async fn replay(folder: &Path, walks: u64) {
-    let (mut collections, mut narrowed) = (0, 0);
+    let mut collections = 0;
+    let mut narrowed = 0;
     for table in tables_in(folder) {
-        let (versions, store) = (versions(&table), Interrupted::new().await);
+        let versions = versions(&table);
+        let store = Interrupted::new().await;
         for version in &versions {
             let scan = collect_and_compare(&store, version, Depth::Counts).await.scan;
-            (collections, narrowed) = (collections + 1, narrowed + usize::from(scan.incremental));
+            collections = collections + 1;
+            narrowed = narrowed + usize::from(scan.incremental);
             store.writes_left.store(0, SeqCst);
             let again = collect(&store, version, Depth::Counts).await.unwrap();
             let reads_manifests = matches!(again.scan.format, Format::Iceberg { manifests_read: 1.., .. });
@@ -129,7 +132,9 @@ async fn replay(folder: &Path, walks: u64) {
 }
 
 async fn wander(versions: &[Version], rng: &mut fastrand::Rng) {
-    let (store, mut at, mut depth) = (Interrupted::new().await, 0usize, Depth::Counts);
+    let store = Interrupted::new().await;
+    let mut at = 0usize;
+    let mut depth = Depth::Counts;
     for _ in 0..versions.len() {
         at = at.saturating_add_signed(rng.isize(-2..=4)) % versions.len();
         match rng.u8(..12) {
@@ -177,7 +182,8 @@ async fn a_delta_table_equals_a_full_collection_after_any_history() {
 #[tokio::test]
 #[ignore = "needs PyIceberg: cargo xtask test"]
 async fn an_append_costs_one_manifest_and_writes_one_period() {
-    let (table, store) = (cases().unwrap().join("many_appends"), Interrupted::new().await);
+    let table = cases().unwrap().join("many_appends");
+    let store = Interrupted::new().await;
     let files = crate::expected::files_below(&table.join("metadata"));
     let appends: Vec<_> =
         files.iter().filter(|file| file.extension().is_some_and(|ext| ext == "json")).skip(1).collect();

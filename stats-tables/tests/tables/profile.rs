@@ -134,7 +134,8 @@ fn typed(seeds: &Seeds) -> Vec<(&'static str, ArrayRef, Meaning)> {
 
 fn check(profile: &Profile, mut numbers: Vec<f64>, case: &str) {
     numbers.sort_by(f64::total_cmp);
-    let (count, distinct) = (numbers.len() as f64, numbers.chunk_by(|a, b| a == b).count() as f64);
+    let count = numbers.len() as f64;
+    let distinct = numbers.chunk_by(|a, b| a == b).count() as f64;
     assert_eq!(profile.count() as f64, count, "{case}");
     assert!((profile.distinct() as f64 / distinct - 1.0).abs() <= DISTINCT_ERROR, "{case}: {}", profile.distinct());
     if profile.kind() != ValueKind::Text {
@@ -161,7 +162,8 @@ async fn every_type_is_right_in_every_encoding_whether_files_or_rows_give_the_pe
     let typed = typed(&seeds);
     for (number, layout) in layouts.into_iter().enumerate() {
         for days in [1, 3] {
-            let (mut folder, day_of) = (Folder::new().await, |row: usize| (row % 7 % days) as i64);
+            let mut folder = Folder::new().await;
+            let day_of = |row: usize| (row % 7 % days) as i64;
             let mut columns: Vec<_> = typed.iter().map(|(name, array, _)| (*name, array.clone())).collect();
             let times = (0..seeds.len()).map(|row| (FIRST_DAY / DAY_MILLIS + day_of(row)) as i32);
             columns.push(("day", Arc::new(Date32Array::from_iter_values(times))));
@@ -254,7 +256,8 @@ async fn a_damaged_page_is_named_or_harmless_and_leaves_no_profile() {
     let columns: Vec<_> = typed(&seeds(1500)[650..]).into_iter().map(|(name, array, _)| (name, array)).collect();
     let mut refused = 0;
     for round in 0..150 {
-        let (folder, column) = (Folder::new().await, &columns[round % columns.len()]);
+        let folder = Folder::new().await;
+        let column = &columns[round % columns.len()];
         let layout = WriterProperties::builder().set_dictionary_enabled(rng.bool());
         folder.write_with("ds=2025-08-01/a.parquet", std::slice::from_ref(column), layout);
         let path = folder.dir.path().join("ds=2025-08-01/a.parquet");
@@ -278,7 +281,8 @@ async fn replay(folder: &Path) -> usize {
         let store = Store::in_memory(Arc::new(SystemClock)).await.unwrap();
         for (step, version) in versions(&table).iter().enumerate() {
             let settings = TableSettings { profile: Some(step % 3 != 1), ..TableSettings::default() };
-            let (name, scan) = (Some("t".into()), version.options(Depth::Counts));
+            let name = Some("t".into());
+            let scan = version.options(Depth::Counts);
             let options = CollectOptions { name, replace: true, scan, profile: None, settings };
             let collection = Table::open(&version.metadata).await.unwrap().collect(&store, &options).await.unwrap();
             let is_whole = collection.profile.is_some_and(|report| report.notes.is_empty());
@@ -297,11 +301,12 @@ async fn replay(folder: &Path) -> usize {
                         assert!(!is_whole || is_nested || period.rows == Some(0), "{place} has no profile");
                         continue;
                     };
-                    let (range, values) = (&period.ranges[at], period.rows.unwrap() - period.nulls[at].unwrap());
+                    let range = &period.ranges[at];
+                    let values = period.rows.unwrap() - period.nulls[at].unwrap();
                     assert_eq!((profile.count(), Some(profile.nans())), (values, range.nans), "{place}");
                     for (found, bound) in [(profile.min(), range.min()), (profile.max(), range.max())] {
-                        let (found, expected) =
-                            (found.and_then(|it| it.as_f64()), bound.and_then(|it| number(&it.value)));
+                        let found = found.and_then(|it| it.as_f64());
+                        let expected = bound.and_then(|it| number(&it.value));
                         let is_near = found.zip(expected).is_some_and(|(a, b)| (a / b - 1.0).abs() < 1e-15);
                         assert!(found == expected || is_near, "{place}: {found:?}, not {expected:?}");
                     }
