@@ -8,10 +8,13 @@ use stats_core::{Column, Notation, Scalar, Unit};
 /// How a column's values are compared and shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
+    /// Whole numbers, which includes booleans, dates, times and timestamps.
     Integer(Unit),
+    /// Floating-point numbers of any width.
     Float,
-    /// With its scale.
+    /// Decimals with this many digits after the point.
     Decimal(u8),
+    /// Text or binary data.
     Bytes(Notation),
     /// A list, a map, or another type without an order. Only its nulls are counted.
     Opaque,
@@ -23,17 +26,24 @@ pub const PRESENT: Scalar<'static> = Scalar::Integer(1, Unit::Boolean);
 /// A value as a file holds it, before its column's type gives it a meaning.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Raw<'a> {
+    /// An integer of any width, or a boolean.
     Integer(i64),
+    /// A floating-point number of any width.
     Float(f64),
+    /// Text, binary data, or a decimal in big-endian bytes.
     Bytes(&'a [u8]),
 }
 
 /// A column, with what it takes to read it from a file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
+    /// Stays the same when the column is renamed. Figures are stored under it.
     pub id: i32,
+    /// For a member of a struct, the names of its parents and its own, joined by dots.
     pub name: String,
+    /// The name of its type, as the table's format spells it.
     pub data_type: String,
+    /// How its values are compared and shown.
     pub kind: Kind,
     /// Whether it and all the structs around it are required.
     pub never_null: bool,
@@ -43,8 +53,10 @@ pub struct Field {
     pub parents: Vec<Parent>,
 }
 
+/// A struct that a column is a member of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parent {
+    /// The field id of the struct.
     pub id: i32,
     /// Whether it is other than null in files written before it was added.
     pub has_default: bool,
@@ -58,13 +70,14 @@ impl Field {
         Self { id, name, data_type, kind, never_null: false, default: None, parents: Vec::new() }
     }
 
+    /// The column as the store records it.
     pub fn column(&self) -> Column {
         Column { id: self.id, name: self.name.clone(), data_type: Some(self.data_type.clone()) }
     }
 }
 
-/// The field `b` of a struct `a` and a column named `a.b` must not share a name in the output.
-pub fn tell_apart(fields: &mut [Field]) {
+/// Renames the fields whose names are taken. That happens to the member `b` of a struct `a` beside a column `a.b`.
+pub(crate) fn tell_apart(fields: &mut [Field]) {
     if fields.iter().any(|field| !field.parents.is_empty()) {
         let mut taken = HashSet::new();
         for field in fields {
@@ -76,7 +89,7 @@ pub fn tell_apart(fields: &mut [Field]) {
 }
 
 impl Kind {
-    /// `None` if a value of this kind cannot be stored like that.
+    /// The value that `raw` stands for in a column of this kind. It is `None` if such a column cannot hold it.
     #[inline(always)]
     pub fn scalar(self, raw: Raw<'_>) -> Option<Scalar<'_>> {
         Some(match (self, raw) {
@@ -147,14 +160,14 @@ fn parse_integer(text: &str, unit: Unit) -> Option<i64> {
     }
 }
 
-/// A two's-complement number of any width that fits.
+/// Reads a big-endian two's-complement number of any length. It is `None` if it does not fit.
 pub fn big_endian(bytes: &[u8]) -> Option<i128> {
     let (first, rest) = bytes.split_first()?;
     rest.iter().try_fold(i128::from(*first as i8), |value, byte| Some(value.checked_mul(256)? + i128::from(*byte)))
 }
 
-/// Appends a value to a key, such that keys are equal when their values are.
-pub fn push_key(key: &mut Vec<u8>, value: Option<&Scalar>) {
+/// Appends a value to a key, so that two keys are equal exactly when their values are.
+pub(crate) fn push_key(key: &mut Vec<u8>, value: Option<&Scalar>) {
     key.push(value.is_some().into());
     match value {
         None => {}

@@ -1,3 +1,5 @@
+//! The null count and the range of one column in one file, which may be only partly known.
+
 use stats_core::{Extent, Scalar, ValueRange, add};
 
 use crate::field::Kind;
@@ -5,12 +7,16 @@ use crate::field::Kind;
 /// What is known so far about one column in one file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Figures {
+    /// The number of nulls, if it is known.
     pub nulls: Option<u64>,
+    /// The bounds and the number of NaNs.
     pub range: ValueRange,
 }
 
 impl Figures {
+    /// The figures of no rows.
     pub const EMPTY: Self = Self { nulls: Some(0), range: ValueRange::EMPTY };
+    /// The figures of rows of which nothing is known.
     pub const UNKNOWN: Self = Self { nulls: None, range: ValueRange::UNKNOWN };
 
     /// The figures of `rows` rows that all hold one value.
@@ -32,6 +38,7 @@ impl Figures {
     }
 
     /// Fills in what follows from the column's type and from the counts.
+    #[inline]
     pub fn completed(mut self, kind: Kind, rows: u64) -> Self {
         if kind != Kind::Float || self.nulls == Some(rows) {
             self.range.nans = Some(0);
@@ -44,6 +51,7 @@ impl Figures {
     }
 
     /// Takes from a second source what this one lacks.
+    #[inline]
     pub fn or(self, other: Self) -> Self {
         let better = self.range.extent == Extent::Unknown || other.has_exact_extent();
         let extent = if better { other.range.extent } else { self.range.extent };
@@ -54,13 +62,14 @@ impl Figures {
     }
 
     /// What still holds when only `live` of the file's `rows` rows are left, without knowing which.
+    #[inline]
     pub fn after_deletes(mut self, rows: u64, live: Option<u64>) -> Self {
         if live == Some(rows) {
             return self;
         }
         let had_nans = self.range.nans.is_some_and(|nans| nans > 0);
         self.nulls = match self.nulls {
-            // Giving up the null count has the column read, which recounts its NaNs.
+            // If there were NaNs, the null count is given up so that the column is read and they are counted again.
             Some(0) if !had_nans => Some(0),
             Some(nulls) if nulls == rows => live,
             _ => None,
@@ -75,6 +84,7 @@ impl Figures {
     }
 
     /// Whether the null count and the range are known. With `exact_range`, bounds are not enough for the range.
+    #[inline]
     pub fn is_settled(&self, exact_range: bool) -> bool {
         self.nulls.is_some()
             && match exact_range {
@@ -83,6 +93,7 @@ impl Figures {
             }
     }
 
+    #[inline]
     fn has_exact_extent(&self) -> bool {
         match &self.range.extent {
             Extent::Empty => true,
@@ -92,6 +103,7 @@ impl Figures {
     }
 
     /// Adds the figures of other rows.
+    #[inline]
     pub fn merge(&mut self, other: &Self) {
         self.nulls = add(self.nulls, other.nulls);
         self.range.merge(&other.range);

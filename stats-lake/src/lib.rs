@@ -1,8 +1,8 @@
 //! Reads data where it lies: object storage, catalogs, the live files of Iceberg tables, Delta tables and folders, and
 //! Parquet. It computes no statistics and stores nothing.
 //!
-//! A [`Table`] comes from a location, from a [`Catalog`], or from Arrow batches. Its [`Listing`] has its columns and its
-//! live data files, each with its partition values and its deletes:
+//! A [`Table`] comes from a location, from a [`Catalog`], or from Arrow batches. Its [`Listing`] has its columns and
+//! its live data files, each with its partition values and its deletes:
 //!
 //! ```
 //! use stats_lake::Table;

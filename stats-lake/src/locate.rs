@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::storage::Storage;
-use crate::storage::path::{self, Address};
 use stats_core::{Error, Hint, Result};
 
 #[cfg(feature = "delta")]
 use crate::delta::DeltaTable;
 use crate::folder::{DELTA_LOG, Folder};
 use crate::iceberg::IcebergTable;
+use crate::storage::Storage;
+use crate::storage::path::{self, Address};
 
 /// A table in one of the formats.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub(crate) enum AnyTable {
     Folder(Arc<Folder>),
 }
 
-/// The table in a folder or of an Iceberg metadata file, and its folder.
+/// Opens the table at a location, which is a folder or an Iceberg metadata file. Also returns the table's folder.
 pub(crate) fn locate(storage: Arc<Storage>, location: &str) -> Result<(AnyTable, String)> {
     let location = absolute(location)?;
     let is_file = match path::is_remote(&location) {
@@ -34,7 +34,7 @@ pub(crate) fn locate(storage: Arc<Storage>, location: &str) -> Result<(AnyTable,
         return Ok((AnyTable::Iceberg(table.into()), folder));
     }
     let folder = if let (table, DELTA_LOG) = path::split(&location) { table } else { &location };
-    // Delta goes first: it can keep Iceberg metadata beside its log, which lags behind.
+    // Delta is tried first, because a Delta table may also keep Iceberg metadata, which lags behind its log.
     if storage.has_files(&format!("{folder}/{DELTA_LOG}"))? {
         return Ok((open_delta(storage, folder)?, folder.to_owned()));
     }
@@ -56,10 +56,11 @@ fn open_delta(_storage: Arc<Storage>, folder: &str) -> Result<AnyTable> {
     Err(Error::invalid(format!("{folder} is a Delta table, which needs a build with the Cargo feature `delta`")))
 }
 
-/// One spelling for each place, so that a table is recognised however it is named.
+/// Gives each place one spelling, so that a table is recognised however it is named.
 fn absolute(location: &str) -> Result<String> {
     let Address { scheme, authority, path } = Address::of(location);
-    // A secret with a slash in it ends the authority early. Azure's addresses have a container before the @.
+    // A secret with a slash in it ends the authority early, which puts the @ into the path. In Azure's addresses, what
+    // stands before the @ is a container and no secret.
     let has_credentials = authority.contains('@') || authority.contains(':') && path.contains('@');
     if has_credentials && scheme != "file" && (authority.contains(':') || !scheme.starts_with("abfs")) {
         return Err(Error::invalid("a table's location cannot hold credentials; put them in the environment"));

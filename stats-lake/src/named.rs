@@ -1,6 +1,7 @@
 //! The columns of formats whose files know them by name.
 //!
-//! A column's id is a hash of that name. So every run, store and machine gives it the same one without any record.
+//! Figures are stored by field id, which these formats lack. So a column's id is a hash of its name. That gives it the
+//! same id in every run and on every machine, without keeping any record.
 
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -10,13 +11,13 @@ use crate::parquet::MappedField;
 
 /// A column, or a struct of some.
 pub(crate) struct NamedColumn {
-    /// As it is shown.
+    /// The name that users see.
     pub(crate) name: String,
     /// What its id is made from. It differs from that of every other member of its struct.
     pub(crate) key: String,
     /// Its names in files.
     pub(crate) spellings: Vec<String>,
-    /// As in [`MappedField`].
+    /// The field id that files record for it, if that is how they are to be matched.
     pub(crate) stored_id: Option<i32>,
     pub(crate) is_required: bool,
     /// Its type's name and kind, unless it is only a struct.
@@ -27,7 +28,7 @@ pub(crate) struct NamedColumn {
 /// A table's columns, and how to find them in its files.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct NamedSchema {
-    /// With those in structs under dotted names.
+    /// The members of structs are here too, under dotted names.
     pub(crate) fields: Vec<Field>,
     pub(crate) mapping: Vec<MappedField>,
 }
@@ -47,7 +48,8 @@ impl NamedColumn {
     }
 }
 
-/// The id of each hash: its first 30 bits or, where those collide, the next free number.
+/// The field id for the hash of each column. It is the hash's first 30 bits or, if those are taken, the next free
+/// number.
 fn ids(columns: &[NamedColumn]) -> HashMap<u64, i32> {
     fn gather(columns: &[NamedColumn], parent: u64, hashes: &mut Vec<u64>) {
         for column in columns {
@@ -66,6 +68,7 @@ fn ids(columns: &[NamedColumn]) -> HashMap<u64, i32> {
     hashes.into_iter().map(with_id).collect()
 }
 
+/// Turns nested columns into a flat list of fields.
 struct Flattener {
     ids: HashMap<u64, i32>,
     parents: Vec<Parent>,

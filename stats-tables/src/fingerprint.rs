@@ -39,7 +39,8 @@ pub(crate) fn of_period(files: u64, timeline: Option<&Timeline>, grain: Grain) -
     xxh3_64_with_seed(&files.to_le_bytes(), timeline.map_or(0, of_timeline) ^ u64::from(grain))
 }
 
-/// A hash of what the figures of all columns depend on, apart from the files and the grain. `name_mapping` is Iceberg's.
+/// A hash of what the figures of all columns depend on, apart from the files and the grain. `name_mapping` is
+/// Iceberg's.
 pub(crate) fn of_reading(timeline: Option<&Timeline>, name_mapping: &str) -> u64 {
     let time_columns = timeline.map_or(0, |timeline| of_timeline(&Timeline { grain: Grain::Hour, ..timeline.clone() }));
     xxh3_64_with_seed(name_mapping.as_bytes(), xxh3_64_with_seed(FIGURES_REVISION.as_bytes(), time_columns))

@@ -70,8 +70,8 @@ impl Table {
 
     /// Makes a table of all the batches of `reader`. It has the figures that the same rows have in a Parquet folder.
     ///
-    /// The batches are read at once, and kept in memory as Parquet. That blocks, so async code should give large ones to
-    /// a thread that may. The rows can be placed in time in three ways:
+    /// The batches are read at once, and kept in memory as Parquet. That blocks, so async code should give large ones
+    /// to a thread that may. The rows can be placed in time in three ways:
     ///
     /// - By [`ScanOptions::time_column`]. The batches are then the whole table, so collecting them marks the stored
     ///   periods that they lack as dropped.

@@ -72,7 +72,8 @@ impl Timeline {
         (first.millis <= last.millis).then_some([first, last])
     }
 
-    /// The grain to report for periods at `starts`. A partition column of timestamps that are all at midnight holds days.
+    /// The grain to report for periods at `starts`. A partition column of timestamps that are all at midnight holds
+    /// days.
     pub(crate) fn shown_grain(&self, grain: Grain, mut starts: impl Iterator<Item = i64>) -> Grain {
         let holds_days =
             self.is_timestamp && grain == Grain::Hour && starts.all(|start| Grain::Day.floor(start) == start);

@@ -1,9 +1,11 @@
+//! Decompresses the blocks of an Avro file.
+
 use std::io::{self, Read, Write};
 
 use libdeflater::{DecompressionError, Decompressor};
 use stats_core::{Error, Result};
 
-/// Writers aim at blocks of 64 kB; some put a whole manifest in one.
+/// The limit is high because some writers put a whole manifest in one block. Most aim at 64 kB.
 pub(super) const MAX_BLOCK_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,6 +84,7 @@ impl Inflater {
     }
 }
 
+/// A buffer that takes no more than [`MAX_BLOCK_BYTES`].
 struct Limited<'a>(&'a mut Vec<u8>);
 
 impl Write for Limited<'_> {

@@ -5,14 +5,15 @@ use std::io::{ErrorKind, Read};
 use stats_core::{Error, Result};
 
 use super::codec::{Codec, Inflater, MAX_BLOCK_BYTES};
-use super::decoder::varint;
-use super::{Damaged, Decoder, Shape};
+use super::decoder::{Damaged, Decoder, varint};
+use super::shape::Shape;
 use crate::storage::io_error;
 
 const SYNC_BYTES: usize = 16;
 const READ_BYTES: usize = 128 << 10;
 
-/// Reads one file after another, keeping its buffers and the last schema: a table's manifests mostly share one.
+/// Reads one file after another. It keeps its buffers, and also the last schema, because a table's manifests mostly
+/// share one.
 #[derive(Default)]
 pub(crate) struct AvroReader {
     buffer: Vec<u8>,
@@ -39,7 +40,7 @@ pub(crate) struct Share {
 
 impl Share {
     pub(crate) const ALL: Self = Self { first: 0, of: 1 };
-    /// Only the header.
+    /// No block at all, to read only the header.
     pub(crate) const NONE: Self = Self { first: 1, of: 1 };
 }
 
@@ -129,7 +130,8 @@ impl<R: Read> Input<'_, R> {
         while self.end - self.start < length {
             if self.end == self.buffer.len() {
                 self.buffer.copy_within(self.start..self.end, 0);
-                (self.start, self.end) = (0, self.end - self.start);
+                self.end -= self.start;
+                self.start = 0;
                 self.buffer.resize(self.buffer.len().max(self.end * 2).max(READ_BYTES), 0);
             }
             match self.source.read(&mut self.buffer[self.end..]) {

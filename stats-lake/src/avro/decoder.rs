@@ -1,9 +1,12 @@
-use crate::field::Raw;
+//! Decodes Avro's binary encoding. A large table has tens of millions of numbers in its manifests, so the ways of
+//! reading and skipping those are tuned.
+
 use stats_core::Error;
 
-use super::{Member, Shape};
+use super::shape::{Member, Shape};
+use crate::field::Raw;
 
-/// The bytes do not follow their schema. It carries nothing, so that results stay in registers.
+/// The error for bytes that do not follow their schema. It carries no details, so that results fit in registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Damaged;
 
@@ -15,7 +18,7 @@ impl From<Damaged> for Error {
 
 type Result<T> = std::result::Result<T, Damaged>;
 
-/// The continuation bit of each byte in a word.
+/// The top bit of each byte in a word. Within a number, it says that another byte follows.
 const MORE: u64 = 0x8080_8080_8080_8080;
 
 /// A position in Avro-encoded bytes.
@@ -38,7 +41,8 @@ impl<'a> Decoder<'a> {
         self.rest.split_off(..length).ok_or(Damaged)
     }
 
-    /// A number whose size cannot be predicted, decoded without branching on it.
+    /// Reads a number whose length cannot be predicted. It takes eight bytes at once, finds the first that ends a
+    /// number, and packs the seven-bit groups before it together. That needs no branch on the length.
     #[inline(always)]
     pub(crate) fn long(&mut self) -> Result<i64> {
         if let Some(word) = self.rest.first_chunk() {
@@ -80,7 +84,7 @@ impl<'a> Decoder<'a> {
         self.take(length as usize)
     }
 
-    /// Skips numbers by counting the bytes that end one.
+    /// Skips `count` numbers without decoding them, by counting the bytes that end a number.
     pub(crate) fn skip_longs(&mut self, mut count: usize) -> Result<()> {
         const STRIDE: usize = 32;
         while count >= STRIDE {

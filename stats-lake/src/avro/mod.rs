@@ -7,4 +7,4 @@ mod shape;
 
 pub(crate) use container::{AvroReader, Share};
 pub(crate) use decoder::{Damaged, Decoder};
-pub(crate) use shape::{Member, Shape};
+pub(crate) use shape::Shape;

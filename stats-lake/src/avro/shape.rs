@@ -1,3 +1,5 @@
+//! Parses an Avro schema into the little that a decoder needs of it.
+
 use std::collections::HashMap;
 
 use serde_json::Value;
@@ -35,7 +37,7 @@ const MAX_REFERENCES: usize = 16;
 
 #[derive(Default)]
 struct Parser<'a> {
-    /// A type is entered once it is complete, which rules out recursion.
+    /// The named types so far. A type is added only once it is complete, so it cannot refer to itself.
     named: HashMap<&'a str, Shape>,
     record_references: usize,
 }

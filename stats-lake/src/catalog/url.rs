@@ -1,3 +1,5 @@
+//! Takes a catalog's URL apart, and keeps its secrets out of messages.
+
 use std::collections::BTreeMap;
 
 use stats_core::{Error, Result};

@@ -22,7 +22,7 @@ pub(super) struct AddedFile {
     /// An escaped URL, which is usually relative to the table's folder.
     pub(super) path: String,
     pub(super) file: PartitionedFile,
-    /// In JSON.
+    /// The file's statistics, in JSON.
     pub(super) stats: Option<Box<str>>,
     pub(super) vector: Option<Box<DeletionVectorDescriptor>>,
 }
@@ -72,6 +72,7 @@ impl DeltaLog {
     }
 }
 
+/// Takes the files out of one of the kernel's batches.
 struct AddedFileVisitor<'a> {
     keys: &'a [String],
     files: Vec<AddedFile>,
@@ -99,7 +100,8 @@ impl FilteredRowVisitor for AddedFileVisitor<'_> {
                 )
             });
             let vector = vector.transpose()?.map(Box::new);
-            let (size, modified_millis): (i64, i64) = (size.get(row, "size")?, modified.get(row, "modificationTime")?);
+            let size: i64 = size.get(row, "size")?;
+            let modified_millis: i64 = modified.get(row, "modificationTime")?;
             let seed = (size ^ modified_millis.rotate_left(32)) as u64;
             let seed = vector.as_ref().map_or(seed, |vector| {
                 xxh3_64_with_seed(vector.path_or_inline_dv.as_bytes(), seed ^ vector.offset.unwrap_or(0) as u64)

@@ -26,19 +26,20 @@ pub(super) struct StatsReader {
     prefix_length: usize,
 }
 
-/// By physical name.
-type Names = HashMap<String, Named>;
+/// What each physical name in the statistics stands for.
+type Names = HashMap<String, NameTarget>;
 
-enum Named {
+enum NameTarget {
+    /// The column at this position.
     Column(usize),
     Struct(Names),
 }
 
-/// One file's statistics, each still as it is spelled.
+/// One file's statistics. Each figure is still JSON text, and is parsed when it is asked for.
 pub(super) struct Stats<'a> {
     reader: &'a StatsReader,
     pub(super) rows: Option<u64>,
-    /// Whether they may describe rows that were deleted, or leave those out.
+    /// Whether the file has deleted rows. Writers differ in whether the statistics then include those.
     has_deletes: bool,
     /// The null count, the minimum and the maximum of each column.
     columns: Vec<[Option<&'a RawValue>; 3]>,
@@ -56,21 +57,23 @@ impl StatsReader {
         reader
     }
 
-    fn add(&mut self, field: &StructField, mode: ColumnMappingMode) -> (String, Named) {
+    fn add(&mut self, field: &StructField, mode: ColumnMappingMode) -> (String, NameTarget) {
         let mut members = |members: &StructType| members.fields().map(|member| self.add(member, mode)).collect();
         let has_bounds = match field.data_type() {
-            DataType::Struct(inner) => return (field.physical_name(mode).to_owned(), Named::Struct(members(inner))),
+            DataType::Struct(inner) => {
+                return (field.physical_name(mode).to_owned(), NameTarget::Struct(members(inner)));
+            }
             DataType::Primitive(PrimitiveType::Decimal(decimal)) => decimal.precision() <= DOUBLE_DIGITS,
-            // The shortest spelling of a float is not that of the double that it has since become.
+            // If the column used to be a float, old bounds are spelled as floats and are not exact as doubles.
             DataType::Primitive(PrimitiveType::Double) => !field.metadata().contains_key("delta.typeChanges"),
             DataType::Primitive(primitive) => *primitive != PrimitiveType::Binary,
             _ => false,
         };
         self.has_bounds.push(has_bounds);
-        (field.physical_name(mode).to_owned(), Named::Column(self.has_bounds.len() - 1))
+        (field.physical_name(mode).to_owned(), NameTarget::Column(self.has_bounds.len() - 1))
     }
 
-    /// Statistics that are missing or damaged say nothing.
+    /// If `json` is missing or damaged, every figure is unknown.
     pub(super) fn read<'a>(&'a self, json: Option<&'a str>, has_vector: bool) -> Stats<'a> {
         let none = |columns| Stats { reader: self, rows: None, has_deletes: has_vector, columns };
         let mut stats = none(vec![[None; 3]; self.has_bounds.len()]);
@@ -80,7 +83,7 @@ impl StatsReader {
 }
 
 impl Stats<'_> {
-    /// Of all `rows` rows of the file.
+    /// The figures of a column in all `rows` rows of the file, deleted ones included.
     pub(super) fn figures(&self, column: usize, field: &Field, rows: u64) -> Figures {
         let mut figures = Figures::UNKNOWN;
         figures.nulls = self.nulls(column, field, rows).or(field.never_null.then_some(0));
@@ -107,7 +110,7 @@ impl Stats<'_> {
         let max = unquoted(max?)?;
         let parse = |text: &str| field.kind.parse(text, field.data_type == "float");
         let [lower, upper] = match (field.kind, parse(&min)?, parse(&max)?) {
-            // They are cut off at the millisecond.
+            // Writers cut timestamps off at the millisecond.
             (Kind::Integer(Unit::Micros), min, Scalar::Integer(max, unit)) => {
                 [(min, false), (Scalar::Integer(max.checked_add(999)?, unit), false)]
             }
@@ -129,7 +132,8 @@ fn unquoted(json: &RawValue) -> Option<Cow<'_, str>> {
     }
 }
 
-/// If `text` is long enough to have been cut off: a string above all that start like it, if there is one.
+/// `None` if `text` is too short to have been cut off after `length` characters. Otherwise a string that is greater
+/// than all which start like it, if there is such a string.
 fn above_prefix(text: &str, length: usize) -> Option<Option<String>> {
     let (start, last) = text.char_indices().nth(length.max(1) - 1)?;
     Some((last..=char::MAX).nth(1).map(|next| format!("{}{next}", &text[..start])))
@@ -148,9 +152,11 @@ impl<'a> Visitor<'a> for &mut Stats<'a> {
     fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
         while let Some(Text(key)) = map.next_key()? {
             match (&*key, ["nullCount", "minValues", "maxValues"].iter().position(|name| *name == key)) {
-                (_, Some(figure)) => {
-                    map.next_value_seed(Values { names: &self.reader.names, figure, columns: &mut self.columns })?
-                }
+                (_, Some(figure)) => map.next_value_seed(FigureOfMembers {
+                    names: &self.reader.names,
+                    figure,
+                    columns: &mut self.columns,
+                })?,
                 ("numRecords", _) => self.rows = map.next_value()?,
                 ("tightBounds", _) => self.has_deletes |= map.next_value::<Option<bool>>()? == Some(false),
                 _ => _ = map.next_value::<IgnoredAny>()?,
@@ -160,14 +166,14 @@ impl<'a> Visitor<'a> for &mut Stats<'a> {
     }
 }
 
-/// Files one figure of each member of a struct under its column.
-struct Values<'s, 'a> {
+/// Reads one of `nullCount`, `minValues` and `maxValues`, and puts the value of each member in its column's place.
+struct FigureOfMembers<'s, 'a> {
     names: &'s Names,
     figure: usize,
     columns: &'s mut [[Option<&'a RawValue>; 3]],
 }
 
-impl<'a> DeserializeSeed<'a> for Values<'_, 'a> {
+impl<'a> DeserializeSeed<'a> for FigureOfMembers<'_, 'a> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -175,7 +181,7 @@ impl<'a> DeserializeSeed<'a> for Values<'_, 'a> {
     }
 }
 
-impl<'a> Visitor<'a> for Values<'_, 'a> {
+impl<'a> Visitor<'a> for FigureOfMembers<'_, 'a> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -189,9 +195,9 @@ impl<'a> Visitor<'a> for Values<'_, 'a> {
     fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<(), M::Error> {
         while let Some(Text(name)) = map.next_key()? {
             match self.names.get(&*name) {
-                Some(Named::Column(column)) => self.columns[*column][self.figure] = Some(map.next_value()?),
-                Some(Named::Struct(names)) => {
-                    map.next_value_seed(Values { names, figure: self.figure, columns: self.columns })?
+                Some(NameTarget::Column(column)) => self.columns[*column][self.figure] = Some(map.next_value()?),
+                Some(NameTarget::Struct(names)) => {
+                    map.next_value_seed(FigureOfMembers { names, figure: self.figure, columns: self.columns })?
                 }
                 None => _ = map.next_value::<IgnoredAny>()?,
             }

@@ -19,18 +19,18 @@ pub(super) type Recency = (i64, usize);
 pub(super) struct Columns {
     top: Members,
     newest: Option<Recency>,
-    /// Each with the newest file that it was noted for.
+    /// The schemas seen lately, each with the newest file that had it.
     recent: Vec<(SchemaDescPtr, Recency)>,
 }
 
-/// By their exact names.
+/// The columns of a schema or the members of a struct, by their exact names.
 type Members = BTreeMap<String, Member>;
 
 #[derive(Default)]
 struct Member {
     /// For each type, the newest file that has it, and the column's position there.
     types: BTreeMap<FileType, (Recency, usize)>,
-    /// The newest file in which another column's name differs from this one's only in case.
+    /// The newest file that also has a *twin*, which is a column whose name differs from this one's only in case.
     twin: Option<Recency>,
     members: Members,
 }
@@ -72,7 +72,7 @@ impl Columns {
             let name = key.name.clone();
             let lowered = key.name.to_lowercase();
             let own = FileType::unite(&[if key.has_times { FileType::Timestamp } else { FileType::Text }]);
-            // The type that files give it is needed for those that lie in no folder of its name.
+            // A file that lies in no folder of this key may have it as a column, so the column's type is kept.
             let in_files = columns.iter().position(|column| column.key == lowered).map(|at| columns.remove(at));
             let (spellings, data_type) = in_files.map(|column| (column.spellings, column.data_type)).unzip();
             let data_type = data_type.flatten().filter(|(_, kind)| kind.may_hold_times()).or(own);
@@ -85,7 +85,8 @@ impl Columns {
         NamedSchema::of(&all)
     }
 
-    /// Names that differ only in case are one column, unless some file has both.
+    /// Unites the members of `groups` into columns. Names that differ only in case are one column, unless they are
+    /// twins.
     fn unite(&self, groups: &[&Members]) -> Vec<NamedColumn> {
         let all = || groups.iter().copied().flatten();
         let twins: BTreeSet<_> = all().filter(|(_, m)| m.twin.is_some()).map(|(name, _)| name.to_lowercase()).collect();
@@ -99,13 +100,13 @@ impl Columns {
         columns.into_iter().map(|(_, column)| column).collect()
     }
 
-    /// One column of all its spellings, and its position in the newest file.
+    /// Makes one column of all its spellings. Also returns its position in the newest file, if it is in that.
     fn column(&self, key: String, spelled: &[(&String, &Member)]) -> (Option<usize>, NamedColumn) {
         let sightings = || spelled.iter().flat_map(|(name, member)| member.types.iter().map(move |seen| (*name, seen)));
         let in_newest = sightings().find(|(_, (_, (recency, _)))| Some(*recency) == self.newest);
         let types: BTreeSet<_> = sightings().map(|(_, (file_type, _))| *file_type).collect();
         let seen = || spelled.iter().map(|(name, _)| *name);
-        // The key also finds the spellings of files that this scan has not opened.
+        // Files that have not been opened may spell it in yet another case, and are matched by the key.
         let spellings: BTreeSet<_> = seen().chain([&key]).cloned().collect();
         let column = NamedColumn {
             name: in_newest.map(|(name, _)| name).or(seen().min()).cloned().unwrap_or_default(),
@@ -120,7 +121,7 @@ impl Columns {
     }
 }
 
-/// Says whether anything was new.
+/// Adds the fields of `group` to `members`, and says whether anything was new.
 fn add(members: &mut Members, group: &Type, recency: Recency) -> bool {
     let mut counts = foldhash::HashMap::<_, usize>::default();
     group.get_fields().iter().for_each(|column| *counts.entry(column.name().to_lowercase()).or_default() += 1);

@@ -13,7 +13,7 @@ const MAX_PRECISION: u8 = 38;
 /// The type of a column in one file. Types are ordered by [`Self::rank`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FileType {
-    /// That of a column with nothing but nulls, which goes with any other.
+    /// The type of a column with nothing but nulls. It goes with any other.
     Null,
     Int,
     Long,
@@ -31,7 +31,7 @@ pub(super) enum FileType {
     Time,
     Uuid,
     Struct,
-    /// One without an order, by its name.
+    /// A type whose values have no order, with its name.
     Opaque(&'static str),
 }
 
@@ -104,7 +104,7 @@ impl FileType {
                 Some(if whole + fraction <= MAX_PRECISION { Self::Decimal(whole, fraction) } else { Self::Double })
             }
             (_, Self::Float | Self::Double) => Some(Self::Double),
-            // Nanoseconds would not reach the year 9999.
+            // The result is in microseconds, because nanoseconds cannot reach a date such as 9999-12-31.
             (Self::Date | Self::Nanos, Self::Nanos | Self::Timestamp) => Some(Self::Timestamp),
             (Self::Binary, Self::Text) => Some(Self::Text),
             _ => None,

@@ -1,9 +1,5 @@
 //! Which of the things in a folder are its data files, and what their paths say.
 
-use crate::moment::Moment;
-use crate::storage::{Listed, Storage, path};
-use crate::threads::for_each_on_demand;
-use crate::work::file_threads;
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use stats_core::wording::counted;
@@ -11,7 +7,11 @@ use stats_core::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::other_tables;
+use crate::moment::Moment;
 use crate::partitioned::{PartitionedFile, TextValues};
+use crate::storage::{Listed, Storage, path};
+use crate::threads::for_each_on_demand;
+use crate::work::file_threads;
 
 const NULL_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 /// The endings of checksums, of folder markers, and of files that will be renamed once they are complete.
@@ -20,7 +20,7 @@ const PARQUET_EXTENSIONS: [&str; 4] = ["parquet", "parq", "pq", "pqt"];
 const OTHER_EXTENSIONS: [&str; 9] = ["avro", "csv", "json", "jsonl", "log", "md", "orc", "tsv", "txt"];
 
 pub(super) struct Files {
-    /// At least one, in the order of their paths.
+    /// The data files in the order of their paths. There is at least one.
     pub(super) data: Vec<FolderFile>,
     pub(super) keys: Vec<FolderKey>,
     pub(super) notes: Vec<String>,
@@ -35,7 +35,7 @@ pub(super) struct FolderFile {
 /// A column that folders are named after.
 #[derive(Default)]
 pub(super) struct FolderKey {
-    /// As the last path spells it.
+    /// Paths may differ in its letter case. This is how the last one spells it.
     pub(super) name: String,
     /// Whether its values have a time of day.
     pub(super) has_times: bool,
@@ -115,7 +115,7 @@ impl Files {
     }
 }
 
-/// As Spark has it: `_temporary` is hidden, but `_key=value` is a partition.
+/// This follows Spark, for which `_temporary` is hidden but `_key=value` is a partition.
 fn is_hidden(name: &str) -> bool {
     name.starts_with('.') || name.starts_with('_') && !name.contains('=')
 }

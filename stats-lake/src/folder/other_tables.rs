@@ -1,13 +1,13 @@
 //! What must not be taken for one folder of Parquet files.
 //!
-//! The Parquet files of a table with a log include rows that were replaced, deleted or never committed. So its folder,
-//! one around it and one within it must never be read as a plain folder.
+//! The Parquet files of an Iceberg, Delta, Hudi or Paimon table include rows that were replaced, deleted or never
+//! committed. So such a table's folder must never be read as a plain one. Nor must a folder around it or within it.
 
-use crate::storage::path::{self, Address};
-use crate::storage::{Listed, Storage};
 use stats_core::{Error, ErrorKind, Result};
 
 use crate::iceberg::is_metadata;
+use crate::storage::path::{self, Address};
+use crate::storage::{Listed, Storage};
 
 pub(crate) const DELTA_LOG: &str = "_delta_log";
 const HUDI_LOG: &str = ".hoodie";
@@ -54,7 +54,7 @@ pub(super) fn rule_out_several(folder: &str, data: &[Listed]) -> Result<()> {
     )))
 }
 
-/// The folder and the format of the table that a path gives away.
+/// If `file` belongs to the metadata of a table, that table's folder and format.
 fn table_of(file: &str) -> Option<(&str, &'static str)> {
     let log = |name| {
         let mut starts = file.match_indices(name).map(|(start, _)| file.split_at(start));
@@ -81,7 +81,7 @@ fn format_in(storage: &Storage, folder: &str) -> Result<Option<&'static str>> {
     })
 }
 
-/// The right to read a table need not extend to the folders around it.
+/// Ignores a refusal of access, because the right to read a table need not extend to the folders around it.
 fn unless_forbidden<T>(error: Error) -> Result<Option<T>> {
     if error.kind() == ErrorKind::PermissionDenied { Ok(None) } else { Err(error) }
 }

@@ -16,7 +16,7 @@ use crate::storage::Object;
 use crate::threads::for_each_on_demand;
 use crate::work::without_panic;
 
-/// Loaded groups are let go once they hold this many deletes together.
+/// The cache drops groups once they hold this many deletes together.
 const CACHED_DELETES: u64 = 4_000_000;
 const LOAD_THREADS: usize = 8;
 const VECTOR_MAGIC: [u8; 4] = [0xd1, 0xd3, 0x39, 0x64];
@@ -45,8 +45,10 @@ impl DeletedRows {
     }
 }
 
+/// A group that one thread loads while any others that need it wait.
 type Loading = Arc<OnceLock<Result<Arc<DeletedRows>>>>;
 
+/// Loads delete files, and keeps those that several data files share.
 pub(super) struct DeleteReader {
     table: Arc<IcebergTable>,
     /// Every field that the table has had: deletes may match on a column that was dropped since.
@@ -122,7 +124,8 @@ impl DeleteReader {
         ids.iter().map(|id| self.fields.get(id).ok_or_else(|| unknown(id))).collect()
     }
 
-    /// `needed` are the groups of the data file at hand, which the next one is likely to need too.
+    /// The rows that a group deletes. When the cache is full it keeps only the groups that are `needed` for the present
+    /// data file, because the next file is likely to need the same.
     fn cached(&self, group: &DeleteGroup, needed: &ApplicableDeletes) -> Result<Arc<DeletedRows>> {
         let loading = {
             let mut cache = self.cache.lock();
@@ -133,7 +136,7 @@ impl DeleteReader {
             let size = || group.files.iter().fold(0_u64, |size, file| size.saturating_add(file.rows.unwrap_or(0)));
             cache.entry(group.number).or_insert_with(|| (Loading::default(), size())).0.clone()
         };
-        // A file that cannot be read here applies to other data files, whose figures are then left unknown.
+        // An unreadable file of the group cannot apply to this data file, or it would not have been opened.
         let files = group.files.iter().filter(|file| file.is_readable);
         loading.get_or_init(|| self.load(files, &group.equality_ids, "").map(Arc::new)).clone()
     }

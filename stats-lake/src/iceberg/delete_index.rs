@@ -1,4 +1,8 @@
 //! Which delete files apply to which data file.
+//!
+//! Iceberg has three kinds. A *deletion vector* is a bitmap of positions in one data file. A *position delete file*
+//! lists paths and positions in one partition. An *equality delete file* lists values, and deletes the older rows that
+//! have them. Sequence numbers say which files are older.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -31,6 +35,7 @@ pub(super) struct DeleteFile {
 /// The delete files of one partition that identify rows in the same way. They are loaded together.
 #[derive(Clone, Debug)]
 pub(super) struct DeleteGroup {
+    /// Tells it from the other groups of its index.
     pub(super) number: usize,
     /// The columns that equality deletes match on; empty for position deletes.
     pub(super) equality_ids: Vec<i32>,
@@ -50,7 +55,9 @@ pub struct DeleteIndex {
 /// The deletes that apply to one data file.
 #[derive(Debug, Default)]
 pub(super) struct ApplicableDeletes {
+    /// The delete files that name only this data file.
     pub(super) own: Vec<Arc<DeleteFile>>,
+    /// The groups that it shares with other data files.
     pub(super) groups: Vec<Arc<DeleteGroup>>,
     /// Changes whenever the set of applicable delete files does.
     pub(super) fingerprint: u64,
@@ -58,7 +65,8 @@ pub(super) struct ApplicableDeletes {
 }
 
 impl ApplicableDeletes {
-    /// The number of deleted rows, if the manifests alone give it: other delete files may overlap or dangle.
+    /// The number of deleted rows, which the manifests give only for a deletion vector. Other delete files may repeat
+    /// each other, or name rows that do not exist.
     pub(super) fn stated_count(&self) -> Option<u64> {
         match (&self.own[..], &self.groups[..]) {
             ([only], []) if only.vector.is_some() => only.rows,

@@ -47,7 +47,7 @@ impl IcebergTable {
             versions.push(SchemaVersion { id: schema.schema_id, since, columns });
         }
         versions.reverse();
-        // The recorded schema has expired from the table: what lies between it and the next is one step.
+        // The table no longer has the recorded schema. All changes up to the oldest one that it has count as one step.
         if let Some(recorded) = recorded.filter(|recorded| versions.first().is_some_and(|first| first.id > *recorded)) {
             versions.insert(0, SchemaVersion { id: recorded, ..versions[0].clone() });
         }

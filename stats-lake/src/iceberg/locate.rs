@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::storage::path::{self, Address};
-use crate::storage::{Listed, Storage};
 use stats_core::Result;
 
 use super::metadata::Metadata;
 use super::table::IcebergTable;
+use crate::storage::path::{self, Address};
+use crate::storage::{Listed, Storage};
 
 /// How many metadata files are compared when their names do not tell which is current.
 const MAX_RIVALS: usize = 20;
@@ -26,6 +26,7 @@ impl IcebergTable {
         Ok(newest(&storage, folder, files)?.map(|metadata| Self::found(metadata, folder, storage)))
     }
 
+    /// The table and its folder, given the folder that its metadata file was found in.
     fn found(metadata: Metadata, metadata_folder: &str, storage: Arc<Storage>) -> (Self, String) {
         let (parent, name) = path::split(metadata_folder);
         let list = metadata.current_snapshot().and_then(|snapshot| snapshot.manifest_list.as_deref());
@@ -40,14 +41,15 @@ pub(crate) fn is_metadata(name: &str) -> bool {
     !name.starts_with('.') && (name.ends_with(".metadata.json") || name.ends_with(".metadata.json.gz"))
 }
 
-/// The number in `v12.metadata.json` or `00012-<uuid>.metadata.json`. A commit's temporary file has none.
+/// The number in `v12.metadata.json` or `00012-<uuid>.metadata.json`. The temporary file of a commit has none.
 fn version(name: &str) -> Option<u64> {
     let stem = name.split('.').next()?;
     let is_bare_uuid = stem.len() == 36 && stem.matches('-').count() == 4;
     stem.trim_start_matches('v').split('-').next().filter(|_| !is_bare_uuid)?.parse().ok()
 }
 
-/// That is the highest version, unless the table was recreated in this folder and began counting anew.
+/// The current one of the metadata `files`. It has the highest version, unless the table was recreated in this folder
+/// and began counting anew. So files that share a version, and the one written last, are read and compared too.
 fn newest(storage: &Storage, folder: &str, mut files: Vec<Listed>) -> Result<Option<Metadata>> {
     files.sort_by_cached_key(|file| Reverse((version(&file.name), file.name.clone())));
     let Some(highest) = files.first() else { return Ok(None) };

@@ -84,7 +84,7 @@ pub(super) struct ManifestReader<'t> {
     table: &'t IcebergTable,
     slots: &'t Slots,
     avro: AvroReader,
-    /// Kept empty, for its allocation.
+    /// This is empty between blocks. It is kept only to reuse its allocation.
     metrics: Metrics<'static>,
 }
 
@@ -122,13 +122,14 @@ impl<'t> ManifestReader<'t> {
                 Ok(())
             })
         });
-        // What `visit` refuses is not the manifest's fault.
+        // An error of `visit` is passed on as it is, without the name of the manifest.
         refusal.map_or(read.map(|_| live), Err)
     }
 }
 
 impl IcebergTable {
-    /// A manifest cut off between two blocks is valid Avro, but has fewer entries than its list says.
+    /// Refuses a truncated manifest. One that was cut off between two blocks is valid Avro, but has fewer entries or
+    /// bytes than the manifest list says.
     pub(super) fn check_entries(&self, manifest: &ManifestFile, found: u64) -> Result<()> {
         self.read("manifest", &manifest.path, |file| match manifest.live_files {
             Some(listed) if found < listed => {
@@ -140,7 +141,7 @@ impl IcebergTable {
     }
 }
 
-/// Says whether the entry is live.
+/// Decodes the next entry into `entry`, and says whether it is live.
 fn decode<'a>(
     input: &mut Decoder<'a>,
     shape: &Shape,

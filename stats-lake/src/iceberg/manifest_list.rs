@@ -49,7 +49,8 @@ pub(super) struct ManifestFile {
     pub(super) min_sequence_number: i64,
     /// The number of entries that are not marked as deleted. Version 1 may not say.
     pub(super) live_files: Option<u64>,
-    /// The lowest and highest value of each partition field, with the field's position. Only in some manifests.
+    /// The lowest and highest value of each partition field, with the field's position. Only the first
+    /// [`SAMPLED_MANIFESTS`] of each spec keep them.
     pub(super) partition_samples: Vec<(usize, Vec<u8>)>,
 }
 
@@ -99,8 +100,9 @@ impl IcebergTable {
         })
     }
 
-    /// A list cut off between two blocks is valid Avro, and only the snapshot's summary gives it away. Some writers
-    /// keep those totals badly after removing files, so the summary decides only if none was ever removed.
+    /// Refuses a truncated manifest list. One that was cut off between two blocks is valid Avro, and only the total in
+    /// the snapshot's summary shows it. Some writers get that total wrong after removing files. So if any file was ever
+    /// removed, a difference only gives a note.
     fn check_complete(&self, snapshot: &Snapshot, manifests: &[ManifestFile], notes: &mut Vec<String>) -> Result<()> {
         let stated = snapshot.summary.as_ref().and_then(|s| s.total_data_files.as_ref()?.as_str()?.parse::<u64>().ok());
         let mut counts = manifests.iter().filter(|manifest| !manifest.has_deletes).map(|manifest| manifest.live_files);

@@ -1,11 +1,8 @@
 //! The table metadata file.
 
-use crate::storage::Storage;
 use std::collections::HashMap;
 use std::io::Read;
 
-use crate::parquet::MappedField;
-use crate::storage::{Object, io_error};
 use flate2::read::MultiGzDecoder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -13,6 +10,8 @@ use serde_json::Value;
 use stats_core::{Error, Result};
 
 use super::schema::Schema;
+use crate::parquet::MappedField;
+use crate::storage::{Object, Storage, io_error};
 
 const MAX_JSON_BYTES: u64 = 1 << 30;
 
@@ -132,7 +131,7 @@ impl Metadata {
         metadata.map_err(|error| error.context(format_args!("cannot read the table metadata {location}")))
     }
 
-    /// Brings version 1 to the later form, and refuses what is inconsistent.
+    /// Converts metadata of format version 1 to the form of later versions, and refuses metadata that is inconsistent.
     pub(crate) fn checked(mut self) -> Result<Self> {
         if !(1..=3).contains(&self.format_version) {
             let version = self.format_version;

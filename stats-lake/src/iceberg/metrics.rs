@@ -3,18 +3,19 @@
 
 use std::cmp::Ordering;
 
-use crate::field::{Field, Kind, Raw};
-use crate::figures::Figures;
 use foldhash::HashMap;
 use stats_core::{Extent, Scalar, Unit, ValueRange, add};
 
 use crate::avro::{Damaged, Decoder, Shape};
+use crate::field::{Field, Kind, Raw};
+use crate::figures::Figures;
 
 /// Field ids below this are looked up in an array.
 const DENSE_IDS: usize = 1 << 18;
 const MICROS_PER_DAY: i64 = 86_400_000_000;
 
-/// The position of each wanted field id. All other ids share one position after those.
+/// Gives each wanted field id a *slot*, which is its position in [`Metrics::columns`]. All other ids share one more
+/// slot, so that the decoder can store every value without asking whether it is wanted.
 pub(super) struct Slots {
     dense: Vec<u32>,
     sparse: HashMap<i64, u32>,
@@ -35,6 +36,7 @@ impl Slots {
         slots
     }
 
+    #[inline]
     pub(super) fn get(&self, id: i32) -> Option<usize> {
         Some(self.of(id.into())).filter(|slot| *slot != self.unwanted as usize)
     }
@@ -74,7 +76,7 @@ impl<'a> Metrics<'a> {
         self.columns.resize(slots.unwanted as usize + 1, ABSENT);
     }
 
-    /// The same allocation, free to borrow from the next block.
+    /// Empties the metrics but keeps their allocation, so that it can hold borrows from the next block.
     pub(super) fn recycle(mut self) -> Metrics<'static> {
         self.columns.clear();
         Metrics { columns: self.columns.into_iter().map(|_| ABSENT).collect() }
@@ -109,7 +111,8 @@ impl<'a> Metrics<'a> {
     }
 }
 
-/// Iceberg writes a map from field id as an array of pairs. `plain` reads a value of the `usual` shape; `any` others.
+/// Decodes a map from field id, which Iceberg writes as an array of pairs. If the values have the `usual` shape, the
+/// fast `plain` reads them. Otherwise `any` does.
 #[inline(always)]
 fn decode_map<'a, T>(
     input: &mut Decoder<'a>,
@@ -126,7 +129,7 @@ fn decode_map<'a, T>(
             && value.shape == *usual
             && key.name != "value"
         {
-            // A copy that nothing else can see stays in registers.
+            // The compiler can keep this copy of the decoder in registers, because nothing else sees it.
             let mut local = *input;
             for _ in 0..count {
                 put(local.short()?, plain(&mut local)?);
@@ -149,7 +152,8 @@ fn decode_map<'a, T>(
 }
 
 impl ColumnMetrics<'_> {
-    /// Adds the usual case, a column with values and complete metrics, to a period's figures. Says whether it was one.
+    /// The fast path for the usual column, which has some values and complete metrics. If this is one, it is merged
+    /// into `nulls` and `range`, and the result is true.
     #[inline(always)]
     pub(super) fn add_if_complete(
         &self,
@@ -169,7 +173,7 @@ impl ColumnMetrics<'_> {
         complete
     }
 
-    /// All that can be trusted. `exact` says whether the file's format keeps bounds to the full precision.
+    /// The figures that can be trusted. `exact` says whether the file's format keeps bounds to the full precision.
     pub(super) fn figures(&self, field: &Field, rows: u64, exact: bool) -> Figures {
         let mut figures = Figures::UNKNOWN;
         let stated = self.nulls.try_into().ok().filter(|_| field.kind != Kind::Opaque && !self.is_distrusted(rows));
@@ -182,6 +186,7 @@ impl ColumnMetrics<'_> {
         figures.completed(field.kind, rows)
     }
 
+    /// Whether the counts contradict the file's `rows`.
     /// Some writers count a struct's field only in the rows where the struct is not null.
     pub(super) fn is_distrusted(&self, rows: u64) -> bool {
         u64::try_from(self.values).is_ok_and(|values| values != rows)
@@ -203,7 +208,7 @@ impl ColumnMetrics<'_> {
             Kind::Integer(unit) => {
                 include(extent, bound(Kind::Integer(unit), lower), bound(Kind::Integer(unit), upper), exact)
             }
-            // These may be truncated, but then the upper one is raised above the lower.
+            // Bounds of strings may be truncated. Then the upper one is raised, so equal bounds are still exact.
             Kind::Bytes(as_) => include(extent, bound(Kind::Bytes(as_), lower), bound(Kind::Bytes(as_), upper), false),
             Kind::Decimal(_) => include(extent, bound(kind, lower), bound(kind, upper), exact),
             Kind::Opaque => false,

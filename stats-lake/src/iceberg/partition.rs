@@ -1,6 +1,5 @@
 //! What a file's partition values say, under whichever spec it was written.
 
-use crate::field::{Field, Kind, Raw, push_key};
 use foldhash::HashMap;
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
 use stats_core::{Error, Grain, Notation, Result, Scalar, Unit};
@@ -8,6 +7,7 @@ use stats_core::{Error, Grain, Notation, Result, Scalar, Unit};
 use super::manifest::ManifestEntry;
 use super::metadata::{Metadata, PartitionSpec, Transform};
 use super::metrics::Slots;
+use crate::field::{Field, Kind, Raw, push_key};
 use crate::files::{Partition, PartitionTime};
 use crate::moment::Moment;
 
@@ -31,7 +31,7 @@ struct SpecKey {
     id: Option<i32>,
     source_id: Option<i32>,
     transform: Transform,
-    /// The kind of its source, if its values are of that kind.
+    /// The kind of its source column, if the transform leaves the values of that kind.
     kind: Option<Kind>,
 }
 
@@ -93,7 +93,7 @@ impl Spec {
         self.keys[position].kind.and_then(|kind| kind.scalar(raw)).or_else(|| untyped.scalar(raw))
     }
 
-    /// The same for two files if a delete file in one's partition applies to the other.
+    /// Bytes that are equal for two files exactly when they lie in the same partition of the same spec.
     pub(super) fn partition_key(&self, entry: &ManifestEntry) -> Vec<u8> {
         let mut key = self.id.to_le_bytes().to_vec();
         (0..self.keys.len()).for_each(|position| push_key(&mut key, self.scalar(entry, position).as_ref()));
@@ -101,6 +101,7 @@ impl Spec {
     }
 
     /// Whether it partitions by any of the first `columns` columns of `slots`.
+    #[inline]
     pub(super) fn has_constants_among(&self, slots: &Slots, columns: usize) -> bool {
         let mut identities = self.keys.iter().filter(|key| key.transform == Transform::Identity);
         identities.any(|key| key.source_id.and_then(|id| slots.get(id)).is_some_and(|slot| slot < columns))

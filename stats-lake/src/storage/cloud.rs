@@ -62,7 +62,8 @@ impl Buckets {
         let mut builder =
             AmazonS3Builder::from_env().with_bucket_name(bucket).with_allow_http(true).with_retry(retry());
         if self.properties.contains_key("s3.access-key-id") {
-            // Starting afresh, so that a session token in the environment is not sent with the catalog's keys.
+            // This starts a new builder, so that a session token from the environment is not sent with the catalog's
+            // keys.
             let shared = [AmazonS3ConfigKey::Endpoint, AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Region];
             let settings = shared.map(|key| Some((key, builder.get_config_value(&key)?)));
             builder = AmazonS3Builder::new().with_bucket_name(bucket).with_allow_http(true).with_retry(retry());
@@ -90,7 +91,7 @@ impl Buckets {
     }
 }
 
-/// The default keeps trying for three minutes, which a person at a terminal takes for a hang.
+/// The client's default keeps trying for three minutes, which looks like a hang to a person at a terminal.
 fn retry() -> RetryConfig {
     RetryConfig { max_retries: 6, retry_timeout: Duration::from_secs(60), ..RetryConfig::default() }
 }
@@ -184,6 +185,7 @@ fn listed(name: &str, object: &ObjectMeta) -> Listed {
     Listed { name: name.to_owned(), size: object.size, modified_millis, version }
 }
 
+/// An object that is read as a stream, one piece at a time.
 struct Download {
     bucket: Bucket,
     path: String,

@@ -107,7 +107,7 @@ fn entries(folder: &str) -> Result<impl Iterator<Item = io::Result<DirEntry>> + 
     Ok(if_present(fs::read_dir(folder))?.into_iter().flatten())
 }
 
-/// What is listed may be gone a moment later.
+/// Turns "not found" into `None`, because what was listed may be gone a moment later.
 fn if_present<T>(result: io::Result<T>) -> Result<Option<T>> {
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),

@@ -115,8 +115,8 @@ impl Conclusion<'_> {
         states
     }
 
-    /// The sum of the hashes of the unplaced files that may have rows in a period, if there are any. The files of an old
-    /// group do not count where the stored figures already include them.
+    /// The sum of the hashes of the unplaced files that may have rows in a period, if there are any. The files of an
+    /// old group do not count where the stored figures already include them.
     fn unplaced_hash(&self, key: i64, grain: Grain) -> Option<u64> {
         let may_add_rows = |file: &&UnplacedFile| {
             let overlaps = key <= *file.times.end() && *file.times.start() < grain.next(key);

@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry;
 use parking_lot::Mutex;
 use stats_core::{Grain, Period};
 
-/// How many figures the threads of one pool may hold together before they pass them on.
+/// How many figures the threads of one pool may hold together before they add them to the shared sums.
 const LOCAL_FIGURES: usize = 1 << 19;
 
 pub(super) type Periods = BTreeMap<i64, Period>;
@@ -19,7 +19,7 @@ pub(super) fn merge(periods: &mut Periods, start: i64, period: Period) {
     }
 }
 
-/// One thread's share of the sums, which joins the shared ones when it grows large and when it is dropped.
+/// One thread's own sums, which need no lock. They join the shared ones when they grow large, and when this is dropped.
 pub(super) struct Totals<'a> {
     shared: &'a Mutex<Periods>,
     local: Periods,

@@ -117,8 +117,8 @@ async fn replay(folder: &Path, walks: u64) {
         let store = Interrupted::new().await;
         for version in &versions {
             let scan = collect_and_compare(&store, version, Depth::Counts).await.scan;
-            collections = collections + 1;
-            narrowed = narrowed + usize::from(scan.incremental);
+            collections += 1;
+            narrowed += usize::from(scan.incremental);
             store.writes_left.store(0, SeqCst);
             let again = collect(&store, version, Depth::Counts).await.unwrap();
             let reads_manifests = matches!(again.scan.format, Format::Iceberg { manifests_read: 1.., .. });
