@@ -5,6 +5,7 @@
 
 mod expressions;
 mod manifests;
+mod parquet;
 mod records;
 mod stored;
 mod urls;
@@ -25,9 +26,10 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 6] = [
+pub const TARGETS: [Target; 7] = [
     Target { name: "expressions", seeds: expressions::seeds, run: expressions::run },
     Target { name: "manifests", seeds: manifests::seeds, run: manifests::run },
+    Target { name: "parquet", seeds: parquet::seeds, run: parquet::run },
     Target { name: "records", seeds: records::seeds, run: records::run },
     Target { name: "segments", seeds: stored::coverage_seeds, run: stored::run_coverage },
     Target { name: "urls", seeds: urls::seeds, run: urls::run },
