@@ -3,6 +3,7 @@
 //! A reader that needs all of a chunk fetches it beforehand, together with others. A reader that needs only some rows
 //! fetches as it goes, so it neither holds a large chunk in memory nor reads the pages that it skips.
 
+use std::fmt;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -120,6 +121,12 @@ impl Chunk {
             .map_err(damaged)?;
         // The number of rows is used only together with a page index.
         SerializedPageReader::new(Arc::new(self.bytes.clone()), &metadata, 0, None).map_err(damaged)
+    }
+}
+
+impl fmt::Debug for Chunk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Chunk").field("location", &self.bytes.0.location).finish_non_exhaustive()
     }
 }
 

@@ -1,5 +1,7 @@
 //! Decodes a table's column in one row group, a batch of rows at a time.
 
+use std::fmt;
+
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::DataType;
 use stats_core::{Result, Scalar};
@@ -56,6 +58,12 @@ impl<'a> Cursor<'a> {
             ColumnReader::ByteArrayColumnReader(reader) => decoder.read(reader, rows, visit),
             ColumnReader::FixedLenByteArrayColumnReader(reader) => decoder.read(reader, rows, visit),
         }
+    }
+}
+
+impl fmt::Debug for Cursor<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cursor").field("source", self.decoder.source).finish_non_exhaustive()
     }
 }
 

@@ -1,5 +1,6 @@
 //! A Parquet file of a table.
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -166,6 +167,12 @@ impl ParquetFile {
             Chunk::fetched(group.column(*leaf).column_descr_ptr(), location, bytes)
         });
         Ok((chunks.collect(), reservation))
+    }
+}
+
+impl fmt::Debug for ParquetFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ParquetFile").field("rows", &self.rows()).finish_non_exhaustive()
     }
 }
 

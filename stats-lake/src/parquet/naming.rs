@@ -1,5 +1,6 @@
 //! How a table's columns are recognised in its files: by field id or by name.
 
+use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -55,6 +56,12 @@ impl Naming {
         let learned = Arc::new(KnownSchema { prefix: prefix.unwrap_or_default(), schema, layout });
         known.extend(has_room.then(|| learned.clone()));
         learned
+    }
+}
+
+impl fmt::Debug for Naming {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Naming").field("by_id", &self.by_id).finish_non_exhaustive()
     }
 }
 

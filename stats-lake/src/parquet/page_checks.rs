@@ -138,3 +138,56 @@ impl<R: PageReader> PageReader for CheckedPages<R> {
         self.pages.at_record_boundary()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use parquet::schema::parser::parse_message_type;
+    use parquet::schema::types::SchemaDescriptor;
+
+    use super::*;
+
+    /// The number 2^31 - 1 with a sign bit, or 2^32 - 2 without.
+    const HUGE: [u8; 5] = [0xfe, 0xff, 0xff, 0xff, 0x0f];
+
+    fn check(page: Page) -> Result<()> {
+        let schema = parse_message_type("message m { required binary a; }").unwrap();
+        check_counts(&page, &SchemaDescriptor::new(Arc::new(schema)).column(0))
+    }
+
+    #[test]
+    fn a_huge_page_is_believed_only_if_its_chunk_is_huge_too() {
+        let header = |size: &[u8]| [&[0x15, 0, 0x15], size].concat();
+        assert!(check_page_size(&header(&HUGE), 1000).is_err());
+        assert!(check_page_size(&header(&HUGE), 1 << 31).is_ok());
+        assert!(check_page_size(&header(&[0xfe, 0x7f]), 1000).is_ok());
+    }
+
+    #[test]
+    fn a_dictionary_must_have_room_for_its_entries() {
+        let dictionary = |num_values| Page::DictionaryPage {
+            buf: vec![0; 8].into(),
+            num_values,
+            encoding: Encoding::PLAIN,
+            is_sorted: false,
+        };
+        assert!(check(dictionary(2)).is_ok() && check(dictionary(3)).is_err());
+    }
+
+    #[test]
+    fn neither_list_of_delta_strings_may_be_longer_than_its_page() {
+        // Blocks of 128 numbers in 4 miniblocks. After the count come the first number, and a block of one-bit deltas.
+        let list = |count: &[u8]| [&[0x80, 1, 4], count, &[0], &[0, 1, 9, 9, 9], &[0; 4]].concat();
+        let page = |prefixes: &[u8], suffixes: &[u8]| Page::DataPage {
+            buf: [list(prefixes), list(suffixes)].concat().into(),
+            num_values: 3,
+            encoding: Encoding::DELTA_BYTE_ARRAY,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        };
+        assert!(check(page(&[3], &[3])).is_ok());
+        assert!(check(page(&HUGE, &[3])).is_err() && check(page(&[3], &HUGE)).is_err());
+    }
+}

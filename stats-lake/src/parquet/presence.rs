@@ -84,3 +84,53 @@ impl PresenceReader {
         Ok(&self.decompressed)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use parquet::column::page::{CompressedPage, PageWriter};
+    use parquet::file::metadata::ColumnChunkMetaData;
+    use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
+    use parquet::schema::parser::parse_message_type;
+    use parquet::schema::types::SchemaDescriptor;
+
+    use super::super::chunk::ChunkLocation;
+    use super::*;
+
+    /// A chunk of one page with 12 rows. The `parquet` crate cannot write this encoding by itself.
+    #[expect(deprecated, reason = "old files have this encoding")]
+    fn obsolete_chunk(stored: Vec<u8>, codec: Compression) -> Chunk {
+        let page = Page::DataPage {
+            buf: stored.into(),
+            num_values: 12,
+            encoding: Encoding::PLAIN,
+            def_level_encoding: Encoding::BIT_PACKED,
+            rep_level_encoding: Encoding::BIT_PACKED,
+            statistics: None,
+        };
+        let mut written = TrackedWrite::new(Vec::new());
+        SerializedPageWriter::new(&mut written).write_page(CompressedPage::new(page, 3)).unwrap();
+        let bytes = written.into_inner().unwrap();
+        let schema = parse_message_type("message m { optional boolean a; }").unwrap();
+        let leaf = SchemaDescriptor::new(Arc::new(schema)).column(0);
+        let metadata = ColumnChunkMetaData::builder(leaf.clone()).set_compression(codec);
+        let metadata = metadata.set_total_compressed_size(bytes.len() as i64).build().unwrap();
+        Chunk::fetched(leaf, ChunkLocation::new(&metadata, u64::MAX).unwrap(), bytes.into())
+    }
+
+    #[test]
+    fn levels_in_the_obsolete_encoding_have_their_highest_bit_first() {
+        let contents = [0b1101_0000, 0b0011_0000, 0xff];
+        let compressed = zstd::encode_all(&contents[..], 1).unwrap();
+        for chunk in [
+            obsolete_chunk(contents.into(), Compression::UNCOMPRESSED),
+            obsolete_chunk(compressed, Compression::ZSTD(Default::default())),
+        ] {
+            let mut bitmap = [0];
+            PresenceReader::default().read(&chunk, 1..12, &mut bitmap).unwrap();
+            assert_eq!(bitmap, [0b110_0000_0101]);
+            assert_eq!(PresenceReader::default().read(&chunk, 0..13, &mut bitmap), Err(too_few_rows()));
+        }
+    }
+}

@@ -4,6 +4,7 @@
 //! records that an ingest buffers. So the file is opened in two steps: a [`RecordFooter`] shows the schema, and the
 //! [`RecordFile`] made from it keeps only where the chunks lie.
 
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -100,6 +101,12 @@ impl RecordFooter {
     }
 }
 
+impl fmt::Debug for RecordFooter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RecordFooter").field("schema", &self.schema).finish_non_exhaustive()
+    }
+}
+
 /// Arrow sets a value's fixed length aside even for a null, so a damaged length would ask for terabytes.
 fn check_fixed_length<'a>(leaf: &ColumnDescriptor, chunks: impl Iterator<Item = &'a ChunkLocation>) -> Result<()> {
     let limit = chunks.map(|chunk| chunk.uncompressed_bytes).fold(HARMLESS_VALUE_BYTES, u64::max);
@@ -186,6 +193,12 @@ impl RecordFile {
     }
 }
 
+impl fmt::Debug for RecordFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RecordFile").field("row_groups", &self.groups.len()).finish_non_exhaustive()
+    }
+}
+
 /// Gives the pages of one row group to the Arrow reader of the `parquet` crate.
 struct OneRowGroup<'a> {
     file: &'a RecordFile,
@@ -223,3 +236,58 @@ impl Iterator for OneChunk {
 }
 
 impl PageIterator for OneChunk {}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+
+    use arrow_array::cast::AsArray;
+    use arrow_array::{ArrayRef, StringArray};
+    use parquet::arrow::ArrowWriter;
+    use parquet::file::properties::{EnabledStatistics, WriterProperties};
+
+    use super::*;
+
+    /// One column of long strings with nulls, in pages of 7 rows. Their headers hold two whole strings as statistics, so
+    /// they are longer than what is read ahead.
+    fn sample() -> (StringArray, File, RecordFile) {
+        let strings = StringArray::from_iter((0..40).map(|row| (row % 3 > 0).then(|| format!("{row:3000}"))));
+        let batch = RecordBatch::try_from_iter([("a", Arc::new(strings.clone()) as ArrayRef)]).unwrap();
+        let properties = WriterProperties::builder()
+            .set_data_page_row_count_limit(7)
+            .set_write_batch_size(7)
+            .set_statistics_enabled(EnabledStatistics::Page)
+            .set_write_page_header_statistics(true)
+            .set_statistics_truncate_length(None);
+        let stored = tempfile::tempfile().unwrap();
+        let mut writer = ArrowWriter::try_new(&stored, batch.schema(), Some(properties.build())).unwrap();
+        writer.write(&batch).unwrap();
+        writer.close().unwrap();
+        let footer = RecordFooter::read(Object::of_open_file(stored.try_clone().unwrap()).unwrap()).unwrap();
+        (strings, stored, footer.into_file(&[0]).unwrap())
+    }
+
+    #[test]
+    fn spans_may_start_and_end_within_pages() {
+        let (strings, _stored, file) = sample();
+        assert_eq!(file.spans(11).map(|span| span.count()).collect::<Vec<_>>(), [11, 11, 11, 7]);
+        for span in file.spans(11) {
+            let expected = strings.slice(span.rows_before() as usize, span.count());
+            let batches = file.batches(&span).unwrap().collect::<Result<Vec<_>>>().unwrap();
+            assert_eq!(batches[0].column(0).as_string::<i32>(), &expected);
+            let mut bitmap = [0];
+            file.presence(&span)(0, &mut bitmap).unwrap();
+            assert_eq!(bitmap[0], expected.iter().rev().fold(0, |bits, value| bits << 1 | u64::from(value.is_some())));
+        }
+    }
+
+    #[test]
+    fn a_failed_fetch_is_reported_as_the_storage_reports_it() {
+        let (_, stored, file) = sample();
+        stored.set_len(0).unwrap();
+        let span = file.spans(100).next().unwrap();
+        let expected = Error::invalid("it is truncated");
+        assert_eq!(file.batches(&span).unwrap().next().unwrap().unwrap_err(), expected);
+        assert_eq!(file.presence(&span)(0, &mut [0]), Err(expected));
+    }
+}
