@@ -181,7 +181,13 @@ impl ChunkReader for ChunkBytes {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        Ok(self.at_least(start, length)?.slice(..length))
+        let bytes = self.at_least(start, length)?;
+        let (page, rest) = bytes.split_at(length);
+        if self.0.fetcher.is_some() && rest.len() < page.len() {
+            // A copy of the little that follows lets the page be freed as soon as it has been decompressed.
+            *self.0.window.lock() = Window { start: start + length as u64, bytes: Bytes::copy_from_slice(rest) };
+        }
+        Ok(bytes.slice(..length))
     }
 }
 
