@@ -40,7 +40,8 @@ impl Runs<'_> {
         let mut in_range = true;
         let mut add = |number: u32, count| match counts.get_mut(number as usize) {
             Some(total) => *total += count,
-            None => in_range = false,
+            // An empty run has a number too, which stands for nothing.
+            None => in_range &= count == 0,
         };
         self.for_each_run(|run, count| match run {
             Run::Repeated(number) => add(number, count as u64),
