@@ -10,9 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, Scope};
 
 use parking_lot::Mutex;
+use stats_core::cpu::cores;
 use stats_core::{Error, Result};
-
-use crate::work::cores;
 
 /// The threads that a pool may always have, unless the machine has more cores than this.
 const GUARANTEED_THREADS: usize = 16;

@@ -1,16 +1,16 @@
 //! The threads that read sources.
 //!
 //! Reading is blocking work, and a read from a network may hang. So it runs on plain threads, which nothing has to wait
-//! for: [`detached`] starts one from async code, and [`for_each`] spreads its work over more. Work that only computes
-//! goes to [`stats_core::cpu`] instead.
+//! for: [`detached`] starts one from async code, and [`threads`](crate::threads) spreads its work over more. Work that
+//! only computes goes to [`stats_core::cpu`] instead.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use parking_lot::{Condvar, Mutex};
-pub use stats_core::cpu::cores;
+use stats_core::cpu::cores;
 use stats_core::{Error, ErrorKind, Result};
 
 /// Threads that read over a network mostly wait, so it takes far more of them than there are cores.
@@ -48,34 +48,6 @@ pub async fn detached<T: Send + 'static>(job: impl FnOnce(&Abandoned) -> Result<
     let abandoned = guard.0.clone();
     thread::Builder::new().spawn(move || drop(sender.send(job(&abandoned)))).map_err(no_thread)?;
     receiver.await.map_err(|_| Error::new(ErrorKind::Failed, "the thread that read the source panicked"))?
-}
-
-/// Calls `work` for each of `items` on up to `threads` threads, and stops at the first error. Each thread has a state of
-/// its own, which `start` makes.
-pub fn for_each<T, S>(
-    items: impl Iterator<Item = T> + Send,
-    threads: usize,
-    start: impl Fn() -> S + Sync,
-    work: impl Fn(&mut S, T) -> Result<()> + Sync,
-) -> Result<()> {
-    let threads = threads.min(items.size_hint().1.unwrap_or(usize::MAX));
-    let items = Mutex::new(items);
-    let failure = OnceLock::new();
-    let next = || if failure.get().is_none() { items.lock().next() } else { None };
-    let worker = || {
-        let mut state = None;
-        while let Some(item) = next() {
-            if let Err(error) = work(state.get_or_insert_with(&start), item) {
-                failure.get_or_init(|| error);
-            }
-        }
-    };
-    thread::scope(|scope| {
-        // Where the system grants fewer threads, those that started do all the work.
-        (1..threads).take_while(|_| thread::Builder::new().spawn_scoped(scope, worker).is_ok()).for_each(drop);
-        worker();
-    });
-    failure.into_inner().map_or(Ok(()), Err)
 }
 
 /// A limit on the bytes that many threads hold together.

@@ -11,6 +11,7 @@ use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
 use delta_kernel::scan::StatsOptions;
 use foldhash::{HashMap, HashSet};
 use roaring::RoaringTreemap;
+use stats_core::cpu::cores;
 use stats_core::{Error, Result, Scalar};
 
 use super::error::{classify, reading_log};
@@ -29,7 +30,7 @@ use crate::partitioned::{PartitionedFile, TextValues, sample_values};
 use crate::progress::Meter;
 use crate::storage::path;
 use crate::threads::for_each_on_demand;
-use crate::work::{Abandoned, cores, without_panic};
+use crate::work::{Abandoned, without_panic};
 
 /// The table property that says after how many characters writers cut off the bounds of a string.
 const PREFIX_LENGTH: &str = "delta.dataSkippingStringPrefixLength";

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use stats_core::cpu::cores;
 use stats_core::{Error, Result, Scalar};
 
 use super::delete_content::DeleteReader;
@@ -26,7 +27,7 @@ use crate::parquet::Naming;
 use crate::progress::Meter;
 use crate::storage::path;
 use crate::threads::for_each_on_demand;
-use crate::work::{Abandoned, cores};
+use crate::work::Abandoned;
 
 /// About how many bytes of manifests are being downloaded at once.
 const BYTES_IN_FLIGHT: u64 = 24 << 20;

@@ -1,9 +1,10 @@
 //! The one reader of Parquet, for tables and for coverage.
 //!
 //! A Parquet file is cut into *row groups*. A row group has one *chunk* for each *leaf*, which is a column of single
-//! values at any depth of the schema. A chunk is a series of *pages*, of which the first may be a dictionary. A data page
-//! holds only the values that are not null. Its *definition levels* say, for each row, how many of the optional fields on
-//! the way to the leaf are there. The *footer* at the end of the file has the schema, and the place of every chunk.
+//! values at any depth of the schema. A chunk is a series of *pages*, of which the first may be a dictionary. A data
+//! page holds only the values that are not null. Its *definition levels* say, for each row, how many of the optional
+//! fields on the way to the leaf are there. The *footer* at the end of the file has the schema, and the place of every
+//! chunk.
 //!
 //! There are two ways in, which read footers, chunks, pages and levels with the same code:
 //!

@@ -166,8 +166,8 @@ impl RecordFile {
         })
     }
 
-    /// Gives a function that takes the index of a field and a bitmap, and sets bit `i` of the bitmap if the field is not
-    /// null in the `i`th row of `span`. The field must be of single values: not a struct, a list or a map.
+    /// Gives a function that takes the index of a field and a bitmap, and sets bit `i` of the bitmap if the field is
+    /// not null in the `i`th row of `span`. The field must be of single values: not a struct, a list or a map.
     pub fn presence(&self, span: &RowSpan) -> impl FnMut(usize, &mut [u64]) -> Result<()> {
         let mut reader = PresenceReader::default();
         move |field, bitmap| {
@@ -248,8 +248,8 @@ mod tests {
 
     use super::*;
 
-    /// One column of long strings with nulls, in pages of 7 rows. Their headers hold two whole strings as statistics, so
-    /// they are longer than what is read ahead.
+    /// One column of long strings with nulls, in pages of 7 rows. Their headers hold two whole strings as statistics,
+    /// so they are longer than what is read ahead.
     fn sample() -> (StringArray, File, RecordFile) {
         let strings = StringArray::from_iter((0..40).map(|row| (row % 3 > 0).then(|| format!("{row:3000}"))));
         let batch = RecordBatch::try_from_iter([("a", Arc::new(strings.clone()) as ArrayRef)]).unwrap();

@@ -8,12 +8,12 @@ use std::time::UNIX_EPOCH;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use stats_core::cpu::cores;
 use stats_core::{Error, Result};
 
 use super::error::io_error;
 use super::volume::{Listed, Volume};
 use crate::threads::for_each_on_demand;
-use crate::work::cores;
 
 pub(super) struct FileSystem;
 

@@ -8,7 +8,8 @@ use kvstore_api::KVStore;
 use stats_core::cpu::cores;
 use stats_core::wording::counted;
 use stats_core::{PeriodProfiles, ProfileWriter, Result};
-use stats_lake::work::{Abandoned, cancelled, detached, for_each};
+use stats_lake::threads::for_each_on_demand;
+use stats_lake::work::{Abandoned, cancelled, detached};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 use super::column::ProfiledColumn;
@@ -84,7 +85,7 @@ fn read(
     let threads = cores() * if contents.is_remote() { REMOTE_THREADS } else { 1 };
     let jobs = plan.jobs(threads);
     contents.progress().expect(jobs.iter().map(|job| job.files.len()).sum());
-    for_each(
+    for_each_on_demand(
         jobs.iter(),
         threads,
         || (),

@@ -138,8 +138,8 @@ fn repeat(value: &Scalar, targets: &RowTargets, has_it: impl Fn(usize) -> bool, 
     }
 }
 
-/// Says for each row whether it has the default of a column that was added to a struct after the file was written. A row
-/// has it unless the struct is null.
+/// Says for each row whether it has the default of a column that was added to a struct after the file was written. A
+/// row has it unless the struct is null.
 fn presence(open: &OpenFile, group: &RowGroupMetaData, source: &Source, rows: usize) -> Result<Vec<bool>> {
     let mut present = vec![false; rows];
     open.parquet.visit_columns(group, std::slice::from_ref(source), |_, mut cursor| {

@@ -1,8 +1,8 @@
 //! Column profiles of a table of any format, read from the files of the periods that lack them.
 //!
-//! A *profile* is the sketches of one column in one period. The work is cut into *jobs* of some periods and some columns.
-//! One thread does a whole job, so threads share no profile. Each job's profiles are stored as it ends, so memory grows
-//! neither with the rows nor with the periods.
+//! A *profile* is the sketches of one column in one period. The work is cut into *jobs* of some periods and some
+//! columns. One thread does a whole job, so threads share no profile. Each job's profiles are stored as it ends, so
+//! memory grows neither with the rows nor with the periods.
 
 mod chunk;
 mod collect;

@@ -33,7 +33,8 @@ pub struct ProfileReport {
 
 impl fmt::Display for ProfileReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (columns, periods) = (counted(self.columns, "column"), counted(self.profiled.len(), "period"));
+        let columns = counted(self.columns, "column");
+        let periods = counted(self.profiled.len(), "period");
         write!(f, "Profiled {columns} in {periods} from {}", counted(self.files, "file"))?;
         if self.unchanged > 0 {
             write!(f, "; {} unchanged", counted(self.unchanged, "period"))?;

@@ -20,8 +20,8 @@ pub(super) fn kind(kind: Kind) -> Option<ValueKind> {
     })
 }
 
-/// Profiles keep times as decimal numbers of milliseconds. For an integer in `unit`, this gives the factor that makes it
-/// the digits of such a decimal, and how many of those digits follow the point.
+/// Profiles keep times as decimal numbers of milliseconds. For an integer in `unit`, this gives the factor that makes
+/// it the digits of such a decimal, and how many of those digits follow the point.
 fn in_millis(unit: Unit) -> (i64, u8) {
     match unit {
         Unit::Plain | Unit::Boolean => (1, 0),

@@ -101,8 +101,8 @@ impl FileReader {
         Ok(SourceHistory { head, marks: marks_with(head, &snapshot), window: snapshot.window(), names: snapshot.names })
     }
 
-    /// Reads what a source adds to `old`, the mark that it continues. `has_more` says whether it goes on past that mark.
-    /// `opening` is its first bytes, and `read` is called on a thread of its own.
+    /// Reads what a source adds to `old`, the mark that it continues. `has_more` says whether it goes on past that
+    /// mark. `opening` is its first bytes, and `read` is called on a thread of its own.
     pub(super) async fn take_in(
         &self,
         name: &str,

@@ -1,7 +1,7 @@
 //! Ingests the Arrow batches that a program holds.
 //!
-//! Batches have no bytes to be known by, so the caller gives their source an id. The stream remembers it among its files,
-//! as a file of no length whose hash is that of the id.
+//! Batches have no bytes to be known by, so the caller gives their source an id. The stream remembers it among its
+//! files, as a file of no length whose hash is that of the id.
 
 use arrow_array::RecordBatchReader;
 use stats_core::{Error, ErrorKind, Result};
@@ -17,7 +17,8 @@ impl Ingest {
     /// Ingests Arrow batches, by the same rules as a Parquet file: all of them are published together, or none is.
     ///
     /// `source_id` identifies these very rows, such as a partition with its version. The stream remembers it, so giving
-    /// the same id again adds nothing, whatever the batches hold. Only hours that have since been deleted are added again.
+    /// the same id again adds nothing, whatever the batches hold. Only hours that have since been deleted are added
+    /// again.
     ///
     /// ```
     /// # use std::sync::Arc;

@@ -107,7 +107,8 @@ impl Source {
         Ok(())
     }
 
-    /// A Parquet file or an Arrow source never grows. If it is known, it is read again only for the hours that it lacks.
+    /// A Parquet file or an Arrow source never grows. If it is known, it is read again only for the hours that it
+    /// lacks.
     fn rules_for(&self, resume: Option<Resume>) -> Rules {
         Rules { only_hours: resume.map(|resume| resume.gaps.into()), ..self.rules.clone() }
     }

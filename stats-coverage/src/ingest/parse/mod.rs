@@ -1,5 +1,5 @@
-//! Reading records out of JSON, CSV, Parquet and Arrow. Only the time, experiment and label are decoded; of a feature it
-//! matters only whether it is there.
+//! Reading records out of JSON, CSV, Parquet and Arrow. Only the time, experiment and label are decoded; of a feature
+//! it matters only whether it is there.
 
 mod arrow;
 mod arrow_schema;
