@@ -4,17 +4,19 @@ use std::sync::LazyLock;
 
 use featwatch::coverage::{Query, Stream};
 
-use crate::{block_on, records};
+use crate::records;
+use crate::runtime::{NOW, block_on};
+use crate::seeds::texts;
 
+/// Eight records, one for each combination of three features.
 static STREAM: LazyLock<Stream> = LazyLock::new(|| {
     let value = |record: u8, bit: u8| if record >> bit & 1 == 1 { "1" } else { "" };
-    let rows = (0..8)
-        .map(|record| format!("{},{},{},{}\n", records::NOW, value(record, 0), value(record, 1), value(record, 2)));
+    let rows = (0..8).map(|record| format!("{},{},{},{}\n", NOW, value(record, 0), value(record, 1), value(record, 2)));
     block_on(records::ingest(format!("ts,a,b.c,it's\n{}", rows.collect::<String>()).as_bytes())).unwrap()
 });
 
 pub(crate) fn seeds() -> Vec<Vec<u8>> {
-    crate::texts(&["a  ", "a & (b.c | !\"it's\")", "!!'it''s'|A&b.c"])
+    texts(&["a  ", "a & (b.c | !\"it's\")", "!!'it''s'|A&b.c"])
 }
 
 pub(crate) fn run(input: &[u8]) -> bool {

@@ -1,18 +1,17 @@
 //! Fuzz targets for the parsers that featwatch has of its own. `cargo xtask fuzz TARGET` runs one under libFuzzer.
 //!
-//! A target panics on a fault. Each fault that one has found is a test in the crate that had it.
+//! A *target* feeds one input to a parser and panics if that shows a fault. Its *seeds* are valid inputs, which
+//! libFuzzer changes at random. Each fault that a target has found has become a test in the crate that had it.
 #![expect(clippy::unwrap_used, reason = "a panic is how a target reports")]
 
 mod expressions;
 mod manifests;
 mod parquet;
 mod records;
+mod runtime;
+mod seeds;
 mod stored;
 mod urls;
-
-use std::sync::LazyLock;
-
-use tokio::runtime::{Builder, Runtime};
 
 /// A parser under test.
 #[derive(Debug)]
@@ -35,26 +34,6 @@ pub const TARGETS: [Target; 7] = [
     Target { name: "urls", seeds: urls::seeds, run: urls::run },
     Target { name: "values", seeds: stored::table_seeds, run: stored::run_tables },
 ];
-
-fn block_on<T>(future: impl Future<Output = T>) -> T {
-    static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Builder::new_current_thread().enable_all().build().unwrap());
-    RUNTIME.block_on(future)
-}
-
-fn texts(seeds: &[&str]) -> Vec<Vec<u8>> {
-    seeds.iter().map(|seed| seed.as_bytes().to_vec()).collect()
-}
-
-/// For targets that replace one of several originals: each, after two bytes that say which.
-fn numbered(originals: impl Iterator<Item = impl AsRef<[u8]>>) -> Vec<Vec<u8>> {
-    (0_u16..).zip(originals).map(|(number, bytes)| [&number.to_le_bytes(), bytes.as_ref()].concat()).collect()
-}
-
-/// The original that an input of [`numbered`] replaces, and its replacement.
-fn chosen<'a, T>(originals: &'a [T], input: &'a [u8]) -> Option<(&'a T, &'a [u8])> {
-    let (number, rest) = input.split_first_chunk()?;
-    Some((originals.get(usize::from(u16::from_le_bytes(*number)))?, rest))
-}
 
 #[cfg(test)]
 mod tests {

@@ -22,7 +22,7 @@ use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder, WriterVersion};
 use tempfile::TempDir;
 
-use crate::records::NOW;
+use crate::runtime::{NOW, block_on};
 
 /// The ways to read a file. With a time column, rows go to profiles one by one. Without one, they go by whole pages.
 const INGEST: u8 = 0;
@@ -108,9 +108,9 @@ fn file(columns: Vec<(&str, ArrayRef)>, properties: WriterPropertiesBuilder) -> 
 pub(crate) fn run(input: &[u8]) -> bool {
     tolerate_panics_of_decoders();
     let outcome = match input.split_first() {
-        Some((&INGEST, file)) if file.starts_with(b"PAR1") => crate::block_on(ingest(file)),
-        Some((&PROFILE_BY_DAY, file)) => crate::block_on(profile(file, "ts")),
-        Some((&PROFILE_WHOLE, file)) => crate::block_on(profile(file, "none")),
+        Some((&INGEST, file)) if file.starts_with(b"PAR1") => block_on(ingest(file)),
+        Some((&PROFILE_BY_DAY, file)) => block_on(profile(file, "ts")),
+        Some((&PROFILE_WHOLE, file)) => block_on(profile(file, "none")),
         _ => return false,
     };
     let is_bad_input = |kind| matches!(kind, ErrorKind::InvalidInput | ErrorKind::UnknownName);

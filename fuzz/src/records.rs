@@ -8,10 +8,11 @@ use featwatch::coverage::{IngestOptions, Result, Stream};
 use featwatch::kvstore::ManualClock;
 use serde_json::value::RawValue;
 
-pub(crate) const NOW: i64 = 1_754_010_000_000;
+use crate::runtime::{NOW, block_on};
+use crate::seeds::texts;
 
 pub(crate) fn seeds() -> Vec<Vec<u8>> {
-    crate::texts(&[
+    texts(&[
         "{\"ts\": 1754006400000, \"experiment\": \"a\", \"label\": 1, \"user\": {\"city\": \"\\u00d8\"}, \"zip\": null}\n",
         "{\"ts\":\"2025-08-01T00:20:00Z\",\"features\":[\"age\"],\"x\":[-1.5e3,{\"y\":true}]}\n{\"ts\":1754006400}\n",
         "Samples\n\nTS;label;\"a;b\"\n1754006400;0;\"x\n\"\"y\"\n",
@@ -28,7 +29,8 @@ pub(crate) async fn ingest(file: &[u8]) -> Result<Stream> {
 }
 
 pub(crate) fn run(input: &[u8]) -> bool {
-    let Ok(info) = crate::block_on(async { ingest(input).await?.info().await }) else { return false };
+    let Ok(info) = block_on(async { ingest(input).await?.info().await }) else { return false };
+    // Of plain JSON Lines, exactly those that are valid JSON must have become records.
     if input.starts_with(b"{\"") && input.ends_with(b"}\n") && input.is_ascii() {
         let lines = input.split(|byte| *byte == b'\n');
         let objects = lines.filter(|line| serde_json::from_slice::<&RawValue>(line).is_ok()).count();

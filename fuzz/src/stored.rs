@@ -1,4 +1,5 @@
-//! One value of the committed store that holds every kind, replaced, and then everything that reads it.
+//! Stored values. The committed store of format 1 holds a value of every kind. An input replaces one of them, and then
+//! everything that reads such values is run.
 
 use std::fs;
 use std::hint::black_box;
@@ -14,17 +15,24 @@ use featwatch::{KVStore, KVStoreExt, Store};
 use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::records::NOW;
-use crate::{block_on, chosen, numbered};
+use crate::runtime::{NOW, block_on};
+use crate::seeds::{numbered, replacement_in};
 
 const FILE: &[u8] = include_bytes!("../../featwatch-cli/tests/cli/stored/format-1/data_quality_metrics.sqlite");
 const CHECKSUM_BYTES: usize = 8;
 
-/// The values of coverage streams, and those of tables and checks.
-static VALUES: LazyLock<(Vec<PutRequest>, Vec<PutRequest>)> = LazyLock::new(|| {
+/// The committed store's values, as the requests that would store them.
+struct Originals {
+    coverage: Vec<PutRequest>,
+    tables_and_checks: Vec<PutRequest>,
+}
+
+static ORIGINALS: LazyLock<Originals> = LazyLock::new(|| {
     let mut values = block_on(committed_values()).unwrap();
+    // The other datasets hold a user's raw values, which featwatch does not parse.
     values.retain(|value| value.dataset.ends_with("_BATCH") || value.dataset.starts_with(char::is_uppercase));
-    values.into_iter().partition(|value| value.dataset.starts_with("COVERAGE"))
+    let (coverage, tables_and_checks) = values.into_iter().partition(|value| value.dataset.starts_with("COVERAGE"));
+    Originals { coverage, tables_and_checks }
 });
 
 async fn committed_values() -> Result<Vec<PutRequest>> {
@@ -46,6 +54,7 @@ async fn committed_values() -> Result<Vec<PutRequest>> {
     Ok(values)
 }
 
+/// A store of `values`, in which `original` holds `value_bytes` instead.
 async fn store_with(values: &[PutRequest], original: &PutRequest, value_bytes: Bytes) -> Arc<dyn KVStore> {
     let store = Store::in_memory(Arc::new(ManualClock::at(NOW))).await.unwrap();
     let requests = [values, &[PutRequest { value_bytes, ..original.clone() }]].concat();
@@ -54,15 +63,15 @@ async fn store_with(values: &[PutRequest], original: &PutRequest, value_bytes: B
 }
 
 pub(crate) fn coverage_seeds() -> Vec<Vec<u8>> {
-    numbered(VALUES.0.iter().map(|value| value.value_bytes.slice(..value.value_bytes.len() - CHECKSUM_BYTES)))
+    numbered(ORIGINALS.coverage.iter().map(|value| value.value_bytes.slice(..value.value_bytes.len() - CHECKSUM_BYTES)))
 }
 
-/// The replacement gets a valid checksum, or nothing would get past that.
+/// The replacement is given a valid checksum. Otherwise no input would get past that check to the decoder.
 pub(crate) fn run_coverage(input: &[u8]) -> bool {
-    let Some((original, body)) = chosen(&VALUES.0, input) else { return false };
+    let Some((original, body)) = replacement_in(&ORIGINALS.coverage, input) else { return false };
     let sealed = [body, &xxh3_64(body).to_le_bytes()].concat();
     let read = async {
-        let stream = Stream::new(store_with(&VALUES.0, original, sealed.into()).await, "clicks")?;
+        let stream = Stream::new(store_with(&ORIGINALS.coverage, original, sealed.into()).await, "clicks")?;
         let query = coverage::Query::parse(["!half", "half & rare | !usual", "leader0 & !follower0 | follower13"])?;
         stream.info().await?;
         stream.feature_totals(TimeRange::default()).await?;
@@ -78,13 +87,13 @@ pub(crate) fn run_coverage(input: &[u8]) -> bool {
 }
 
 pub(crate) fn table_seeds() -> Vec<Vec<u8>> {
-    numbered(VALUES.1.iter().map(|value| &value.value_bytes))
+    numbered(ORIGINALS.tables_and_checks.iter().map(|value| &value.value_bytes))
 }
 
 pub(crate) fn run_tables(input: &[u8]) -> bool {
-    let Some((original, value)) = chosen(&VALUES.1, input) else { return false };
+    let Some((original, value)) = replacement_in(&ORIGINALS.tables_and_checks, input) else { return false };
     let read = async {
-        let store = store_with(&VALUES.1, original, value.to_vec().into()).await;
+        let store = store_with(&ORIGINALS.tables_and_checks, original, value.to_vec().into()).await;
         let reader = Reader::new(&*store);
         for name in reader.tables().await? {
             let stats = reader.read(&name, Query { ranges: true, ..Query::default() }).await?;

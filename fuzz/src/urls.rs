@@ -2,10 +2,12 @@
 
 use featwatch::kvstore::backend::StoreUrl;
 
+use crate::seeds::texts;
+
 const PASSWORD: &str = "s3cret";
 
 pub(crate) fn seeds() -> Vec<Vec<u8>> {
-    crate::texts(&[
+    texts(&[
         "redis://user:PASSWORD@cache:6379/0?timeout=2s",
         "cassandra://user:a%2FPASSWORD@[::1]:9042/keyspace?nodes=a:1,b",
         "file:///var/lib/featwatch",

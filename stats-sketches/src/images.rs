@@ -102,7 +102,8 @@ mod tests {
             let expected: Vec<_> = (0..).map(f64::from).zip(weights).collect();
             let items: Vec<_> = expected.iter().map(|(item, _)| *item).collect();
             let total = expected.iter().map(|(_, weight)| weight).sum();
-            let levels = KllLevels { k: 1024, total, sizes: &sizes, ends: [0.0, items[items.len() - 1]], items: &items };
+            let levels =
+                KllLevels { k: 1024, total, sizes: &sizes, ends: [0.0, items[items.len() - 1]], items: &items };
 
             let sketch = levels.to_sketch();
             assert_eq!(sketch.serialize(), levels.image(), "{top} levels");

@@ -19,12 +19,16 @@ pub(crate) fn run() -> Result<()> {
     scala()
 }
 
-/// Checks the builds with no backend and with each one alone. Clippy has already seen all features together.
+/// Checks the builds without optional features, and with each backend alone. Clippy has already seen all features
+/// together.
 fn feature_combinations() -> Result<()> {
     for features in ["", "embedded", "bigtable", "dynamo", "cassandra", "redis"] {
         tools::run(cargo().args(["check", "--package", "featwatch", "--no-default-features", "--features", features]))?;
     }
-    tools::run(cargo().args(["check", "--package", "featwatch-cli", "--no-default-features"]))
+    for package in ["stats-lake", "featwatch-cli"] {
+        tools::run(cargo().args(["check", "--package", package, "--no-default-features"]))?;
+    }
+    Ok(())
 }
 
 fn documentation() -> Result<()> {
