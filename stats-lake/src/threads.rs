@@ -52,6 +52,16 @@ pub fn for_each_on_demand<T, S>(
     Pool::new(items, max_threads, GUARANTEED_THREADS.max(cores()), &EXTRA_THREADS).run(&start, &work)
 }
 
+/// As [`for_each_on_demand`], for work that the threads of another pool do. Every thread but the caller's comes from
+/// the allowance, since otherwise the guaranteed threads would multiply.
+pub(crate) fn for_each_nested<T>(
+    items: impl Iterator<Item = T> + Send,
+    max_threads: usize,
+    work: impl Fn(T) -> Result<()> + Sync,
+) -> Result<()> {
+    Pool::new(items, max_threads, 1, &EXTRA_THREADS).run(&|| (), &|(), item| work(item))
+}
+
 struct Pool<'a, I> {
     items: Mutex<I>,
     failure: OnceLock<Error>,

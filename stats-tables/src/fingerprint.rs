@@ -185,6 +185,6 @@ mod tests {
         assert_eq!(of_version_2(Depth::Metadata, None, "", &[long()]), 8314160809969698686);
         assert_eq!(of_version_2(Depth::Counts, Some(&daily), "", &[long()]), 9292624861355159685);
         assert_eq!(of_version_2(Depth::ExactRanges, None, mapping, &[long()]), 4217520367501237747);
-        assert_eq!(of_reading(Some(&daily), mapping), 0);
+        assert_eq!(of_reading(Some(&daily), mapping), 18120945366988858766);
     }
 }

@@ -13,7 +13,7 @@ use crate::field::{Field, Kind, push_key};
 use crate::files::{Deletes, StoredFile};
 use crate::parquet::{MappedField, Naming, ParquetFile, Source};
 use crate::storage::Object;
-use crate::threads::for_each_on_demand;
+use crate::threads::for_each_nested;
 use crate::work::without_panic;
 
 /// The cache drops groups once they hold this many deletes together.
@@ -167,10 +167,10 @@ impl DeleteReader {
             }
             Ok(())
         };
-        let read = |(): &mut (), file: &DeleteFile| {
+        let read = |file: &DeleteFile| {
             self.table.read("delete file", &file.path, |object| without_panic(|| add(file, object)))
         };
-        for_each_on_demand(files, LOAD_THREADS, || (), read)?;
+        for_each_nested(files, LOAD_THREADS, read)?;
         Ok(std::mem::take(&mut content.lock()))
     }
 }

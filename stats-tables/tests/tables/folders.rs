@@ -89,6 +89,36 @@ async fn the_report_says_what_was_read_and_left_out() {
 }
 
 #[tokio::test]
+async fn dropping_a_collection_stops_its_work_and_stores_nothing() {
+    const FILES: u64 = 400;
+    let lake = Lake::new().await;
+    (0..FILES).for_each(|serial| _ = lake.write(2, serial, &["a"]));
+    // Each report of progress is sent here, and then waits for the gate. The channel closes when the scan has ended.
+    let (reports, mut reported) = tokio::sync::mpsc::unbounded_channel();
+    let gate = Arc::new(std::sync::OnceLock::new());
+    let closed_gate = gate.clone();
+    let progress = move |_, _| {
+        reports.send(()).unwrap();
+        let (): &() = closed_gate.wait();
+    };
+    let scan = ScanOptions { progress: Some(Arc::new(progress)), ..ScanOptions::default() };
+    let options = CollectOptions { name: Some("t".into()), scan, ..CollectOptions::default() };
+    let table = Table::open(lake.dir.path().to_str().unwrap()).await.unwrap();
+    tokio::select! {
+        collection = table.collect(&lake.store, &options) => panic!("it ended behind a closed gate: {collection:?}"),
+        _ = reported.recv() => {}
+    }
+    drop(options);
+    gate.set(()).unwrap();
+    let mut later_reports = 0;
+    while reported.recv().await.is_some() {
+        later_reports += 1;
+    }
+    assert!(later_reports < FILES / 2, "{later_reports}");
+    assert_eq!(Reader::new(&lake.store).tables().await.unwrap(), [""; 0]);
+}
+
+#[tokio::test]
 async fn collecting_again_opens_only_what_is_new_or_lost_a_file() {
     let lake = Lake::new().await;
     let files: Vec<_> = (0..12).map(|serial| lake.write(serial as i64 % 3 + 2, serial, &["a", "b"])).collect();
