@@ -7,7 +7,7 @@ use stats_core::{Column, Notation, Scalar, Unit};
 
 /// How a column's values are compared and shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum FieldKind {
     /// Whole numbers, which includes booleans, dates, times and timestamps.
     Integer(Unit),
     /// Floating-point numbers of any width.
@@ -20,7 +20,7 @@ pub enum Kind {
     Opaque,
 }
 
-/// Stands for any value of a [`Kind::Opaque`] column.
+/// Stands for any value of a [`FieldKind::Opaque`] column.
 pub const PRESENT: Scalar<'static> = Scalar::Integer(1, Unit::Boolean);
 
 /// A value as a file holds it, before its column's type gives it a meaning.
@@ -44,7 +44,7 @@ pub struct Field {
     /// The name of its type, as the table's format spells it.
     pub data_type: String,
     /// How its values are compared and shown.
-    pub kind: Kind,
+    pub kind: FieldKind,
     /// Whether it and all the structs around it are required.
     pub never_null: bool,
     /// Its value in files written before it was added.
@@ -64,7 +64,7 @@ pub struct Parent {
 
 impl Field {
     /// An optional field outside any struct.
-    pub fn new(id: i32, name: &str, kind: Kind) -> Self {
+    pub fn new(id: i32, name: &str, kind: FieldKind) -> Self {
         let name = name.to_owned();
         let data_type = String::new();
         Self { id, name, data_type, kind, never_null: false, default: None, parents: Vec::new() }
@@ -88,7 +88,7 @@ pub(crate) fn tell_apart(fields: &mut [Field]) {
     }
 }
 
-impl Kind {
+impl FieldKind {
     /// The value that `raw` stands for in a column of this kind. It is `None` if such a column cannot hold it.
     #[inline(always)]
     pub fn scalar(self, raw: Raw<'_>) -> Option<Scalar<'_>> {

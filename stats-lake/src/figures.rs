@@ -2,7 +2,7 @@
 
 use stats_core::{Extent, Scalar, ValueRange, add};
 
-use crate::field::Kind;
+use crate::field::FieldKind;
 
 /// What is known so far about one column in one file.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,7 +20,7 @@ impl Figures {
     pub const UNKNOWN: Self = Self { nulls: None, range: ValueRange::UNKNOWN };
 
     /// The figures of `rows` rows that all hold one value.
-    pub fn constant(value: Option<&Scalar>, kind: Kind, rows: u64) -> Self {
+    pub fn constant(value: Option<&Scalar>, kind: FieldKind, rows: u64) -> Self {
         let mut figures = Self::EMPTY;
         figures.count(value, kind, rows);
         figures
@@ -28,23 +28,23 @@ impl Figures {
 
     /// Adds `rows` rows that hold `value`.
     #[inline(always)]
-    pub fn count(&mut self, value: Option<&Scalar>, kind: Kind, rows: u64) {
+    pub fn count(&mut self, value: Option<&Scalar>, kind: FieldKind, rows: u64) {
         match value {
             None => self.nulls = self.nulls.map(|nulls| nulls + rows),
             Some(value) if value.is_nan() => self.range.nans = self.range.nans.map(|nans| nans + rows),
-            Some(_) if matches!(kind, Kind::Opaque) => {}
+            Some(_) if matches!(kind, FieldKind::Opaque) => {}
             Some(value) => self.range.extent.include((value, true), (value, true)),
         }
     }
 
     /// Fills in what follows from the column's type and from the counts.
     #[inline]
-    pub fn completed(mut self, kind: Kind, rows: u64) -> Self {
-        if kind != Kind::Float || self.nulls == Some(rows) {
+    pub fn completed(mut self, kind: FieldKind, rows: u64) -> Self {
+        if kind != FieldKind::Float || self.nulls == Some(rows) {
             self.range.nans = Some(0);
         }
         let valueless = self.nulls.zip(self.range.nans).is_some_and(|(nulls, nans)| nulls.saturating_add(nans) == rows);
-        if valueless || kind == Kind::Opaque {
+        if valueless || kind == FieldKind::Opaque {
             self.range.extent = Extent::Empty;
         }
         self

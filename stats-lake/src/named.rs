@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::field::{Field, Kind, Parent, tell_apart};
+use crate::field::{Field, FieldKind, Parent, tell_apart};
 use crate::parquet::MappedField;
 
 /// A column, or a struct of some.
@@ -21,7 +21,7 @@ pub(crate) struct NamedColumn {
     pub(crate) stored_id: Option<i32>,
     pub(crate) is_required: bool,
     /// Its type's name and kind, unless it is only a struct.
-    pub(crate) data_type: Option<(String, Kind)>,
+    pub(crate) data_type: Option<(String, FieldKind)>,
     pub(crate) members: Vec<NamedColumn>,
 }
 
@@ -106,7 +106,7 @@ mod tests {
             spellings: Vec::new(),
             stored_id: None,
             is_required: false,
-            data_type: Some((String::new(), Kind::Float)),
+            data_type: Some((String::new(), FieldKind::Float)),
             members: Vec::new(),
         };
         let fields = NamedSchema::of(&names.map(column).collect::<Vec<_>>()).fields;

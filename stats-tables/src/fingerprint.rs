@@ -5,7 +5,7 @@
 //! release hashed such text.
 
 use stats_core::{Grain, Notation, Scalar, Unit};
-use stats_lake::field::{Field, Kind, Parent};
+use stats_lake::field::{Field, FieldKind, Parent};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::options::Depth;
@@ -18,7 +18,7 @@ const FIGURES_REVISION: &str = "0.1.0";
 /// A hash of what a column's figures depend on, which its name is not.
 pub(crate) fn of_column(field: &Field) -> u64 {
     // Only the nulls of a list or map are counted, so the type of its elements does not matter.
-    let data_type = if field.kind == Kind::Opaque { "" } else { &field.data_type };
+    let data_type = if field.kind == FieldKind::Opaque { "" } else { &field.data_type };
     let hash = xxh3_64_with_seed(data_type.as_bytes(), (field.id as u64) << 1 | u64::from(field.never_null));
     let Some(default) = &field.default else { return hash };
     let parent = |Parent { id, has_default }: &Parent| format!("Parent {{ id: {id}, has_default: {has_default} }}");
@@ -118,7 +118,7 @@ mod tests {
     use super::*;
 
     fn long() -> Field {
-        Field { data_type: "long".into(), ..Field::new(7, "x", Kind::Integer(Unit::Plain)) }
+        Field { data_type: "long".into(), ..Field::new(7, "x", FieldKind::Integer(Unit::Plain)) }
     }
 
     fn timeline(grain: Grain) -> Timeline {
@@ -130,7 +130,7 @@ mod tests {
     fn columns_keep_their_hashes() {
         assert_eq!(of_column(&long()), 13954396703117566996);
         assert_eq!(of_column(&Field { never_null: true, ..long() }), 17193751831326003202);
-        assert_eq!(of_column(&Field { kind: Kind::Opaque, ..long() }), 15132105000773821942);
+        assert_eq!(of_column(&Field { kind: FieldKind::Opaque, ..long() }), 15132105000773821942);
         let parents = vec![Parent { id: 1, has_default: false }, Parent { id: 2, has_default: true }];
         let nested = Field { default: Some(Scalar::Integer(1, Unit::Plain)), parents, ..long() };
         assert_eq!(of_column(&nested), 5316474405249844549);

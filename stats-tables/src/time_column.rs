@@ -3,7 +3,7 @@
 use stats_core::wording::did_you_mean;
 use stats_core::{Error, Grain, Hint, Notation, Result, TableSettings, Unit, names};
 use stats_lake::Listing;
-use stats_lake::field::{Field, Kind};
+use stats_lake::field::{Field, FieldKind};
 use stats_lake::files::PartitionKey;
 use stats_lake::moment::Moment;
 
@@ -127,11 +127,11 @@ fn listed<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
 }
 
 fn is_time(field: &Field) -> bool {
-    matches!(field.kind, Kind::Integer(Unit::Date | Unit::Micros | Unit::Nanos))
+    matches!(field.kind, FieldKind::Integer(Unit::Date | Unit::Micros | Unit::Nanos))
 }
 
 fn may_spell_time(field: &Field) -> bool {
-    matches!(field.kind, Kind::Integer(Unit::Plain) | Kind::Bytes(Notation::Text))
+    matches!(field.kind, FieldKind::Integer(Unit::Plain) | FieldKind::Bytes(Notation::Text))
 }
 
 fn has_date_name(field: &Field) -> bool {

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use stats_core::time::HOUR;
 use stats_core::{Grain, Scalar};
-use stats_lake::field::{Field, Kind};
+use stats_lake::field::{Field, FieldKind};
 use stats_lake::files::{Partition, PartitionTime};
 use stats_lake::moment::Moment;
 
@@ -64,7 +64,7 @@ impl Timeline {
         let ends = self.fields.iter().map(|field| {
             let [lower, upper] = bounds(field)?;
             // Text need not sort as its dates do: 2025-1-9 lies after 2025-1-10.
-            let is_ordered = lower == upper || self.fields.len() == 1 && !matches!(field.kind, Kind::Bytes(_));
+            let is_ordered = lower == upper || self.fields.len() == 1 && !matches!(field.kind, FieldKind::Bytes(_));
             is_ordered.then_some((lower, upper))
         });
         let (lower, upper): (Vec<_>, Vec<_>) = ends.collect::<Option<_>>()?;

@@ -56,7 +56,7 @@ impl AvroReader {
         share: Share,
         mut read: impl FnMut(&Shape, usize, &mut Decoder) -> Result<()>,
     ) -> Result<Header> {
-        let mut input = Input { source, buffer: &mut self.buffer, start: 0, end: 0 };
+        let mut input = BufferedSource { source, buffer: &mut self.buffer, start: 0, end: 0 };
         let header = input.header(|json| {
             if self.schema.as_ref().is_none_or(|(known, _)| known != json) {
                 let mut shape = Shape::parse(json)?;
@@ -89,14 +89,14 @@ impl AvroReader {
 }
 
 /// A window on a stream, from which whole blocks are borrowed.
-struct Input<'a, R> {
+struct BufferedSource<'a, R> {
     source: R,
     buffer: &'a mut Vec<u8>,
     start: usize,
     end: usize,
 }
 
-impl<R: Read> Input<'_, R> {
+impl<R: Read> BufferedSource<'_, R> {
     fn header(&mut self, mut on_schema: impl FnMut(&[u8]) -> Result<()>) -> Result<Header> {
         if self.take(4)? != b"Obj\x01" {
             return Err(Error::invalid("it is not an Avro file, or it is encrypted"));

@@ -36,7 +36,7 @@ pub(crate) struct Member {
 const MAX_REFERENCES: usize = 16;
 
 #[derive(Default)]
-struct Parser<'a> {
+struct SchemaParser<'a> {
     /// The named types so far. A type is added only once it is complete, so it cannot refer to itself.
     named: HashMap<&'a str, Shape>,
     record_references: usize,
@@ -45,7 +45,9 @@ struct Parser<'a> {
 impl Shape {
     pub(crate) fn parse(json: &[u8]) -> Result<Self> {
         let schema = serde_json::from_slice(json).map_err(|_| Error::invalid("its Avro schema is not JSON"))?;
-        Parser::default().shape(&schema).ok_or_else(|| Error::invalid("its Avro schema is not one that Iceberg uses"))
+        SchemaParser::default()
+            .shape(&schema)
+            .ok_or_else(|| Error::invalid("its Avro schema is not one that Iceberg uses"))
     }
 
     /// Gives an id from `names` to each member that its writer left without one. The members within the one that has
@@ -68,7 +70,7 @@ impl Shape {
     }
 }
 
-impl<'a> Parser<'a> {
+impl<'a> SchemaParser<'a> {
     fn shape(&mut self, schema: &'a Value) -> Option<Shape> {
         let unqualified = |name: &'a str| name.rsplit('.').next();
         let kind = match schema {

@@ -35,13 +35,13 @@ struct GlueTable {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct One {
+struct GetTableAnswer {
     table: GlueTable,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Page {
+struct GetTablesAnswer {
     #[serde(default)]
     table_list: Vec<GlueTable>,
     next_token: Option<String>,
@@ -92,7 +92,7 @@ impl Lookup for Glue {
         let mut names = Vec::new();
         let mut request = json!({"DatabaseName": namespace});
         loop {
-            let Some(page) = self.call::<Page>("GetTables", request.clone()).await? else { return Ok(None) };
+            let Some(page) = self.call::<GetTablesAnswer>("GetTables", request.clone()).await? else { return Ok(None) };
             names.extend(
                 page.table_list.into_iter().filter(|t| t.metadata_location().is_some()).map(|table| table.name),
             );
@@ -105,7 +105,8 @@ impl Lookup for Glue {
     }
 
     async fn find(&self, namespace: &str, table: &str) -> Result<Option<Found>> {
-        let Some(One { table }) = self.call("GetTable", json!({"DatabaseName": namespace, "Name": table})).await?
+        let Some(GetTableAnswer { table }) =
+            self.call("GetTable", json!({"DatabaseName": namespace, "Name": table})).await?
         else {
             return Ok(None);
         };

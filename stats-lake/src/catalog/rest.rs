@@ -36,13 +36,13 @@ struct OAuth {
 }
 
 #[derive(Deserialize)]
-struct Token {
+struct AccessToken {
     access_token: String,
     expires_in: Option<u32>,
 }
 
 #[derive(Deserialize)]
-struct Config {
+struct CatalogConfig {
     defaults: Option<Properties>,
     overrides: Option<Properties>,
 }
@@ -94,7 +94,7 @@ impl Rest {
             }
         });
         let mut rest = Self { client: client()?, root, oauth, properties: Properties::new() };
-        let config: Option<Config> = fetch(rest.get("config").await?.query(&[("warehouse", warehouse)])).await?;
+        let config: Option<CatalogConfig> = fetch(rest.get("config").await?.query(&[("warehouse", warehouse)])).await?;
         let config =
             config.ok_or_else(|| Error::invalid("there is no REST catalog, or no such warehouse, at that URL"))?;
         rest.properties = config.defaults.into_iter().chain(config.overrides).flatten().collect();
@@ -131,7 +131,7 @@ impl OAuth {
         if let Some((token, _)) = cached.as_ref().filter(|(_, stale_at)| Instant::now() < *stale_at) {
             return Ok(token.clone());
         }
-        let token: Option<Token> = fetch(client.post(&self.url).form(&self.form)).await?;
+        let token: Option<AccessToken> = fetch(client.post(&self.url).form(&self.form)).await?;
         let token = token.ok_or_else(|| Error::invalid("it issues no tokens: set the option oauth2-server-uri"))?;
         let stale_at = Instant::now() + Duration::from_secs(token.expires_in.unwrap_or(3600).into()) / 2;
         Ok(cached.insert((token.access_token, stale_at)).0.clone())

@@ -32,14 +32,14 @@ enum Database {
     Postgres(tokio_postgres::Client),
 }
 
-struct Row {
+struct CatalogRow {
     catalog: String,
     table: String,
     metadata_location: Option<String>,
     is_view: bool,
 }
 
-impl Row {
+impl CatalogRow {
     fn new(column: impl Fn(&str) -> Option<String>) -> Self {
         Self {
             catalog: column("catalog_name").unwrap_or_default(),
@@ -86,7 +86,7 @@ impl Sql {
     }
 
     /// The rows of the chosen catalog, or of the only one that has any.
-    async fn query(&self, sql: &'static str, parameters: &[&str]) -> Result<Vec<Row>> {
+    async fn query(&self, sql: &'static str, parameters: &[&str]) -> Result<Vec<CatalogRow>> {
         let mut rows = match &self.database {
             Database::Sqlite(path) => {
                 let path = path.clone();
@@ -96,7 +96,7 @@ impl Sql {
             Database::Postgres(client) => {
                 let parameters: Vec<_> = parameters.iter().map(|parameter| parameter as _).collect();
                 let rows = in_time(client.query(sql, &parameters)).await?;
-                rows.iter().map(|row| Row::new(|name| row.try_get(name).ok())).collect()
+                rows.iter().map(|row| CatalogRow::new(|name| row.try_get(name).ok())).collect()
             }
         };
         rows.retain(|row| !row.is_view && self.catalog.as_ref().is_none_or(|catalog| *catalog == row.catalog));
@@ -111,12 +111,12 @@ impl Sql {
     }
 }
 
-fn query_sqlite(path: &str, sql: &str, parameters: Vec<String>) -> rusqlite::Result<Vec<Row>> {
+fn query_sqlite(path: &str, sql: &str, parameters: Vec<String>) -> rusqlite::Result<Vec<CatalogRow>> {
     let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     connection.busy_timeout(TIMEOUT)?;
     let mut statement = connection.prepare(sql)?;
     statement
-        .query_map(rusqlite::params_from_iter(parameters), |row| Ok(Row::new(|name| row.get(name).ok())))?
+        .query_map(rusqlite::params_from_iter(parameters), |row| Ok(CatalogRow::new(|name| row.get(name).ok())))?
         .collect()
 }
 

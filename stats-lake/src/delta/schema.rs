@@ -1,10 +1,10 @@
 //! A Delta table's columns, under their logical names and found in files by their physical ones.
 
-use crate::field::Kind;
 use delta_kernel::schema::{DataType, PrimitiveType, StructField};
 use delta_kernel::table_features::ColumnMappingMode;
 use stats_core::{Notation, Unit};
 
+use crate::field::FieldKind;
 use crate::named::NamedColumn;
 
 /// The id comes from the physical name, which stays when a column is renamed or column mapping is turned on.
@@ -61,15 +61,15 @@ fn primitive_name(primitive: &PrimitiveType) -> String {
     name.to_owned()
 }
 
-fn kind(data_type: &str) -> Kind {
+fn kind(data_type: &str) -> FieldKind {
     match data_type {
-        "byte" | "short" | "integer" | "long" => Kind::Integer(Unit::Plain),
-        "float" | "double" => Kind::Float,
-        "string" => Kind::Bytes(Notation::Text),
-        "binary" => Kind::Bytes(Notation::Hex),
-        "boolean" => Kind::Integer(Unit::Boolean),
-        "date" => Kind::Integer(Unit::Date),
-        "timestamp" | "timestamp_ntz" => Kind::Integer(Unit::Micros),
-        other => Kind::of_decimal(other).unwrap_or(Kind::Opaque),
+        "byte" | "short" | "integer" | "long" => FieldKind::Integer(Unit::Plain),
+        "float" | "double" => FieldKind::Float,
+        "string" => FieldKind::Bytes(Notation::Text),
+        "binary" => FieldKind::Bytes(Notation::Hex),
+        "boolean" => FieldKind::Integer(Unit::Boolean),
+        "date" => FieldKind::Integer(Unit::Date),
+        "timestamp" | "timestamp_ntz" => FieldKind::Integer(Unit::Micros),
+        other => FieldKind::of_decimal(other).unwrap_or(FieldKind::Opaque),
     }
 }

@@ -11,7 +11,7 @@ use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use stats_core::{Extent, Notation, Scalar, Unit};
 
-use crate::field::{Field, Kind};
+use crate::field::{Field, FieldKind};
 use crate::figures::Figures;
 
 /// Some writers pass decimals through a double, which keeps this many digits.
@@ -99,7 +99,7 @@ impl Stats<'_> {
 
     pub(super) fn nulls(&self, column: usize, field: &Field, rows: u64) -> Option<u64> {
         // Some writers count the nulls within a list rather than the null lists.
-        let nulls: u64 = self.columns[column][0].filter(|_| field.kind != Kind::Opaque)?.get().parse().ok()?;
+        let nulls: u64 = self.columns[column][0].filter(|_| field.kind != FieldKind::Opaque)?.get().parse().ok()?;
         (nulls == 0 || nulls == rows || nulls < rows && !self.has_deletes).then_some(nulls)
     }
 
@@ -111,10 +111,10 @@ impl Stats<'_> {
         let parse = |text: &str| field.kind.parse(text, field.data_type == "float");
         let [lower, upper] = match (field.kind, parse(&min)?, parse(&max)?) {
             // Writers cut timestamps off at the millisecond.
-            (Kind::Integer(Unit::Micros), min, Scalar::Integer(max, unit)) => {
+            (FieldKind::Integer(Unit::Micros), min, Scalar::Integer(max, unit)) => {
                 [(min, false), (Scalar::Integer(max.checked_add(999)?, unit), false)]
             }
-            (Kind::Bytes(Notation::Text), lower, upper) => match above_prefix(&max, self.reader.prefix_length) {
+            (FieldKind::Bytes(Notation::Text), lower, upper) => match above_prefix(&max, self.reader.prefix_length) {
                 Some(above) => [(lower, false), (parse(&above?)?, false)],
                 None => [(lower, min == max), (upper, min == max)],
             },

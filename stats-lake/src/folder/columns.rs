@@ -17,22 +17,22 @@ pub(super) type Recency = (i64, usize);
 
 #[derive(Default)]
 pub(super) struct Columns {
-    top: Members,
+    top: SeenColumns,
     newest: Option<Recency>,
     /// The schemas seen lately, each with the newest file that had it.
     recent: Vec<(SchemaDescPtr, Recency)>,
 }
 
 /// The columns of a schema or the members of a struct, by their exact names.
-type Members = BTreeMap<String, Member>;
+type SeenColumns = BTreeMap<String, SeenColumn>;
 
 #[derive(Default)]
-struct Member {
+struct SeenColumn {
     /// For each type, the newest file that has it, and the column's position there.
     types: BTreeMap<FileType, (Recency, usize)>,
     /// The newest file that also has a *twin*, which is a column whose name differs from this one's only in case.
     twin: Option<Recency>,
-    members: Members,
+    members: SeenColumns,
 }
 
 impl Columns {
@@ -52,7 +52,7 @@ impl Columns {
 
     /// The positions of a few files that have all these columns, spellings and types between them.
     pub(super) fn witnesses(&self) -> BTreeSet<usize> {
-        fn gather(members: &Members, positions: &mut BTreeSet<usize>) {
+        fn gather(members: &SeenColumns, positions: &mut BTreeSet<usize>) {
             for member in members.values() {
                 positions.extend(
                     member.types.values().map(|(recency, _)| *recency).chain(member.twin).map(|recency| recency.1),
@@ -87,7 +87,7 @@ impl Columns {
 
     /// Unites the members of `groups` into columns. Names that differ only in case are one column, unless they are
     /// twins.
-    fn unite(&self, groups: &[&Members]) -> Vec<NamedColumn> {
+    fn unite(&self, groups: &[&SeenColumns]) -> Vec<NamedColumn> {
         let all = || groups.iter().copied().flatten();
         let twins: BTreeSet<_> = all().filter(|(_, m)| m.twin.is_some()).map(|(name, _)| name.to_lowercase()).collect();
         let mut by_key = BTreeMap::<_, Vec<_>>::new();
@@ -101,7 +101,7 @@ impl Columns {
     }
 
     /// Makes one column of all its spellings. Also returns its position in the newest file, if it is in that.
-    fn column(&self, key: String, spelled: &[(&String, &Member)]) -> (Option<usize>, NamedColumn) {
+    fn column(&self, key: String, spelled: &[(&String, &SeenColumn)]) -> (Option<usize>, NamedColumn) {
         let sightings = || spelled.iter().flat_map(|(name, member)| member.types.iter().map(move |seen| (*name, seen)));
         let in_newest = sightings().find(|(_, (_, (recency, _)))| Some(*recency) == self.newest);
         let types: BTreeSet<_> = sightings().map(|(_, (file_type, _))| *file_type).collect();
@@ -122,7 +122,7 @@ impl Columns {
 }
 
 /// Adds the fields of `group` to `members`, and says whether anything was new.
-fn add(members: &mut Members, group: &Type, recency: Recency) -> bool {
+fn add(members: &mut SeenColumns, group: &Type, recency: Recency) -> bool {
     let mut counts = foldhash::HashMap::<_, usize>::default();
     group.get_fields().iter().for_each(|column| *counts.entry(column.name().to_lowercase()).or_default() += 1);
     let has_twins = counts.len() < group.get_fields().len();

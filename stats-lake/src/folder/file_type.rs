@@ -6,7 +6,7 @@ use parquet::basic::{ConvertedType as Converted, LogicalType, Repetition, TimeUn
 use parquet::schema::types::Type;
 use stats_core::{Notation, Unit};
 
-use crate::field::Kind;
+use crate::field::FieldKind;
 
 const MAX_PRECISION: u8 = 38;
 
@@ -76,13 +76,13 @@ impl FileType {
     }
 
     /// The name and kind of a column that has these types, in order. `None` for a struct.
-    pub(super) fn unite(types: &[Self]) -> Option<(String, Kind)> {
+    pub(super) fn unite(types: &[Self]) -> Option<(String, FieldKind)> {
         match types.iter().copied().try_fold(Self::Null, Self::with) {
             Some(Self::Struct) => None,
             Some(united) => Some((united.name(), united.kind())),
             None => {
                 let names: Vec<_> = types.iter().filter(|each| **each != Self::Null).map(|each| each.name()).collect();
-                Some((format!("mixed<{}>", names.join(",")), Kind::Opaque))
+                Some((format!("mixed<{}>", names.join(",")), FieldKind::Opaque))
             }
         }
     }
@@ -158,20 +158,20 @@ impl FileType {
         name.to_owned()
     }
 
-    fn kind(self) -> Kind {
+    fn kind(self) -> FieldKind {
         match self {
-            Self::Int | Self::Long => Kind::Integer(Unit::Plain),
-            Self::Decimal(_, scale) => Kind::Decimal(scale),
-            Self::Float | Self::Double => Kind::Float,
-            Self::Date => Kind::Integer(Unit::Date),
-            Self::Nanos => Kind::Integer(Unit::Nanos),
-            Self::Timestamp => Kind::Integer(Unit::Micros),
-            Self::Binary => Kind::Bytes(Notation::Hex),
-            Self::Text => Kind::Bytes(Notation::Text),
-            Self::Boolean => Kind::Integer(Unit::Boolean),
-            Self::Time => Kind::Integer(Unit::Time),
-            Self::Uuid => Kind::Bytes(Notation::Uuid),
-            Self::Null | Self::Struct | Self::Opaque(_) => Kind::Opaque,
+            Self::Int | Self::Long => FieldKind::Integer(Unit::Plain),
+            Self::Decimal(_, scale) => FieldKind::Decimal(scale),
+            Self::Float | Self::Double => FieldKind::Float,
+            Self::Date => FieldKind::Integer(Unit::Date),
+            Self::Nanos => FieldKind::Integer(Unit::Nanos),
+            Self::Timestamp => FieldKind::Integer(Unit::Micros),
+            Self::Binary => FieldKind::Bytes(Notation::Hex),
+            Self::Text => FieldKind::Bytes(Notation::Text),
+            Self::Boolean => FieldKind::Integer(Unit::Boolean),
+            Self::Time => FieldKind::Integer(Unit::Time),
+            Self::Uuid => FieldKind::Bytes(Notation::Uuid),
+            Self::Null | Self::Struct | Self::Opaque(_) => FieldKind::Opaque,
         }
     }
 }
@@ -218,7 +218,7 @@ mod tests {
         types.sort();
         let names = "mixed<int,long,decimal(9,2),decimal(9,0),float,double,date,timestamp_ns,timestamp,binary,string,\
                      boolean,time,uuid,struct,list,map>";
-        assert_eq!(FileType::unite(&types), Some((names.to_owned(), Kind::Opaque)));
-        assert_eq!(FileType::unite(&[Null]), Some(("null".to_owned(), Kind::Opaque)));
+        assert_eq!(FileType::unite(&types), Some((names.to_owned(), FieldKind::Opaque)));
+        assert_eq!(FileType::unite(&[Null]), Some(("null".to_owned(), FieldKind::Opaque)));
     }
 }

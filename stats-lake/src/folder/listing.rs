@@ -8,7 +8,7 @@ use tracing::debug;
 
 use super::columns::Columns;
 use super::table::Folder;
-use crate::field::{Field, Kind};
+use crate::field::{Field, FieldKind};
 use crate::files::{
     FileMetadata, Lister, Opened, Outline, Part, Partition, PartitionKey, Sink, StoredFile, TableFormat, Unreadable,
     Version, Worker,
@@ -53,7 +53,8 @@ impl FolderListing {
         let files = &folder.files;
         let guess = seen.lock().schema(&files.keys);
         let (partition_fields, fields) = guess.fields.split_at(files.keys.len());
-        let mixed = fields.iter().filter(|field| field.kind == Kind::Opaque && field.data_type.starts_with("mixed"));
+        let mixed =
+            fields.iter().filter(|field| field.kind == FieldKind::Opaque && field.data_type.starts_with("mixed"));
         let mixed = mixed.map(|Field { name, data_type, .. }| {
             format!("The files disagree on the type of {name} ({data_type}), so only its nulls are counted.")
         });

@@ -9,7 +9,7 @@ use stats_core::{Error, Notation, Result, Scalar, Unit};
 
 use super::delete_index::{ApplicableDeletes, DeleteFile, DeleteGroup, FILE_PATH_ID, POSITION_ID};
 use super::table::IcebergTable;
-use crate::field::{Field, Kind, push_key};
+use crate::field::{Field, FieldKind, push_key};
 use crate::files::{Deletes, StoredFile};
 use crate::parquet::{MappedField, Naming, ParquetFile, Source};
 use crate::storage::Object;
@@ -197,8 +197,8 @@ fn read_keys(file: &ParquetFile, fields: &[&Field]) -> Result<Vec<Box<[u8]>>> {
 
 fn position_fields() -> [Field; 2] {
     [
-        Field::new(FILE_PATH_ID, "file_path", Kind::Bytes(Notation::Text)),
-        Field::new(POSITION_ID, "pos", Kind::Integer(Unit::Plain)),
+        Field::new(FILE_PATH_ID, "file_path", FieldKind::Bytes(Notation::Text)),
+        Field::new(POSITION_ID, "pos", FieldKind::Integer(Unit::Plain)),
     ]
 }
 

@@ -10,7 +10,7 @@ use super::delete_index::DeleteIndex;
 use super::metrics::{Slots, bound};
 use super::partition::EntryPartition;
 use super::table::IcebergTable;
-use crate::field::{Field, Kind};
+use crate::field::{Field, FieldKind};
 use crate::figures::Figures;
 use crate::files::{Deletes, Entry, FileMetadata, Partition, StoredFile};
 
@@ -19,7 +19,7 @@ pub(super) struct EntryContext<'a> {
     pub(super) table: &'a IcebergTable,
     pub(super) fields: &'a [Field],
     /// The kind of each of `fields`, packed closely for the loop over an entry's columns.
-    pub(super) kinds: Vec<Kind>,
+    pub(super) kinds: Vec<FieldKind>,
     pub(super) slots: &'a Slots,
     pub(super) index: &'a DeleteIndex,
     pub(super) deletes: Arc<DeleteReader>,
@@ -90,7 +90,7 @@ impl FileMetadata for DataEntry<'_> {
         let EntryPartition { entry, spec } = self.listed;
         let field = &self.context.fields[column];
         // ORC keeps timestamp bounds to the millisecond only.
-        let exact = !matches!(field.kind, Kind::Integer(Unit::Micros | Unit::Nanos)) || self.is_parquet();
+        let exact = !matches!(field.kind, FieldKind::Integer(Unit::Micros | Unit::Nanos)) || self.is_parquet();
         match spec.constants(entry).find(|(id, _)| *id == field.id) {
             Some((_, value)) => Figures::constant(value.as_ref(), field.kind, rows),
             None => entry.metrics.columns[column].figures(field, rows, exact),

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use stats_core::{Extent, Scalar, Unit, ValueRange, add};
 
 use crate::avro::{Damaged, Decoder, Shape};
-use crate::field::{Field, Kind, Raw};
+use crate::field::{Field, FieldKind, Raw};
 use crate::figures::Figures;
 
 /// Field ids below this are looked up in an array.
@@ -157,7 +157,7 @@ impl ColumnMetrics<'_> {
     #[inline(always)]
     pub(super) fn add_if_complete(
         &self,
-        kind: Kind,
+        kind: FieldKind,
         rows: u64,
         nulls: &mut Option<u64>,
         range: &mut ValueRange,
@@ -166,7 +166,7 @@ impl ColumnMetrics<'_> {
             self.values as u64 == rows && (self.nulls as u64) < rows && self.include_in(&mut range.extent, kind, true);
         if complete {
             *nulls = add(*nulls, Some(self.nulls as u64));
-            if matches!(kind, Kind::Float) {
+            if matches!(kind, FieldKind::Float) {
                 range.nans = add(range.nans, self.nan_count(rows));
             }
         }
@@ -176,7 +176,8 @@ impl ColumnMetrics<'_> {
     /// The figures that can be trusted. `exact` says whether the file's format keeps bounds to the full precision.
     pub(super) fn figures(&self, field: &Field, rows: u64, exact: bool) -> Figures {
         let mut figures = Figures::UNKNOWN;
-        let stated = self.nulls.try_into().ok().filter(|_| field.kind != Kind::Opaque && !self.is_distrusted(rows));
+        let stated =
+            self.nulls.try_into().ok().filter(|_| field.kind != FieldKind::Opaque && !self.is_distrusted(rows));
         figures.nulls = stated.or(field.never_null.then_some(0));
         figures.range.nans = self.nan_count(rows);
         let mut extent = Extent::Empty;
@@ -200,18 +201,20 @@ impl ColumnMetrics<'_> {
 
     /// Widens `extent` by the bounds, if both are there, in order and not NaN. Says whether they were.
     #[inline(always)]
-    fn include_in(&self, extent: &mut Extent, kind: Kind, exact: bool) -> bool {
+    fn include_in(&self, extent: &mut Extent, kind: FieldKind, exact: bool) -> bool {
         let (Some(lower), Some(upper)) = (self.lower, self.upper) else { return false };
         // Spelled out per kind, so that each is compiled without the others' branches.
         match kind {
-            Kind::Float => include(extent, bound(Kind::Float, lower), bound(Kind::Float, upper), exact),
-            Kind::Integer(unit) => {
-                include(extent, bound(Kind::Integer(unit), lower), bound(Kind::Integer(unit), upper), exact)
+            FieldKind::Float => include(extent, bound(FieldKind::Float, lower), bound(FieldKind::Float, upper), exact),
+            FieldKind::Integer(unit) => {
+                include(extent, bound(FieldKind::Integer(unit), lower), bound(FieldKind::Integer(unit), upper), exact)
             }
             // Bounds of strings may be truncated. Then the upper one is raised, so equal bounds are still exact.
-            Kind::Bytes(as_) => include(extent, bound(Kind::Bytes(as_), lower), bound(Kind::Bytes(as_), upper), false),
-            Kind::Decimal(_) => include(extent, bound(kind, lower), bound(kind, upper), exact),
-            Kind::Opaque => false,
+            FieldKind::Bytes(as_) => {
+                include(extent, bound(FieldKind::Bytes(as_), lower), bound(FieldKind::Bytes(as_), upper), false)
+            }
+            FieldKind::Decimal(_) => include(extent, bound(kind, lower), bound(kind, upper), exact),
+            FieldKind::Opaque => false,
         }
     }
 }
@@ -227,19 +230,19 @@ fn include(extent: &mut Extent, lower: Option<Scalar>, upper: Option<Scalar>, ex
 
 /// Reads the specification's binary form of a single value. Its length shows if the column has since been widened.
 #[inline(always)]
-pub(super) fn bound(kind: Kind, bytes: &[u8]) -> Option<Scalar<'_>> {
+pub(super) fn bound(kind: FieldKind, bytes: &[u8]) -> Option<Scalar<'_>> {
     kind.scalar(match (kind, <[u8; 8]>::try_from(bytes), <[u8; 4]>::try_from(bytes)) {
-        (Kind::Float, Ok(double), _) => Raw::Float(f64::from_le_bytes(double)),
-        (Kind::Float, _, Ok(float)) => Raw::Float(f32::from_le_bytes(float).into()),
-        (Kind::Integer(_), Ok(long), _) => Raw::Integer(i64::from_le_bytes(long)),
-        (Kind::Integer(unit), _, Ok(int)) => {
+        (FieldKind::Float, Ok(double), _) => Raw::Float(f64::from_le_bytes(double)),
+        (FieldKind::Float, _, Ok(float)) => Raw::Float(f32::from_le_bytes(float).into()),
+        (FieldKind::Integer(_), Ok(long), _) => Raw::Integer(i64::from_le_bytes(long)),
+        (FieldKind::Integer(unit), _, Ok(int)) => {
             Raw::Integer(i64::from(i32::from_le_bytes(int)).checked_mul(match unit {
                 Unit::Micros => MICROS_PER_DAY,
                 Unit::Nanos => MICROS_PER_DAY * 1000,
                 _ => 1,
             })?)
         }
-        (Kind::Integer(Unit::Boolean), ..) => Raw::Integer((*bytes.first()? != 0).into()),
+        (FieldKind::Integer(Unit::Boolean), ..) => Raw::Integer((*bytes.first()? != 0).into()),
         _ => Raw::Bytes(bytes),
     })
 }

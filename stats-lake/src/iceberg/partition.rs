@@ -7,7 +7,7 @@ use stats_core::{Error, Grain, Notation, Result, Scalar, Unit};
 use super::manifest::ManifestEntry;
 use super::metadata::{Metadata, PartitionSpec, Transform};
 use super::metrics::Slots;
-use crate::field::{Field, Kind, Raw, push_key};
+use crate::field::{Field, FieldKind, Raw, push_key};
 use crate::files::{Partition, PartitionTime};
 use crate::moment::Moment;
 
@@ -32,7 +32,7 @@ struct SpecKey {
     source_id: Option<i32>,
     transform: Transform,
     /// The kind of its source column, if the transform leaves the values of that kind.
-    kind: Option<Kind>,
+    kind: Option<FieldKind>,
 }
 
 /// A manifest entry with the spec that gives its partition values their meaning.
@@ -86,9 +86,9 @@ impl Spec {
     fn scalar<'a>(&self, entry: &ManifestEntry<'a>, position: usize) -> Option<Scalar<'a>> {
         let raw = self.value(entry, position)?;
         let untyped = match raw {
-            Raw::Integer(_) => Kind::Integer(Unit::Plain),
-            Raw::Float(_) => Kind::Float,
-            Raw::Bytes(_) => Kind::Bytes(Notation::Hex),
+            Raw::Integer(_) => FieldKind::Integer(Unit::Plain),
+            Raw::Float(_) => FieldKind::Float,
+            Raw::Bytes(_) => FieldKind::Bytes(Notation::Hex),
         };
         self.keys[position].kind.and_then(|kind| kind.scalar(raw)).or_else(|| untyped.scalar(raw))
     }

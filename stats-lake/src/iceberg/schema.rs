@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use stats_core::{Error, Notation, Result, Scalar, Unit};
 
-use crate::field::{Field, Kind, Parent, tell_apart};
+use crate::field::{Field, FieldKind, Parent, tell_apart};
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -103,28 +103,28 @@ impl Type {
     }
 }
 
-fn kind(data_type: &str) -> Kind {
+fn kind(data_type: &str) -> FieldKind {
     match data_type {
-        "int" | "long" => Kind::Integer(Unit::Plain),
-        "float" | "double" => Kind::Float,
-        "string" => Kind::Bytes(Notation::Text),
-        "boolean" => Kind::Integer(Unit::Boolean),
-        "date" => Kind::Integer(Unit::Date),
-        "time" => Kind::Integer(Unit::Time),
-        "timestamp" | "timestamptz" => Kind::Integer(Unit::Micros),
-        "timestamp_ns" | "timestamptz_ns" => Kind::Integer(Unit::Nanos),
-        "uuid" => Kind::Bytes(Notation::Uuid),
-        other if other == "binary" || other.starts_with("fixed[") => Kind::Bytes(Notation::Hex),
-        other => Kind::of_decimal(other).unwrap_or(Kind::Opaque),
+        "int" | "long" => FieldKind::Integer(Unit::Plain),
+        "float" | "double" => FieldKind::Float,
+        "string" => FieldKind::Bytes(Notation::Text),
+        "boolean" => FieldKind::Integer(Unit::Boolean),
+        "date" => FieldKind::Integer(Unit::Date),
+        "time" => FieldKind::Integer(Unit::Time),
+        "timestamp" | "timestamptz" => FieldKind::Integer(Unit::Micros),
+        "timestamp_ns" | "timestamptz_ns" => FieldKind::Integer(Unit::Nanos),
+        "uuid" => FieldKind::Bytes(Notation::Uuid),
+        other if other == "binary" || other.starts_with("fixed[") => FieldKind::Bytes(Notation::Hex),
+        other => FieldKind::of_decimal(other).unwrap_or(FieldKind::Opaque),
     }
 }
 
 /// Reads the specification's JSON form of a single value.
-fn default(json: &Value, kind: Kind, single_precision: bool) -> Option<Scalar<'static>> {
+fn default(json: &Value, kind: FieldKind, single_precision: bool) -> Option<Scalar<'static>> {
     match (json, kind) {
         (Value::String(text), _) => kind.parse(text, single_precision),
-        (Value::Number(number), Kind::Integer(unit)) => Some(Scalar::Integer(number.as_i64()?, unit)),
-        (_, Kind::Bytes(_)) => None,
+        (Value::Number(number), FieldKind::Integer(unit)) => Some(Scalar::Integer(number.as_i64()?, unit)),
+        (_, FieldKind::Bytes(_)) => None,
         (other, _) => kind.parse(&other.to_string(), single_precision),
     }
 }

@@ -6,7 +6,7 @@ use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::schema::types::ColumnDescriptor;
 use stats_core::{Scalar, Unit};
 
-use crate::field::{Kind, Raw, big_endian};
+use crate::field::{FieldKind, Raw, big_endian};
 
 /// A value of one of Parquet's physical types, as the `parquet` crate decodes it.
 pub trait PhysicalValue {
@@ -40,7 +40,11 @@ physical_values! {
 impl PhysicalValue for Int96 {
     #[inline(always)]
     fn raw(&self, conversion: Conversion) -> Raw<'_> {
-        Raw::Integer(if conversion.kind == Kind::Integer(Unit::Nanos) { self.to_nanos() } else { self.to_micros() })
+        Raw::Integer(if conversion.kind == FieldKind::Integer(Unit::Nanos) {
+            self.to_nanos()
+        } else {
+            self.to_micros()
+        })
     }
 }
 
@@ -48,7 +52,7 @@ impl PhysicalValue for Int96 {
 #[derive(Clone, Copy, Debug)]
 pub struct Conversion {
     /// The kind of the table's column.
-    pub kind: Kind,
+    pub kind: FieldKind,
     /// The width of the leaf's integers, if they have no sign.
     unsigned_bits: Option<u32>,
     change: Change,
@@ -66,10 +70,10 @@ enum Change {
 }
 
 impl Conversion {
-    pub(super) fn new(leaf: &ColumnDescriptor, kind: Kind) -> Self {
+    pub(super) fn new(leaf: &ColumnDescriptor, kind: FieldKind) -> Self {
         let unsigned_bits = match (leaf.physical_type(), leaf.converted_type()) {
             (Physical::INT32, ConvertedType::UINT_32) => Some(32),
-            (Physical::INT64, ConvertedType::UINT_64) if !matches!(kind, Kind::Integer(_)) => Some(64),
+            (Physical::INT64, ConvertedType::UINT_64) if !matches!(kind, FieldKind::Integer(_)) => Some(64),
             _ => None,
         };
         let scale = match (leaf.physical_type(), leaf.converted_type()) {
@@ -78,10 +82,10 @@ impl Conversion {
             _ => None,
         };
         let change = match (kind, scale) {
-            (Kind::Integer(Unit::Time | Unit::Micros), _) => Change::between(leaf, MICROS),
-            (Kind::Integer(Unit::Nanos), _) => Change::between(leaf, 1),
-            (Kind::Decimal(wanted), Some(scale)) if wanted == scale && unsigned_bits.is_none() => Change::None,
-            (Kind::Decimal(_) | Kind::Float, Some(scale)) => Change::Widened(scale),
+            (FieldKind::Integer(Unit::Time | Unit::Micros), _) => Change::between(leaf, MICROS),
+            (FieldKind::Integer(Unit::Nanos), _) => Change::between(leaf, 1),
+            (FieldKind::Decimal(wanted), Some(scale)) if wanted == scale && unsigned_bits.is_none() => Change::None,
+            (FieldKind::Decimal(_) | FieldKind::Float, Some(scale)) => Change::Widened(scale),
             _ => Change::None,
         };
         Self { kind, unsigned_bits, change }
@@ -119,7 +123,7 @@ impl Conversion {
             Raw::Float(_) => return None,
         };
         Some(match self.kind {
-            Kind::Decimal(wanted) => {
+            FieldKind::Decimal(wanted) => {
                 Scalar::Decimal(unscaled.checked_mul(10i128.checked_pow(wanted.checked_sub(scale)?.into())?)?, wanted)
             }
             _ => Scalar::Float(unscaled as f64 / 10f64.powi(scale.into())),

@@ -15,7 +15,7 @@ use super::footer::{Tail, rows};
 use super::layout::Source;
 use super::naming::{KnownSchema, Naming};
 use super::statistics;
-use crate::field::{Field, Kind};
+use crate::field::{Field, FieldKind};
 use crate::figures::Figures;
 use crate::storage::Object;
 use crate::work::{Budget, Reservation};
@@ -67,7 +67,7 @@ impl ParquetFile {
     }
 
     /// What the footer says about a column, as far as it can be trusted.
-    pub fn footer_figures(&self, source: &Source, kind: Kind) -> Figures {
+    pub fn footer_figures(&self, source: &Source, kind: FieldKind) -> Figures {
         statistics::figures(&self.metadata, source, kind)
     }
 

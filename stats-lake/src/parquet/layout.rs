@@ -8,7 +8,7 @@ use stats_core::{Error, Result, Scalar};
 
 use super::conversion::Conversion;
 use super::mapping::{MappedField, Members};
-use crate::field::{Field, Kind, PRESENT};
+use crate::field::{Field, FieldKind, PRESENT};
 
 /// Where a column's values come from in one file.
 #[derive(Clone, Debug)]
@@ -105,7 +105,7 @@ impl Layout {
         };
         match self.nodes.get(&field.id) {
             Some(node) if node.is_null => Ok(Source::Constant(None)),
-            Some(node) if field.kind == Kind::Opaque => Ok(presence(node, PRESENT)),
+            Some(node) if field.kind == FieldKind::Opaque => Ok(presence(node, PRESENT)),
             Some(node) if node.is_value => {
                 let descriptor = &metadata.file_metadata().schema_descr().columns()[node.first_leaf];
                 Ok(Source::Values { leaf: node.first_leaf, conversion: Conversion::new(descriptor, field.kind) })

@@ -7,11 +7,11 @@ use stats_core::Extent;
 use super::conversion::{Conversion, PhysicalValue};
 use super::footer::rows;
 use super::layout::Source;
-use crate::field::{Kind, Raw};
+use crate::field::{FieldKind, Raw};
 use crate::figures::Figures;
 
 /// The figures of a column over all row groups.
-pub(super) fn figures(metadata: &ParquetMetaData, source: &Source, kind: Kind) -> Figures {
+pub(super) fn figures(metadata: &ParquetMetaData, source: &Source, kind: FieldKind) -> Figures {
     let mut total = Figures::EMPTY;
     // A leaf without nulls proves that the list around it is never null only if the writer counts a null list among the
     // leaf's nulls. The Java writer is known to do so, and some others do not.
@@ -89,7 +89,7 @@ fn extent(statistics: &Statistics, conversion: Conversion) -> Option<Extent> {
     let max = conversion.scalar(max)?;
     let order = min.compare(&max).filter(|order| order.is_le())?;
     // A writer may shorten long strings, which leaves only bounds of the true ends.
-    let whole = order.is_eq() || !matches!(conversion.kind, Kind::Bytes(_));
+    let whole = order.is_eq() || !matches!(conversion.kind, FieldKind::Bytes(_));
     let mut extent = Extent::Empty;
     extent.include((&min, whole || statistics.min_is_exact()), (&max, whole || statistics.max_is_exact()));
     Some(extent)

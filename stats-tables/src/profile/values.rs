@@ -2,21 +2,21 @@
 
 use kvstore_api::DAY_MILLIS;
 use stats_core::{Notation, Result, Scalar, Unit};
-use stats_lake::field::{Kind, Raw};
+use stats_lake::field::{FieldKind, Raw};
 use stats_lake::parquet::{Conversion, wrong_type};
 use stats_sketches::{Profile, Value, ValueBatch, ValueKind};
 
 /// The kind of a column's profile. `None` for a column that has none.
-pub(super) fn kind(kind: Kind) -> Option<ValueKind> {
+pub(super) fn kind(kind: FieldKind) -> Option<ValueKind> {
     Some(match kind {
-        Kind::Integer(Unit::Plain) | Kind::Float | Kind::Decimal(_) => ValueKind::Number,
-        Kind::Integer(Unit::Boolean) => ValueKind::Boolean,
-        Kind::Integer(Unit::Date) => ValueKind::Date,
-        Kind::Integer(Unit::Time) => ValueKind::Time,
-        Kind::Integer(Unit::Micros | Unit::Nanos) => ValueKind::Timestamp,
-        Kind::Bytes(Notation::Text) => ValueKind::Text,
-        Kind::Bytes(Notation::Hex | Notation::Uuid) => ValueKind::Binary,
-        Kind::Opaque => return None,
+        FieldKind::Integer(Unit::Plain) | FieldKind::Float | FieldKind::Decimal(_) => ValueKind::Number,
+        FieldKind::Integer(Unit::Boolean) => ValueKind::Boolean,
+        FieldKind::Integer(Unit::Date) => ValueKind::Date,
+        FieldKind::Integer(Unit::Time) => ValueKind::Time,
+        FieldKind::Integer(Unit::Micros | Unit::Nanos) => ValueKind::Timestamp,
+        FieldKind::Bytes(Notation::Text) => ValueKind::Text,
+        FieldKind::Bytes(Notation::Hex | Notation::Uuid) => ValueKind::Binary,
+        FieldKind::Opaque => return None,
     })
 }
 

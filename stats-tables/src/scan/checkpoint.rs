@@ -11,7 +11,7 @@ use crate::options::Depth;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Checkpoint {
-    pub(super) settings: Settings,
+    pub(super) settings: ScanSettings,
     /// The depth of the scan that made this checkpoint.
     pub(super) last_depth: Depth,
     /// No stored figure comes from a deeper scan than this.
@@ -29,7 +29,7 @@ pub(super) struct Checkpoint {
 
 /// Everything but the files that the figures depend on.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Settings {
+pub(super) struct ScanSettings {
     /// A hash of what all columns depend on, such as the time column.
     pub(super) reading: u64,
     /// The finest grain for rows that no partition places.

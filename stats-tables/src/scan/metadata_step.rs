@@ -7,7 +7,7 @@ use std::thread;
 use parking_lot::Mutex;
 use stats_core::{Period, Result, ValueRange, add};
 use stats_lake::DeleteIndex;
-use stats_lake::field::Kind;
+use stats_lake::field::FieldKind;
 use stats_lake::figures::Figures;
 use stats_lake::files::{Deletes, Entry, FileMetadata, Sink, Worker};
 use stats_lake::threads::for_each_on_demand;
@@ -56,7 +56,7 @@ impl Pass<'_> {
         let lacking = file.open_columns.iter().filter(|(_, figures)| !figures.is_settled(false));
         for (column, _) in lacking.take_while(|_| has_metadata) {
             let cause = match fields[*column].kind {
-                Kind::Opaque => Cause::Collections,
+                FieldKind::Opaque => Cause::Collections,
                 _ if metadata.is_distrusted(*column) => Cause::DistrustedCounts,
                 _ => Cause::MissingMetrics,
             };

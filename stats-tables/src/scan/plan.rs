@@ -9,7 +9,7 @@ use stats_lake::moment::Moment;
 use stats_lake::progress::Meter;
 use stats_lake::{Listing, NAME_MAPPING};
 
-use super::checkpoint::Settings;
+use super::checkpoint::ScanSettings;
 use crate::fingerprint;
 use crate::options::Depth;
 use crate::request::ScanRequest;
@@ -35,7 +35,7 @@ pub(super) struct Plan {
     pub(super) given_grain: Option<Grain>,
     /// The keys of the periods whose figures are wanted.
     pub(super) window: RangeInclusive<i64>,
-    pub(super) settings: Settings,
+    pub(super) settings: ScanSettings,
     pub(super) progress: Meter,
 }
 
@@ -59,7 +59,7 @@ impl Plan {
                 None if request.window.contains(&hour) => WHOLE_TABLE.millis..=WHOLE_TABLE.millis,
                 None => NO_PERIODS,
             },
-            settings: Settings {
+            settings: ScanSettings {
                 reading: fingerprint::of_reading(timeline.as_ref(), name_mapping(&listing)),
                 row_grain: timeline.as_ref().map_or(WHOLE_TABLE.grain, |timeline| timeline.grain),
                 columns,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use stats_core::envelope::unless_damaged;
 use stats_core::{Envelope, Grain, Result};
 
-use super::checkpoint::{Checkpoint, KnownGroups, PeriodState, Settings};
+use super::checkpoint::{Checkpoint, KnownGroups, PeriodState, ScanSettings};
 use super::footprint::{Footprint, Span, Undated};
 use crate::fingerprint::grain_code;
 use crate::options::Depth;
@@ -126,7 +126,11 @@ impl Saved {
     ///
     /// Version 2 has only one hash of its settings and its depth. `version_2_hash` gives that hash for the `current`
     /// settings at a depth. If it matches at no depth, the settings have changed, and the checkpoint is of no use.
-    pub(super) fn checkpoint(&self, current: &Settings, version_2_hash: impl Fn(Depth) -> u64) -> Option<Checkpoint> {
+    pub(super) fn checkpoint(
+        &self,
+        current: &ScanSettings,
+        version_2_hash: impl Fn(Depth) -> u64,
+    ) -> Option<Checkpoint> {
         match &self.scan {
             SavedScan::V2(stored) => {
                 let depth = DEPTHS.into_iter().find(|depth| version_2_hash(*depth) == stored.settings)?;
@@ -135,7 +139,7 @@ impl Saved {
                 stored.table.read(current.clone(), [depth, depth], groups, periods)
             }
             SavedScan::V3(stored) => {
-                let settings = Settings {
+                let settings = ScanSettings {
                     reading: stored.reading,
                     row_grain: grain_of(stored.row_grain)?,
                     columns: read_hashes(&stored.columns),
@@ -178,7 +182,7 @@ pub(super) fn encode(checkpoint: &Checkpoint, folder: Option<FolderMemory>) -> V
 impl TableV2 {
     fn read(
         &self,
-        settings: Settings,
+        settings: ScanSettings,
         [last_depth, deepest]: [Depth; 2],
         groups: impl Iterator<Item = Option<(Footprint, Vec<u64>)>>,
         periods: impl Iterator<Item = (i64, PeriodState)>,
@@ -277,7 +281,7 @@ mod tests {
             ..Footprint::default()
         };
         Checkpoint {
-            settings: Settings { reading: 11, row_grain: Grain::Hour, columns: vec![12] },
+            settings: ScanSettings { reading: 11, row_grain: Grain::Hour, columns: vec![12] },
             last_depth: Depth::Counts,
             deepest: Depth::Counts,
             grain: Grain::Day,

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use parquet::file::metadata::RowGroupMetaData;
 use stats_core::{Result, Scalar};
 use stats_lake::LiveRows;
-use stats_lake::field::Kind;
+use stats_lake::field::FieldKind;
 use stats_lake::figures::Figures;
 use stats_lake::moment::Moment;
 use stats_lake::parquet::{BATCH_ROWS, ParquetFile, Source, deleted_in};
@@ -34,7 +34,7 @@ pub(super) struct Placer<'a> {
 pub(super) fn tally(
     LiveRows { parquet: file, deleted }: &LiveRows,
     sources: &[Source],
-    kinds: &[Kind],
+    kinds: &[FieldKind],
     placer: Option<&Placer>,
 ) -> Result<Vec<Tally>> {
     let new = |moment| Tally { moment, rows: 0, columns: vec![Figures::EMPTY; sources.len()] };
