@@ -81,9 +81,8 @@ impl<'a> Partitioning<'a> {
     fn no_such_column(&self, name: &str) -> Error {
         let keys = listed(self.keys.iter().map(|key| &key.field));
         let near = did_you_mean(name, self.fields.iter().map(|field| field.name.as_str()));
-        let message =
-            format!("the table has no column {name} to place its rows in time (its partition columns: {keys}){near}");
-        Error::invalid(message).with_hint(Hint::ChooseTimeColumn)
+        let message = format!("the table has no column {name} (its partition columns: {keys}){near}");
+        Error::invalid(message).context("cannot place the rows in time").with_hint(Hint::ChooseTimeColumn)
     }
 
     /// The one partition column that holds times or, failing that, is named like a date or `takes_any_name`.
