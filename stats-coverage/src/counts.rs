@@ -39,7 +39,8 @@ impl Counts {
 
     /// Counts within each label's rows of a segment that holds `self` records.
     pub(crate) fn per_label(&self, count: impl Fn(Range<usize>) -> u64) -> Self {
-        let (positives, unlabelled) = (self.negative as usize, (self.negative + self.positive) as usize);
+        let positives = self.negative as usize;
+        let unlabelled = (self.negative + self.positive) as usize;
         Self {
             negative: count(0..positives),
             positive: count(positives..unlabelled),

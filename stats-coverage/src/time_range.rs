@@ -22,7 +22,8 @@ pub(crate) fn hour_of(millis: i64) -> i64 {
 impl TimeRange {
     /// A range that contains the start of every selected hour.
     pub(crate) fn hours(self) -> Result<RangeInclusive<i64>> {
-        let (from, to) = (self.from.unwrap_or(i64::MIN), self.to.unwrap_or(i64::MAX));
+        let from = self.from.unwrap_or(i64::MIN);
+        let to = self.to.unwrap_or(i64::MAX);
         if from > to { Err(Error::invalid("the time range ends before it starts")) } else { Ok(hour_of(from)..=to) }
     }
 }

@@ -33,6 +33,7 @@ mod avro;
 mod aws;
 mod batches;
 mod catalog;
+pub mod csv;
 #[cfg(feature = "delta")]
 mod delta;
 pub mod field;

@@ -3,24 +3,23 @@
 use std::io::Read;
 use std::ops::Range;
 
-use csv::{ReaderBuilder, StringRecord, Trim};
 use stats_checks::Sample;
 use stats_core::time::{format_time, parse_absolute};
 use stats_core::{Error, Result};
+use stats_lake::csv::{self, ByteRecord, StringRecord};
 
 const MAX_BYTES: u64 = 64 << 20;
 /// Past this, the detector's squares would overflow.
 const MAX_VALUE: f64 = 1e100;
-/// How far down the header may be.
-const TITLE_ROWS: usize = 20;
 const TIME_NAMES: [&str; 6] = ["ts", "timestamp", "time", "date", "datetime", "ds"];
 const MISSING: [&str; 8] = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-"];
 
 /// Where the figures stand.
 struct Layout {
     delimiter: u8,
-    /// Rows to skip, the header included.
-    skip: usize,
+    /// Where the header starts, or else the first row.
+    start: usize,
+    has_header: bool,
     time: usize,
     value: usize,
     width: usize,
@@ -46,17 +45,21 @@ impl SeriesFile {
             return Err(Error::invalid("it is not UTF-8 text: save it as CSV UTF-8"));
         }
         let text = String::from_utf8_lossy(&bytes);
-        let layout = [b',', b';', b'\t', b'|'].into_iter().find_map(|delimiter| Layout::find(&text, delimiter));
+        let layout = Layout::with_header(&text).or_else(|| Layout::without_header(&text));
         let layout = layout.ok_or_else(|| Error::invalid("it has no header with the columns ts and value"))?;
 
-        let rows =
-            || records(&text, layout.delimiter).skip(layout.skip).filter(|row| row.iter().any(|cell| !cell.is_empty()));
+        let (titles, table) = text.split_at(layout.start);
+        let title_lines = titles.matches('\n').count() as u64;
+        let rows = || {
+            let rows = records(table, layout.delimiter).skip(usize::from(layout.has_header));
+            rows.filter(|row| row.iter().any(|cell| !cell.is_empty()))
+        };
         let values: Vec<_> = rows().filter_map(|row| row.get(layout.value).map(str::to_owned)).collect();
         let decimal_comma = has_decimal_comma(&values, layout.delimiter)?;
         let mut points = Vec::new();
         let mut rows_without_value = 0;
         for row in rows() {
-            let line = row.position().map_or(0, csv::Position::line);
+            let line = title_lines + row.position().map_or(0, |position| position.line());
             match layout.sample(&row, decimal_comma).map_err(|error| error.context(format_args!("line {line}")))? {
                 Some(sample) => points.push((sample, line)),
                 None => rows_without_value += 1,
@@ -87,22 +90,33 @@ fn in_order(mut points: Vec<(Sample, u64)>) -> Result<Vec<Sample>> {
 }
 
 fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
     // Text in memory with rows of any length cannot fail.
-    builder.from_reader(text.as_bytes()).into_records().map_while(Result::ok)
+    csv::reader(text.as_bytes(), delimiter).into_records().map_while(Result::ok).map(|mut row| {
+        row.trim();
+        row
+    })
+}
+
+/// The positions of the time and of the value, if these cells are a header.
+fn columns(cells: &ByteRecord) -> Option<(usize, usize)> {
+    let column =
+        |name: &str| cells.iter().position(|cell| String::from_utf8_lossy(cell).trim().eq_ignore_ascii_case(name));
+    TIME_NAMES.into_iter().find_map(column).zip(column("value"))
 }
 
 impl Layout {
-    fn find(text: &str, delimiter: u8) -> Option<Self> {
-        let header = records(text, delimiter).take(TITLE_ROWS).enumerate().find_map(|(index, row)| {
-            let column = |name: &str| row.iter().position(|cell| cell.eq_ignore_ascii_case(name));
-            let (time, value) = (TIME_NAMES.into_iter().find_map(column)?, column("value")?);
-            Some(Self { delimiter, skip: index + 1, time, value, width: row.len() })
-        });
-        header.or_else(|| {
-            let (first, layout) =
-                (records(text, delimiter).next()?, Self { delimiter, skip: 0, time: 0, value: 1, width: 2 });
+    fn with_header(text: &str) -> Option<Self> {
+        let header = csv::find_header(text.as_bytes(), |cells| columns(cells).is_some())?;
+        let (time, value) = columns(&header.cells)?;
+        let width = header.cells.len();
+        Some(Self { delimiter: header.separator, start: header.line.start, has_header: true, time, value, width })
+    }
+
+    /// A file needs no header if its first row is just a time and a value.
+    fn without_header(text: &str) -> Option<Self> {
+        csv::SEPARATORS.into_iter().find_map(|delimiter| {
+            let first = records(text, delimiter).next()?;
+            let layout = Self { delimiter, start: 0, has_header: false, time: 0, value: 1, width: 2 };
             (first.len() == 2 && layout.sample(&first, false).is_ok()).then_some(layout)
         })
     }

@@ -7,10 +7,10 @@ use crate::limits::{MAX_EXPERIMENTS, MAX_FEATURES};
 use crate::names;
 
 #[derive(Debug)]
-pub(super) struct Dictionary(Mutex<Known>);
+pub(super) struct Dictionary(Mutex<KnownFeatures>);
 
 #[derive(Debug)]
-struct Known {
+struct KnownFeatures {
     features: Vec<String>,
     bits: HashMap<String, usize>,
 }
@@ -27,13 +27,13 @@ impl Dictionary {
     /// Starts from the features that the stream already has, so that they count towards the limit.
     pub(super) fn new(features: Vec<String>) -> Self {
         let bits = features.iter().cloned().zip(0..).collect();
-        Self(Mutex::new(Known { features, bits }))
+        Self(Mutex::new(KnownFeatures { features, bits }))
     }
 
     /// The bit of each name. If one is refused, none is added.
     pub(super) fn bits_of(&self, names: &[impl AsRef<str>]) -> Result<Vec<usize>, String> {
         let names = names.iter().map(|name| names::checked("feature", name.as_ref())).collect::<Result<Vec<_>, _>>()?;
-        let Known { features, bits } = &mut *self.0.lock();
+        let KnownFeatures { features, bits } = &mut *self.0.lock();
         let new: HashSet<&String> = names.iter().filter(|name| !bits.contains_key(*name)).collect();
         if features.len() + new.len() > MAX_FEATURES {
             return Err(too_many_features());

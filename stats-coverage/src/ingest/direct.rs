@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use stats_core::{Error, Result};
 
-use super::batch::Batch;
 use super::dictionary::Dictionary;
-use super::writer::Writer;
-use crate::segment::{self, Rows, Segment};
+use super::piece::ParsedPiece;
+use super::writer::SegmentWriter;
+use crate::segment::{self, RecordRows, Segment};
 use crate::storage::{Generation, ReadSet, StreamSnapshot};
 use crate::time_range::hour_of;
 use crate::{Label, Stream, bits, cpu, names};
@@ -16,7 +16,7 @@ use crate::{Label, Stream, bits, cpu, names};
 #[derive(Clone, Debug)]
 pub struct Samples {
     features: Vec<String>,
-    rows: Vec<Rows>,
+    rows: Vec<RecordRows>,
 }
 
 /// [`Samples`] coded for one stream.
@@ -38,11 +38,12 @@ impl Samples {
     /// # Panics
     /// If a bit beyond the features is set.
     pub fn push(&mut self, label: Label, present: &[u64]) {
-        let (features, width) = (self.features.len(), bits::words_for(self.features.len()));
+        let features = self.features.len();
+        let width = bits::words_for(self.features.len());
         let spare = present.get(features / 64).map_or(0, |last| last >> (features % 64));
         assert!(present.len() <= width && spare == 0, "a sample has more bits than there are features");
         if self.rows.last().is_none_or(|rows| rows.len() == segment::capacity(width)) {
-            self.rows.push(Rows::default());
+            self.rows.push(RecordRows::default());
         }
         let last = self.rows.len() - 1;
         self.rows[last].push(label, present);
@@ -88,13 +89,13 @@ impl Stream {
         writer.publish(&[], None, |_: &mut StreamSnapshot| Ok(())).await
     }
 
-    async fn writer_of(&self, features: &[String]) -> Result<(Writer, Vec<usize>)> {
+    async fn writer_of(&self, features: &[String]) -> Result<(SegmentWriter, Vec<usize>)> {
         let dictionary = Dictionary::new(Vec::new());
         let bits = dictionary.bits_of(features).map_err(Error::invalid)?;
-        let mut batch = Batch::default();
-        bits.iter().for_each(|bit| bits::insert(&mut batch.named, *bit));
-        let mut writer = Writer::new(self, Arc::new(dictionary), usize::MAX);
-        writer.add(batch).await?;
+        let mut parsed = ParsedPiece::default();
+        bits.iter().for_each(|bit| bits::insert(&mut parsed.named, *bit));
+        let mut writer = SegmentWriter::new(self, Arc::new(dictionary), usize::MAX);
+        writer.add(parsed).await?;
         Ok((writer, bits))
     }
 }

@@ -7,13 +7,13 @@ use stats_core::{Error, Result};
 use tokio::sync::mpsc;
 
 use super::Ingest;
-use super::batch::BatchBuilder;
 use super::intake::Intake;
 use super::parse::JsonParsers;
+use super::piece::PieceBuilder;
 use crate::limits::MAX_RECORD_BYTES;
 use crate::storage::ReadSet;
 
-/// Small enough that the lines of one read cannot make a large batch.
+/// Small enough that the lines of one read cannot make a large piece.
 const READ_BYTES: usize = 128 << 10;
 
 impl Ingest {
@@ -37,34 +37,38 @@ impl Ingest {
                 }
             }
         });
-        let (parsers, mut line, mut stop) = (JsonParsers::default(), 1, pin!(stop));
+        let parsers = JsonParsers::default();
+        let mut line = 1;
+        let mut stop = pin!(stop);
         let mut ticks = tokio::time::interval(self.options.publish_every);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let mut ended = None;
         while ended.is_none() {
             tokio::select! {
-                chunk = chunks.recv() => match chunk {
-                    Some(Ok(chunk)) => {
-                        let (parsers, rules, first_line) = (parsers.clone(), intake.rules.clone(), line);
-                        line += memchr::memchr_iter(b'\n', &chunk).count() as u64;
-                        let parse = move || {
-                            let mut batch = BatchBuilder::new(&rules);
-                            parsers.with(|parser| parser.parse_lines(&chunk, b'\n', first_line, &mut batch));
-                            Ok(batch.finish())
-                        };
-                        intake.take(tokio::task::spawn_blocking(parse)).await?;
-                        continue;
-                    }
-                    Some(Err(error)) => ended = Some(Err(Error::unavailable(format!("cannot read {name}: {error}")))),
-                    None => ended = Some(Ok(())),
-                },
-                // What was read before the signal is still taken; the closed channel then ends the loop.
-                () = &mut stop, if !chunks.is_closed() => {
-                    chunks.close();
-                    continue;
-                }
-                _ = ticks.tick() => {}
-            }
+                            chunk = chunks.recv() => match chunk {
+                                Some(Ok(chunk)) => {
+            let parsers = parsers.clone();
+            let rules = intake.rules.clone();
+            let first_line = line;
+                                    line += memchr::memchr_iter(b'\n', &chunk).count() as u64;
+                                    let parse = move || {
+                                        let mut parsed = PieceBuilder::new(&rules);
+                                        parsers.with(|parser| parser.parse_lines(&chunk, b'\n', first_line, &mut parsed));
+                                        Ok(parsed.finish())
+                                    };
+                                    intake.take(tokio::task::spawn_blocking(parse)).await?;
+                                    continue;
+                                }
+                                Some(Err(error)) => ended = Some(Err(Error::unavailable(format!("cannot read {name}: {error}")))),
+                                None => ended = Some(Ok(())),
+                            },
+                            // What was read before the signal is still taken; the closed channel then ends the loop.
+                            () = &mut stop, if !chunks.is_closed() => {
+                                chunks.close();
+                                continue;
+                            }
+                            _ = ticks.tick() => {}
+                        }
             let has_news = intake.tally != Default::default();
             intake.checkpoint(&mut self.report, has_news, |_| Ok(())).await?;
         }

@@ -1,4 +1,4 @@
-//! One source's way into a stream: it parses in parallel, reports what is malformed, and writes the rest.
+//! Taking in the parsed pieces of one source: reporting what is malformed, and passing the rest to the writer.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -8,10 +8,10 @@ use stats_core::Result;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
-use super::batch::{Batch, Rules, spanning};
 use super::dictionary::Dictionary;
+use super::piece::{ParseRules, ParsedPiece, spanning};
 use super::rejects::Reject;
-use super::writer::Writer;
+use super::writer::SegmentWriter;
 use super::{IngestOptions, IngestReport, rejects};
 use crate::limits::MAX_EXPERIMENTS;
 use crate::storage::StreamSnapshot;
@@ -19,19 +19,19 @@ use crate::storage::merge_policy::MergeEffort;
 use crate::{Fields, Label, NO_EXPERIMENT, Stream, cpu, names};
 
 /// A piece of a source that is being parsed.
-pub(super) type Job = JoinHandle<Result<Batch>>;
+pub(super) type ParseJob = JoinHandle<Result<ParsedPiece>>;
 
 /// Where a reading thread hands in pieces. It blocks while all workers are busy.
-pub(super) struct Jobs(mpsc::Sender<Job>);
+pub(super) struct ParseQueue(mpsc::Sender<ParseJob>);
 
-impl Jobs {
-    pub(super) fn channel() -> (Self, mpsc::Receiver<Job>) {
+impl ParseQueue {
+    pub(super) fn channel() -> (Self, mpsc::Receiver<ParseJob>) {
         let (sender, receiver) = mpsc::channel(cpu::workers());
         (Self(sender), receiver)
     }
 
     /// Returns false once the ingest has stopped listening.
-    pub(super) fn submit(&self, parse: impl FnOnce() -> Result<Batch> + Send + 'static) -> bool {
+    pub(super) fn submit(&self, parse: impl FnOnce() -> Result<ParsedPiece> + Send + 'static) -> bool {
         self.0.blocking_send(tokio::task::spawn_blocking(parse)).is_ok()
     }
 }
@@ -40,8 +40,8 @@ pub(super) struct Intake {
     stream: Stream,
     options: IngestOptions,
     source: String,
-    pub rules: Rules,
-    pub writer: Writer,
+    pub rules: ParseRules,
+    pub writer: SegmentWriter,
     /// The records taken since the last publication.
     pub tally: IngestReport,
     /// The span of the hours that were too old.
@@ -49,8 +49,10 @@ pub(super) struct Intake {
     pub first_reject: Option<Reject>,
     is_endless: bool,
     rejected: u64,
-    /// Whether any record has had an experiment, and a label.
-    met: [bool; 2],
+    /// Whether any record has had an experiment, or its lack has been reported.
+    seen_experiment: bool,
+    /// The same for a label.
+    seen_label: bool,
     /// The experiments met, by their skeleton.
     experiments: HashMap<String, Vec<String>>,
 }
@@ -68,8 +70,8 @@ impl Intake {
             stream: stream.clone(),
             options: options.clone(),
             source: source.to_owned(),
-            writer: Writer::new(stream, dictionary.clone(), options.buffer_bytes),
-            rules: Rules {
+            writer: SegmentWriter::new(stream, dictionary.clone(), options.buffer_bytes),
+            rules: ParseRules {
                 fields: Arc::new(options.fields.clone()),
                 dictionary,
                 experiments: Arc::default(),
@@ -81,7 +83,8 @@ impl Intake {
             first_reject: None,
             is_endless: false,
             rejected: 0,
-            met: [false; 2],
+            seen_experiment: false,
+            seen_label: false,
             experiments: HashMap::default(),
         }
     }
@@ -97,30 +100,30 @@ impl Intake {
         !self.is_endless && !self.options.skip_bad && self.tally.malformed + self.tally.outside_retention > 0
     }
 
-    pub(super) async fn take(&mut self, job: Job) -> Result<()> {
-        let batch = cpu::join(job).await?;
-        match rejects::report(&self.options, &self.source, &batch.rejects, self.rejected) {
-            // An endless source would stop at the same record after every restart.
+    pub(super) async fn take(&mut self, job: ParseJob) -> Result<()> {
+        let parsed = cpu::join(job).await?;
+        match rejects::report(&self.options, &self.source, &parsed.rejects, self.rejected) {
+            // An endless source must go on, or it would stop at the same record after every restart.
             Err(error) if self.is_endless => {
                 (self.options.notify)(&format!("{error}; malformed records are only counted from now on"));
                 self.options.rejects = None;
             }
             result => result?,
         }
-        self.rejected += batch.rejects.len() as u64;
-        self.tally.malformed += batch.rejects.len() as u64;
-        self.tally.outside_retention += batch.outside_retention;
-        self.tally.records += batch.cells.iter().map(|(_, _, rows)| rows.len() as u64).sum::<u64>();
-        if let Some(hours) = batch.outside.clone() {
+        self.rejected += parsed.rejects.len() as u64;
+        self.tally.malformed += parsed.rejects.len() as u64;
+        self.tally.outside_retention += parsed.outside_retention;
+        self.tally.records += parsed.buckets.iter().map(|(_, _, rows)| rows.len() as u64).sum::<u64>();
+        if let Some(hours) = parsed.outside.clone() {
             self.outside = Some(spanning(self.outside.take(), hours));
         }
-        self.first_reject = self.first_reject.take().or_else(|| batch.rejects.first().cloned());
-        for (_, experiment, rows) in &batch.cells {
-            self.point_out_lookalike(experiment);
-            self.met[0] |= experiment != NO_EXPERIMENT;
-            self.met[1] = self.met[1] || rows.labels().iter().any(|label| *label != Label::Unlabelled);
+        self.first_reject = self.first_reject.take().or_else(|| parsed.rejects.first().cloned());
+        for (_, experiment, rows) in &parsed.buckets {
+            self.warn_of_lookalike(experiment);
+            self.seen_experiment |= experiment != NO_EXPERIMENT;
+            self.seen_label = self.seen_label || rows.labels().iter().any(|label| *label != Label::Unlabelled);
         }
-        if self.is_refused() { Ok(()) } else { self.writer.add(batch).await }
+        if self.is_refused() { Ok(()) } else { self.writer.add(parsed).await }
     }
 
     /// Forgets what has been taken since the last publication.
@@ -131,12 +134,12 @@ impl Intake {
 
     /// What has been taken since the last call, for a publication.
     pub(super) fn take_tally(&mut self) -> IngestReport {
-        self.point_out_unused_fields();
+        self.warn_of_unused_fields();
         std::mem::take(&mut self.tally)
     }
 
-    /// Experiments are identifiers, so `A` and `a.` stay apart, but they are more likely a slip than meant.
-    fn point_out_lookalike(&mut self, experiment: &String) {
+    /// Warns of experiments such as `A` and `a.`. They are kept apart, but are more likely a mistake than meant.
+    fn warn_of_lookalike(&mut self, experiment: &String) {
         if self.experiments.len() > 10 * MAX_EXPERIMENTS {
             self.experiments.clear();
         }
@@ -153,12 +156,14 @@ impl Intake {
         }
     }
 
-    /// JSON has no header to check a field's name against, so a misspelt one shows only in never being used.
-    fn point_out_unused_fields(&mut self) {
-        let (fields, defaults) = (&self.options.fields, Fields::default());
+    /// Warns of a field that the user named but no record has. JSON has no header, so this is the only sign of a
+    /// misspelt name.
+    fn warn_of_unused_fields(&mut self) {
+        let fields = &self.options.fields;
+        let defaults = Fields::default();
         let chosen = [(&fields.experiment, defaults.experiment), (&fields.label, defaults.label)];
-        for ((field, default), met) in chosen.into_iter().zip(&mut self.met) {
-            if self.tally.records > 0 && !std::mem::replace(met, true) && *field != default {
+        for ((field, default), seen) in chosen.into_iter().zip([&mut self.seen_experiment, &mut self.seen_label]) {
+            if self.tally.records > 0 && !std::mem::replace(seen, true) && *field != default {
                 (self.options.notify)(&format!("{}: no record has a value in the field {field:?}", self.source));
             }
         }
@@ -176,7 +181,8 @@ impl Intake {
             let published = self.take_tally();
             self.writer.publish(&[], self.options.keep_millis, advance).await?;
             if published.outside_retention > 0 {
-                let (source, count) = (&self.source, published.outside_retention);
+                let source = &self.source;
+                let count = published.outside_retention;
                 (self.options.notify)(&format!("{source}: skipped {count} records older than the store's retention"));
             }
             report.add_records(published);

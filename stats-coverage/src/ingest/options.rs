@@ -1,3 +1,5 @@
+//! The options of an ingest, and its report.
+
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -35,7 +37,7 @@ impl Default for Fields {
 
 /// What a field of a record is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum FieldRole {
     Feature,
     Time,
     Experiment,
@@ -45,18 +47,21 @@ pub(super) enum Role {
 }
 
 impl Fields {
-    fn roles(&self) -> [(&str, Role); 4] {
+    fn roles(&self) -> [(&str, FieldRole); 4] {
         [
-            (&self.time, Role::Time),
-            (&self.experiment, Role::Experiment),
-            (&self.label, Role::Label),
-            (&self.feature_list, Role::FeatureList),
+            (&self.time, FieldRole::Time),
+            (&self.experiment, FieldRole::Experiment),
+            (&self.label, FieldRole::Label),
+            (&self.feature_list, FieldRole::FeatureList),
         ]
     }
 
-    pub(super) fn role_of(&self, name: &str) -> Role {
+    pub(super) fn role_of(&self, name: &str) -> FieldRole {
         let name = names::fold(name);
-        self.roles().into_iter().find(|(field, _)| names::fold(field) == name).map_or(Role::Feature, |(_, role)| role)
+        self.roles()
+            .into_iter()
+            .find(|(field, _)| names::fold(field) == name)
+            .map_or(FieldRole::Feature, |(_, role)| role)
     }
 
     pub(super) fn check(&self) -> Result<()> {

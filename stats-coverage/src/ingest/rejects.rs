@@ -9,13 +9,13 @@ use stats_core::{Error, Result};
 
 use super::IngestOptions;
 
-/// The malformed records that are reported in messages. All go to the rejects file.
+/// How many malformed records are each reported in a message. All of them go to the rejects file.
 const ANNOUNCED: u64 = 10;
 
 /// Where in its source a record is. Lines and rows count from 1.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(untagged)]
-pub(super) enum Place {
+pub(super) enum RecordPosition {
     Line {
         line: u64,
     },
@@ -29,7 +29,7 @@ pub(super) enum Place {
     },
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for RecordPosition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Line { line } => write!(f, "line {line}"),
@@ -43,18 +43,23 @@ impl fmt::Display for Place {
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Reject {
     #[serde(flatten)]
-    pub place: Place,
+    pub place: RecordPosition,
     pub reason: String,
     pub record: String,
 }
 
 impl Reject {
-    pub(super) fn new(place: Place, reason: impl Into<String>, record: &[u8]) -> Self {
+    pub(super) fn new(place: RecordPosition, reason: impl Into<String>, record: &[u8]) -> Self {
         Self { place, reason: reason.into(), record: String::from_utf8_lossy(record).into_owned() }
     }
 }
 
-/// Writes `rejects` of `source` down. `earlier` is how many it has had before.
+/// The reason for rejecting a record that is past the limit.
+pub(super) fn too_long() -> String {
+    format!("the record is longer than {} MiB", crate::limits::MAX_RECORD_BYTES >> 20)
+}
+
+/// Reports `rejects` and appends them to the rejects file. `earlier` is how many `source` has had before these.
 pub(super) fn report(options: &IngestOptions, source: &str, rejects: &[Reject], earlier: u64) -> Result<()> {
     #[derive(Serialize)]
     struct Line<'a> {
@@ -64,7 +69,8 @@ pub(super) fn report(options: &IngestOptions, source: &str, rejects: &[Reject], 
     }
 
     for (number, reject) in (earlier + 1..).zip(rejects) {
-        // Later ones at ever longer intervals, so that an endless source neither floods the log nor falls silent.
+        // Later ones are reported at ever longer intervals, so that an endless source neither floods the log nor falls
+        // silent.
         if number <= ANNOUNCED {
             (options.notify)(&format!("{source}, {}: {}", reject.place, reject.reason));
         } else if number.is_power_of_two() && number >= 128 {

@@ -7,11 +7,11 @@ use foldhash::HashMap;
 use futures::{StreamExt, stream};
 use stats_core::{Error, ErrorKind, Result};
 
-use super::batch::Batch;
 use super::dictionary::{Dictionary, too_many_features};
+use super::piece::ParsedPiece;
 use crate::counts::FeatureId;
 use crate::limits::MAX_FEATURES;
-use crate::segment::{self, Rows, Segment};
+use crate::segment::{self, RecordRows, Segment};
 use crate::storage::{ObjectRef, ReadSet, SegmentRef, Staging, StreamSnapshot, Upload};
 use crate::{Stream, bits, cpu};
 
@@ -21,7 +21,7 @@ const JOB_BYTES: usize = 8 << 20;
 const BUCKET_BYTES: usize = 256;
 
 /// A segment that is in the store but not yet in the stream.
-struct Staged {
+struct StagedSegment {
     hour: i64,
     experiment: String,
     segment: SegmentRef,
@@ -29,25 +29,34 @@ struct Staged {
 }
 
 /// Collects records and publishes them all at once, or not at all.
-pub(super) struct Writer {
+pub(super) struct SegmentWriter {
     stream: Stream,
     dictionary: Arc<Dictionary>,
     buffer_bytes: usize,
-    /// Each `Rows` becomes a segment.
-    buffer: BTreeMap<(i64, String), Vec<Rows>>,
+    /// Each `RecordRows` becomes a segment.
+    buffer: BTreeMap<(i64, String), Vec<RecordRows>>,
     buffered_bytes: usize,
     named: Vec<u64>,
     /// The stream's id for each bit of the dictionary that is named.
     ids: Arc<[FeatureId]>,
-    /// Its own, then those of the writers that it took over.
+    /// This writer's own staging, followed by those of the writers that it has taken over.
     stagings: Vec<Staging>,
-    staged: Vec<Staged>,
+    staged: Vec<StagedSegment>,
 }
 
-impl Writer {
+impl SegmentWriter {
     pub(super) fn new(stream: &Stream, dictionary: Arc<Dictionary>, buffer_bytes: usize) -> Self {
-        let (buffer, buffered_bytes, named, ids, stagings, staged) = Default::default();
-        Self { stream: stream.clone(), dictionary, buffer_bytes, buffer, buffered_bytes, named, ids, stagings, staged }
+        Self {
+            stream: stream.clone(),
+            dictionary,
+            buffer_bytes,
+            buffer: BTreeMap::new(),
+            buffered_bytes: 0,
+            named: Vec::new(),
+            ids: Arc::default(),
+            stagings: Vec::new(),
+            staged: Vec::new(),
+        }
     }
 
     /// The hours that have unpublished records.
@@ -55,9 +64,9 @@ impl Writer {
         self.buffer.keys().map(|(hour, _)| *hour).chain(self.staged.iter().map(|staged| staged.hour)).collect()
     }
 
-    pub(super) async fn add(&mut self, batch: Batch) -> Result<()> {
-        bits::unite(&mut self.named, &batch.named);
-        batch.cells.into_iter().for_each(|(hour, experiment, rows)| self.buffer((hour, experiment), rows));
+    pub(super) async fn add(&mut self, parsed: ParsedPiece) -> Result<()> {
+        bits::unite(&mut self.named, &parsed.named);
+        parsed.buckets.into_iter().for_each(|(hour, experiment, rows)| self.buffer((hour, experiment), rows));
         if self.buffered_bytes >= self.buffer_bytes { self.flush().await } else { Ok(()) }
     }
 
@@ -76,7 +85,7 @@ impl Writer {
         self
     }
 
-    fn buffer(&mut self, bucket: (i64, String), rows: Rows) {
+    fn buffer(&mut self, bucket: (i64, String), rows: RecordRows) {
         let segments = self.buffer.entry(bucket).or_default();
         match segments.last_mut() {
             Some(last) if last.len() + rows.len() <= segment::capacity(last.width().max(rows.width())) => {
@@ -120,13 +129,18 @@ impl Writer {
     /// Writes the buffered records as segments, which stay invisible.
     async fn flush(&mut self) -> Result<()> {
         let (staging, ids) = self.register().await?;
+        tracing::debug!(
+            stream = self.stream.name(),
+            bytes = self.buffered_bytes,
+            "writing buffered records as segments"
+        );
         self.buffered_bytes = 0;
         let buckets = std::mem::take(&mut self.buffer).into_iter();
         let buckets =
             buckets.flat_map(|(bucket, segments)| segments.into_iter().map(move |rows| (bucket.clone(), rows)));
         let jobs = cpu::batches(buckets, JOB_BYTES, |(_, rows)| rows.footprint() + 16 * BUCKET_BYTES);
         let stream = &self.stream;
-        let write = |job: Vec<((i64, String), Rows)>| {
+        let write = |job: Vec<((i64, String), RecordRows)>| {
             let ids = ids.clone();
             let encode = move |((hour, experiment), rows)| (hour, experiment, Segment::encode(rows, |bit| ids[bit]));
             async move { stage(stream, staging, cpu::run(|| job.into_iter().map(encode).collect()).await).await }
@@ -144,9 +158,11 @@ impl Writer {
         Ok(())
     }
 
-    /// Publishes everything added, in one commit with what `advance` does to the source's position; `shards` are the
-    /// lists of files that it needs. If `advance` finds that another writer has moved the position, it returns
-    /// [`ErrorKind::Conflict`] and the records are discarded.
+    /// Publishes everything that was added, in one commit.
+    ///
+    /// `advance` moves the source's position in that same commit, and `shards` are the lists of files that it needs for
+    /// that. If it finds that another writer has moved the position, it returns [`ErrorKind::Conflict`] and the records
+    /// are discarded.
     pub(super) async fn publish(
         &mut self,
         shards: &[u8],
@@ -156,13 +172,19 @@ impl Writer {
         let published = async {
             self.flush().await?;
             let hours = self.hours();
+            tracing::debug!(
+                stream = self.stream.name(),
+                segments = self.staged.len(),
+                hours = hours.len(),
+                "publishing"
+            );
             let add_records = |stream: &mut StreamSnapshot| {
                 self.stagings.iter().try_for_each(|staging| staging.check(&stream.root))?;
                 advance(stream)?;
                 stream.root.published = true;
                 stream.root.keep_millis = keep_millis.or(stream.root.keep_millis);
                 bits::ones(&self.named).for_each(|bit| bits::insert(&mut stream.root.named, self.ids[bit] as usize));
-                for Staged { hour, experiment, segment, counters } in &self.staged {
+                for StagedSegment { hour, experiment, segment, counters } in &self.staged {
                     let bucket = stream.hours.entry(*hour).or_default().entry(experiment.clone()).or_default();
                     bucket.records += segment.records;
                     bucket.segments.push(*segment);
@@ -199,9 +221,9 @@ impl Writer {
     }
 }
 
-async fn stage(stream: &Stream, staging: Staging, segments: Vec<(i64, String, Segment)>) -> Result<Vec<Staged>> {
+async fn stage(stream: &Stream, staging: Staging, segments: Vec<(i64, String, Segment)>) -> Result<Vec<StagedSegment>> {
     let mut upload = Upload::default();
-    let add = |(hour, experiment, segment): (i64, String, Segment)| Staged {
+    let add = |(hour, experiment, segment): (i64, String, Segment)| StagedSegment {
         hour,
         experiment,
         segment: staging.add_pages(&mut upload, hour, &segment),

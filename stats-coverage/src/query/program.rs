@@ -85,7 +85,9 @@ impl Program {
                 Instruction::And | Instruction::Or => {
                     depth -= 1;
                     let (below, top) = stack.split_at_mut(depth);
-                    let (left, right, and) = (&mut below[depth - 1][..], &top[0][..], *instruction == Instruction::And);
+                    let left = &mut below[depth - 1][..];
+                    let right = &top[0][..];
+                    let and = *instruction == Instruction::And;
                     vectorized!(for (left, right) in left.iter_mut().zip(right) {
                         *left = if and { *left & right } else { *left | right };
                     });

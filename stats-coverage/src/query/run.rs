@@ -47,7 +47,8 @@ impl Stream {
     pub async fn feature_totals(&self, range: TimeRange) -> Result<(Counts, Vec<(String, Counts)>)> {
         let (mut snapshot, _) = self.select(range, &[]).await?;
         let (features, programs) = single_features(&snapshot)?;
-        let (mut total, mut covered) = (Counts::default(), vec![Counts::default(); features.len()]);
+        let mut total = Counts::default();
+        let mut covered = vec![Counts::default(); features.len()];
         let hours = std::mem::take(&mut snapshot.hours);
         for hours in cpu::batches(hours, MAX_QUERY_COUNTS / 4, |(_, manifest)| manifest.len() * programs.len()) {
             let part = StreamSnapshot { hours: hours.into_iter().collect(), ..snapshot.clone() };
@@ -113,7 +114,8 @@ fn roll_up(counted: Vec<BucketCounts>, expressions: &[&Expression], rollup: Roll
     let texts: Vec<Arc<str>> = expressions.iter().map(|expression| expression.as_str().into()).collect();
     let mut rows = Vec::new();
     for buckets in counted.chunk_by(|a, b| a.experiment == b.experiment && period(a.hour) == period(b.hour)) {
-        let (experiment, (hour, end)) = (Arc::<str>::from(buckets[0].experiment.as_str()), period(buckets[0].hour));
+        let experiment = Arc::<str>::from(buckets[0].experiment.as_str());
+        let (hour, end) = period(buckets[0].hour);
         let total = buckets.iter().map(|bucket| bucket.total).sum();
         rows.extend(texts.iter().enumerate().map(|(index, feature)| {
             let covered = buckets.iter().map(|bucket| bucket.covered[index]).sum();

@@ -80,7 +80,8 @@ impl<'a> QueryScan<'a> {
         experiments: &'a [String],
         cache_from_records: Option<u64>,
     ) -> Result<Vec<BucketCounts>> {
-        let (store, generation) = (&*stream.store, snapshot.root.generation);
+        let store = &*stream.store;
+        let generation = snapshot.root.generation;
         let cache_from_records = cache_from_records.unwrap_or(u64::MAX);
         let mut scan = Self {
             stream,
@@ -92,7 +93,9 @@ impl<'a> QueryScan<'a> {
         };
 
         let features = combined_features(scan.programs.iter()).len();
-        let (mut cacheable, mut largest_read, mut hours) = (Vec::new(), READ_BYTES, Vec::new());
+        let mut cacheable = Vec::new();
+        let mut largest_read = READ_BYTES;
+        let mut hours = Vec::new();
         for (hour, manifest) in snapshot.hours {
             let mut bytes = 0;
             for (_, bucket) in scan.buckets(&manifest) {
@@ -184,7 +187,8 @@ impl<'a> QueryScan<'a> {
             counters = read;
         }
 
-        let (mut counted, mut uncounted) = (Vec::new(), Vec::new());
+        let mut counted = Vec::new();
+        let mut uncounted = Vec::new();
         for (index, (experiment, bucket, hour)) in buckets.iter().copied().enumerate() {
             let known = |program: &Program| match program.is_combination() {
                 false => Some(program.count_from_counters(&counters[index], bucket.records)),
@@ -231,10 +235,13 @@ impl<'a> QueryScan<'a> {
         for tasks in cpu::batches(tasks, READ_BYTES, |task| read_size(&task.segment, features.len())) {
             let segments: Vec<_> = tasks.iter().map(|task| task.segment).collect();
             let work = segments.iter().map(SegmentRef::len).sum::<usize>() * features.len().max(self.programs.len());
-            let (store, generation, features) = (self.stream.store.clone(), self.generation, features.clone());
+            let store = self.stream.store.clone();
+            let generation = self.generation;
+            let features = features.clone();
             let programs = self.programs.clone();
             let count = move |pages: Vec<ReadPages>| {
-                let (mut stack, mut counts) = (Vec::new(), Vec::new());
+                let mut stack = Vec::new();
+                let mut counts = Vec::new();
                 for (task, pages) in tasks.into_iter().zip(pages) {
                     for &program in task.programs.iter() {
                         let covered = programs[program].count_in_segment(&pages, task.segment.records, &mut stack);

@@ -1,7 +1,7 @@
 //! Finds the order of records, and the features that resemble each other, which make a segment small.
 //! Both are guessed from a sample: a wrong guess costs space, never correctness.
 
-use super::matrix::{Columns, Rows};
+use super::matrix::{FeatureBitmaps, RecordRows};
 use crate::bits::{self, count_inline, vectorized};
 
 const SAMPLE_RECORDS: usize = 1024;
@@ -23,10 +23,10 @@ pub(super) struct FeatureFamily {
 }
 
 /// Groups the features by how alike they are. A feature that nearly all or nearly no records have is in no family.
-pub(super) fn families(rows: &Rows) -> Vec<FeatureFamily> {
+pub(super) fn families(rows: &RecordRows) -> Vec<FeatureFamily> {
     let size = rows.len().min(SAMPLE_RECORDS);
     let picks: Vec<u32> = (0..size).map(|pick| (pick * rows.len() / size) as u32).collect();
-    let sample = Columns::gather(rows, &picks);
+    let sample = FeatureBitmaps::gather(rows, &picks);
     let mut families: Vec<FeatureFamily> = Vec::new();
     for feature in 0..sample.features() {
         let column = sample.column(feature);
@@ -47,12 +47,13 @@ pub(super) fn families(rows: &Rows) -> Vec<FeatureFamily> {
 
 /// The family whose leader differs least from `column`, in at most `tolerance` records.
 #[inline(always)]
-fn find_like(sample: &Columns, families: &[FeatureFamily], column: &[u64], mut tolerance: u64) -> Option<usize> {
+fn find_like(sample: &FeatureBitmaps, families: &[FeatureFamily], column: &[u64], mut tolerance: u64) -> Option<usize> {
     let mut best = None;
     for (index, family) in families.iter().enumerate() {
         let differing = count_inline(sample.column(family.leader).iter().zip(column).map(|(a, b)| a ^ b));
         if differing <= tolerance {
-            (best, tolerance) = (Some(index), differing);
+            best = Some(index);
+            tolerance = differing;
         }
     }
     best
@@ -60,7 +61,7 @@ fn find_like(sample: &Columns, families: &[FeatureFamily], column: &[u64], mut t
 
 /// The record numbers, sorted by label and then by the families' leaders, so that each leader's bitmap becomes a few
 /// long runs.
-pub(super) fn order(rows: &Rows, families: &[FeatureFamily]) -> Vec<u32> {
+pub(super) fn order(rows: &RecordRows, families: &[FeatureFamily]) -> Vec<u32> {
     let mut leading: Vec<&FeatureFamily> = families.iter().collect();
     leading.sort_by_key(|family| std::cmp::Reverse(family.spread * (1 + family.followers.len() as u64)));
     leading.truncate(SORT_FEATURES);

@@ -141,13 +141,18 @@ mod tests {
 
     #[test]
     fn every_coding_gives_back_its_bitmap() {
-        let (mut random, mut used) = (fastrand::Rng::with_seed(3), Vec::new());
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut used = Vec::new();
         for _ in 0..2000 {
-            let (records, rate) = (random.usize(1..3000), [0.002, 0.05, 0.5][random.usize(..3)]);
-            let (mut leader, mut bitmap) = (vec![0; bits::words_for(records)], vec![0; bits::words_for(records)]);
-            let (kind, mut in_run) = (random.usize(..4), false);
+            let records = random.usize(1..3000);
+            let rate = [0.002, 0.05, 0.5][random.usize(..3)];
+            let mut leader = vec![0; bits::words_for(records)];
+            let mut bitmap = vec![0; bits::words_for(records)];
+            let kind = random.usize(..4);
+            let mut in_run = false;
             for record in 0..records {
-                let (marked, leads) = (random.f64() < rate, random.bool());
+                let marked = random.f64() < rate;
+                let leads = random.bool();
                 in_run ^= marked;
                 leader[record / 64] |= u64::from(leads) << (record % 64);
                 bitmap[record / 64] |= u64::from([marked, !marked, in_run, leads ^ marked][kind]) << (record % 64);

@@ -4,7 +4,7 @@ use kvstore_api::Bytes;
 
 use super::arrange;
 use super::bitmap::CodedBitmap;
-use super::matrix::{Columns, Rows};
+use super::matrix::{FeatureBitmaps, RecordRows};
 use super::page::{self, ReadPages};
 use crate::counts::{Counters, Counts, FeatureId, Label};
 use crate::{bits, formats};
@@ -22,7 +22,7 @@ pub(crate) struct Segment {
 
 impl Segment {
     /// Codes `rows`, in which bit `i` stands for the feature `id_of(i)`.
-    pub(crate) fn encode(rows: Rows, id_of: impl Fn(usize) -> FeatureId) -> Self {
+    pub(crate) fn encode(rows: RecordRows, id_of: impl Fn(usize) -> FeatureId) -> Self {
         let labelled = |label| rows.labels().iter().filter(|other| **other == label).count() as u64;
         let records = Counts {
             negative: labelled(Label::Negative),
@@ -30,14 +30,16 @@ impl Segment {
             unlabelled: labelled(Label::Unlabelled),
         };
         let families = arrange::families(&rows);
-        let matrix = Columns::gather(&rows, &arrange::order(&rows, &families));
+        let matrix = FeatureBitmaps::gather(&rows, &arrange::order(&rows, &families));
         drop(rows);
 
         let mut leaders = vec![None; matrix.features()];
         for family in &families {
             family.followers.iter().for_each(|follower| leaders[*follower] = Some(family.leader));
         }
-        let (mut columns, mut counters, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
+        let mut columns = Vec::new();
+        let mut counters = Vec::new();
+        let mut scratch = Vec::new();
         for (feature, leader) in leaders.into_iter().enumerate() {
             let bitmap = matrix.column(feature);
             let covered = records.per_label(|range| bits::count_range(bitmap, range));
@@ -62,9 +64,9 @@ impl Segment {
 }
 
 /// Appends the records of a segment, all of whose pages have been read, to `rows`.
-pub(crate) fn decode_into(rows: &mut Rows, pages: &ReadPages, records: Counts) {
+pub(crate) fn decode_into(rows: &mut RecordRows, pages: &ReadPages, records: Counts) {
     let count = records.all() as usize;
-    let mut matrix = Columns::new(rows.width(), count);
+    let mut matrix = FeatureBitmaps::new(rows.width(), count);
     pages.features().for_each(|feature| pages.decode(feature, count, matrix.column_mut(feature as usize)));
     matrix.for_each_row(0..count, |record, present| {
         let label = match record as u64 {
@@ -81,9 +83,9 @@ mod tests {
     use super::*;
 
     /// Features in `groups` groups that go missing together, each also lost alone once in `noise` records.
-    fn grouped(random: &mut fastrand::Rng, records: usize, features: usize, groups: usize, noise: u32) -> Rows {
+    fn grouped(random: &mut fastrand::Rng, records: usize, features: usize, groups: usize, noise: u32) -> RecordRows {
         let rates: Vec<f64> = (0..groups).map(|_| [0.0, 0.01, 0.3, 0.6, 0.9, 0.99, 1.0][random.usize(..7)]).collect();
-        let mut rows = Rows::default();
+        let mut rows = RecordRows::default();
         for _ in 0..records {
             let served: Vec<bool> = rates.iter().map(|rate| random.f64() < *rate).collect();
             let mut present = Vec::new();
@@ -95,7 +97,7 @@ mod tests {
         rows
     }
 
-    fn as_set(rows: &Rows) -> Vec<(u8, Vec<usize>)> {
+    fn as_set(rows: &RecordRows) -> Vec<(u8, Vec<usize>)> {
         let record = |index| (rows.labels()[index] as u8, bits::ones(rows.row(index)).collect());
         let mut records: Vec<_> = (0..rows.len()).map(record).collect();
         records.sort();
@@ -111,7 +113,7 @@ mod tests {
                 let segment = Segment::encode(rows.clone(), |bit| bit as FeatureId);
                 let mut pages = ReadPages::default();
                 segment.pages.iter().for_each(|page| pages.add(page).unwrap());
-                let mut decoded = Rows::with_capacity(segment.width, records);
+                let mut decoded = RecordRows::with_capacity(segment.width, records);
                 decode_into(&mut decoded, &pages, segment.records);
                 assert!(as_set(&decoded) == as_set(&rows), "{records} records, {features} features");
             }

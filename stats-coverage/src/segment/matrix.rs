@@ -7,14 +7,14 @@ use crate::bits::{self, words_for};
 
 /// Records as they arrive: for each, a label and one bit per feature.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Rows {
+pub(crate) struct RecordRows {
     /// Words per record.
     width: usize,
     words: Vec<u64>,
     labels: Vec<Label>,
 }
 
-impl Rows {
+impl RecordRows {
     pub(crate) fn with_capacity(width: usize, records: usize) -> Self {
         Self { width, words: Vec::with_capacity(width * records), labels: Vec::with_capacity(records) }
     }
@@ -63,14 +63,15 @@ impl Rows {
             for (index, row) in words.chunks_exact_mut(width).enumerate() {
                 row[..self.width].copy_from_slice(self.row(index));
             }
-            (self.words, self.width) = (words, width);
+            self.words = words;
+            self.width = width;
         }
     }
 }
 
 /// One bitmap per feature, with one bit per record.
 #[derive(Debug)]
-pub(crate) struct Columns {
+pub(crate) struct FeatureBitmaps {
     records: usize,
     width: usize,
     /// Words from one bitmap to the next.
@@ -78,7 +79,7 @@ pub(crate) struct Columns {
     words: Vec<u64>,
 }
 
-impl Columns {
+impl FeatureBitmaps {
     /// Empty bitmaps for `64 * width` features.
     pub(crate) fn new(width: usize, records: usize) -> Self {
         // The bitmaps lie an odd number of cache lines apart, so that they do not all compete for one cache set.
@@ -87,7 +88,7 @@ impl Columns {
     }
 
     /// The records of `rows` that `order` names, in that order.
-    pub(crate) fn gather(rows: &Rows, order: &[u32]) -> Self {
+    pub(crate) fn gather(rows: &RecordRows, order: &[u32]) -> Self {
         let mut columns = Self::new(rows.width, order.len());
         let mut blocks = vec![[0; 64]; rows.width];
         for (word, records) in order.chunks(64).enumerate() {

@@ -15,6 +15,6 @@ mod size;
 
 pub(crate) use self::bitmap::{CodedBitmap, Marking, Packing};
 pub(crate) use self::coding::{Segment, decode_into};
-pub(crate) use self::matrix::{Columns, Rows};
+pub(crate) use self::matrix::{FeatureBitmaps, RecordRows};
 pub(crate) use self::page::{ReadPages, page_of};
 pub(crate) use self::size::{MAX_RECORDS, capacity, footprint};

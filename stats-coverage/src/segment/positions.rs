@@ -46,7 +46,8 @@ impl Positions {
     #[inline(always)]
     pub(super) fn apply(self, bytes: &[u8], bitmap: &mut [u64]) {
         let mask = low_mask(self.low_bits);
-        let (mut rank, mut low_at) = (0, 0);
+        let mut rank = 0;
+        let mut low_at = 0;
         for (index, at) in (self.low_bytes()..bytes.len()).step_by(8).enumerate() {
             let mut high = bits::load(bytes, at);
             while high != 0 {

@@ -23,7 +23,9 @@ pub(crate) fn segments_to_merge(bucket: &HourBucket, effort: MergeEffort) -> Vec
     };
     let mut segments = bucket.segments.clone();
     segments.sort_by_key(SegmentRef::len);
-    let (mut records, mut width, mut chosen) = (0, 0, 0);
+    let mut records = 0;
+    let mut width = 0;
+    let mut chosen = 0;
     for (index, segment) in segments.iter().enumerate() {
         width = segment.width.max(width);
         if records + segment.len() > capacity(width) {

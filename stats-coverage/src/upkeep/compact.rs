@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use stats_core::Result;
 
-use crate::segment::{self, Rows, Segment};
+use crate::segment::{self, RecordRows, Segment};
 use crate::storage::merge_policy::{self, MergeEffort};
 use crate::storage::{
     self, Generation, HourBucket, HourEntry, ObjectRef, ReadSet, SegmentRef, Staging, StreamSnapshot, Upload,
@@ -102,7 +102,8 @@ impl Stream {
         };
         self.commit(ReadSet { hours: &|hour, _| hours.contains(&hour), ..ReadSet::NONE }, apply).await?;
 
-        let (mut published, mut unused) = (Vec::new(), Vec::new());
+        let mut published = Vec::new();
+        let mut unused = Vec::new();
         for (merged, applied) in merged.into_iter().zip(applied) {
             if applied {
                 published.push(merged.inputs);
@@ -134,9 +135,10 @@ impl Stream {
                 Some(staging.add(&mut upload, Some(hour), sums.into_iter().map(formats::counters::encode).collect()));
         }
         if !pages.is_empty() {
-            let (segments, (records, width)) = (merged.inputs.segments.clone(), merged.inputs.shape());
+            let segments = merged.inputs.segments.clone();
+            let (records, width) = merged.inputs.shape();
             let segment = cpu::run(move || {
-                let mut rows = Rows::with_capacity(width, records);
+                let mut rows = RecordRows::with_capacity(width, records);
                 for (pages, segment) in pages.into_iter().zip(segments) {
                     if pages.features().any(|feature| feature as usize >= 64 * width) {
                         return Err(

@@ -112,7 +112,8 @@ impl Stream {
 impl FileMark {
     /// Notes that the hours of `span` were deleted, and says whether any of the file's records may be left.
     fn open_gap(&mut self, span: &RangeInclusive<i64>) -> bool {
-        let (first, last) = (*self.hours.start(), *self.hours.end());
+        let first = *self.hours.start();
+        let last = *self.hours.end();
         if last < *span.start() || *span.end() < first {
             return true;
         }

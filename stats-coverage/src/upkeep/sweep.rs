@@ -27,7 +27,8 @@ const EXPIRED_FILES_KEPT: usize = 1000;
 impl Stream {
     pub(super) async fn sweep(&self, snapshot: &StreamSnapshot) -> Result<()> {
         self.erase_generations(&snapshot.root.deleted_generations).await?;
-        let (generation, swept) = (snapshot.root.generation, snapshot.root.swept);
+        let generation = snapshot.root.generation;
+        let swept = snapshot.root.swept;
         let fence = seconds(snapshot.now).saturating_sub(GRACE_SECONDS);
         if fence < swept + INTERVAL_SECONDS {
             return Ok(());

@@ -18,7 +18,8 @@ fn gzip(text: &str) -> Vec<u8> {
 #[tokio::test]
 async fn again_renamed_or_gzipped_adds_nothing_grown_adds_the_rest_and_rotated_is_new() {
     for write in [json_lines, csv] {
-        let (harness, all) = (Harness::new().await, records(1, 300, HOURS));
+        let harness = Harness::new().await;
+        let all = records(1, 300, HOURS);
         assert_eq!(harness.added(write(&all[..100])).await, 100);
         assert_eq!(harness.ingest("renamed", write(&all[..100])).await.unwrap().files_unchanged, 1);
         assert_eq!(harness.added(write(&all[..150])).await, 50);
@@ -34,7 +35,8 @@ async fn again_renamed_or_gzipped_adds_nothing_grown_adds_the_rest_and_rotated_i
 async fn a_file_ingested_at_any_length_while_it_is_written_ends_up_counted_once() {
     let all = records(2, 12, HOURS);
     for (seed, text) in [(1, json_lines(&all)), (2, csv(&all)), (3, csv(&all).replace('\n', "\r\n"))] {
-        let (harness, mut random) = (Harness::new().await, fastrand::Rng::with_seed(seed));
+        let harness = Harness::new().await;
+        let mut random = fastrand::Rng::with_seed(seed);
         let first_line = text.find('\n').unwrap();
         // A CSV row cut just before its last cell is whole as far as anyone can tell; the next test has that case.
         let is_doubtful = |end: usize| text[..end].ends_with(',') && text[end..].starts_with(['1', '\r', '\n']);
@@ -77,7 +79,8 @@ async fn a_doubtful_last_csv_line_is_taken_only_from_a_file_at_rest() {
 
 #[tokio::test]
 async fn an_edited_or_shortened_copy_is_refused_unless_declared_new() {
-    let (mut harness, all) = (Harness::new().await, records(3, 100, HOURS));
+    let mut harness = Harness::new().await;
+    let all = records(3, 100, HOURS);
     harness.added(json_lines(&all)).await;
     let edited = [&all[..50], &all[51..], &all[..5]].concat();
     for copy in [&edited[..], &all[..60], &all[..1]] {
@@ -90,7 +93,8 @@ async fn an_edited_or_shortened_copy_is_refused_unless_declared_new() {
 
 #[tokio::test]
 async fn a_file_with_a_malformed_record_stores_nothing_unless_skipping_is_allowed() {
-    let (mut harness, all) = (Harness::new().await, records(4, 9000, HOURS));
+    let mut harness = Harness::new().await;
+    let all = records(4, 9000, HOURS);
     harness.options.buffer_bytes = 1;
     let text = format!(
         "{}\n{{\"ts\":{START},\"label\":2,\"stray\":1}}\n{}",
@@ -113,7 +117,8 @@ async fn a_file_with_a_malformed_record_stores_nothing_unless_skipping_is_allowe
 
 #[tokio::test]
 async fn records_past_the_retention_are_refused_or_skipped_and_can_be_added_later() {
-    let (mut harness, all) = (Harness::new().await, records(5, 100, HOURS));
+    let mut harness = Harness::new().await;
+    let all = records(5, 100, HOURS);
     harness.set_retention(3 * HOUR_MILLIS).await;
     assert_says(&harness.refusal(csv(&all)).await, "older than the store's retention");
     assert_eq!(harness.size().await.0, 0);
@@ -128,7 +133,8 @@ async fn records_past_the_retention_are_refused_or_skipped_and_can_be_added_late
 
 #[tokio::test]
 async fn a_cut_gzip_file_stores_nothing() {
-    let (harness, bytes) = (Harness::new().await, gzip(&json_lines(&records(6, 2000, HOURS))));
+    let harness = Harness::new().await;
+    let bytes = gzip(&json_lines(&records(6, 2000, HOURS)));
     assert_says(&harness.refusal(&bytes[..bytes.len() - 100]).await, "cannot read");
     assert_eq!(harness.size().await.0, 0);
 }
@@ -143,7 +149,8 @@ async fn a_quote_that_is_never_closed_does_not_swallow_the_rows_after_it() {
 
 #[tokio::test]
 async fn a_file_whose_hours_have_expired_is_still_known() {
-    let (harness, all) = (Harness::new().await, records(7, 50, HOURS));
+    let harness = Harness::new().await;
+    let all = records(7, 50, HOURS);
     harness.added(csv(&all)).await;
     harness.clock.advance(100 * DAY_MILLIS);
     harness.stream.compact().await.unwrap();
@@ -156,7 +163,8 @@ async fn a_file_whose_hours_have_expired_is_still_known() {
 
 #[tokio::test]
 async fn an_endless_source_goes_on_when_its_rejects_cannot_be_written() {
-    let (mut harness, all) = (Harness::new().await, records(8, 20, HOURS));
+    let mut harness = Harness::new().await;
+    let all = records(8, 20, HOURS);
     harness.options.rejects = Some(harness.path("no such folder/rejects"));
     let lines = std::io::Cursor::new(json_lines(&all[..10]) + "{broken\n" + &json_lines(&all[10..]));
     let mut ingest = harness.stream.ingest(harness.options.clone()).unwrap();
@@ -170,7 +178,8 @@ async fn an_endless_source_goes_on_when_its_rejects_cannot_be_written() {
 async fn ingest_all(harness: &Harness, files: &[String], extension: &str) -> Result<(IngestReport, Vec<usize>)> {
     let paths: Vec<_> = (0..files.len()).map(|number| harness.path(&format!("{number}.{extension}"))).collect();
     paths.iter().zip(files).for_each(|(path, text)| std::fs::write(path, text).unwrap());
-    let (mut ingest, mut outcomes) = (harness.stream.ingest(harness.options.clone())?, Vec::new());
+    let mut ingest = harness.stream.ingest(harness.options.clone())?;
+    let mut outcomes = Vec::new();
     let settled = |outcome| {
         outcomes.push(outcome);
         Ok(())
@@ -183,11 +192,14 @@ async fn ingest_all(harness: &Harness, files: &[String], extension: &str) -> Res
 #[tokio::test]
 async fn many_files_at_once_give_what_one_after_another_gives() {
     for seed in 0..24 {
-        let (mut random, all) = (fastrand::Rng::with_seed(seed), records(seed, 400, HOURS));
-        let (mut together, apart) = (Harness::new().await, Harness::new().await);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let all = records(seed, 400, HOURS);
+        let mut together = Harness::new().await;
+        let apart = Harness::new().await;
         together.options.buffer_bytes = [1, 4000, 1 << 20][random.usize(..3)];
         let mut file = || {
-            let (start, write) = (40 * random.usize(..10), [json_lines, csv][random.usize(..4) / 3]);
+            let start = 40 * random.usize(..10);
+            let write = [json_lines, csv][random.usize(..4) / 3];
             let broken = if random.usize(..6) == 0 { "{broken\n" } else { "" };
             write(&all[start..start + [20, 40][random.usize(..2)]]) + broken
         };

@@ -57,7 +57,8 @@ async fn field_names_are_configurable() {
 #[tokio::test]
 async fn files_as_people_save_them_give_the_same_counts() {
     let all = records(1, 40, HOURS);
-    let (table, lines) = (csv(&all), json_lines(&all));
+    let table = csv(&all);
+    let lines = json_lines(&all);
     let (header, rows) = table.split_once('\n').unwrap();
     let quoted = table.lines().map(|line| format!("\"{}\"\n", line.replace(',', "\",\""))).collect::<String>();
     for variant in [
@@ -210,8 +211,11 @@ async fn parquet_structs_lists_and_maps_are_named_as_in_json() {
 
 #[tokio::test]
 async fn no_damage_to_a_file_crashes_an_ingest() {
-    let (mut harness, all, mut random) = (Harness::new().await, records(3, 20, HOURS), fastrand::Rng::with_seed(3));
-    (harness.options.skip_bad, harness.options.as_new) = (true, true);
+    let mut harness = Harness::new().await;
+    let all = records(3, 20, HOURS);
+    let mut random = fastrand::Rng::with_seed(3);
+    harness.options.skip_bad = true;
+    harness.options.as_new = true;
     let few_columns = flat_columns(&all)[..6].to_vec();
     let mut added = 0;
     for file in [json_lines(&all).into_bytes(), csv(&all).into_bytes(), parquet(few_columns, Default::default())] {
@@ -233,7 +237,8 @@ async fn long_experiment_ids_and_nan_labels_mean_the_same_in_json_and_parquet() 
     let ids = [u64::MAX - 1, u64::MAX];
     let decimals = Decimal128Array::from_iter_values(ids.map(i128::from)).with_precision_and_scale(38, 0).unwrap();
     let with_ids = |ids: ArrayRef| {
-        let (times, labels) = (Int64Array::from(vec![START; 2]), Float64Array::from(vec![f64::NAN; 2]));
+        let times = Int64Array::from(vec![START; 2]);
+        let labels = Float64Array::from(vec![f64::NAN; 2]);
         let columns = [("ts", Arc::new(times) as ArrayRef), ("experiment", ids), ("label", Arc::new(labels))];
         parquet(columns.map(|(name, array)| (name.to_owned(), array)).into(), WriterProperties::default())
     };

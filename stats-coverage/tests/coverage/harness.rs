@@ -25,7 +25,8 @@ pub(crate) struct Harness {
 
 impl Harness {
     pub(crate) async fn new() -> Self {
-        let (clock, folder) = (Arc::new(ManualClock::at(START)), Arc::new(TempDir::new().unwrap()));
+        let clock = Arc::new(ManualClock::at(START));
+        let folder = Arc::new(TempDir::new().unwrap());
         let store = Arc::new(Store::in_memory(clock.clone()).await.unwrap());
         let messages = Arc::<Mutex<String>>::default();
         let log = messages.clone();
@@ -98,7 +99,8 @@ impl Harness {
 
     /// The keys and bytes of everything live in the store.
     pub(crate) async fn size(&self) -> (usize, usize) {
-        let (mut keys, mut bytes) = (0, 0);
+        let mut keys = 0;
+        let mut bytes = 0;
         for dataset in self.store.datasets().await.unwrap() {
             for key in self.store.list_all(ListRequest::new(&dataset, "")).await.unwrap() {
                 let values = self.store.get(GetRequest::new(&dataset, key)).await.unwrap();

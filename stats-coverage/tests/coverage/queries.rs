@@ -9,7 +9,8 @@ use crate::model::{answer, expected, json_lines, records};
 const DATA: &str = "COVERAGE_DATA";
 
 async fn two_days() -> Harness {
-    let (harness, yesterday) = (Harness::new().await, START - DAY_MILLIS);
+    let harness = Harness::new().await;
+    let yesterday = START - DAY_MILLIS;
     let rows = [(yesterday, "a,1,x,"), (yesterday, "a,0,x,"), (yesterday, "a,0,,"), (yesterday, "a,,x,")];
     let rows = rows.into_iter().chain([(START - 1, "a,0,,"), (START, "a,0,x,"), (START, "b,1,,")]);
     harness
@@ -60,7 +61,8 @@ async fn rollups_ranges_and_experiments_select_and_add_up() {
 
 #[tokio::test]
 async fn a_stream_lists_its_names_and_an_unknown_one_is_an_error() {
-    let (harness, all) = (two_days().await, TimeRange::default());
+    let harness = two_days().await;
+    let all = TimeRange::default();
     assert_eq!(harness.stream.features().await.unwrap(), ["age", "never"]);
     assert_eq!(harness.stream.experiments(all).await.unwrap(), ["a", "b"]);
     assert_eq!((harness.covered("never").await, harness.covered("AGE").await), (0, 4));
@@ -84,7 +86,8 @@ async fn a_stream_lists_its_names_and_an_unknown_one_is_an_error() {
 
 #[tokio::test]
 async fn the_cache_spares_reads_and_never_changes_an_answer() {
-    let (harness, all) = (Harness::new().await, records(1, 300, HOURS));
+    let harness = Harness::new().await;
+    let all = records(1, 300, HOURS);
     let cached = Query { cache_from_records: Some(0), ..questions() };
     let check = async |count: usize| {
         for _ in 0..2 {
@@ -111,7 +114,8 @@ async fn the_cache_spares_reads_and_never_changes_an_answer() {
 
 #[tokio::test]
 async fn any_value_that_is_lost_or_damaged_is_an_error_and_its_hour_can_be_deleted() {
-    let (harness, all) = (Harness::new().await, records(2, 40, START - HOUR_MILLIS..START));
+    let harness = Harness::new().await;
+    let all = records(2, 40, START - HOUR_MILLIS..START);
     harness.added(json_lines(&all)).await;
     let mut timed = Vec::new();
     for key in harness.store.list_all(ListRequest::new(DATA, "")).await.unwrap() {

@@ -8,7 +8,8 @@ use crate::model::{Record, expected, json_lines, records};
 
 /// A stream with two segments in each cell, and more records for it.
 async fn uncompacted() -> (Harness, Vec<Record>) {
-    let (harness, all) = (Harness::new().await, records(1, 45, START - HOUR_MILLIS..START));
+    let harness = Harness::new().await;
+    let all = records(1, 45, START - HOUR_MILLIS..START);
     for part in all[..30].chunks(15) {
         harness.add(part).await.unwrap();
     }
@@ -55,7 +56,9 @@ async fn an_ingest_killed_at_any_point_adds_all_or_nothing_and_leaves_no_garbage
 async fn two_ingests_of_one_growing_file_add_each_record_once() {
     for call in 0.. {
         let (harness, all) = uncompacted().await;
-        let ((slow, connection), other, shorter) = (harness.unreliable(), harness.clone(), json_lines(&all[30..40]));
+        let (slow, connection) = harness.unreliable();
+        let other = harness.clone();
+        let shorter = json_lines(&all[30..40]);
         connection.stall_at(call, async move { drop(other.ingest("copy", shorter).await) });
         slow.added(json_lines(&all[30..])).await;
         harness.assert_holds(&all).await;
@@ -69,7 +72,8 @@ async fn two_ingests_of_one_growing_file_add_each_record_once() {
 async fn an_ingest_paused_through_a_sweep_does_not_publish_what_was_swept() {
     for call in 0.. {
         let (harness, all) = uncompacted().await;
-        let ((slow, connection), other) = (harness.unreliable(), harness.clone());
+        let (slow, connection) = harness.unreliable();
+        let other = harness.clone();
         connection.stall_at(call, async move { assert!(keys_when_tidy(&other).await > 0) });
         slow.added(json_lines(&all[30..])).await;
         harness.assert_holds(&all).await;
@@ -86,7 +90,9 @@ async fn a_compactor_may_race_another_and_an_ingest() {
     let keys = keys_when_tidy(&untouched).await;
     for call in 0.. {
         let (harness, _) = uncompacted().await;
-        let ((slow, connection), other, more) = (harness.unreliable(), harness.clone(), all[30..].to_vec());
+        let (slow, connection) = harness.unreliable();
+        let other = harness.clone();
+        let more = all[30..].to_vec();
         connection.stall_at(call, async move {
             other.add(&more).await.unwrap();
             other.stream.compact().await.unwrap();
@@ -104,7 +110,8 @@ async fn a_compactor_may_race_another_and_an_ingest() {
 async fn a_compactor_does_not_bring_deleted_records_back() {
     for call in 0.. {
         let (harness, _) = uncompacted().await;
-        let ((slow, connection), stream) = (harness.unreliable(), harness.stream.clone());
+        let (slow, connection) = harness.unreliable();
+        let stream = harness.stream.clone();
         let range = TimeRange { from: Some(HOURS.start), to: None };
         connection.stall_at(call, async move { assert_eq!(stream.delete_hours(range).await.unwrap().records, 30) });
         slow.stream.compact().await.unwrap();
@@ -119,7 +126,9 @@ async fn a_compactor_does_not_bring_deleted_records_back() {
 async fn a_reader_overtaken_by_a_compaction_sees_whole_commits() {
     for call in 0.. {
         let (harness, all) = uncompacted().await;
-        let ((slow, connection), other, more) = (harness.unreliable(), harness.clone(), json_lines(&all[30..]));
+        let (slow, connection) = harness.unreliable();
+        let other = harness.clone();
+        let more = json_lines(&all[30..]);
         connection.stall_at(call, async move { assert_eq!(other.added(more).await, 15) });
         let answer = slow.answer().await.unwrap();
         assert!(answer == expected(&all) || answer == expected(&all[..30]), "call {call}");
@@ -164,8 +173,8 @@ async fn many_ingesters_with_new_features_agree_on_their_ids() {
     let harness = Harness::new().await;
     let parts: Vec<_> = (0..8).map(|seed| records(seed, 20, HOURS)).collect();
     let ingest = |(index, part): (usize, &Vec<Record>)| {
-        let (harness, lines) =
-            (harness.clone(), json_lines(part).replace("\"ts\"", &format!("\"own{index}\":1,\"ts\"")));
+        let harness = harness.clone();
+        let lines = json_lines(part).replace("\"ts\"", &format!("\"own{index}\":1,\"ts\""));
         tokio::spawn(async move { harness.ingest(&index.to_string(), lines).await.unwrap() })
     };
     futures::future::try_join_all(parts.iter().enumerate().map(ingest)).await.unwrap();

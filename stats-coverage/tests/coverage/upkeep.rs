@@ -6,7 +6,8 @@ use crate::model::{expected, json_lines, records};
 
 #[tokio::test]
 async fn ingest_compacts_by_itself_and_late_records_land_in_their_hour() {
-    let (mut harness, all) = (Harness::new().await, records(1, 12_000, HOURS));
+    let mut harness = Harness::new().await;
+    let all = records(1, 12_000, HOURS);
     harness.options.buffer_bytes = 1;
     for part in all.chunks(6000) {
         harness.added(json_lines(part)).await;
@@ -31,7 +32,8 @@ async fn more_segments_in_an_hour_than_the_cell_cap_are_all_counted() {
 
 #[tokio::test]
 async fn past_keep_single_features_stay_and_combinations_are_unknown() {
-    let (mut harness, mut all) = (Harness::new().await, records(2, 200, HOURS));
+    let mut harness = Harness::new().await;
+    let mut all = records(2, 200, HOURS);
     harness.options.keep_millis = Some(2 * HOUR_MILLIS);
     harness.added(json_lines(&all)).await;
     // The setting stays, and a late record does not make its hour look complete.
@@ -54,10 +56,12 @@ async fn past_keep_single_features_stay_and_combinations_are_unknown() {
 
 #[tokio::test]
 async fn the_store_stays_flat_over_three_retention_periods_with_kills() {
-    let (mut harness, mut random) = (Harness::new().await, fastrand::Rng::with_seed(5));
+    let mut harness = Harness::new().await;
+    let mut random = fastrand::Rng::with_seed(5);
     harness.set_retention(2 * DAY_MILLIS).await;
     harness.options.keep_millis = Some(DAY_MILLIS);
-    let (mut sizes, mut all) = (Vec::new(), Vec::new());
+    let mut sizes = Vec::new();
+    let mut all = Vec::new();
     for hour in 1..=4 * 48 {
         let batch = records(hour, 12, harness.now() - 2 * HOUR_MILLIS..harness.now());
         let (victim, connection) = harness.unreliable();
@@ -68,7 +72,8 @@ async fn the_store_stays_flat_over_three_retention_periods_with_kills() {
         harness.clock.advance(HOUR_MILLIS);
         if hour % 48 == 0 {
             // Each file whose hours have expired leaves its mark, two times in three in a list that is new.
-            let ((keys, bytes), expired) = (harness.size().await, hour as usize - 48);
+            let (keys, bytes) = harness.size().await;
+            let expired = hour as usize - 48;
             sizes.push((keys - expired * 2 / 3, bytes - 150 * expired));
         }
     }
@@ -80,7 +85,8 @@ async fn the_store_stays_flat_over_three_retention_periods_with_kills() {
 
 #[tokio::test]
 async fn hours_that_expired_do_not_break_queries_when_the_retention_grows() {
-    let (harness, all) = (Harness::new().await, records(6, 100, HOURS));
+    let harness = Harness::new().await;
+    let all = records(6, 100, HOURS);
     harness.set_retention(4 * HOUR_MILLIS).await;
     harness.added(json_lines(&all)).await;
     harness.clock.advance(HOUR_MILLIS);
@@ -93,7 +99,8 @@ async fn hours_that_expired_do_not_break_queries_when_the_retention_grows() {
 
 #[tokio::test]
 async fn deleted_hours_come_back_once_when_their_file_is_ingested_again() {
-    let (harness, all) = (Harness::new().await, records(7, 120, HOURS));
+    let harness = Harness::new().await;
+    let all = records(7, 120, HOURS);
     harness.added(json_lines(&all[..100])).await;
     let middle = HOURS.start + HOUR_MILLIS;
     let kept: Vec<_> =
@@ -113,7 +120,8 @@ async fn deleted_hours_come_back_once_when_their_file_is_ingested_again() {
 
 #[tokio::test]
 async fn a_deleted_stream_is_gone_and_starts_afresh() {
-    let (harness, all) = (Harness::new().await, records(8, 50, HOURS));
+    let harness = Harness::new().await;
+    let all = records(8, 50, HOURS);
     harness.added(json_lines(&all)).await;
     assert_eq!(harness.stream.delete().await.unwrap().records, 50);
     assert_says(&harness.answer().await.unwrap_err().to_string(), "no stream named \"clicks\"");

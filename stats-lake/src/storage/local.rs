@@ -7,13 +7,11 @@ use std::path::Path;
 use std::time::UNIX_EPOCH;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
-use stats_core::cpu::cores;
 use stats_core::{Error, Result};
 
 use super::error::io_error;
 use super::volume::{Listed, Volume};
-use crate::threads::for_each_on_demand;
+use super::walk::walk_folders;
 
 pub(super) struct FileSystem;
 
@@ -50,21 +48,9 @@ impl Volume for FileSystem {
     }
 
     fn walk(&self, folder: &str, entered: fn(&str) -> bool) -> Result<Vec<Listed>> {
-        let files = Mutex::new(Vec::new());
-        let mut level = vec![String::new()];
-        while !level.is_empty() {
-            let next = Mutex::new(Vec::new());
-            let read = |(): &mut (), prefix: String| {
-                let found = children(folder, &prefix, entered);
-                let (mut found, mut folders) = found.map_err(|error| error.context(format_args!("in /{prefix}")))?;
-                files.lock().append(&mut found);
-                next.lock().append(&mut folders);
-                Ok(())
-            };
-            for_each_on_demand(level.into_iter(), cores(), || (), read)?;
-            level = std::mem::take(&mut next.lock());
-        }
-        Ok(std::mem::take(&mut files.lock()))
+        walk_folders(String::new(), |prefix| {
+            children(folder, &prefix, entered).map_err(|error| error.context(format_args!("in /{prefix}")))
+        })
     }
 
     #[cfg(feature = "delta")]

@@ -11,6 +11,7 @@ mod memory;
 mod open_file;
 pub mod path;
 mod volume;
+mod walk;
 
 pub use access::{Object, Storage};
 pub use error::io_error;
@@ -18,3 +19,4 @@ pub use error::io_error;
 pub(crate) use error::store_error;
 pub(crate) use volume::Listed;
 pub use volume::Properties;
+pub use walk::walk_folders;

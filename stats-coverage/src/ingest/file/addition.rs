@@ -11,13 +11,14 @@ use stats_core::{Error, Hint, Result};
 use stats_lake::work::detached;
 use tokio::runtime::Handle;
 
-use super::super::dictionary::Dictionary;
-use super::super::intake::{Intake, Jobs};
-use super::super::writer::Writer;
-use super::super::{IngestOptions, IngestReport};
-use super::input::{Format, Input, Opening};
+use super::input::{FileFormat, InputFile, Opening};
 use super::marks::{self, Recognition};
-use super::source::{Consumed, Resume, Source, unreadable};
+use super::position::{Consumed, Resume};
+use super::source::{SourceReader, unreadable};
+use crate::ingest::dictionary::Dictionary;
+use crate::ingest::intake::{Intake, ParseQueue};
+use crate::ingest::writer::SegmentWriter;
+use crate::ingest::{IngestOptions, IngestReport};
 use crate::storage::{FileMark, ReadSet, StreamSnapshot};
 use crate::{Stream, cpu};
 
@@ -30,9 +31,9 @@ pub(super) struct Addition {
     head: u64,
     /// The marks with that head when the file was read.
     seen: Vec<FileMark>,
-    /// The one that it continues.
+    /// The mark that the file continues.
     old: Option<FileMark>,
-    /// A file that has given the stream nothing needs none.
+    /// The file's new mark. A file that has given the stream no records needs none.
     mark: Option<FileMark>,
     pub tally: IngestReport,
     pub waiting_line: Option<u64>,
@@ -73,24 +74,29 @@ pub(super) struct SourceHistory {
 pub(super) struct FileReader {
     pub stream: Stream,
     pub options: IngestOptions,
-    /// The same for all of them, so that their rows fit together.
+    /// All the files share it, so that a feature has the same bit in the rows of each.
     pub dictionary: OnceLock<Arc<Dictionary>>,
-    /// Those of the files with something new.
+    /// The heads of the files read so far that had something new.
     pub heads: Mutex<Vec<u64>>,
 }
 
 impl FileReader {
     /// The file's new records, unpublished. `None` if it has none.
-    pub(super) async fn addition(&self, name: &str, input: Arc<Input>) -> Result<Option<(Addition, Writer)>> {
-        let (opened, fields) = (input.clone(), self.options.fields.clone());
+    pub(super) async fn addition(
+        &self,
+        name: &str,
+        input: Arc<InputFile>,
+    ) -> Result<Option<(Addition, SegmentWriter)>> {
+        let opened = input.clone();
+        let fields = self.options.fields.clone();
         let opening = cpu::run(move || opened.opening(&fields)).await.map_err(|problem| unreadable(name, problem))?;
-        if matches!(opening.format, Format::Empty) {
+        if matches!(opening.format, FileFormat::Empty) {
             (self.options.notify)(&format!("{name} is empty"));
             return Ok(None);
         }
         let history = self.history(opening.head).await?;
         let (old, has_more) = self.recognize(name, &input, &opening, &history.marks).await?;
-        let read = move |source: &Source, resume| source.read(&input, opening.format, resume);
+        let read = move |source: &SourceReader, resume| source.read(&input, opening.format, resume);
         self.take_in(name, history, old, has_more, &opening.bytes, read).await
     }
 
@@ -110,14 +116,15 @@ impl FileReader {
         old: Option<FileMark>,
         has_more: bool,
         opening: &[u8],
-        read: impl FnOnce(&Source, Option<Resume>) -> Result<Consumed> + Send + 'static,
-    ) -> Result<Option<(Addition, Writer)>> {
+        read: impl FnOnce(&SourceReader, Option<Resume>) -> Result<Consumed> + Send + 'static,
+    ) -> Result<Option<(Addition, SegmentWriter)>> {
         let resume =
             old.as_ref().map(|old| Resume { len: old.len, hash: old.hash, gaps: marks::fillable_gaps(old, &window) });
         if !has_more && resume.as_ref().is_some_and(|resume| resume.gaps.is_empty()) {
             return Ok(None);
         }
 
+        tracing::debug!(source = name, known_bytes = old.as_ref().map(|old| old.len), "reading what is new");
         if self.heads.lock().contains(&head) {
             return Err(Error::conflict(format!("{name} starts like a file that is not published yet")));
         }
@@ -143,7 +150,8 @@ impl FileReader {
             gaps: marks::gaps_left(old.as_ref(), intake.outside.clone(), &window),
             grown: false,
         });
-        let (tally, waiting_line) = (intake.take_tally(), consumed.waiting_line);
+        let tally = intake.take_tally();
+        let waiting_line = consumed.waiting_line;
         Ok(Some((Addition { name: name.to_owned(), head, seen, old, mark, tally, waiting_line }, intake.writer)))
     }
 
@@ -151,16 +159,18 @@ impl FileReader {
     async fn recognize(
         &self,
         name: &str,
-        input: &Arc<Input>,
+        input: &Arc<InputFile>,
         opening: &Opening,
         seen: &[FileMark],
     ) -> Result<(Option<FileMark>, bool)> {
-        let (input, bytes, seen) = (input.clone(), opening.bytes.clone(), seen.to_vec());
+        let input = input.clone();
+        let bytes = opening.bytes.clone();
+        let seen = seen.to_vec();
         let recognition = cpu::run(move || marks::recognize(input.contents()?, &bytes, &seen)).await;
         match recognition.map_err(|error| unreadable(name, error))? {
             Recognition::Known { mark, has_more } => return Ok((Some(mark), has_more)),
             // Different Parquet files may well start alike.
-            _ if self.options.as_new || matches!(opening.format, Format::Parquet) => {}
+            _ if self.options.as_new || matches!(opening.format, FileFormat::Parquet) => {}
             Recognition::New => {}
             Recognition::Similar => (self.options.notify)(&format!(
                 "{name} has the same first record as a file ingested before, but then differs, so all of it counts as new"
@@ -180,12 +190,16 @@ impl FileReader {
     async fn read(
         &self,
         name: &str,
-        read: impl FnOnce(&Source) -> Result<Consumed> + Send + 'static,
+        read: impl FnOnce(&SourceReader) -> Result<Consumed> + Send + 'static,
         intake: &mut Intake,
     ) -> Result<Consumed> {
-        let (jobs, mut parsed) = Jobs::channel();
-        let source =
-            Source { name: name.to_owned(), notify: self.options.notify.clone(), rules: intake.rules.clone(), jobs };
+        let (jobs, mut parsed) = ParseQueue::channel();
+        let source = SourceReader {
+            name: name.to_owned(),
+            notify: self.options.notify.clone(),
+            rules: intake.rules.clone(),
+            jobs,
+        };
         let runtime = Handle::current();
         let reading = detached(move |_| {
             // The thread starts the jobs that parse, which needs the runtime.

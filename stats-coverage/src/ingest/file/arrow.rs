@@ -7,7 +7,8 @@ use arrow_array::RecordBatchReader;
 use stats_core::{Error, ErrorKind, Result};
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use super::source::{Consumed, Source};
+use super::position::Consumed;
+use super::source::SourceReader;
 use crate::ingest::Ingest;
 
 /// Keeps an id from having the hash of a file with the same bytes. Stored marks depend on it, so it must never change.
@@ -67,7 +68,7 @@ impl Ingest {
         let history = reader.history(hash as u64).await?;
         let known = history.marks.iter().find(|mark| mark.hash == hash).cloned();
         let is_new = known.is_none();
-        let read = move |source: &Source, resume| {
+        let read = move |source: &SourceReader, resume| {
             let changed = || Error::conflict(format!("another process changed the hours of {} first", source.name));
             source.read_arrow(batches.ok_or_else(changed)?, resume)?;
             Ok(Consumed { len: 0, hash, waiting_line: None })

@@ -3,35 +3,59 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use stats_core::{Error, Result};
+use stats_lake::storage::walk_folders;
+
+use super::source::unreadable;
+use crate::ingest::Ingest;
+
 const EXTENSIONS: [&str; 7] = ["jsonl", "ndjson", "json", "log", "csv", "tsv", "parquet"];
 
-#[derive(Default)]
-pub(super) struct Listing {
-    /// In the order of their paths.
-    pub samples: Vec<PathBuf>,
-    pub others: Vec<PathBuf>,
+impl Ingest {
+    /// The files to ingest for `path`: itself, or the JSON Lines, CSV and Parquet files in a folder and below.
+    pub fn files_at(&self, path: &Path) -> Result<Vec<PathBuf>> {
+        if !path.is_dir() {
+            return Ok(vec![path.to_owned()]);
+        }
+        let name = path.display().to_string();
+        let mut files =
+            walk_folders(path.to_owned(), |folder| children(&folder).map_err(|error| unreadable(&name, error)))?;
+        files.sort();
+        let (samples, others): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|file| is_sample(&lowercase_name(file)) && file.is_file());
+        if let Some(example) = others.first() {
+            let count = others.len();
+            (self.options.notify)(&format!(
+                "{name}: left out {count} files of other kinds, such as {}",
+                example.display()
+            ));
+        }
+        if samples.is_empty() {
+            return Err(Error::invalid(format!("{name} has no .jsonl, .csv or .parquet files")));
+        }
+        Ok(samples)
+    }
 }
 
-impl Listing {
-    /// Looks in `folder` and below, leaving out hidden files, job markers such as `_SUCCESS`, and rejects files.
-    pub(super) fn add(&mut self, folder: &Path) -> io::Result<()> {
-        let mut entries = folder.read_dir()?.collect::<io::Result<Vec<_>>>()?;
-        entries.sort_by_key(|entry| entry.file_name());
-        for entry in entries {
-            let (name, path) = (entry.file_name().to_string_lossy().to_lowercase(), entry.path());
-            if name.starts_with(['.', '_']) || name.ends_with(".rejects.jsonl") {
-                continue;
-            }
-            if entry.file_type()?.is_dir() {
-                self.add(&path)?;
-            } else if path.is_file() && is_sample(&name) {
-                self.samples.push(path);
-            } else {
-                self.others.push(path);
-            }
+/// A folder's files and its subfolders. Hidden entries, job markers such as `_SUCCESS` and rejects files are left out.
+/// A link to a folder is not entered.
+fn children(folder: &Path) -> io::Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+    let mut files = Vec::new();
+    let mut folders = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let path = entry.path();
+        let name = lowercase_name(&path);
+        if name.starts_with(['.', '_']) || name.ends_with(".rejects.jsonl") {
+            continue;
         }
-        Ok(())
+        if entry.file_type()?.is_dir() { folders.push(path) } else { files.push(path) }
     }
+    Ok((files, folders))
+}
+
+fn lowercase_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
 /// Rotation and compression add endings, as in `samples.jsonl.1.gz` and `samples.csv-20250801`.

@@ -5,29 +5,30 @@ use std::io::{self, Read, Seek};
 use std::ops::Range;
 
 use flate2::read::MultiGzDecoder;
+use stats_lake::csv::{self, MAX_TITLE_LINES, filled_lines};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::super::Fields;
-use super::super::parse::{CsvHeader, MAX_TITLE_LINES};
+use crate::ingest::Fields;
+use crate::ingest::parse::CsvHeader;
 use crate::limits::MAX_RECORD_BYTES;
 use crate::names;
 
 /// An open file. It stays the same file when its path is rotated.
-pub(super) struct Input {
+pub(super) struct InputFile {
     pub file: File,
     gzip: bool,
     /// Whether more may still be written to it.
     pub may_grow: bool,
 }
 
-pub(super) enum Format {
+pub(super) enum FileFormat {
     Empty,
     Parquet,
-    Text(Text),
+    Text(TextLayout),
 }
 
 #[derive(Clone)]
-pub(super) struct Text {
+pub(super) struct TextLayout {
     /// `None` for JSON Lines.
     pub csv: Option<CsvHeader>,
     pub line_end: u8,
@@ -39,14 +40,14 @@ pub(super) struct Text {
 
 /// What the start of a file tells.
 pub(super) struct Opening {
-    pub format: Format,
+    pub format: FileFormat,
     /// A hash of the first record, or of the start of a Parquet file.
     pub head: u64,
     /// The first 4 KiB.
     pub bytes: Vec<u8>,
 }
 
-impl Input {
+impl InputFile {
     pub(super) fn new(mut file: File, may_grow: bool) -> io::Result<Self> {
         let mut magic = Vec::new();
         file.rewind()?;
@@ -77,7 +78,7 @@ impl Input {
             [b'P', b'A', b'R', b'1', ..] if self.gzip => {
                 return Err("it is gzipped Parquet; decompress it first".into());
             }
-            [b'P', b'A', b'R', b'1', ..] => (Format::Parquet, 0..bytes.len()),
+            [b'P', b'A', b'R', b'1', ..] => (FileFormat::Parquet, 0..bytes.len()),
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err("it is UTF-16 text; save it as UTF-8".into()),
             [b'P', b'K', 3, 4, ..] => {
                 return Err("it is a zip archive or a workbook; unpack it, or save it as CSV".into());
@@ -91,23 +92,12 @@ impl Input {
     }
 }
 
-/// The lines of `text` from `start` on that are not blank.
-fn filled_lines(text: &[u8], mut start: usize, line_end: u8) -> impl Iterator<Item = Range<usize>> {
-    let lines = text[start..].split(move |byte| *byte == line_end).map(move |line| {
-        let range = start..start + line.trim_ascii_end().len();
-        start += line.len() + 1;
-        range
-    });
-    lines.filter(|line| !line.is_empty())
-}
-
 /// Returns the format and the bytes that identify the file.
-fn text_format(start: &[u8], fields: &Fields) -> Result<(Format, Range<usize>), String> {
-    let after_mark = if start.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-    let only_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
-    let line_end = if only_returns { b'\r' } else { b'\n' };
+fn text_format(start: &[u8], fields: &Fields) -> Result<(FileFormat, Range<usize>), String> {
+    let after_mark = csv::start_of_content(start);
+    let line_end = csv::line_end(start);
     let lines: Vec<_> = filled_lines(start, after_mark, line_end).take(MAX_TITLE_LINES + 1).collect();
-    let Some(first) = lines.first() else { return Ok((Format::Empty, 0..0)) };
+    let Some(first) = lines.first() else { return Ok((FileFormat::Empty, 0..0)) };
     let first_text = start[first.clone()].trim_ascii_start();
     if first_text.starts_with(b"[") && matches!(first_text[1..].trim_ascii_start().first(), None | Some(b'{' | b']')) {
         return Err("it is one JSON array; write one object a line (JSON Lines), as `jq -c '.[]'` does".into());
@@ -115,19 +105,23 @@ fn text_format(start: &[u8], fields: &Fields) -> Result<(Format, Range<usize>), 
     if first_text == b"{" && lines.len() > 1 {
         return Err("its JSON objects span several lines; write one a line (JSON Lines), as `jq -c .` does".into());
     }
-    for (titles, line) in lines.iter().enumerate() {
-        if start[line.clone()].trim_ascii_start().starts_with(b"{") {
-            return Ok((Format::Text(Text { csv: None, line_end, body: after_mark, titles: 0 }), 0..line.end));
-        }
-        if let Some((header, len)) = CsvHeader::parse(&start[line.start..], fields)? {
-            let body = line.start + len;
-            // The last cell of the first record may still be growing, so it is no part of the file's identity.
-            let last_cell = |record: Range<usize>| {
-                memchr::memrchr(header.separator, &start[record.clone()]).map(|at| record.start + at)
-            };
-            let head_end = filled_lines(start, body, line_end).next().and_then(last_cell).unwrap_or(line.end);
-            return Ok((Format::Text(Text { csv: Some(header), line_end, body, titles }), 0..head_end));
-        }
+    // It is JSON Lines if an object comes before any CSV header.
+    let first_object = lines.iter().find(|line| start[(*line).clone()].trim_ascii_start().starts_with(b"{"));
+    let header = if first_object == Some(first) { None } else { CsvHeader::find(start, fields) };
+    if let Some(header) = header.filter(|header| first_object.is_none_or(|object| header.line.start < object.start)) {
+        // The last cell of the first record may still be growing, so it is no part of the file's identity.
+        let last_cell = |record: Range<usize>| {
+            memchr::memrchr(header.separator, &start[record.clone()]).map(|at| record.start + at)
+        };
+        let head_end = filled_lines(start, header.end, line_end).next().and_then(last_cell).unwrap_or(header.line.end);
+        let csv = Some(CsvHeader::new(&header, fields)?);
+        return Ok((
+            FileFormat::Text(TextLayout { csv, line_end, body: header.end, titles: header.title_lines }),
+            0..head_end,
+        ));
+    }
+    if let Some(object) = first_object {
+        return Ok((FileFormat::Text(TextLayout { csv: None, line_end, body: after_mark, titles: 0 }), 0..object.end));
     }
     Err(format!(
         "it is not JSON Lines or Parquet, and as CSV it has no header with the column {:?} for the time \

@@ -7,14 +7,14 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use crate::storage::FileMark;
 
-/// Earlier lengths of a growing file that are still recognized.
+/// How many earlier lengths of a growing file are still recognized.
 const MAX_GROWN_MARKS: usize = 32;
 const OPENING_LENGTHS: [usize; 7] = [64, 128, 256, 512, 1024, 2048, 4096];
 
 pub(super) enum Recognition {
     /// Nothing ingested starts with its first record.
     New,
-    /// Something does, but soon differs.
+    /// Something ingested has the same first record, but soon differs.
     Similar,
     /// It starts like something ingested for so long that it must be an edited or shortened copy.
     Copy,
@@ -29,7 +29,9 @@ pub(super) fn opening_hashes(opening: &[u8], len: u64) -> Vec<u32> {
 
 /// Feeds up to `len` bytes of `contents` to `hasher`, and returns how many there were.
 pub(super) fn hash_up_to(contents: &mut impl Read, len: u64, hasher: &mut Xxh3) -> io::Result<u64> {
-    let (mut contents, mut buffer, mut hashed) = (contents.take(len), vec![0; 256 << 10], 0);
+    let mut contents = contents.take(len);
+    let mut buffer = vec![0; 256 << 10];
+    let mut hashed = 0;
     loop {
         match contents.read(&mut buffer)? {
             0 => return Ok(hashed),
@@ -45,7 +47,9 @@ pub(super) fn hash_up_to(contents: &mut impl Read, len: u64, hasher: &mut Xxh3) 
 pub(super) fn recognize(mut contents: impl Read, opening: &[u8], marks: &[FileMark]) -> io::Result<Recognition> {
     let mut by_len: Vec<&FileMark> = marks.iter().collect();
     by_len.sort_by_key(|mark| mark.len);
-    let (mut hasher, mut len, mut longest) = (Xxh3::new(), 0, None);
+    let mut hasher = Xxh3::new();
+    let mut len = 0;
+    let mut longest = None;
     for mark in by_len {
         len += hash_up_to(&mut contents, mark.len - len, &mut hasher)?;
         if len == mark.len && hasher.digest128() == mark.hash {
@@ -59,7 +63,8 @@ pub(super) fn recognize(mut contents: impl Read, opening: &[u8], marks: &[FileMa
         agrees && (len < mark.len || mark.opening.len().min(own.len()) == OPENING_LENGTHS.len())
     };
     Ok(match longest {
-        // What follows an earlier length of a file may repeat what its later lengths had.
+        // The file continues an earlier length, but not as the later ones did. Some of its records may have been
+        // counted already.
         Some(mark) if mark.grown && len > mark.len => Recognition::Copy,
         Some(mark) => Recognition::Known { mark: mark.clone(), has_more: len > mark.len },
         None if marks.iter().any(is_original) => Recognition::Copy,
@@ -84,7 +89,8 @@ pub(super) fn gaps_left(
     let unfilled = |gap: &RangeInclusive<i64>| *gap.start()..=*gap.end().min(&(window.start() - 1));
     let mut gaps: Vec<_> =
         old.into_iter().flat_map(|old| &old.gaps).map(unfilled).filter(|gap| !gap.is_empty()).collect();
-    // Hours that earlier ingests of the file stored could come back with a longer retention, and then count twice.
+    // Skipped hours become a gap only for a new file. An earlier ingest of a known one may have stored records in them,
+    // and filling the gap would count those twice.
     gaps.extend(too_old.filter(|_| old.is_none()));
     gaps
 }

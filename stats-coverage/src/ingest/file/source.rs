@@ -1,7 +1,6 @@
 //! The thread that reads a file and hands its pieces to the parsers.
 
 use std::fmt::Display;
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow_array::RecordBatchReader;
@@ -10,45 +9,31 @@ use stats_core::{Error, Result};
 use stats_lake::storage::Object;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::super::batch::{Batch, Rules};
-use super::super::intake::Jobs;
-use super::super::options::Role;
-use super::super::parse::{ParquetRecords, RecordSchema, parse_arrow};
-use super::input::{Format, Input};
+use super::input::{FileFormat, InputFile};
 use super::marks;
+use super::position::{Consumed, Resume};
 use super::text::TextReader;
+use crate::ingest::intake::ParseQueue;
+use crate::ingest::options::FieldRole;
+use crate::ingest::parse::{ParquetRecords, RecordSchema, parse_arrow};
+use crate::ingest::piece::{ParseRules, ParsedPiece};
 use crate::{Fields, NO_EXPERIMENT, Notify};
-
-/// The start of a file that an earlier ingest has read.
-pub(super) struct Resume {
-    pub len: u64,
-    pub hash: u128,
-    /// The hours that are wanted from it all the same.
-    pub gaps: Vec<RangeInclusive<i64>>,
-}
-
-/// How much of a file has been read.
-pub(super) struct Consumed {
-    pub len: u64,
-    pub hash: u128,
-    pub waiting_line: Option<u64>,
-}
 
 pub(super) fn unreadable(name: &str, cause: impl Display) -> Error {
     Error::invalid(format!("cannot read {name}: {cause}"))
 }
 
 /// The reading thread's view of a file's ingest.
-pub(super) struct Source {
+pub(super) struct SourceReader {
     pub name: String,
     pub notify: Notify,
-    pub rules: Rules,
-    pub jobs: Jobs,
+    pub rules: ParseRules,
+    pub jobs: ParseQueue,
 }
 
-impl Source {
-    pub(super) fn read(&self, input: &Input, format: Format, resume: Option<Resume>) -> Result<Consumed> {
-        let Format::Text(mut text) = format else { return self.read_parquet(input, resume) };
+impl SourceReader {
+    pub(super) fn read(&self, input: &InputFile, format: FileFormat, resume: Option<Resume>) -> Result<Consumed> {
+        let FileFormat::Text(mut text) = format else { return self.read_parquet(input, resume) };
         if let Some(header) = &mut text.csv {
             header.bind(&self.rules).map_err(|problem| unreadable(&self.name, problem))?;
             self.check_columns(|role| header.has(role))?;
@@ -60,7 +45,7 @@ impl Source {
         reader.and_then(|reader| reader.read(&self.rules, resume)).map_err(|error| unreadable(&self.name, error))
     }
 
-    fn read_parquet(&self, input: &Input, resume: Option<Resume>) -> Result<Consumed> {
+    fn read_parquet(&self, input: &InputFile, resume: Option<Resume>) -> Result<Consumed> {
         let name = &self.name;
         let mut hasher = Xxh3::new();
         let len = input.contents().and_then(|mut contents| marks::hash_up_to(&mut contents, u64::MAX, &mut hasher));
@@ -109,8 +94,8 @@ impl Source {
 
     /// A Parquet file or an Arrow source never grows. If it is known, it is read again only for the hours that it
     /// lacks.
-    fn rules_for(&self, resume: Option<Resume>) -> Rules {
-        Rules { only_hours: resume.map(|resume| resume.gaps.into()), ..self.rules.clone() }
+    fn rules_for(&self, resume: Option<Resume>) -> ParseRules {
+        ParseRules { only_hours: resume.map(|resume| resume.gaps.into()), ..self.rules.clone() }
     }
 
     fn submit_schema(&self, schema: &RecordSchema) -> Result<()> {
@@ -121,18 +106,23 @@ impl Source {
     }
 
     /// Returns false once the ingest has stopped listening.
-    fn submit_piece(&self, rules: &Rules, parse: impl FnOnce(&Rules) -> Result<Batch> + Send + 'static) -> bool {
+    fn submit_piece(
+        &self,
+        rules: &ParseRules,
+        parse: impl FnOnce(&ParseRules) -> Result<ParsedPiece> + Send + 'static,
+    ) -> bool {
         let name = self.name.clone();
         let rules = rules.clone();
         self.jobs.submit(move || parse(&rules).map_err(|error| failed_reading(&name, &error)))
     }
 
     /// The experiment and label are optional, but a column that was asked for by name must be there.
-    fn check_columns(&self, has: impl Fn(Role) -> bool) -> Result<()> {
-        let (fields, defaults) = (&self.rules.fields, Fields::default());
+    fn check_columns(&self, has: impl Fn(FieldRole) -> bool) -> Result<()> {
+        let fields = &self.rules.fields;
+        let defaults = Fields::default();
         for (role, field, default, consequence) in [
-            (Role::Experiment, &fields.experiment, defaults.experiment, format!("belong to {NO_EXPERIMENT}")),
-            (Role::Label, &fields.label, defaults.label, "are unlabelled".into()),
+            (FieldRole::Experiment, &fields.experiment, defaults.experiment, format!("belong to {NO_EXPERIMENT}")),
+            (FieldRole::Label, &fields.label, defaults.label, "are unlabelled".into()),
         ] {
             if !has(role) && *field != default {
                 return Err(unreadable(&self.name, format_args!("it has no column {field:?}")));

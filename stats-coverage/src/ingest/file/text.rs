@@ -7,12 +7,12 @@ use std::time::Duration;
 use kvstore_api::Bytes;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::super::batch::{Batch, BatchBuilder, Rules};
-use super::super::intake::Jobs;
-use super::super::parse::{JsonParsers, too_long};
-use super::super::rejects::{Place, Reject};
-use super::input::{Input, Text};
-use super::source::{Consumed, Resume};
+use super::input::{InputFile, TextLayout};
+use super::position::{Consumed, Resume};
+use crate::ingest::intake::ParseQueue;
+use crate::ingest::parse::JsonParsers;
+use crate::ingest::piece::{ParseRules, ParsedPiece, PieceBuilder};
+use crate::ingest::rejects::{RecordPosition, Reject, too_long};
 use crate::limits::MAX_RECORD_BYTES;
 
 const BLOCK_BYTES: usize = 2 << 20;
@@ -22,11 +22,11 @@ const PIECE_RECORDS: usize = 8192;
 const SETTLING: Duration = Duration::from_secs(1);
 
 pub(super) struct TextReader<'a> {
-    input: &'a Input,
+    input: &'a InputFile,
     contents: Box<dyn Read + 'a>,
-    text: Arc<Text>,
+    text: Arc<TextLayout>,
     parsers: JsonParsers,
-    jobs: &'a Jobs,
+    jobs: &'a ParseQueue,
     /// Read but not consumed.
     pending: Bytes,
     consumed: u64,
@@ -35,35 +35,34 @@ pub(super) struct TextReader<'a> {
     line: u64,
     /// The last byte consumed.
     last: u8,
+    /// False once the ingest has stopped taking pieces.
     listening: bool,
 }
 
 impl<'a> TextReader<'a> {
-    pub(super) fn new(input: &'a Input, text: Text, jobs: &'a Jobs) -> io::Result<Self> {
-        let (parsers, pending, consumed, hasher) = Default::default();
-        let (contents, text) = (input.contents()?, Arc::new(text));
+    pub(super) fn new(input: &'a InputFile, text: TextLayout, jobs: &'a ParseQueue) -> io::Result<Self> {
         Ok(Self {
             input,
-            contents,
-            text,
-            parsers,
+            contents: input.contents()?,
+            text: Arc::new(text),
+            parsers: JsonParsers::default(),
             jobs,
-            pending,
-            consumed,
-            hasher,
+            pending: Bytes::new(),
+            consumed: 0,
+            hasher: Xxh3::new(),
             line: 1,
             last: b'\n',
             listening: true,
         })
     }
 
-    pub(super) fn read(mut self, rules: &Rules, resume: Option<Resume>) -> io::Result<Consumed> {
+    pub(super) fn read(mut self, rules: &ParseRules, resume: Option<Resume>) -> io::Result<Consumed> {
         self.skip_to(self.text.body as u64)?;
         if let Some(Resume { len, hash, gaps }) = resume {
             if gaps.is_empty() {
                 self.skip_to(len)?;
             } else {
-                let rules = Rules { only_hours: Some(gaps.into()), ..rules.clone() };
+                let rules = ParseRules { only_hours: Some(gaps.into()), ..rules.clone() };
                 self.submit_records(&rules, len)?;
                 self.submit(self.pending.len().min(len.saturating_sub(self.consumed) as usize), &rules);
             }
@@ -113,26 +112,29 @@ impl<'a> TextReader<'a> {
         Ok(())
     }
 
-    fn submit(&mut self, len: usize, rules: &Rules) {
-        let (first_line, bytes) = (self.line, self.consume(len));
-        let (text, parsers, rules) = (self.text.clone(), self.parsers.clone(), rules.clone());
+    fn submit(&mut self, len: usize, rules: &ParseRules) {
+        let first_line = self.line;
+        let bytes = self.consume(len);
+        let text = self.text.clone();
+        let parsers = self.parsers.clone();
+        let rules = rules.clone();
         self.listening &= self.jobs.submit(move || {
-            let mut batch = BatchBuilder::new(&rules);
+            let mut parsed = PieceBuilder::new(&rules);
             match &text.csv {
-                Some(header) => header.parse_lines(&bytes, text.line_end, first_line, &mut batch),
-                None => parsers.with(|parser| parser.parse_lines(&bytes, text.line_end, first_line, &mut batch)),
+                Some(header) => header.parse_lines(&bytes, text.line_end, first_line, &mut parsed),
+                None => parsers.with(|parser| parser.parse_lines(&bytes, text.line_end, first_line, &mut parsed)),
             }
-            Ok(batch.finish())
+            Ok(parsed.finish())
         });
     }
 
     fn reject(&mut self, line: u64, reason: String, record: &[u8]) {
-        let rejects = vec![Reject::new(Place::Line { line }, reason, record)];
-        self.listening &= self.jobs.submit(|| Ok(Batch { rejects, ..Batch::default() }));
+        let rejects = vec![Reject::new(RecordPosition::Line { line }, reason, record)];
+        self.listening &= self.jobs.submit(|| Ok(ParsedPiece { rejects, ..ParsedPiece::default() }));
     }
 
     /// Submits the records that have their line end before `end`.
-    fn submit_records(&mut self, rules: &Rules, end: u64) -> io::Result<()> {
+    fn submit_records(&mut self, rules: &ParseRules, end: u64) -> io::Result<()> {
         while self.listening {
             let available = (self.pending.len() as u64).min(end.saturating_sub(self.consumed)) as usize;
             match self.whole_records(&self.pending[..available]) {
@@ -157,12 +159,13 @@ impl<'a> TextReader<'a> {
         }
     }
 
-    fn skip_long_record(&mut self, rules: &Rules) -> io::Result<()> {
+    fn skip_long_record(&mut self, rules: &ParseRules) -> io::Result<()> {
         if self.text.csv.is_some() && self.pending.contains(&b'"') {
             // Where the next record starts cannot be known.
             return Err(io::Error::other(format!("at line {}, {}; is a quote not closed?", self.line, too_long())));
         }
-        let (line, start) = (self.line, self.pending.slice(..1024));
+        let line = self.line;
+        let start = self.pending.slice(..1024);
         loop {
             let end = memchr::memchr(self.text.line_end, &self.pending);
             self.consume(end.map_or(self.pending.len(), |end| end + 1));
@@ -190,7 +193,8 @@ impl<'a> TextReader<'a> {
             None => Ok(JsonParsers::is_whole(&self.pending)),
             Some(None) => Ok(false),
             Some(Some(false)) => Ok(true),
-            // Many programs end a finished file this way, so only time can tell.
+            // Many programs end a finished file without a line end. So it counts as finished once it has stopped
+            // growing for a moment.
             Some(Some(true)) => {
                 let age = self.input.file.metadata()?.modified()?.elapsed().unwrap_or_default();
                 std::thread::sleep(SETTLING.saturating_sub(age));
@@ -199,7 +203,8 @@ impl<'a> TextReader<'a> {
         }
     }
 
-    /// Consumes the rest of a CSV line that an earlier ingest took without its line end, once that has come.
+    /// Consumes the rest of a CSV line that an earlier ingest took before its line end had come. Returns false if the
+    /// line is still unfinished.
     fn finish_taken_line(&mut self) -> io::Result<bool> {
         let end = loop {
             match memchr::memchr2(b'\n', b'\r', &self.pending) {
@@ -208,7 +213,9 @@ impl<'a> TextReader<'a> {
                 None => return Ok(self.pending.is_empty()),
             }
         };
-        let (line, last, rest) = (self.line, self.last, self.consume(end));
+        let line = self.line;
+        let last = self.last;
+        let rest = self.consume(end);
         if let Some(header) = &self.text.csv
             && !rest.trim_ascii().is_empty()
             && header.is_changed_by(last, &rest)

@@ -1,4 +1,4 @@
-//! A group member that leaves it to its owner where each partition starts.
+//! The connection to Kafka: a member of the consumer group that leaves it to the session where each partition starts.
 
 use std::time::{Duration, Instant};
 
@@ -11,22 +11,23 @@ use rdkafka::{ClientContext, TopicPartitionList};
 use stats_core::{Error, ErrorKind, Result};
 
 use super::KafkaSource;
-use super::cursor::{Break, Cursor};
-use super::failure::{Failure, Step};
+use super::cursor::{Discontinuity, PartitionCursor};
+use super::failure::{Failure, StepResult};
 use super::source::bad_settings;
 use crate::storage::KafkaMark;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// What the group has decided.
-pub(super) enum Turn {
+#[derive(Debug)]
+pub(super) enum Rebalance {
     Revoked,
     Assigned(Vec<i32>),
 }
 
 #[derive(Default)]
 pub(super) struct Callbacks {
-    turn: Mutex<Option<Turn>>,
+    rebalance: Mutex<Option<Rebalance>>,
     last_failure: Mutex<String>,
 }
 
@@ -49,35 +50,36 @@ impl ClientContext for Callbacks {
 }
 
 impl ConsumerContext for Callbacks {
-    /// Completes the rebalance with nothing to fetch: Kafka's own offsets are not the truth.
+    /// Completes the rebalance with nothing to fetch. The session then assigns the partitions at the stream's own
+    /// offsets.
     fn rebalance(&self, consumer: &BaseConsumer<Self>, event: RDKafkaRespErr, partitions: &mut TopicPartitionList) {
         // These fail only for a client that has failed for good, which the next poll reports.
-        *self.turn.lock() = Some(if event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
+        *self.rebalance.lock() = Some(if event == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS {
             consumer.assign(&TopicPartitionList::new()).ok();
-            Turn::Assigned(partitions.elements().iter().map(|element| element.partition()).collect())
+            Rebalance::Assigned(partitions.elements().iter().map(|element| element.partition()).collect())
         } else {
             consumer.unassign().ok();
-            Turn::Revoked
+            Rebalance::Revoked
         });
     }
 }
 
-pub(super) struct Client {
+pub(super) struct KafkaClient {
     pub consumer: BaseConsumer<Callbacks>,
-    /// Outside the group; it looks up offsets and fetches single messages again.
-    witness: BaseConsumer<Callbacks>,
+    /// A second consumer, outside the group. It looks up offsets and fetches single messages again.
+    inspector: BaseConsumer<Callbacks>,
     pub source: KafkaSource,
     /// The cluster and topic, under which the stream keeps the offsets.
     pub key: String,
 }
 
-impl Client {
+impl KafkaClient {
     pub(super) fn connect(source: KafkaSource, default_group: &str) -> Result<Self> {
         let mut config = source.config(default_group)?;
         let consumer = config.create_with_context(Callbacks::default()).map_err(bad_settings)?;
         config.set("queued.min.messages", "1").set("max.partition.fetch.bytes", "1024").remove("group.instance.id");
-        let witness = config.create_with_context(Callbacks::default()).map_err(bad_settings)?;
-        let mut client = Self { consumer, witness, source, key: String::new() };
+        let inspector = config.create_with_context(Callbacks::default()).map_err(bad_settings)?;
+        let mut client = Self { consumer, inspector, source, key: String::new() };
         client.partitions()?;
         let cluster = client.consumer.client().fetch_cluster_id(TIMEOUT);
         let cluster = cluster.ok_or_else(|| client.unreachable("the broker gave no cluster id"))?;
@@ -87,9 +89,9 @@ impl Client {
     }
 
     /// How many partitions the topic has. After a failure, fetching must start again from the stored offsets.
-    pub(super) fn partitions(&self) -> Step<usize> {
+    pub(super) fn partitions(&self) -> StepResult<usize> {
         let metadata = self.consumer.fetch_metadata(Some(&self.source.topic), TIMEOUT).map_err(|error| {
-            // The causes are waiting in the queue, among any messages.
+            // Polling lets the callbacks see the causes, which wait in the queue among any messages.
             (0..20).for_each(|_| drop(self.consumer.poll(Duration::from_millis(5))));
             self.outage(error)
         })?;
@@ -105,31 +107,32 @@ impl Client {
     }
 
     /// The earliest offset that a partition has, and the one that its next message will get.
-    pub(super) fn watermarks(&self, partition: i32) -> Step<(i64, i64)> {
-        self.witness.fetch_watermarks(&self.source.topic, partition, TIMEOUT).or_else(|error| {
+    pub(super) fn watermarks(&self, partition: i32) -> StepResult<(i64, i64)> {
+        self.inspector.fetch_watermarks(&self.source.topic, partition, TIMEOUT).or_else(|error| {
             self.partitions()?;
             Err(self.outage(error))
         })
     }
 
-    /// Whether a partition has been replaced since `anchor` was read from it. A consumer that sleeps through that is
-    /// told nothing, and goes on at its old offset in the new log.
-    pub(super) fn is_replaced(&self, partition: i32, anchor: KafkaMark) -> Step<bool> {
+    /// Whether the topic has been recreated since `anchor` was read from this partition.
+    ///
+    /// Kafka does not tell a consumer that was paused meanwhile. It simply goes on at its old offset in the new log.
+    pub(super) fn is_replaced(&self, partition: i32, anchor: KafkaMark) -> StepResult<bool> {
         let watermarks = match self.watermarks(partition) {
             // The topic is gone, so this is the last chance to publish what was read from it.
             Err(Failure::Final(error)) if error.kind() == ErrorKind::InvalidInput => return Ok(false),
             watermarks => watermarks?,
         };
-        let (mut cursor, offset) = match Cursor::resume(Some(anchor), watermarks) {
+        let (mut cursor, offset) = match PartitionCursor::resume(Some(anchor), watermarks) {
             Ok(resumed) => resumed,
-            Err(cause) => return Ok(matches!(cause, Break::Recreated)),
+            Err(cause) => return Ok(matches!(cause, Discontinuity::Recreated)),
         };
         let mut start = TopicPartitionList::new();
         let added = start.add_partition_offset(&self.source.topic, partition, offset);
-        added.and_then(|()| self.witness.assign(&start)).map_err(|error| self.unreachable(error))?;
+        added.and_then(|()| self.inspector.assign(&start)).map_err(|error| self.unreachable(error))?;
         let deadline = Instant::now() + TIMEOUT;
         let is_replaced = loop {
-            match self.witness.poll(deadline.saturating_duration_since(Instant::now())) {
+            match self.inspector.poll(deadline.saturating_duration_since(Instant::now())) {
                 Some(Ok(message)) => break Ok(cursor.advance(&message).is_err()),
                 Some(Err(KafkaError::PartitionEOF(_))) => break Ok(false),
                 // Other errors are left over from outages that have passed.
@@ -137,7 +140,7 @@ impl Client {
                 _ => break Err(self.outage(format_args!("partition {partition} does not answer"))),
             }
         };
-        self.witness.unassign().ok();
+        self.inspector.unassign().ok();
         is_replaced
     }
 
@@ -146,8 +149,8 @@ impl Client {
         self.consumer.context().last_failure.lock().contains("Local: ")
     }
 
-    pub(super) fn take_turn(&self) -> Option<Turn> {
-        self.consumer.context().turn.lock().take()
+    pub(super) fn take_rebalance(&self) -> Option<Rebalance> {
+        self.consumer.context().rebalance.lock().take()
     }
 
     fn outage(&self, cause: impl std::fmt::Display) -> Failure {

@@ -1,3 +1,5 @@
+//! Telling an outage, which is waited out, from a failure that ends the ingest.
+
 use stats_core::{Error, ErrorKind};
 
 /// Why a step of the ingest failed.
@@ -7,7 +9,7 @@ pub(super) enum Failure {
     Final(Error),
 }
 
-pub(super) type Step<T = ()> = Result<T, Failure>;
+pub(super) type StepResult<T = ()> = Result<T, Failure>;
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {

@@ -1,3 +1,5 @@
+//! A Kafka topic and the client's settings.
+
 use std::fmt;
 
 use rdkafka::ClientConfig;
@@ -49,7 +51,8 @@ impl KafkaSource {
             Some((brokers, topic))
                 if !brokers.is_empty() && !brokers.contains('@') && !topic.is_empty() && is_topic(topic) =>
             {
-                let (brokers, topic) = (brokers.to_owned(), topic.to_owned());
+                let brokers = brokers.to_owned();
+                let topic = topic.to_owned();
                 Ok(Self { brokers, topic, settings: Vec::new(), until_end: false, accept_loss: false })
             }
             // The URL is not repeated, since it may hold a password.

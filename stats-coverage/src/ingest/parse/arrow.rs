@@ -10,10 +10,10 @@ use stats_lake::parquet::too_few_rows;
 use super::arrow_schema::{DecodedField, RecordSchema};
 use super::arrow_values::{self, NameLists, ValueReader, is_valid, value_reader};
 use super::values;
-use crate::ingest::batch::{Batch, BatchBuilder, Head, Rules};
-use crate::ingest::options::Role;
-use crate::ingest::rejects::{Place, Reject};
-use crate::segment::Columns;
+use crate::ingest::options::FieldRole;
+use crate::ingest::piece::{ParseRules, ParsedPiece, PieceBuilder, SpecialFields};
+use crate::ingest::rejects::{RecordPosition, Reject};
+use crate::segment::FeatureBitmaps;
 use crate::{Label, bits};
 
 /// Parses a batch that has all the columns of `schema`. `rows_before` is how many rows of its source precede it.
@@ -21,9 +21,9 @@ pub(in crate::ingest) fn parse_arrow(
     schema: &RecordSchema,
     rows: &RecordBatch,
     rows_before: u64,
-    rules: &Rules,
-) -> Result<Batch> {
-    let mut flat = Columns::new(schema.named.len(), rows.num_rows());
+    rules: &ParseRules,
+) -> Result<ParsedPiece> {
+    let mut flat = FeatureBitmaps::new(schema.named.len(), rows.num_rows());
     for feature in &schema.flat {
         let bitmap = flat.column_mut(feature.bit);
         match rows.column(feature.column).logical_nulls() {
@@ -41,13 +41,13 @@ pub(in crate::ingest) fn parse_arrow(
 /// Parses consecutive rows. `flat` has the presence of their flat features, and `decoded` their decoded columns.
 pub(super) fn parse_piece(
     schema: &RecordSchema,
-    flat: &Columns,
+    flat: &FeatureBitmaps,
     decoded: impl Iterator<Item = Result<RecordBatch>>,
     rows_before: u64,
     row_count: usize,
-    rules: &Rules,
-) -> Result<Batch> {
-    let mut parser = RecordParser { batch: BatchBuilder::new(rules), present: Vec::new(), listed: HashMap::default() };
+    rules: &ParseRules,
+) -> Result<ParsedPiece> {
+    let mut parser = RecordParser { batch: PieceBuilder::new(rules), present: Vec::new(), listed: HashMap::default() };
     let mut parsed = 0;
     for arrays in decoded {
         let arrays = arrays?;
@@ -58,7 +58,7 @@ pub(super) fn parse_piece(
         flat.for_each_row(records.clone(), |record, flat_features| {
             let row = record - records.start;
             if let Err(reason) = parser.add(&fields, row, flat_features) {
-                let place = Place::Row { row: rows_before + record as u64 + 1 };
+                let place = RecordPosition::Row { row: rows_before + record as u64 + 1 };
                 parser.batch.reject(Reject::new(place, reason, fields.describe(row).as_bytes()));
             }
         });
@@ -110,7 +110,7 @@ struct NameListField {
 
 impl NameListField {
     fn find(arrays: &RecordBatch, fields: &[DecodedField]) -> Option<Self> {
-        let field = fields.iter().rfind(|field| field.role == Role::FeatureList)?;
+        let field = fields.iter().rfind(|field| field.role == FieldRole::FeatureList)?;
         let (array, nulls) = array_of(arrays, field);
         let prefix = if array.as_map_opt().is_some() { format!("{}.", field.name) } else { String::new() };
         Some(Self { lists: NameLists::new(array)?, nulls, prefix })
@@ -135,11 +135,11 @@ impl<'a> BatchFields<'a> {
         let mut found = Self { name_lists, ..Self::default() };
         for field in fields {
             match field.role {
-                Role::Feature => found.features.push((field.bit, array_of(arrays, field).1)),
-                Role::Time => found.time = ValueField::new(arrays, field)?,
-                Role::Experiment => found.experiment = ValueField::new(arrays, field)?,
-                Role::Label => found.label = ValueField::new(arrays, field)?,
-                Role::FeatureList => {}
+                FieldRole::Feature => found.features.push((field.bit, array_of(arrays, field).1)),
+                FieldRole::Time => found.time = ValueField::new(arrays, field)?,
+                FieldRole::Experiment => found.experiment = ValueField::new(arrays, field)?,
+                FieldRole::Label => found.label = ValueField::new(arrays, field)?,
+                FieldRole::FeatureList => {}
             }
         }
         Ok(found)
@@ -155,7 +155,7 @@ impl<'a> BatchFields<'a> {
 
 /// The state between the rows of one piece.
 struct RecordParser<'a> {
-    batch: BatchBuilder<'a>,
+    batch: PieceBuilder<'a>,
     /// The features of the current row.
     present: Vec<u64>,
     /// The bit of each name that a list has had so far.
@@ -181,7 +181,9 @@ impl RecordParser<'_> {
             Some((field, names)) if is_valid(&field.nulls, row) => self.add_listed(field, names, row)?,
             _ => Vec::new(),
         };
-        if self.batch.push(Head { millis, experiment: &experiment, label }, &self.present)? && !named.is_empty() {
+        if self.batch.push(SpecialFields { millis, experiment: &experiment, label }, &self.present)?
+            && !named.is_empty()
+        {
             self.batch.name(&named);
         }
         Ok(())

@@ -8,8 +8,8 @@ use stats_core::{Error, Result};
 
 use super::arrow_values::holds_names;
 use crate::bits;
-use crate::ingest::batch::{Batch, Rules};
-use crate::ingest::options::Role;
+use crate::ingest::options::FieldRole;
+use crate::ingest::piece::{ParseRules, ParsedPiece};
 use crate::limits::{MAX_FEATURES, MAX_NESTING};
 
 /// The most memory that the bitmaps of one piece may take.
@@ -30,7 +30,7 @@ pub(super) struct DecodedField {
     pub path: Vec<usize>,
     /// With dots between the names of structs and their members.
     pub name: String,
-    pub role: Role,
+    pub role: FieldRole,
     /// Unused unless `role` is that of a feature.
     pub bit: usize,
 }
@@ -46,24 +46,24 @@ pub(in crate::ingest) struct RecordSchema {
 
 impl RecordSchema {
     /// Gives each feature of `schema` a bit in the ingest's dictionary.
-    pub(in crate::ingest) fn new(schema: &Schema, rules: &Rules) -> Result<Self> {
+    pub(in crate::ingest) fn new(schema: &Schema, rules: &ParseRules) -> Result<Self> {
         let mut flat_columns = Vec::new();
         let mut decoded_columns = Vec::new();
         let mut decoded_fields = Vec::new();
         for (column, field) in schema.fields().iter().enumerate() {
-            if !field.data_type().is_nested() && role_of(field.name(), field, rules) == Role::Feature {
+            if !field.data_type().is_nested() && role_of(field.name(), field, rules) == FieldRole::Feature {
                 flat_columns.push(column);
             } else {
                 add_decoded(&mut decoded_fields, vec![decoded_columns.len()], field.name().clone(), field, rules)?;
                 decoded_columns.push(column);
             }
         }
-        if !decoded_fields.iter().any(|field| field.role == Role::Time) {
+        if !decoded_fields.iter().any(|field| field.role == FieldRole::Time) {
             let time = &rules.fields.time;
             return Err(Error::invalid(format!("it has no column {time:?} for the time; name the time field")));
         }
 
-        let mut nested: Vec<_> = decoded_fields.iter_mut().filter(|field| field.role == Role::Feature).collect();
+        let mut nested: Vec<_> = decoded_fields.iter_mut().filter(|field| field.role == FieldRole::Feature).collect();
         let flat_names = flat_columns.iter().map(|column| schema.field(*column).name());
         let names: Vec<_> = flat_names.chain(nested.iter().map(|field| &field.name)).collect();
         let bits = rules.dictionary.bits_of(&names).map_err(Error::invalid)?;
@@ -74,26 +74,26 @@ impl RecordSchema {
         Ok(Self { flat, decoded_columns, decoded_fields, named })
     }
 
-    pub(in crate::ingest) fn has(&self, role: Role) -> bool {
+    pub(in crate::ingest) fn has(&self, role: FieldRole) -> bool {
         self.decoded_fields.iter().any(|field| field.role == role)
     }
 
     /// No records, but the names of the schema's features. They become known even if they are always null.
-    pub(in crate::ingest) fn names(&self) -> Batch {
-        Batch { named: self.named.clone(), ..Batch::default() }
+    pub(in crate::ingest) fn names(&self) -> ParsedPiece {
+        ParsedPiece { named: self.named.clone(), ..ParsedPiece::default() }
     }
 
     /// How many rows to parse in one job.
     pub(in crate::ingest) fn piece_rows(&self) -> usize {
         // A list may name any number of features, which widens every row.
-        let least_words = if self.has(Role::FeatureList) { bits::words_for(MAX_FEATURES) / 4 } else { 1 };
+        let least_words = if self.has(FieldRole::FeatureList) { bits::words_for(MAX_FEATURES) / 4 } else { 1 };
         (PIECE_BYTES / (8 * self.named.len().max(least_words))).min(PIECE_ROWS)
     }
 }
 
-fn role_of(name: &str, field: &Field, rules: &Rules) -> Role {
+fn role_of(name: &str, field: &Field, rules: &ParseRules) -> FieldRole {
     match rules.fields.role_of(name) {
-        Role::FeatureList if !holds_names(field.data_type()) => Role::Feature,
+        FieldRole::FeatureList if !holds_names(field.data_type()) => FieldRole::Feature,
         role => role,
     }
 }
@@ -104,7 +104,7 @@ fn add_decoded(
     path: Vec<usize>,
     name: String,
     field: &Field,
-    rules: &Rules,
+    rules: &ParseRules,
 ) -> Result<()> {
     if path.len() > MAX_NESTING {
         return Err(Error::invalid(format!("its schema is nested more than {MAX_NESTING} deep")));

@@ -2,23 +2,17 @@
 
 use std::io::Read;
 
-use csv::{ByteRecord, Reader, ReaderBuilder};
 use foldhash::{HashMap, HashSet};
+use stats_core::names::{fold, normalize};
+use stats_lake::csv::{ByteRecord, Header, find_header, reader};
 
-use super::super::Fields;
-use super::super::batch::{BatchBuilder, Head, Rules};
-use super::super::options::Role;
-use super::super::rejects::{Place, Reject};
-use super::{too_long, values};
+use super::values;
+use crate::ingest::Fields;
+use crate::ingest::options::FieldRole;
+use crate::ingest::piece::{ParseRules, PieceBuilder, SpecialFields};
+use crate::ingest::rejects::{RecordPosition, Reject, too_long};
 use crate::limits::MAX_RECORD_BYTES;
 use crate::{bits, names};
-
-/// How many lines may stand above the header.
-pub(in crate::ingest) const MAX_TITLE_LINES: usize = 20;
-
-fn reader<R: Read>(text: R, separator: u8) -> Reader<R> {
-    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text)
-}
 
 fn is_blank(cell: &[u8]) -> bool {
     cell.iter().all(u8::is_ascii_whitespace)
@@ -27,7 +21,7 @@ fn is_blank(cell: &[u8]) -> bool {
 #[derive(Clone, Debug)]
 pub(in crate::ingest) struct CsvHeader {
     pub separator: u8,
-    /// Normalized; empty for a column without a name, which is ignored.
+    /// The normalized names of the columns. A column whose name is empty is ignored.
     names: Vec<String>,
     time: usize,
     experiment: Option<usize>,
@@ -38,42 +32,39 @@ pub(in crate::ingest) struct CsvHeader {
 }
 
 impl CsvHeader {
-    /// Reads the header at the start of `text`, under whichever separator gives it the time field.
-    /// Returns it with its length, or `None` if there is no such separator.
-    pub(in crate::ingest) fn parse(text: &[u8], fields: &Fields) -> Result<Option<(Self, usize)>, String> {
-        let mut found: Option<(u8, ByteRecord, usize)> = None;
-        for separator in *b",;\t|" {
-            let (mut reader, mut cells) = (reader(text, separator), ByteRecord::new());
-            reader.read_byte_record(&mut cells).map_err(|error| error.to_string())?;
-            let has_time = cells.iter().any(|cell| fields.role_of(&String::from_utf8_lossy(cell)) == Role::Time);
-            if has_time && found.as_ref().is_none_or(|(_, best, _)| cells.len() > best.len()) {
-                found = Some((separator, cells, reader.position().byte() as usize));
-            }
-        }
-        let Some((separator, cells, len)) = found else { return Ok(None) };
+    /// The first line of `text` that has the time field under some separator.
+    pub(in crate::ingest) fn find(text: &[u8], fields: &Fields) -> Option<Header> {
+        find_header(text, |cells| {
+            cells.iter().any(|cell| fields.role_of(&String::from_utf8_lossy(cell)) == FieldRole::Time)
+        })
+    }
+
+    pub(in crate::ingest) fn new(
+        &Header { separator, ref cells, .. }: &Header,
+        fields: &Fields,
+    ) -> Result<Self, String> {
         let name = |cell| str::from_utf8(cell).map_err(|_| "the header is not UTF-8 text; save the file as UTF-8");
-        // A quote after a space is not a quote to the reader.
-        let unquoted = |name: &str| {
-            stats_core::names::normalize(
-                name.strip_prefix(" \"").and_then(|name| name.strip_suffix('"')).unwrap_or(name),
-            )
-        };
+        // The reader takes a quote after a space for part of the name.
+        let unquoted =
+            |name: &str| normalize(name.strip_prefix(" \"").and_then(|name| name.strip_suffix('"')).unwrap_or(name));
         let names: Vec<String> = cells.iter().map(|cell| name(cell).map(unquoted)).collect::<Result<_, _>>()?;
-        let roles: Vec<Role> = names.iter().map(|name| fields.role_of(name)).collect();
+        let roles: Vec<FieldRole> = names.iter().map(|name| fields.role_of(name)).collect();
         let column = |role| roles.iter().position(|other| *other == role);
         let mut seen = HashSet::default();
         for (index, (name, role)) in names.iter().zip(&roles).enumerate().filter(|(_, (name, _))| !name.is_empty()) {
-            if !seen.insert(name) || (*role != Role::Feature && column(*role) != Some(index)) {
+            if !seen.insert(name) || (*role != FieldRole::Feature && column(*role) != Some(index)) {
                 return Err(format!("the header has the column {:?} twice", names::excerpt(name)));
             }
         }
-        let (time, experiment, label) =
-            (column(Role::Time).unwrap_or(0), column(Role::Experiment), column(Role::Label));
-        Ok(Some((Self { separator, names, time, experiment, label, features: Vec::new(), named: Vec::new() }, len)))
+        let time = column(FieldRole::Time).unwrap_or(0);
+        let experiment = column(FieldRole::Experiment);
+        let label = column(FieldRole::Label);
+        Ok(Self { separator, names, time, experiment, label, features: Vec::new(), named: Vec::new() })
     }
 
-    pub(in crate::ingest) fn has(&self, role: Role) -> bool {
-        (role == Role::Experiment && self.experiment.is_some()) || (role == Role::Label && self.label.is_some())
+    pub(in crate::ingest) fn has(&self, role: FieldRole) -> bool {
+        (role == FieldRole::Experiment && self.experiment.is_some())
+            || (role == FieldRole::Label && self.label.is_some())
     }
 
     fn is_feature(&self, column: usize) -> bool {
@@ -81,14 +72,16 @@ impl CsvHeader {
     }
 
     /// Gives the features their bits. A column that differs from a known feature only in letter case is that feature.
-    pub(in crate::ingest) fn bind(&mut self, rules: &Rules) -> Result<(), String> {
+    pub(in crate::ingest) fn bind(&mut self, rules: &ParseRules) -> Result<(), String> {
         let columns =
             (0..self.names.len()).filter(|column| self.is_feature(*column) && !self.names[*column].is_empty());
         let columns: Vec<usize> = columns.collect();
         let known = rules.dictionary.features();
-        let (known_by_case, own_by_case) = (by_lowercase(&known), by_lowercase(&self.names));
+        let known_by_case = by_folded_name(&known);
+        let own_by_case = by_folded_name(&self.names);
         let spelling = |column: &usize| {
-            let (name, folded) = (&self.names[*column], self.names[*column].to_lowercase());
+            let name = &self.names[*column];
+            let folded = fold(&self.names[*column]);
             match (known_by_case.get(&folded).map(Vec::as_slice), own_by_case[&folded].len()) {
                 (Some([known]), 1) => *known,
                 _ => name,
@@ -100,10 +93,12 @@ impl CsvHeader {
         Ok(())
     }
 
-    /// The length of the first `most` records of `text`, which starts at a record. The last may be cut, and is left out.
+    /// How many bytes the first `most` whole records of `text` have. `text` starts at a record, and may end inside one.
     pub(in crate::ingest) fn whole_records(&self, text: &[u8], most: usize) -> usize {
-        // A sentinel joins a cut record, and stands alone after a whole one. Either way its record is the last.
-        let (mut reader, mut cells) = (reader(text.chain(&b"x"[..]), self.separator), ByteRecord::new());
+        // A byte is appended, which either joins an unfinished record or starts one of its own. Either way, the record
+        // that reaches past `text` is the one to leave out.
+        let mut reader = reader(text.chain(&b"x"[..]), self.separator);
+        let mut cells = ByteRecord::new();
         let mut end = 0;
         for _ in 0..most {
             match reader.read_byte_record(&mut cells).map(|_| reader.position().byte() as usize) {
@@ -114,8 +109,8 @@ impl CsvHeader {
         end
     }
 
-    /// For a last line without a line end: `None` if it lacks cells, else whether more of its last cell could still
-    /// change what the record means.
+    /// Whether more bytes could still change the meaning of a last line that has no line end yet. `None` if it is
+    /// clearly unfinished, because it lacks cells or a closing quote.
     pub(in crate::ingest) fn could_change(&self, line: &[u8]) -> Option<bool> {
         let cells = reader(line, self.separator).byte_records().next()?.ok()?;
         let last = cells.len().checked_sub(1).filter(|last| last + 1 >= self.names.len())?;
@@ -126,24 +121,28 @@ impl CsvHeader {
         self.whole_records(&[record, b"\n"].concat(), 1) > 0
     }
 
-    /// Whether a whole row that ended in the byte `last` means something else with `rest` after it.
+    /// Whether a row that was taken as whole, and ended in the byte `last`, means something else now that `rest`
+    /// follows it.
     pub(in crate::ingest) fn is_changed_by(&self, last: u8, rest: &[u8]) -> bool {
         !self.is_feature(self.names.len() - 1) || last == self.separator || rest.contains(&self.separator)
     }
 
-    pub(in crate::ingest) fn parse_lines(&self, text: &[u8], line_end: u8, first_line: u64, batch: &mut BatchBuilder) {
-        let (mut reader, mut cells) = (reader(text, self.separator), ByteRecord::new());
+    pub(in crate::ingest) fn parse_lines(&self, text: &[u8], line_end: u8, first_line: u64, parsed: &mut PieceBuilder) {
+        let mut reader = reader(text, self.separator);
+        let mut cells = ByteRecord::new();
         let mut present = vec![0; self.named.len()];
-        let (mut start, mut counted, mut line) = (0, 0, first_line);
-        batch.name(&self.named);
+        let mut start = 0;
+        let mut counted = 0;
+        let mut line = first_line;
+        parsed.name(&self.named);
         // Reading bytes from memory, with any number of cells allowed, cannot fail.
         while reader.read_byte_record(&mut cells).unwrap_or(false) {
             let end = reader.position().byte() as usize;
-            if let Err(reason) = self.record(&cells, end - start, &mut present, batch) {
+            if let Err(reason) = self.record(&cells, end - start, &mut present, parsed) {
                 let record = text[start..end].trim_ascii_start();
                 line += memchr::memchr_iter(line_end, &text[counted..end - record.len()]).count() as u64;
                 counted = end - record.len();
-                batch.reject(Reject::new(Place::Line { line }, reason, record.trim_ascii_end()));
+                parsed.reject(Reject::new(RecordPosition::Line { line }, reason, record.trim_ascii_end()));
             }
             start = end;
         }
@@ -154,7 +153,7 @@ impl CsvHeader {
         cells: &ByteRecord,
         len: usize,
         present: &mut [u64],
-        batch: &mut BatchBuilder,
+        parsed: &mut PieceBuilder,
     ) -> Result<(), String> {
         if is_blank(cells.as_slice()) {
             return Ok(());
@@ -175,13 +174,17 @@ impl CsvHeader {
         }
         let optional = |column: Option<usize>| column.map_or(&[][..], |column| &cells[column]);
         let millis = values::time(&cells[self.time], &self.names[self.time])?;
-        let head = Head { millis, experiment: optional(self.experiment), label: values::label(optional(self.label))? };
-        batch.push(head, present).map(drop)
+        let head = SpecialFields {
+            millis,
+            experiment: optional(self.experiment),
+            label: values::label(optional(self.label))?,
+        };
+        parsed.push(head, present).map(drop)
     }
 }
 
-fn by_lowercase(names: &[String]) -> HashMap<String, Vec<&String>> {
+fn by_folded_name(names: &[String]) -> HashMap<String, Vec<&String>> {
     let mut groups: HashMap<String, Vec<&String>> = HashMap::default();
-    names.iter().for_each(|name| groups.entry(name.to_lowercase()).or_default().push(name));
+    names.iter().for_each(|name| groups.entry(fold(name)).or_default().push(name));
     groups
 }

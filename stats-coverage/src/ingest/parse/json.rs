@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::super::batch::{BatchBuilder, Head, Rules};
-use super::super::dictionary::too_many_features;
-use super::super::options::Role;
-use super::super::rejects::{Place, Reject};
-use super::json_keys::{KeyTable, Meaning};
-use super::json_syntax::{Fault, Scanned, byte, elements, members, skip_space, skip_string, skip_value};
-use super::{too_long, values};
+use super::json_keys::{KeyMeaning, KeyTable};
+use super::json_syntax::{Scanned, SyntaxError, byte, elements, members, skip_space, skip_string, skip_value};
+use super::values;
+use crate::ingest::dictionary::too_many_features;
+use crate::ingest::options::FieldRole;
+use crate::ingest::piece::{ParseRules, PieceBuilder, SpecialFields};
+use crate::ingest::rejects::{RecordPosition, Reject, too_long};
 use crate::limits::{MAX_FEATURES, MAX_NAME_BYTES, MAX_RECORD_BYTES};
 
 /// Parsers that have learnt the keys of one dictionary, for its jobs to share.
@@ -44,7 +44,7 @@ pub(in crate::ingest) struct JsonParser {
     path: Vec<u8>,
     present: Vec<u64>,
     null: Vec<u64>,
-    /// Where the values of the time, experiment and label are; empty for none.
+    /// Where the time's value lies in the record, or an empty range if it has none. The next two are alike.
     time: Range<usize>,
     experiment: Range<usize>,
     label: Range<usize>,
@@ -56,47 +56,48 @@ impl JsonParser {
         text: &[u8],
         line_end: u8,
         first_line: u64,
-        batch: &mut BatchBuilder,
+        parsed: &mut PieceBuilder,
     ) {
         let mut start = 0;
         for (line, end) in (first_line..).zip(memchr::memchr_iter(line_end, text).chain([text.len()])) {
-            self.parse(&text[start..end], Place::Line { line }, batch);
+            self.parse(&text[start..end], RecordPosition::Line { line }, parsed);
             start = end + 1;
         }
     }
 
-    /// Adds a record to `batch`, or rejects it. Blank text is no record.
-    pub(in crate::ingest) fn parse(&mut self, text: &[u8], place: Place, batch: &mut BatchBuilder) {
+    /// Adds a record to `parsed`, or rejects it. Blank text is no record.
+    pub(in crate::ingest) fn parse(&mut self, text: &[u8], place: RecordPosition, parsed: &mut PieceBuilder) {
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii_end();
         if text.len() > MAX_RECORD_BYTES {
-            batch.reject(Reject::new(place, too_long(), &text[..1024]));
+            parsed.reject(Reject::new(place, too_long(), &text[..1024]));
         } else if !text.is_empty()
-            && let Err(reason) = self.record(text, batch)
+            && let Err(reason) = self.record(text, parsed)
         {
-            batch.reject(Reject::new(place, reason, text));
+            parsed.reject(Reject::new(place, reason, text));
         }
     }
 
-    fn record(&mut self, text: &[u8], batch: &mut BatchBuilder) -> Result<(), String> {
+    fn record(&mut self, text: &[u8], parsed: &mut PieceBuilder) -> Result<(), String> {
         if !text.is_ascii() {
             str::from_utf8(text).map_err(|error| format!("byte {} is not UTF-8 text", error.valid_up_to() + 1))?;
         }
         self.keys.forget_if_crowded();
         self.scan(text)?;
-        // Twice at most: the names in a list are seen only once its key is known.
+        // This runs at most twice. The names in a list of features are seen only once the list's own key has been
+        // learnt.
         while !self.unknown.is_empty() {
-            self.learn(batch.rules)?;
+            self.learn(parsed.rules)?;
             self.scan(text)?;
         }
         let experiment = scalar(&text[self.experiment.clone()], "experiment")?;
-        let head = Head {
-            millis: values::time(&scalar(&text[self.time.clone()], "time")?, &batch.rules.fields.time)?,
+        let head = SpecialFields {
+            millis: values::time(&scalar(&text[self.time.clone()], "time")?, &parsed.rules.fields.time)?,
             experiment: &experiment,
             label: values::label(&scalar(&text[self.label.clone()], "label")?)?,
         };
-        if batch.push(head, &self.present)? {
-            batch.name(&self.present);
-            batch.name(&self.null);
+        if parsed.push(head, &self.present)? {
+            parsed.name(&self.present);
+            parsed.name(&self.null);
         }
         Ok(())
     }
@@ -106,16 +107,18 @@ impl JsonParser {
         self.path.clear();
         self.present.fill(0);
         self.null.fill(0);
-        (self.time, self.experiment, self.label) = Default::default();
+        self.time = 0..0;
+        self.experiment = 0..0;
+        self.label = 0..0;
         let start = skip_space(text, 0);
         let end = match byte(text, start) {
             b'{' => self.object::<false>(text, start, 0),
-            _ => Err(Fault(&"expected one JSON object, starting with {", start)),
+            _ => Err(SyntaxError(&"expected one JSON object, starting with {", start)),
         };
         match end.map(|end| skip_space(text, end)) {
             Ok(end) if end == text.len() => Ok(()),
             Ok(end) => Err(format!("bad JSON at byte {}: text follows the object", end + 1)),
-            Err(Fault(problem, at)) => Err(format!("bad JSON at byte {}: {problem}", at + 1)),
+            Err(SyntaxError(problem, at)) => Err(format!("bad JSON at byte {}: {problem}", at + 1)),
         }
     }
 
@@ -135,7 +138,7 @@ impl JsonParser {
                     self.keys.get(text, key.clone())
                 };
                 match meaning {
-                    Some(Meaning { role: Role::Feature, bit }) if !matches!(byte(text, value), b'n' | b'{') => {
+                    Some(KeyMeaning { role: FieldRole::Feature, bit }) if !matches!(byte(text, value), b'n' | b'{') => {
                         self.present[bit as usize / 64] |= 1 << (bit % 64);
                         skip_value(text, value, depth + 1)
                     }
@@ -149,26 +152,27 @@ impl JsonParser {
         )
     }
 
-    /// Any member but a known feature with a plain value. `path` ends in its key.
+    /// The slow path, for every member that is not a known feature with a plain value. `path` ends in the member's key.
     #[inline(never)]
-    fn other_member(&mut self, text: &[u8], meaning: Option<Meaning>, value: usize, depth: usize) -> Scanned {
+    fn other_member(&mut self, text: &[u8], meaning: Option<KeyMeaning>, value: usize, depth: usize) -> Scanned {
         let first = byte(text, value);
-        let Meaning { role, bit } = match meaning {
+        let KeyMeaning { role, bit } = match meaning {
             Some(meaning) => meaning,
             None => {
                 note_unknown(&mut self.unknown, &self.path, value)?;
                 return if first == b'{' { self.nested(text, value, depth) } else { skip_value(text, value, depth) };
             }
         };
-        let (word, mask) = (bit as usize / 64, 1 << (bit % 64));
+        let word = bit as usize / 64;
+        let mask = 1 << (bit % 64);
         let is_name_list = || first == b'[' && matches!(byte(text, skip_space(text, value + 1)), b'"' | b']');
         let place = match role {
-            Role::Time => &mut self.time,
-            Role::Experiment => &mut self.experiment,
-            Role::Label => &mut self.label,
-            Role::FeatureList if is_name_list() => return self.name_list(text, value, depth),
-            Role::FeatureList if first == b'n' => return skip_value(text, value, depth),
-            Role::Feature | Role::FeatureList => {
+            FieldRole::Time => &mut self.time,
+            FieldRole::Experiment => &mut self.experiment,
+            FieldRole::Label => &mut self.label,
+            FieldRole::FeatureList if is_name_list() => return self.name_list(text, value, depth),
+            FieldRole::FeatureList if first == b'n' => return skip_value(text, value, depth),
+            FieldRole::Feature | FieldRole::FeatureList => {
                 // Of a repeated key the last value counts, as in most JSON readers.
                 self.present[word] = if first == b'n' { self.present[word] & !mask } else { self.present[word] | mask };
                 self.null[word] |= mask;
@@ -187,14 +191,14 @@ impl JsonParser {
     fn name_list(&mut self, text: &[u8], at: usize, depth: usize) -> Scanned {
         elements(text, at, depth, |at| {
             if byte(text, at) != b'"' {
-                return Err(Fault(&"the list of features has something other than a name", at));
+                return Err(SyntaxError(&"the list of features has something other than a name", at));
             }
             let name = at + 1..skip_string(text, at + 1)? - 1;
             match self.keys.get(text, name.clone()) {
-                Some(Meaning { role: Role::Feature | Role::FeatureList, bit }) => {
+                Some(KeyMeaning { role: FieldRole::Feature | FieldRole::FeatureList, bit }) => {
                     self.present[bit as usize / 64] |= 1 << (bit % 64);
                 }
-                Some(_) => return Err(Fault(&"the list of features names the time, experiment or label", at)),
+                Some(_) => return Err(SyntaxError(&"the list of features names the time, experiment or label", at)),
                 None => note_unknown(&mut self.unknown, &text[name.clone()], at)?,
             }
             Ok(name.end + 1)
@@ -202,7 +206,7 @@ impl JsonParser {
     }
 
     #[cold]
-    fn learn(&mut self, rules: &Rules) -> Result<(), String> {
+    fn learn(&mut self, rules: &ParseRules) -> Result<(), String> {
         if self.unknown.len() > MAX_FEATURES + 3 {
             return Err(too_many_features());
         }
@@ -211,12 +215,12 @@ impl JsonParser {
             let name = unescape(&[b"\"", &key[..], b"\""].concat())?;
             learnt.push((key, rules.fields.role_of(&name), name));
         }
-        let is_feature = |role: Role| matches!(role, Role::Feature | Role::FeatureList);
+        let is_feature = |role: FieldRole| matches!(role, FieldRole::Feature | FieldRole::FeatureList);
         let names: Vec<_> = learnt.iter().filter(|(_, role, _)| is_feature(*role)).map(|(_, _, name)| name).collect();
         let mut bits = rules.dictionary.bits_of(&names)?.into_iter();
         for (key, role, _) in learnt {
             let bit = if is_feature(role) { bits.next().unwrap_or_default() } else { 0 };
-            self.keys.insert(key, Meaning { role, bit: bit as u32 });
+            self.keys.insert(key, KeyMeaning { role, bit: bit as u32 });
             let width = self.present.len().max(bit / 64 + 1);
             self.present.resize(width, 0);
             self.null.resize(width, 0);
@@ -226,10 +230,10 @@ impl JsonParser {
 }
 
 #[cold]
-fn note_unknown(unknown: &mut BTreeSet<Box<[u8]>>, key: &[u8], at: usize) -> Result<(), Fault> {
+fn note_unknown(unknown: &mut BTreeSet<Box<[u8]>>, key: &[u8], at: usize) -> Result<(), SyntaxError> {
     // Escapes take up to six bytes for one. The exact limit is checked when the name is learnt.
     if key.len() > 6 * MAX_NAME_BYTES {
-        return Err(Fault(&"a feature name is far longer than the limit", at));
+        return Err(SyntaxError(&"a feature name is far longer than the limit", at));
     }
     if unknown.len() <= MAX_FEATURES + 3 {
         unknown.insert(key.into());

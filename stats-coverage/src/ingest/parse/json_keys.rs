@@ -1,15 +1,17 @@
-//! What each key means, by its bytes as written. It is looked up for every feature of every record, so keys of up to
-//! 16 bytes are compared as two words, with no call and no second cache line.
+//! What each JSON key means, by its bytes as they are written.
+//!
+//! The table is asked for every feature of every record. So a key of up to 16 bytes is compared as two words, without a
+//! call and without touching a second cache line.
 
 use std::ops::Range;
 
-use super::super::options::Role;
 use crate::bits::{load, low_mask};
+use crate::ingest::options::FieldRole;
 use crate::limits::MAX_FEATURES;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Meaning {
-    pub role: Role,
+pub(super) struct KeyMeaning {
+    pub role: FieldRole,
     /// Unused for the time, experiment and label.
     pub bit: u32,
 }
@@ -23,14 +25,14 @@ struct Slot {
     ends: Ends,
     /// Its index in `keys`, which has at most three times `MAX_FEATURES` and a few more.
     key: u16,
-    role: Role,
+    role: FieldRole,
     bit: u32,
 }
 
 pub(super) struct KeyTable {
     /// Open addressing, at most a quarter full.
     slots: Vec<Option<Slot>>,
-    keys: Vec<(Box<[u8]>, Meaning)>,
+    keys: Vec<(Box<[u8]>, KeyMeaning)>,
     seed: u64,
 }
 
@@ -47,7 +49,8 @@ impl KeyTable {
             let product = u128::from(a ^ self.seed) * u128::from(b ^ 0x9e37_79b9_7f4a_7c15);
             product as u64 ^ (product >> 64) as u64
         };
-        let (len, first) = (key.end - key.start, load(text, key.start));
+        let len = key.end - key.start;
+        let first = load(text, key.start);
         let ends =
             if len < 8 { Ends(first & low_mask(8 * len), 0, len) } else { Ends(first, load(text, key.end - 8), len) };
         let mut hash = mix(ends.0, ends.1);
@@ -60,12 +63,12 @@ impl KeyTable {
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, text: &[u8], key: Range<usize>) -> Option<Meaning> {
+    pub(super) fn get(&self, text: &[u8], key: Range<usize>) -> Option<KeyMeaning> {
         let (ends, mut at) = self.locate(text, &key);
         loop {
             let slot = self.slots[at & (self.slots.len() - 1)].as_ref()?;
             if slot.ends == ends && (ends.2 <= 16 || *self.keys[usize::from(slot.key)].0 == text[key.clone()]) {
-                return Some(Meaning { role: slot.role, bit: slot.bit });
+                return Some(KeyMeaning { role: slot.role, bit: slot.bit });
             }
             at = at.wrapping_add(1);
         }
@@ -79,7 +82,7 @@ impl KeyTable {
         }
     }
 
-    pub(super) fn insert(&mut self, key: Box<[u8]>, meaning: Meaning) {
+    pub(super) fn insert(&mut self, key: Box<[u8]>, meaning: KeyMeaning) {
         self.keys.push((key, meaning));
         if self.keys.len() * 4 > self.slots.len() {
             self.slots = vec![None; self.slots.len() * 2];
@@ -90,7 +93,7 @@ impl KeyTable {
     }
 
     fn place(&mut self, key: usize) {
-        let (bytes, Meaning { role, bit }) = &self.keys[key];
+        let (bytes, KeyMeaning { role, bit }) = &self.keys[key];
         let (ends, mut at) = self.locate(bytes, &(0..bytes.len()));
         let mask = self.slots.len() - 1;
         while self.slots[at & mask].is_some() {

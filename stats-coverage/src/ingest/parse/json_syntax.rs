@@ -6,9 +6,9 @@ use crate::limits::MAX_NESTING;
 
 /// What is wrong, and at which byte.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Fault(pub &'static &'static str, pub usize);
+pub(super) struct SyntaxError(pub &'static &'static str, pub usize);
 
-pub(super) type Scanned = Result<usize, Fault>;
+pub(super) type Scanned = Result<usize, SyntaxError>;
 
 const ONES: u64 = u64::MAX / 255;
 const HIGH_BITS: u64 = ONES * 0x80;
@@ -34,7 +34,7 @@ pub(super) fn expect(text: &[u8], at: usize, expected: u8, otherwise: &'static &
         return Ok(at + 1);
     }
     let at = skip_space(text, at);
-    if byte(text, at) == expected { Ok(at + 1) } else { Err(Fault(otherwise, at)) }
+    if byte(text, at) == expected { Ok(at + 1) } else { Err(SyntaxError(otherwise, at)) }
 }
 
 /// Flags the quotes, backslashes and control characters of a word. Only the lowest flag is exact.
@@ -68,8 +68,8 @@ fn skip_escape(text: &[u8], at: usize) -> Scanned {
     match &text[at.min(text.len())..] {
         [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Ok(at + 2),
         [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].into_iter().all(u8::is_ascii_hexdigit) => Ok(at + 6),
-        [b'\\', ..] => Err(Fault(&"a string has an unknown escape", at)),
-        _ => Err(Fault(&"a string is not closed, or has a control character", at)),
+        [b'\\', ..] => Err(SyntaxError(&"a string has an unknown escape", at)),
+        _ => Err(SyntaxError(&"a string is not closed, or has a control character", at)),
     }
 }
 
@@ -82,7 +82,7 @@ fn skip_digits(text: &[u8], start: usize) -> Scanned {
         let others = (word.wrapping_add(ONES * 0x76) | word) & HIGH_BITS;
         at += others.trailing_zeros() as usize / 8;
         if others != 0 {
-            return if at > start { Ok(at) } else { Err(Fault(&"expected a digit", at)) };
+            return if at > start { Ok(at) } else { Err(SyntaxError(&"expected a digit", at)) };
         }
     }
 }
@@ -91,7 +91,7 @@ fn skip_digits(text: &[u8], start: usize) -> Scanned {
 fn skip_unsigned(text: &[u8], start: usize) -> Scanned {
     let mut at = skip_digits(text, start)?;
     if (byte(text, start) == b'0') & (at > start + 1) {
-        return Err(Fault(&"a number starts with a needless zero", start));
+        return Err(SyntaxError(&"a number starts with a needless zero", start));
     }
     if byte(text, at) == b'.' {
         at = skip_digits(text, at + 1)?;
@@ -122,7 +122,7 @@ fn skip_rarer_value(text: &[u8], at: usize, depth: usize) -> Scanned {
         // Not JSON, but Python writes them.
         rest => match ["NaN", "Infinity", "-Infinity"].iter().find(|word| rest.starts_with(word.as_bytes())) {
             Some(word) => Ok(at + word.len()),
-            None => Err(Fault(&"expected a value", at)),
+            None => Err(SyntaxError(&"expected a value", at)),
         },
     }
 }
@@ -173,7 +173,7 @@ fn items(
 ) -> Scanned {
     const _: () = assert!(MAX_NESTING == 32, "the message below states the limit");
     if depth >= MAX_NESTING {
-        return Err(Fault(&"it is nested more than 32 deep", start));
+        return Err(SyntaxError(&"it is nested more than 32 deep", start));
     }
     let mut at = skip_space(text, start + 1);
     if byte(text, at) == close {
@@ -201,7 +201,8 @@ mod tests {
         for _ in 0..30_000 {
             let mut text = valid.as_bytes().to_vec();
             for _ in 0..random.usize(..3) {
-                let (at, other) = (random.usize(..text.len()), alphabet[random.usize(..alphabet.len())]);
+                let at = random.usize(..text.len());
+                let other = alphabet[random.usize(..alphabet.len())];
                 match random.u8(..4) {
                     0 => text[at] = other,
                     1 => text.insert(at, other),

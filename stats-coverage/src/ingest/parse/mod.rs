@@ -1,5 +1,6 @@
-//! Reading records out of JSON, CSV, Parquet and Arrow. Only the time, experiment and label are decoded; of a feature
-//! it matters only whether it is there.
+//! Reading records out of JSON, CSV, Parquet and Arrow.
+//!
+//! Only the time, the experiment and the label are decoded. For a feature, all that matters is whether it is there.
 
 mod arrow;
 mod arrow_schema;
@@ -13,10 +14,6 @@ mod values;
 
 pub(super) use self::arrow::parse_arrow;
 pub(super) use self::arrow_schema::RecordSchema;
-pub(super) use self::csv::{CsvHeader, MAX_TITLE_LINES};
+pub(super) use self::csv::CsvHeader;
 pub(super) use self::json::JsonParsers;
 pub(super) use self::parquet::ParquetRecords;
-
-pub(super) fn too_long() -> String {
-    format!("the record is longer than {} MiB", crate::limits::MAX_RECORD_BYTES >> 20)
-}

@@ -7,8 +7,8 @@ use stats_lake::work::without_panic;
 
 use super::arrow::parse_piece;
 use super::arrow_schema::RecordSchema;
-use crate::ingest::batch::{Batch, Rules};
-use crate::segment::Columns;
+use crate::ingest::piece::{ParseRules, ParsedPiece};
+use crate::segment::FeatureBitmaps;
 
 pub(in crate::ingest) struct ParquetRecords {
     file: RecordFile,
@@ -16,7 +16,7 @@ pub(in crate::ingest) struct ParquetRecords {
 }
 
 impl ParquetRecords {
-    pub(in crate::ingest) fn open(object: Object, rules: &Rules) -> Result<Self> {
+    pub(in crate::ingest) fn open(object: Object, rules: &ParseRules) -> Result<Self> {
         without_panic(|| {
             let footer = RecordFooter::read(object)?;
             let schema = RecordSchema::new(footer.schema(), rules)?;
@@ -29,15 +29,15 @@ impl ParquetRecords {
         self.file.spans(self.schema.piece_rows())
     }
 
-    pub(in crate::ingest) fn parse(&self, piece: &RowSpan, rules: &Rules) -> Result<Batch> {
+    pub(in crate::ingest) fn parse(&self, piece: &RowSpan, rules: &ParseRules) -> Result<ParsedPiece> {
         without_panic(|| {
             let flat = self.flat_presence(piece)?;
             parse_piece(&self.schema, &flat, self.file.batches(piece)?, piece.rows_before(), piece.count(), rules)
         })
     }
 
-    fn flat_presence(&self, piece: &RowSpan) -> Result<Columns> {
-        let mut flat = Columns::new(self.schema.named.len(), piece.count());
+    fn flat_presence(&self, piece: &RowSpan) -> Result<FeatureBitmaps> {
+        let mut flat = FeatureBitmaps::new(self.schema.named.len(), piece.count());
         let mut read_presence = self.file.presence(piece);
         for feature in &self.schema.flat {
             read_presence(feature.column, flat.column_mut(feature.bit))?;

@@ -8,25 +8,26 @@ use foldhash::HashMap;
 use super::dictionary::{Dictionary, Experiments};
 use super::rejects::Reject;
 use super::{Fields, NO_EXPERIMENT};
-use crate::segment::Rows;
+use crate::segment::RecordRows;
 use crate::time_range::hour_of;
 use crate::{Label, bits, names};
 
 /// What parsers need to know about the ingest.
 #[derive(Clone, Debug)]
-pub(super) struct Rules {
+pub(super) struct ParseRules {
     pub fields: Arc<Fields>,
     pub dictionary: Arc<Dictionary>,
     pub experiments: Arc<Experiments>,
     /// The times that the store keeps.
     pub window: RangeInclusive<i64>,
-    /// Set for a part of a file that was ingested before: only these hours are wanted from it, and no complaints.
+    /// Set when part of a file is read again. Only the records of these hours are taken, and malformed ones are not
+    /// reported a second time.
     pub only_hours: Option<Arc<[RangeInclusive<i64>]>>,
 }
 
 /// The fields of a record that are not features.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Head<'a> {
+pub(super) struct SpecialFields<'a> {
     pub millis: i64,
     /// As written; empty for none.
     pub experiment: &'a [u8],
@@ -34,45 +35,54 @@ pub(super) struct Head<'a> {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Batch {
-    pub cells: Vec<(i64, String, Rows)>,
+pub(super) struct ParsedPiece {
+    /// The records, by hour and experiment.
+    pub buckets: Vec<(i64, String, RecordRows)>,
     /// The features named by a header, or by a key of an accepted record.
     pub named: Vec<u64>,
     pub rejects: Vec<Reject>,
+    /// How many records were older than the store's retention.
     pub outside_retention: u64,
     /// The span of their hours.
     pub outside: Option<RangeInclusive<i64>>,
 }
 
+/// The smallest range that covers both.
 pub(super) fn spanning(some: Option<RangeInclusive<i64>>, more: RangeInclusive<i64>) -> RangeInclusive<i64> {
     some.map_or(more.clone(), |some| *some.start().min(more.start())..=*some.end().max(more.end()))
 }
 
-pub(super) struct BatchBuilder<'a> {
-    pub rules: &'a Rules,
-    batch: Batch,
+pub(super) struct PieceBuilder<'a> {
+    pub rules: &'a ParseRules,
+    parsed: ParsedPiece,
+    /// Each experiment as it was written, with its position in `experiments`.
     spellings: HashMap<Box<[u8]>, usize>,
     experiments: Vec<String>,
-    /// By hour and index in `experiments`.
-    cells: HashMap<(i64, usize), usize>,
+    /// The position of each bucket in the result, by its hour and its position in `experiments`.
+    buckets: HashMap<(i64, usize), usize>,
 }
 
-impl<'a> BatchBuilder<'a> {
-    pub(super) fn new(rules: &'a Rules) -> Self {
-        let (batch, spellings, experiments, cells) = Default::default();
-        Self { rules, batch, spellings, experiments, cells }
+impl<'a> PieceBuilder<'a> {
+    pub(super) fn new(rules: &'a ParseRules) -> Self {
+        Self {
+            rules,
+            parsed: ParsedPiece::default(),
+            spellings: HashMap::default(),
+            experiments: Vec::new(),
+            buckets: HashMap::default(),
+        }
     }
 
     /// Adds a record and says whether it is wanted, or says why it is malformed.
     #[inline]
-    pub(super) fn push(&mut self, head: Head<'_>, present: &[u64]) -> Result<bool, String> {
+    pub(super) fn push(&mut self, head: SpecialFields<'_>, present: &[u64]) -> Result<bool, String> {
         let hour = hour_of(head.millis);
         if self.rules.only_hours.as_ref().is_some_and(|spans| !spans.iter().any(|span| span.contains(&hour))) {
             return Ok(false);
         }
         if hour < *self.rules.window.start() {
-            self.batch.outside_retention += 1;
-            self.batch.outside = Some(spanning(self.batch.outside.take(), hour..=hour));
+            self.parsed.outside_retention += 1;
+            self.parsed.outside = Some(spanning(self.parsed.outside.take(), hour..=hour));
             return Ok(false);
         }
         if hour > *self.rules.window.end() {
@@ -85,11 +95,11 @@ impl<'a> BatchBuilder<'a> {
             Some(experiment) => *experiment,
             None => self.add_experiment(head.experiment)?,
         };
-        let cell = match self.cells.get(&(hour, experiment)) {
-            Some(cell) => *cell,
-            None => self.add_cell(hour, experiment)?,
+        let bucket = match self.buckets.get(&(hour, experiment)) {
+            Some(bucket) => *bucket,
+            None => self.add_bucket(hour, experiment)?,
         };
-        self.batch.cells[cell].2.push(head.label, present);
+        self.parsed.buckets[bucket].2.push(head.label, present);
         Ok(true)
     }
 
@@ -103,26 +113,26 @@ impl<'a> BatchBuilder<'a> {
     }
 
     #[cold]
-    fn add_cell(&mut self, hour: i64, experiment: usize) -> Result<usize, String> {
+    fn add_bucket(&mut self, hour: i64, experiment: usize) -> Result<usize, String> {
         let name = &self.experiments[experiment];
         self.rules.experiments.admit(hour, name)?;
-        self.cells.insert((hour, experiment), self.batch.cells.len());
-        self.batch.cells.push((hour, name.clone(), Rows::default()));
-        Ok(self.batch.cells.len() - 1)
+        self.buckets.insert((hour, experiment), self.parsed.buckets.len());
+        self.parsed.buckets.push((hour, name.clone(), RecordRows::default()));
+        Ok(self.parsed.buckets.len() - 1)
     }
 
     #[inline]
     pub(super) fn name(&mut self, features: &[u64]) {
-        bits::unite(&mut self.batch.named, features);
+        bits::unite(&mut self.parsed.named, features);
     }
 
     pub(super) fn reject(&mut self, reject: Reject) {
         if self.rules.only_hours.is_none() {
-            self.batch.rejects.push(reject);
+            self.parsed.rejects.push(reject);
         }
     }
 
-    pub(super) fn finish(self) -> Batch {
-        self.batch
+    pub(super) fn finish(self) -> ParsedPiece {
+        self.parsed
     }
 }
