@@ -24,7 +24,7 @@ with_cases!(case_table, []);
 
 /// Runs the named case in a table of its own, and panics if it fails.
 ///
-/// `connect` gives a new client of the table that it is told, which may not exist yet.
+/// `connect` is given the name of a table, which may not exist yet, and returns a new client of it.
 pub fn run<F>(case: &str, connect: impl Fn(String) -> F + Send + Sync + 'static)
 where
     F: Future<Output = Arc<dyn Backend>> + Send + 'static,

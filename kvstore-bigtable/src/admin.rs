@@ -9,10 +9,10 @@ use proto::modify_column_families_request::modification::Mod;
 use proto::{ColumnFamily, CreateTableRequest, GcRule, ModifyColumnFamiliesRequest, Table};
 use tonic::Code;
 
-use crate::client::{Client, translate};
+use crate::client::{TableClient, translate};
 use crate::layout::{CELLS, INDEX, LASTING_INDEX, PLAIN, VERSION};
 
-pub(crate) async fn create(client: &Client, retention: &Retention) -> Result<()> {
+pub(crate) async fn create(client: &TableClient, retention: &Retention) -> Result<()> {
     let lasting = [PLAIN, VERSION, LASTING_INDEX].map(|name| (name.to_owned(), family(Rule::MaxNumVersions(1))));
     let column_families = expiring_families(retention).into_iter().chain(lasting).collect();
     let message = CreateTableRequest {
@@ -27,7 +27,7 @@ pub(crate) async fn create(client: &Client, retention: &Retention) -> Result<()>
     }
 }
 
-pub(crate) async fn set_retention(client: &Client, retention: &Retention) -> Result<()> {
+pub(crate) async fn set_retention(client: &TableClient, retention: &Retention) -> Result<()> {
     let update = |(id, family)| Modification { id, r#mod: Some(Mod::Update(family)), ..Modification::default() };
     let message = ModifyColumnFamiliesRequest {
         name: client.table.clone(),

@@ -6,7 +6,7 @@ use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
 use kvstore_api::backend::StoreUrl;
 use kvstore_api::{Error, ErrorKind, Result, StoreOptions, TimedValue};
 
-use crate::client::Client;
+use crate::client::TableClient;
 use crate::layout::proto::row_filter::{Condition, Filter};
 use crate::layout::proto::row_range::StartKey;
 use crate::layout::proto::{RowRange, RowSet};
@@ -23,7 +23,7 @@ const PAGE_ROWS: usize = 50;
 /// A table that Chronon wrote. Nothing here can change it.
 #[derive(Debug)]
 pub struct ChrononTable {
-    client: Client,
+    client: TableClient,
     timeout: Duration,
 }
 
@@ -41,7 +41,7 @@ impl ChrononTable {
     /// Uses `table` in the instance that `url` names. It connects on first use.
     pub fn new(url: &StoreUrl, table: &str) -> Result<Self> {
         let timeout = url.timeout()?.unwrap_or(StoreOptions::default().timeout);
-        Ok(Self { client: Client::new(url, table)?, timeout })
+        Ok(Self { client: TableClient::new(url, table)?, timeout })
     }
 
     /// Some of the rows that follow the key `after`, in order, and none at the end of the table. Without `values`,

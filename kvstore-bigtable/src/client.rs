@@ -16,7 +16,7 @@ use tonic::{Code, Extensions, Request, Status};
 /// The largest row, which may arrive as one message.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 
-pub(crate) struct Client {
+pub(crate) struct TableClient {
     /// `projects/…/instances/…`
     pub(crate) instance: String,
     /// `projects/…/instances/…/tables/…`
@@ -27,7 +27,7 @@ pub(crate) struct Client {
     credentials: Option<Credentials>,
 }
 
-impl Client {
+impl TableClient {
     pub(crate) fn new(url: &StoreUrl, table: &str) -> Result<Self> {
         let options = url.options(&["app_profile", "emulator"])?;
         let (Some(project), instance) = (url.host(), url.path()) else { return Err(bad_url()) };
@@ -88,7 +88,7 @@ impl Client {
 }
 
 /// Leaves out the credentials.
-impl fmt::Debug for Client {
+impl fmt::Debug for TableClient {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.table)
     }

@@ -10,7 +10,7 @@ mod write;
 
 use async_trait::async_trait;
 pub use chronon::{ChrononRow, ChrononTable};
-use client::Client;
+use client::TableClient;
 use kvstore_api::backend::{
     Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, StoreUrl, Swap, Terms, Write,
 };
@@ -18,12 +18,12 @@ use kvstore_api::{Result, Retention, TimedValue};
 
 /// A Bigtable table.
 #[derive(Debug)]
-pub struct BigtableBackend(Client);
+pub struct BigtableBackend(TableClient);
 
 impl BigtableBackend {
     /// Uses `table` in the instance that `url` names. It connects on first use.
     pub async fn connect(url: &StoreUrl, table: &str) -> Result<Self> {
-        Client::new(url, table).map(Self)
+        TableClient::new(url, table).map(Self)
     }
 }
 

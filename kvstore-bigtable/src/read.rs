@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use kvstore_api::backend::{IndexEntry, IndexScan, Plain, Row, RowRead};
 use kvstore_api::{Error, Result, TimedValue};
 
-use crate::client::{Client, translate};
+use crate::client::{TableClient, translate};
 use crate::layout::proto::row_filter::{Filter, Interleave};
 use crate::layout::proto::row_range::{EndKey, StartKey};
 use crate::layout::proto::{ReadRowsRequest, RowFilter, RowRange, RowSet};
@@ -21,7 +21,7 @@ const REQUEST_KEY_BYTES: usize = 500 << 10;
 /// What a key's tag and length add to it.
 const KEY_FRAMING_BYTES: usize = 3;
 
-pub(crate) async fn cells(client: &Client, reads: &[RowRead]) -> Vec<Result<Vec<TimedValue>>> {
+pub(crate) async fn cells(client: &TableClient, reads: &[RowRead]) -> Vec<Result<Vec<TimedValue>>> {
     let wanted = reads.iter().map(|read| ((&*read.row.dataset, read.span, read.limit, read.values), &*read.row.key));
     let rows = by_filter(client, wanted.collect(), |(dataset, span, limit, values)| {
         // The limit comes before the range, so that it counts the row's newer cells too.
@@ -32,7 +32,7 @@ pub(crate) async fn cells(client: &Client, reads: &[RowRead]) -> Vec<Result<Vec<
     rows.await.into_iter().map(|row| Ok(row?.cells)).collect()
 }
 
-pub(crate) async fn plain(client: &Client, rows: &[Row]) -> Vec<Result<Option<Plain>>> {
+pub(crate) async fn plain(client: &TableClient, rows: &[Row]) -> Vec<Result<Option<Plain>>> {
     let rows = by_filter(client, rows.iter().map(|row| (&*row.dataset, &*row.key)).collect(), |dataset| {
         let filters = [PLAIN, VERSION].map(|family| filter(column(family, dataset))).into();
         filter(Filter::Interleave(Interleave { filters }))
@@ -45,7 +45,7 @@ pub(crate) async fn plain(client: &Client, rows: &[Row]) -> Vec<Result<Option<Pl
     rows.await.into_iter().map(|row| to_plain(row?)).collect()
 }
 
-pub(crate) async fn entries(client: &Client, scan: &IndexScan) -> Result<Vec<IndexEntry>> {
+pub(crate) async fn entries(client: &TableClient, scan: &IndexScan) -> Result<Vec<IndexEntry>> {
     let range = RowRange {
         start_key: Some(StartKey::StartKeyClosed(index_row(&scan.dataset, &scan.from))),
         end_key: Some(EndKey::EndKeyOpen(index_row(&scan.dataset, &scan.until))),
@@ -64,7 +64,7 @@ pub(crate) async fn entries(client: &Client, scan: &IndexScan) -> Result<Vec<Ind
 
 /// Reads rows that need different filters. A request carries only one filter, so the rows are grouped by theirs.
 async fn by_filter<K: Copy + Eq + Hash>(
-    client: &Client,
+    client: &TableClient,
     wanted: Vec<(K, &[u8])>,
     filter: impl Fn(K) -> RowFilter,
 ) -> Vec<Result<MergedRow>> {
@@ -88,7 +88,11 @@ async fn by_filter<K: Copy + Eq + Hash>(
 ///
 /// Rows arrive in order, so even a stream that breaks has answered every key up to its last whole row. Only the later
 /// keys fail, and the store asks again only for those.
-async fn read_keys(client: &Client, keys: &[(&[u8], usize)], filter: RowFilter) -> Vec<(usize, Result<MergedRow>)> {
+async fn read_keys(
+    client: &TableClient,
+    keys: &[(&[u8], usize)],
+    filter: RowFilter,
+) -> Vec<(usize, Result<MergedRow>)> {
     let row_keys = keys.chunk_by(|a, b| a.0 == b.0).map(|same| same[0].0.to_vec()).collect();
     let mut merger = Merger::default();
     let outcome = read_rows(client, RowSet { row_keys, row_ranges: Vec::new() }, filter, 0, &mut merger).await;
@@ -109,7 +113,7 @@ async fn read_keys(client: &Client, keys: &[(&[u8], usize)], filter: RowFilter) 
 
 /// `rows` must not be empty, which would mean the whole table. A `limit` of 0 is none.
 pub(crate) async fn read_rows(
-    client: &Client,
+    client: &TableClient,
     rows: RowSet,
     filter: RowFilter,
     limit: usize,

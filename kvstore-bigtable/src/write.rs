@@ -4,7 +4,7 @@ use kvstore_api::backend::{Batch, Span, Swap, Write};
 use kvstore_api::{Error, Result};
 use tonic::Status;
 
-use crate::client::{Client, translate};
+use crate::client::{TableClient, translate};
 use crate::layout::proto::mutate_rows_request::Entry;
 use crate::layout::proto::mutation::{self, DeleteFromColumn, SetCell};
 use crate::layout::proto::row_filter::Filter;
@@ -12,7 +12,7 @@ use crate::layout::proto::value_range::{EndValue, StartValue};
 use crate::layout::proto::{CheckAndMutateRowRequest, MutateRowsRequest, Mutation, ValueRange};
 use crate::layout::{CELLS, PLAIN, VERSION, chain, column, filter, index_family, index_row, qualifier, time_range};
 
-pub(crate) async fn apply(client: &Client, writes: &[Write]) -> Batch<()> {
+pub(crate) async fn apply(client: &TableClient, writes: &[Write]) -> Batch<()> {
     let mut entries = Vec::with_capacity(writes.len());
     let mut owners = Vec::with_capacity(writes.len());
     for (owner, write) in writes.iter().enumerate() {
@@ -55,7 +55,7 @@ fn add_entries(write: &Write, entries: &mut Vec<Entry>) {
 }
 
 /// An entry has succeeded only if the server says so.
-async fn mutate_rows(client: &Client, entries: Vec<Entry>) -> Batch<()> {
+async fn mutate_rows(client: &TableClient, entries: Vec<Entry>) -> Batch<()> {
     let mut outcomes = vec![None; entries.len()];
     let message = MutateRowsRequest {
         table_name: client.table.clone(),
@@ -83,7 +83,7 @@ async fn mutate_rows(client: &Client, entries: Vec<Entry>) -> Batch<()> {
     Ok(outcomes.into_iter().map(|outcome| outcome.unwrap_or_else(|| Err(unreported.clone()))).collect())
 }
 
-pub(crate) async fn swap(client: &Client, Swap { row, expected, new }: &Swap) -> Result<bool> {
+pub(crate) async fn swap(client: &TableClient, Swap { row, expected, new }: &Swap) -> Result<bool> {
     let mut mutations = vec![delete(PLAIN, &row.dataset, Span::ALL), delete(VERSION, &row.dataset, Span::ALL)];
     if let Some(new) = new {
         mutations.push(set(PLAIN, &row.dataset, new.value.millis, &new.value.bytes));

@@ -23,7 +23,7 @@ const OPTIONS: [&str; 8] =
 /// How soon a stalled connection is noticed and replaced.
 const KEEPALIVE: Duration = Duration::from_secs(5);
 
-pub(crate) struct Config {
+pub(crate) struct CassandraConfig {
     pub(crate) keyspace: String,
     pub(crate) consistency: Consistency,
     pub(crate) replication_factor: Option<NonZeroUsize>,
@@ -32,7 +32,7 @@ pub(crate) struct Config {
     builder: SessionBuilder,
 }
 
-impl Config {
+impl CassandraConfig {
     pub(crate) fn from_url(url: &StoreUrl, table: &str) -> Result<Self> {
         let options = url.options(&OPTIONS)?;
         let keyspace = url.path();
@@ -114,8 +114,11 @@ pub(crate) fn datacenters(session: &Session) -> BTreeMap<String, usize> {
 }
 
 /// Leaves out the credentials.
-impl fmt::Debug for Config {
+impl fmt::Debug for CassandraConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Config").field("keyspace", &self.keyspace).field("table", &self.table).finish_non_exhaustive()
+        f.debug_struct("CassandraConfig")
+            .field("keyspace", &self.keyspace)
+            .field("table", &self.table)
+            .finish_non_exhaustive()
     }
 }

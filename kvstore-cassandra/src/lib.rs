@@ -9,7 +9,7 @@ mod tls;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use config::Config;
+use config::CassandraConfig;
 use futures::future::join_all;
 use kvstore_api::backend::{
     Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, StoreUrl, Swap, Terms, Write,
@@ -22,7 +22,7 @@ use tokio::sync::OnceCell;
 /// Three tables in a Cassandra keyspace.
 #[derive(Debug)]
 pub struct CassandraBackend {
-    config: Config,
+    config: CassandraConfig,
     session: OnceCell<Arc<Session>>,
     table: OnceCell<Statements>,
 }
@@ -30,7 +30,7 @@ pub struct CassandraBackend {
 impl CassandraBackend {
     /// Uses the tables named after `table` in the keyspace that `url` names. It connects on first use.
     pub async fn connect(url: &StoreUrl, table: &str) -> Result<Self> {
-        Ok(Self { config: Config::from_url(url, table)?, session: OnceCell::new(), table: OnceCell::new() })
+        Ok(Self { config: CassandraConfig::from_url(url, table)?, session: OnceCell::new(), table: OnceCell::new() })
     }
 
     // Both are boxed, or their large futures would be part of every call.

@@ -8,7 +8,7 @@ use scylla::client::session::Session;
 use scylla::policies::load_balancing::{NodeIdentifier, SingleTargetLoadBalancingPolicy};
 use scylla::statement::Statement;
 
-use crate::config::{Config, datacenters};
+use crate::config::{CassandraConfig, datacenters};
 use crate::error::translate;
 
 const TABLES: [(&str, &str); 3] = [
@@ -22,7 +22,7 @@ const TABLES: [(&str, &str); 3] = [
     ("plain", "(row blob PRIMARY KEY, version blob, millis bigint, value blob)"),
 ];
 
-pub(crate) async fn create(session: &Session, config: &Config) -> Result<()> {
+pub(crate) async fn create(session: &Session, config: &CassandraConfig) -> Result<()> {
     let cluster = session.get_cluster_state();
     let mut statements = Vec::new();
     if replication(session, config).await?.is_none() {
@@ -54,14 +54,14 @@ fn replication_for(datacenters: BTreeMap<String, usize>, factor: Option<NonZeroU
 }
 
 /// The keyspace's replication settings, if it exists.
-async fn replication(session: &Session, config: &Config) -> Result<Option<BTreeMap<String, String>>> {
+async fn replication(session: &Session, config: &CassandraConfig) -> Result<Option<BTreeMap<String, String>>> {
     let select = "SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = ?";
     let result = session.query_unpaged(select, (&config.keyspace,)).await.map_err(translate)?;
     let row = result.into_rows_result().map_err(Error::corrupt)?.maybe_first_row().map_err(Error::corrupt)?;
     Ok(row.map(|(replication,)| replication))
 }
 
-pub(crate) async fn describe(session: &Session, config: &Config) -> Result<Vec<(&'static str, String)>> {
+pub(crate) async fn describe(session: &Session, config: &CassandraConfig) -> Result<Vec<(&'static str, String)>> {
     let mut replication = replication(session, config).await?.unwrap_or_default();
     replication.remove("class");
     Ok(vec![

@@ -15,7 +15,7 @@ use scylla::statement::batch::{Batch, BatchType};
 use scylla::statement::prepared::PreparedStatement;
 use scylla::value::CqlValue;
 
-use crate::config::Config;
+use crate::config::CassandraConfig;
 use crate::error::translate;
 
 /// A page of the largest inline values stays within Cassandra's 16 MiB frame.
@@ -40,7 +40,7 @@ pub(crate) struct Statements {
 }
 
 impl Statements {
-    pub(crate) async fn prepare(session: Arc<Session>, config: &Config) -> Result<Self> {
+    pub(crate) async fn prepare(session: Arc<Session>, config: &CassandraConfig) -> Result<Self> {
         let [cells, index, plain] = ["cells", "index", "plain"].map(|suffix| config.table(suffix));
         let span = "row = ? AND millis >= ? AND millis <= ?";
         let prepare = async |text: String| session.prepare(text).await.map_err(translate);

@@ -9,13 +9,13 @@ use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionI
 use crate::tls::TlsRegistration;
 
 /// A node's host and port.
-pub(crate) type Address = (String, u16);
+pub(crate) type HostAndPort = (String, u16);
 
 const OPTIONS: [&str; 6] = ["nodes", "replicas", "allow_eviction", "ca_file", "cert_file", "key_file"];
 
-pub(crate) struct Config {
+pub(crate) struct RedisConfig {
     /// The server, or the seeds of a cluster; never empty.
-    pub(crate) seeds: Vec<Address>,
+    pub(crate) seeds: Vec<HostAndPort>,
     pub(crate) is_cluster: bool,
     pub(crate) allow_eviction: bool,
     /// How many replicas must have a write. `None` means one, on each primary that has any.
@@ -24,7 +24,7 @@ pub(crate) struct Config {
     tls: Option<TlsRegistration>,
 }
 
-impl Config {
+impl RedisConfig {
     pub(crate) fn from_url(url: &StoreUrl) -> Result<Self> {
         let options = url.options(&OPTIONS)?;
         let is_cluster = url.scheme().ends_with("+cluster");
@@ -61,7 +61,7 @@ impl Config {
         })
     }
 
-    pub(crate) fn node(&self, address: &Address) -> RedisResult<ConnectionInfo> {
+    pub(crate) fn node(&self, address: &HostAndPort) -> RedisResult<ConnectionInfo> {
         let (host, port) = address.clone();
         let login = match &self.tls {
             Some(tls) => tls.mark(self.login.clone()),
@@ -72,7 +72,7 @@ impl Config {
 }
 
 /// Leaves out the credentials.
-impl fmt::Debug for Config {
+impl fmt::Debug for RedisConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(&self.seeds).finish()
     }

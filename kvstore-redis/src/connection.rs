@@ -12,7 +12,7 @@ use redis::cluster_routing::{MultipleNodeRoutingInfo, RoutingInfo, SingleNodeRou
 use redis::io::tcp::TcpSettings;
 use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, Pipeline, RedisResult, Value};
 
-use crate::config::{Address, Config};
+use crate::config::{HostAndPort, RedisConfig};
 use crate::error::{parse, translate};
 use crate::node::{NODE_CONNECT_TIMEOUT, NodeConnection};
 
@@ -21,13 +21,13 @@ const REDIRECTS: u32 = 4;
 
 #[derive(Clone)]
 pub(crate) enum Connection {
-    Single(NodeConnection, Address),
+    Single(NodeConnection, HostAndPort),
     Cluster(ClusterConnection<NodeConnection>),
 }
 
 impl Connection {
     /// A cluster is also sought at the `known` nodes, because those in the URL may be the ones that have failed.
-    pub(crate) async fn open(config: &Config, known: &[Address]) -> RedisResult<Self> {
+    pub(crate) async fn open(config: &RedisConfig, known: &[HostAndPort]) -> RedisResult<Self> {
         let tcp = TcpSettings::default().set_nodelay(true);
         if config.is_cluster {
             let seeds = config.seeds.iter().chain(known.iter().filter(|node| !config.seeds.contains(node)));
@@ -83,7 +83,7 @@ impl Connection {
         }
     }
 
-    pub(crate) async fn ask<T: FromRedisValue>(&self, (host, port): &Address, command: Cmd) -> Result<T> {
+    pub(crate) async fn ask<T: FromRedisValue>(&self, (host, port): &HostAndPort, command: Cmd) -> Result<T> {
         let node = RoutingInfo::SingleNode(SingleNodeRoutingInfo::ByAddress { host: host.clone(), port: *port });
         parse(checked(match self {
             Self::Single(connection, _) => connection.clone().req_packed_command(&command).await,
@@ -91,7 +91,7 @@ impl Connection {
         })?)
     }
 
-    pub(crate) async fn ask_primaries<T: FromRedisValue>(&self, command: Cmd) -> Result<BTreeMap<Address, T>> {
+    pub(crate) async fn ask_primaries<T: FromRedisValue>(&self, command: Cmd) -> Result<BTreeMap<HostAndPort, T>> {
         let mut cluster = match self {
             Self::Single(_, address) => return Ok([(address.clone(), self.ask(address, command).await?)].into()),
             Self::Cluster(connection) => connection.clone(),

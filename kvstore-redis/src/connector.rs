@@ -13,28 +13,28 @@ use kvstore_api::{Error, Result};
 use redis::{Cmd, Pipeline, Value};
 use tokio::sync::Mutex;
 
-use crate::config::{Address, Config};
+use crate::config::{HostAndPort, RedisConfig};
 use crate::connection::Connection;
 use crate::error::{parse, translate};
-use crate::survey::Survey;
+use crate::survey::ServerSurvey;
 
 /// How soon a new replica, a demotion or a change of the eviction policy is noticed.
 const SURVEY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Connector {
-    config: Config,
+    config: RedisConfig,
     state: Mutex<ConnectorState>,
 }
 
 #[derive(Default)]
 struct ConnectorState {
     link: Option<Arc<SurveyedConnection>>,
-    last_primaries: Vec<Address>,
+    last_primaries: Vec<HostAndPort>,
 }
 
 struct SurveyedConnection {
     connection: Connection,
-    survey: Survey,
+    survey: ServerSurvey,
     surveyed: Instant,
     is_suspect: AtomicBool,
 }
@@ -69,7 +69,7 @@ impl SurveyedConnection {
 }
 
 impl Connector {
-    pub(crate) fn new(config: Config) -> Self {
+    pub(crate) fn new(config: RedisConfig) -> Self {
         Self { config, state: Mutex::default() }
     }
 
@@ -112,13 +112,13 @@ impl Connector {
     async fn survey(
         &self,
         stale: Option<Arc<SurveyedConnection>>,
-        last_primaries: &mut Vec<Address>,
+        last_primaries: &mut Vec<HostAndPort>,
     ) -> Result<Arc<SurveyedConnection>> {
         let connection = match stale {
             Some(link) => link.connection.clone(),
             None => Connection::open(&self.config, last_primaries).await.map_err(translate)?,
         };
-        let survey = Survey::take(&connection, &self.config).await?;
+        let survey = ServerSurvey::take(&connection, &self.config).await?;
         *last_primaries = survey.addresses();
         Ok(Arc::new(SurveyedConnection {
             connection,

@@ -11,7 +11,7 @@ mod tls;
 
 use async_trait::async_trait;
 use commands::Commands;
-use config::Config;
+use config::RedisConfig;
 use connector::Connector;
 use kvstore_api::backend::{
     Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, StoreUrl, Swap, Terms, Write,
@@ -29,7 +29,7 @@ impl RedisBackend {
     /// Uses the keys that start with `<table>:` on the server that `url` names. It connects on first use.
     pub async fn connect(url: &StoreUrl, table: &str) -> Result<Self> {
         Ok(Self {
-            connector: Connector::new(Config::from_url(url)?),
+            connector: Connector::new(RedisConfig::from_url(url)?),
             commands: Commands { prefix: format!("{table}:") },
         })
     }

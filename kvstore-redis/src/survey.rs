@@ -6,23 +6,23 @@ use futures::future::try_join_all;
 use kvstore_api::{Error, Result};
 use redis::{InfoDict, cmd};
 
-use crate::config::{Address, Config};
+use crate::config::{HostAndPort, RedisConfig};
 use crate::connection::Connection;
 
 /// `WAIT` holds up the other commands on its connection, so it is kept short. The store tries again.
 const WAIT_MILLIS: u32 = 1000;
 
-pub(crate) struct Survey {
-    primaries: BTreeMap<Address, InfoDict>,
+pub(crate) struct ServerSurvey {
+    primaries: BTreeMap<HostAndPort, InfoDict>,
     /// The primaries whose writes wait for replicas, each with the number of those.
-    awaited: Vec<(Address, usize)>,
+    awaited: Vec<(HostAndPort, usize)>,
     /// The ids of the connections at the time of the survey. The cluster client replaces connections silently, and
     /// `WAIT` covers only the writes that were sent on the same one.
-    connection_ids: Option<BTreeMap<Address, i64>>,
+    connection_ids: Option<BTreeMap<HostAndPort, i64>>,
 }
 
-impl Survey {
-    pub(crate) async fn take(connection: &Connection, config: &Config) -> Result<Self> {
+impl ServerSurvey {
+    pub(crate) async fn take(connection: &Connection, config: &RedisConfig) -> Result<Self> {
         let primaries = connection.ask_primaries(cmd("INFO")).await?;
         primaries.values().try_for_each(|node| check(node, config))?;
         let awaited = primaries.iter().map(|(address, node)| {
@@ -34,13 +34,13 @@ impl Survey {
         Ok(Self { primaries, awaited, connection_ids })
     }
 
-    pub(crate) fn addresses(&self) -> Vec<Address> {
+    pub(crate) fn addresses(&self) -> Vec<HostAndPort> {
         self.primaries.keys().cloned().collect()
     }
 
     /// Waits until what has been written since the survey would outlast a failover.
     pub(crate) async fn await_replicas(&self, connection: &Connection) -> Result<()> {
-        let wait = async |(address @ (host, port), wanted): &(Address, usize)| {
+        let wait = async |(address @ (host, port), wanted): &(HostAndPort, usize)| {
             let found: usize = connection.ask(address, cmd("WAIT").arg((wanted, WAIT_MILLIS)).take()).await?;
             let problem = || format!("the write has reached {found} of {wanted} replicas of {host}:{port}");
             (found >= *wanted).then_some(()).ok_or_else(|| Error::unavailable(problem()))
@@ -81,7 +81,7 @@ impl Survey {
     }
 }
 
-async fn connection_ids(connection: &Connection) -> Result<BTreeMap<Address, i64>> {
+async fn connection_ids(connection: &Connection) -> Result<BTreeMap<HostAndPort, i64>> {
     connection.ask_primaries(cmd("CLIENT").arg("ID").take()).await
 }
 
@@ -95,7 +95,7 @@ fn eviction(node: &InfoDict) -> Option<String> {
     Some(node.get("maxmemory_policy").unwrap_or_else(|| "unknown".to_owned())).filter(|policy| policy != "noeviction")
 }
 
-fn check(node: &InfoDict, config: &Config) -> Result<()> {
+fn check(node: &InfoDict, config: &RedisConfig) -> Result<()> {
     let version: String = node.get("redis_version").unwrap_or_default();
     if version.split('.').next().and_then(|major| major.parse::<u32>().ok()).is_some_and(|major| major < 7) {
         return Err(Error::invalid(format!("the server is Redis {version}, and a store needs 7 or later")));
@@ -124,7 +124,7 @@ mod tests {
 
     #[test]
     fn a_server_before_redis_7_is_refused_by_name() {
-        let config = Config::from_url(&StoreUrl::parse("redis://host").unwrap()).unwrap();
+        let config = RedisConfig::from_url(&StoreUrl::parse("redis://host").unwrap()).unwrap();
         let node = |version| InfoDict::new(&format!("redis_version:{version}\r\nmaxmemory_policy:noeviction\r\n"));
         assert!(check(&node("6.2.14"), &config).unwrap_err().to_string().contains("Redis 6.2.14"));
         assert_eq!([check(&node("7.0.0"), &config), check(&node("10.1.0"), &config)], [Ok(()), Ok(())]);

@@ -9,7 +9,7 @@ use opentelemetry::metrics::MeterProvider;
 use crate::environment::{flag, millis, parsed, variable};
 use crate::export::{self, Exporter};
 use crate::registry::Registry;
-use crate::sampling::{Sampler, Worker};
+use crate::sampling::{SampleWorker, Sampler};
 use crate::{DEFAULT_MAX_SERIES, Error, Metrics};
 
 const DEFAULT_SAMPLE_WINDOW: Duration = Duration::from_secs(60);
@@ -120,7 +120,7 @@ impl Builder {
         Ok(Metrics::enabled(registry, worker, exporter))
     }
 
-    fn start_sampling(&self) -> Result<Option<(Arc<Sampler>, Worker)>, Error> {
+    fn start_sampling(&self) -> Result<Option<(Arc<Sampler>, SampleWorker)>, Error> {
         let share = |rate: f64| (0.0..=1.0).contains(&rate).then_some(rate);
         let rate = match self.sample_rate {
             Some(rate) => Some(share(rate).ok_or(Error::Setting("the sample rate must be from 0 to 1"))?),
@@ -134,7 +134,7 @@ impl Builder {
         };
         let (sampler, queue) = Sampler::new(rate);
         let sampler = Arc::new(sampler);
-        Ok(Some((Arc::clone(&sampler), Worker::start(sampler, queue, window)?)))
+        Ok(Some((Arc::clone(&sampler), SampleWorker::start(sampler, queue, window)?)))
     }
 }
 
@@ -163,7 +163,7 @@ impl Destination {
             #[cfg(not(feature = "otlp"))]
             Self::Otlp => return Err(Error::NotCompiled("otlp")),
             #[cfg(feature = "prometheus")]
-            Self::Prometheus(address) => Box::new(export::endpoint::Endpoint::start(address, registry)?),
+            Self::Prometheus(address) => Box::new(export::endpoint::PrometheusEndpoint::start(address, registry)?),
             #[cfg(not(feature = "prometheus"))]
             Self::Prometheus(_) => return Err(Error::NotCompiled("prometheus")),
         })

@@ -9,7 +9,7 @@ use crate::context::Tags;
 use crate::per_thread::PerThread;
 use crate::series::SeriesId;
 use crate::tally::is_feature;
-use crate::totals::{Counts, Totals};
+use crate::totals::{SeriesTotals, ServedCounts};
 
 #[derive(Debug, Default)]
 pub(crate) struct ListTallies {
@@ -26,7 +26,7 @@ struct ListTally {
 }
 
 impl ListTallies {
-    pub(crate) fn new(totals: &Totals, tags: &Arc<Tags>, names: impl Iterator<Item: AsRef<str>>) -> Self {
+    pub(crate) fn new(totals: &SeriesTotals, tags: &Arc<Tags>, names: impl Iterator<Item: AsRef<str>>) -> Self {
         let mut list = Self::default();
         for name in names {
             if is_feature(name.as_ref()) {
@@ -51,12 +51,12 @@ impl ListTallies {
         Ok(())
     }
 
-    pub(crate) fn drain(&self, totals: &Totals) {
+    pub(crate) fn drain(&self, totals: &SeriesTotals) {
         for tally in &self.threads {
             let mut tally = tally.0.lock();
             let served = std::mem::take(&mut tally.responses);
             if served > 0 {
-                totals.add(self.features.iter().map(|&(at, id)| (id, Counts { served, nulls: tally.nulls[at] })));
+                totals.add(self.features.iter().map(|&(at, id)| (id, ServedCounts { served, nulls: tally.nulls[at] })));
                 tally.nulls.fill(0);
             }
         }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use crate::export::Exporter;
 use crate::registry::Registry;
-use crate::sampling::Worker;
+use crate::sampling::SampleWorker;
 use crate::series::SeriesId;
-use crate::totals::Counts;
+use crate::totals::ServedCounts;
 use crate::{Context, Error, FeatureList, Value};
 
 /// Counts served features. Clones share their counts; the default value is disabled.
@@ -19,7 +19,7 @@ pub struct Metrics(Option<Arc<Enabled>>);
 #[derive(Debug)]
 struct Enabled {
     registry: Arc<Registry>,
-    worker: Option<Worker>,
+    worker: Option<SampleWorker>,
     exporter: Box<dyn Exporter>,
 }
 
@@ -28,7 +28,7 @@ impl Enabled {
     fn count<N: AsRef<str>, V>(
         &self,
         context: &Context<'_>,
-        features: impl Iterator<Item = (N, Counts, V)>,
+        features: impl Iterator<Item = (N, ServedCounts, V)>,
         each: impl FnMut(SeriesId, V),
     ) {
         let added =
@@ -41,7 +41,7 @@ impl Enabled {
     }
 
     fn shutdown(&self) -> Result<(), Error> {
-        self.worker.iter().for_each(Worker::finish);
+        self.worker.iter().for_each(SampleWorker::finish);
         self.exporter.shutdown()
     }
 }
@@ -54,7 +54,7 @@ impl Drop for Enabled {
 }
 
 impl Metrics {
-    pub(crate) fn enabled(registry: Arc<Registry>, worker: Option<Worker>, exporter: Box<dyn Exporter>) -> Self {
+    pub(crate) fn enabled(registry: Arc<Registry>, worker: Option<SampleWorker>, exporter: Box<dyn Exporter>) -> Self {
         Self(Some(Arc::new(Enabled { registry, worker, exporter })))
     }
 
@@ -68,7 +68,11 @@ impl Metrics {
     #[inline]
     pub fn record<N: AsRef<str>>(&self, context: &Context<'_>, features: impl IntoIterator<Item = (N, bool)>) {
         let Some(enabled) = &self.0 else { return };
-        enabled.count(context, features.into_iter().map(|(name, null)| (name, Counts::one(null), ())), |_, ()| ());
+        enabled.count(
+            context,
+            features.into_iter().map(|(name, null)| (name, ServedCounts::one(null), ())),
+            |_, ()| (),
+        );
     }
 
     /// As [`Self::record`], given the values themselves, which are [sampled](crate::Builder::sample_rate).
@@ -81,7 +85,7 @@ impl Metrics {
         let Some(enabled) = &self.0 else { return };
         let features = features.into_iter().map(|(name, value)| {
             let value: Value<'_> = value.into();
-            (name, Counts::one(value.is_null()), value)
+            (name, ServedCounts::one(value.is_null()), value)
         });
         match enabled.registry.draw().and_then(|sampler| Some((sampler, sampler.begin(1, features.size_hint().0)?))) {
             None => enabled.count(context, features, |_, _| ()),
@@ -103,7 +107,11 @@ impl Metrics {
     pub fn record_batch(&self, context: &Context<'_>, batch: &arrow_array::RecordBatch) {
         let Some(enabled) = &self.0 else { return };
         let features = batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, column)| {
-            (field.name(), Counts { served: column.len() as u64, nulls: column.logical_null_count() as u64 }, column)
+            (
+                field.name(),
+                ServedCounts { served: column.len() as u64, nulls: column.logical_null_count() as u64 },
+                column,
+            )
         });
         let sampling = enabled.registry.sampler.as_deref().and_then(|sampler| {
             let rows: Vec<_> = (0..batch.num_rows()).filter(|_| sampler.draw()).collect();

@@ -12,22 +12,22 @@ use thread_local::ThreadLocal;
 
 use crate::list_tally::ListTallies;
 use crate::per_thread::PerThread;
-use crate::sampling::{Sampler, Summary};
-use crate::tally::Tally;
-use crate::totals::Totals;
+use crate::sampling::{SampleFigures, Sampler};
+use crate::tally::ThreadTally;
+use crate::totals::SeriesTotals;
 
 #[derive(Debug)]
 pub(crate) struct Registry {
-    pub(crate) totals: Totals,
+    pub(crate) totals: SeriesTotals,
     /// A thread that ends leaves its tally here, and the next new thread carries on with it.
-    pub(crate) tallies: ThreadLocal<PerThread<Tally>>,
+    pub(crate) tallies: ThreadLocal<PerThread<ThreadTally>>,
     pub(crate) lists: Mutex<Vec<Arc<ListTallies>>>,
     pub(crate) sampler: Option<Arc<Sampler>>,
 }
 
 impl Registry {
     pub(crate) fn new(max_series: usize, sampler: Option<Arc<Sampler>>) -> Self {
-        Self { totals: Totals::new(max_series), tallies: ThreadLocal::new(), lists: Mutex::default(), sampler }
+        Self { totals: SeriesTotals::new(max_series), tallies: ThreadLocal::new(), lists: Mutex::default(), sampler }
     }
 
     /// Moves every thread's counts into the totals.
@@ -47,7 +47,7 @@ impl Registry {
     }
 
     /// The figures of each series' sampled values; empty without sampling.
-    pub(crate) fn summaries(&self) -> Arc<[Option<Summary>]> {
+    pub(crate) fn summaries(&self) -> Arc<[Option<SampleFigures>]> {
         self.sampler.as_ref().map(|sampler| sampler.summaries()).unwrap_or_default()
     }
 }

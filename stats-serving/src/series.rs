@@ -9,7 +9,8 @@ use foldhash::HashMap;
 
 use crate::context::{Tags, metric_prefix};
 
-/// How many (context, feature) pairs are kept apart, unless [`Builder::max_series`](crate::Builder::max_series) says otherwise.
+/// How many (context, feature) pairs are kept apart, unless [`Builder::max_series`](crate::Builder::max_series) says
+/// otherwise.
 pub const DEFAULT_MAX_SERIES: usize = 100_000;
 /// How many environments may have metrics. Each one adds two metric names.
 pub const MAX_ENVIRONMENTS: usize = 64;
@@ -23,7 +24,7 @@ const PAGE_SERIES: usize = 2_000;
 pub(crate) type SeriesId = usize;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Series {
+pub(crate) struct FeatureSeries {
     pub(crate) id: SeriesId,
     pub(crate) tags: Arc<Tags>,
     pub(crate) feature: Arc<str>,
@@ -31,9 +32,9 @@ pub(crate) struct Series {
 
 /// Series of one environment, at most as many as one instrument keeps apart.
 #[derive(Clone, Debug)]
-pub(crate) struct Page {
+pub(crate) struct SeriesPage {
     pub(crate) prefix: String,
-    pub(crate) series: Vec<Series>,
+    pub(crate) series: Vec<FeatureSeries>,
 }
 
 #[derive(Debug)]
@@ -43,7 +44,7 @@ pub(crate) struct SeriesTable {
     ids: HashMap<Arc<Tags>, HashMap<Arc<str>, SeriesId>>,
     /// The page that each metric prefix is filling.
     open_pages: HashMap<String, usize>,
-    pub(crate) pages: Vec<Page>,
+    pub(crate) pages: Vec<SeriesPage>,
 }
 
 impl SeriesTable {
@@ -69,7 +70,7 @@ impl SeriesTable {
             return None;
         }
         let page = self.page_with_room(metric_prefix(context.environment))?;
-        let series = Series { id: self.len, tags: Arc::clone(tags), feature: feature.into() };
+        let series = FeatureSeries { id: self.len, tags: Arc::clone(tags), feature: feature.into() };
         self.ids.entry(Arc::clone(tags)).or_default().insert(Arc::clone(&series.feature), series.id);
         self.pages[page].series.push(series);
         self.len += 1;
@@ -83,7 +84,7 @@ impl SeriesTable {
             _ => {}
         }
         self.open_pages.insert(prefix.clone(), self.pages.len());
-        self.pages.push(Page { prefix, series: Vec::new() });
+        self.pages.push(SeriesPage { prefix, series: Vec::new() });
         Some(self.pages.len() - 1)
     }
 }

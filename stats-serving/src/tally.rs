@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use crate::context::{Context, Tags};
 use crate::series::SeriesId;
-use crate::totals::{Counts, Totals};
+use crate::totals::{SeriesTotals, ServedCounts};
 
 type Map<K, V> = IndexMap<K, V, foldhash::fast::RandomState>;
 
@@ -17,21 +17,21 @@ pub(crate) fn is_feature(key: &str) -> bool {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Tally {
+pub(crate) struct ThreadTally {
     contexts: Map<Tags, ContextTally>,
     /// The contexts recorded since the last collection.
     touched: Vec<usize>,
 }
 
-impl Tally {
+impl ThreadTally {
     /// Counts one response, and hands `each` the value of every feature that has a series. Returns whether it may
     /// have added a series.
     #[inline]
     pub(crate) fn record<N: AsRef<str>, V>(
         &mut self,
-        totals: &Totals,
+        totals: &SeriesTotals,
         context: &Context<'_>,
-        features: impl Iterator<Item = (N, Counts, V)>,
+        features: impl Iterator<Item = (N, ServedCounts, V)>,
         each: impl FnMut(SeriesId, V),
     ) -> bool {
         let Some((index, _, tally)) = self.contexts.get_full_mut(context) else {
@@ -48,9 +48,9 @@ impl Tally {
     #[cold]
     fn record_first<N: AsRef<str>, V>(
         &mut self,
-        totals: &Totals,
+        totals: &SeriesTotals,
         context: &Context<'_>,
-        features: impl Iterator<Item = (N, Counts, V)>,
+        features: impl Iterator<Item = (N, ServedCounts, V)>,
         each: impl FnMut(SeriesId, V),
     ) -> bool {
         let mut tally = ContextTally::new(context);
@@ -65,7 +65,7 @@ impl Tally {
         has_series
     }
 
-    pub(crate) fn drain(&mut self, totals: &Totals) {
+    pub(crate) fn drain(&mut self, totals: &SeriesTotals) {
         for index in self.touched.drain(..) {
             self.contexts[index].drain(totals);
         }
@@ -83,7 +83,7 @@ struct ContextTally {
 #[derive(Debug)]
 struct FeatureTally {
     series: SeriesId,
-    counts: Counts,
+    counts: ServedCounts,
 }
 
 impl ContextTally {
@@ -94,8 +94,8 @@ impl ContextTally {
     #[inline]
     fn record<N: AsRef<str>, V>(
         &mut self,
-        totals: &Totals,
-        features: impl Iterator<Item = (N, Counts, V)>,
+        totals: &SeriesTotals,
+        features: impl Iterator<Item = (N, ServedCounts, V)>,
         mut each: impl FnMut(SeriesId, V),
     ) {
         // Responses mostly repeat one order, so trying the next name first saves hashing.
@@ -119,7 +119,12 @@ impl ContextTally {
     }
 
     #[inline]
-    fn record_out_of_order(&mut self, totals: &Totals, name: &str, counts: Counts) -> Option<(usize, SeriesId)> {
+    fn record_out_of_order(
+        &mut self,
+        totals: &SeriesTotals,
+        name: &str,
+        counts: ServedCounts,
+    ) -> Option<(usize, SeriesId)> {
         if let Some((index, _, feature)) = self.features.get_full_mut(name) {
             feature.counts += counts;
             return Some((index, feature.series));
@@ -128,7 +133,7 @@ impl ContextTally {
     }
 
     #[cold]
-    fn record_new(&mut self, totals: &Totals, name: &str, counts: Counts) -> Option<(usize, SeriesId)> {
+    fn record_new(&mut self, totals: &SeriesTotals, name: &str, counts: ServedCounts) -> Option<(usize, SeriesId)> {
         let Some(series) = totals.admit(&self.tags, name) else {
             self.dropped += counts.served;
             return None;
@@ -136,7 +141,7 @@ impl ContextTally {
         Some((self.features.insert_full(name.into(), FeatureTally { series, counts }).0, series))
     }
 
-    fn drain(&mut self, totals: &Totals) {
+    fn drain(&mut self, totals: &SeriesTotals) {
         self.touched = false;
         totals.drop_values(std::mem::take(&mut self.dropped));
         totals

@@ -7,23 +7,23 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::{Mutex, RwLock};
 
 use crate::context::Tags;
-use crate::series::{Page, SeriesId, SeriesTable};
+use crate::series::{SeriesId, SeriesPage, SeriesTable};
 
 /// How often a feature was served, and how often as null.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Counts {
+pub(crate) struct ServedCounts {
     pub(crate) served: u64,
     pub(crate) nulls: u64,
 }
 
-impl Counts {
+impl ServedCounts {
     #[inline]
     pub(crate) fn one(null: bool) -> Self {
         Self { served: 1, nulls: u64::from(null) }
     }
 }
 
-impl std::ops::AddAssign for Counts {
+impl std::ops::AddAssign for ServedCounts {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         self.served += other.served;
@@ -32,15 +32,15 @@ impl std::ops::AddAssign for Counts {
 }
 
 #[derive(Debug)]
-pub(crate) struct Totals {
+pub(crate) struct SeriesTotals {
     pub(crate) max_series: usize,
     series: RwLock<SeriesTable>,
     /// By series.
-    counts: Mutex<Vec<Counts>>,
+    counts: Mutex<Vec<ServedCounts>>,
     dropped: AtomicU64,
 }
 
-impl Totals {
+impl SeriesTotals {
     pub(crate) fn new(max_series: usize) -> Self {
         let series = RwLock::new(SeriesTable::new(max_series));
         Self { max_series, series, counts: Mutex::default(), dropped: AtomicU64::new(0) }
@@ -58,7 +58,7 @@ impl Totals {
     }
 
     /// Adds to the totals. Values without a series count as dropped.
-    pub(crate) fn add(&self, counts: impl IntoIterator<Item = (Option<SeriesId>, Counts)>) {
+    pub(crate) fn add(&self, counts: impl IntoIterator<Item = (Option<SeriesId>, ServedCounts)>) {
         let mut totals = self.counts.lock();
         for (id, counts) in counts {
             let Some(id) = id else {
@@ -66,7 +66,7 @@ impl Totals {
                 continue;
             };
             if id >= totals.len() {
-                totals.resize(id + 1, Counts::default());
+                totals.resize(id + 1, ServedCounts::default());
             }
             totals[id] += counts;
         }
@@ -86,7 +86,7 @@ impl Totals {
     }
 
     /// A copy of a page and its totals as of the last collection, so that exporting holds no lock.
-    pub(crate) fn page(&self, index: usize) -> (Page, Vec<Counts>) {
+    pub(crate) fn page(&self, index: usize) -> (SeriesPage, Vec<ServedCounts>) {
         let page = self.series.read().pages[index].clone();
         let totals = self.counts.lock();
         let counts = page.series.iter().map(|series| totals.get(series.id).copied().unwrap_or_default()).collect();

@@ -19,7 +19,7 @@ const CENTRE: usize = BUCKETS / 2;
 const SAMPLE: usize = 64;
 
 /// A number and how many it stands for.
-pub(crate) type Point = (f64, u64);
+pub(crate) type WeightedPoint = (f64, u64);
 
 /// Numbers other than NaN, and how often each occurs. Without counts, each occurs once.
 #[derive(Clone, Copy)]
@@ -35,19 +35,19 @@ impl WeightedNumbers<'_> {
     }
 
     /// Distinct points in rising order. They are exact for up to [`SORTED_WHOLE`] numbers.
-    pub(crate) fn condense(self) -> Vec<Point> {
+    pub(crate) fn condense(self) -> Vec<WeightedPoint> {
         let total = self.counts.map_or(self.numbers.len() as u64, |counts| counts.iter().sum());
         self.points(total / LIGHT)
     }
 
-    fn sorted(self) -> Vec<Point> {
+    fn sorted(self) -> Vec<WeightedPoint> {
         let mut points: Vec<_> =
             self.numbers.iter().enumerate().map(|(index, number)| (number + 0.0, self.count(index))).collect();
         points.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         joined(points)
     }
 
-    fn points(self, light: u64) -> Vec<Point> {
+    fn points(self, light: u64) -> Vec<WeightedPoint> {
         if self.numbers.len() <= SORTED_WHOLE {
             return self.sorted();
         }
@@ -85,7 +85,7 @@ impl WeightedNumbers<'_> {
 }
 
 /// Two lists of distinct points in rising order, as one.
-pub(crate) fn merged(mut points: Vec<Point>, more: &[Point]) -> Vec<Point> {
+pub(crate) fn merged(mut points: Vec<WeightedPoint>, more: &[WeightedPoint]) -> Vec<WeightedPoint> {
     if more.is_empty() {
         return points;
     }
@@ -95,7 +95,7 @@ pub(crate) fn merged(mut points: Vec<Point>, more: &[Point]) -> Vec<Point> {
 }
 
 /// Makes one point of each run of equal ones.
-pub(crate) fn joined(mut points: Vec<Point>) -> Vec<Point> {
+pub(crate) fn joined(mut points: Vec<WeightedPoint>) -> Vec<WeightedPoint> {
     points.dedup_by(|next, kept| {
         let equal = next.0 == kept.0;
         kept.1 += if equal { next.1 } else { 0 };

@@ -1,11 +1,11 @@
 //! The cumulative distribution of a profile's numbers, from which quantiles, histograms and drift are read.
 
-use crate::condense::Point;
+use crate::condense::WeightedPoint;
 
 /// Distinct numbers in rising order, each with how many do not exceed it.
-pub(crate) struct Distribution(pub(crate) Vec<Point>);
+pub(crate) struct CumulativeCounts(pub(crate) Vec<WeightedPoint>);
 
-impl Distribution {
+impl CumulativeCounts {
     pub(crate) fn total(&self) -> u64 {
         self.0.last().map_or(0, |point| point.1)
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use crate::distribution::Distribution;
+use crate::distribution::CumulativeCounts;
 use crate::frequent::FrequentValues;
 use crate::{Profile, ValueKind};
 
@@ -93,7 +93,7 @@ impl Drift {
     }
 }
 
-fn by_deciles(kind: ValueKind, sides: &[Distribution; 2]) -> Vec<BinCounts> {
+fn by_deciles(kind: ValueKind, sides: &[CumulativeCounts; 2]) -> Vec<BinCounts> {
     let baseline = &sides[0];
     let mut edges: Vec<_> = DECILES.iter().filter_map(|rank| baseline.quantile(*rank)).collect();
     edges.dedup();
@@ -124,7 +124,7 @@ fn by_deciles(kind: ValueKind, sides: &[Distribution; 2]) -> Vec<BinCounts> {
         Some(_) if kind == ValueKind::Boolean => kind.format(1.0),
         Some(lower) => format!("> {lower}"),
     };
-    close(rest, sides.each_ref().map(Distribution::total));
+    close(rest, sides.each_ref().map(CumulativeCounts::total));
     bins
 }
 

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use crate::condense::WeightedNumbers;
 use crate::distinct::{Distinct, FITS_FLOAT, MAX_EXACT_SCALE};
-use crate::distribution::Distribution;
+use crate::distribution::CumulativeCounts;
 use crate::frequent::FrequentValues;
 use crate::ranks::{MAX_EXACT, Ranks};
 use crate::simd::vectorized;
@@ -251,10 +251,10 @@ impl Profile {
         self.frequent.is_some()
     }
 
-    pub(crate) fn distribution(&self) -> Distribution {
+    pub(crate) fn distribution(&self) -> CumulativeCounts {
         let mut points = if self.kind == ValueKind::Mixed { Vec::new() } else { self.ranks.points() };
         (1..points.len()).for_each(|index| points[index].1 += points[index - 1].1);
-        Distribution(points)
+        CumulativeCounts(points)
     }
 }
 

@@ -7,7 +7,7 @@ use datasketches::common::NonNanFloat;
 use datasketches::error::Error;
 use datasketches::kll::KllSketch;
 
-use crate::condense::{Point, SORTED_WHOLE, WeightedNumbers, joined, merged};
+use crate::condense::{SORTED_WHOLE, WeightedNumbers, WeightedPoint, joined, merged};
 use crate::images::KllLevels;
 
 /// How far the true rank of a quantile may be from the rank asked for, however many profiles were merged.
@@ -25,7 +25,7 @@ type Sketch = KllSketch<NonNanFloat<f64>>;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Ranks {
-    Exact(Vec<Point>),
+    Exact(Vec<WeightedPoint>),
     Sketch(Box<Sketch>),
 }
 
@@ -54,7 +54,7 @@ impl Ranks {
         }
     }
 
-    fn add_points(&mut self, more: &[Point]) {
+    fn add_points(&mut self, more: &[WeightedPoint]) {
         match self {
             Self::Sketch(_) => self.add_sketch(thinned(more)),
             Self::Exact(points) => {
@@ -76,7 +76,7 @@ impl Ranks {
     }
 
     /// Distinct numbers in rising order, whose weights add up to all that were added.
-    pub(crate) fn points(&self) -> Vec<Point> {
+    pub(crate) fn points(&self) -> Vec<WeightedPoint> {
         match self {
             Self::Exact(points) => points.clone(),
             Self::Sketch(sketch) => {
@@ -86,7 +86,7 @@ impl Ranks {
     }
 
     /// The exact counts, or else the bytes of the sketch.
-    pub(crate) fn encode(&self) -> (Option<Vec<Point>>, Vec<u8>) {
+    pub(crate) fn encode(&self) -> (Option<Vec<WeightedPoint>>, Vec<u8>) {
         match self {
             Self::Exact(points) => (Some(points.clone()), Vec::new()),
             // Thinning what is thin already would only add to its error.
@@ -98,7 +98,7 @@ impl Ranks {
     }
 
     /// Also gives the bytes that follow.
-    pub(crate) fn decode(exact: Option<Vec<Point>>, bytes: &[u8]) -> Result<(Self, &[u8]), Error> {
+    pub(crate) fn decode(exact: Option<Vec<WeightedPoint>>, bytes: &[u8]) -> Result<(Self, &[u8]), Error> {
         match exact {
             Some(points) => Ok((Self::Exact(points), bytes)),
             None => Sketch::deserialize_frame(bytes).map(|(sketch, rest)| (Self::Sketch(seeded(sketch).into()), rest)),
@@ -118,7 +118,7 @@ fn seeded(sketch: Sketch) -> Sketch {
 ///
 /// An item on level `h` of a KLL sketch weighs 2^h. The total weight is cut into equal stretches for the top level, and
 /// one shorter stretch for each bit of the remainder. The number in the middle of a stretch is its item.
-fn thinned(points: &[Point]) -> Sketch {
+fn thinned(points: &[WeightedPoint]) -> Sketch {
     let total: u64 = points.iter().map(|point| point.1).sum();
     if total <= THINNED {
         let mut sketch = Sketch::new(K).expect("k is within the sketch's limits");

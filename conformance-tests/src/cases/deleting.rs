@@ -1,3 +1,5 @@
+//! Deleting keys and time ranges.
+
 use kvstore_api::{DAY_MILLIS, DeleteRequest, GetRequest, KVStore, KVStoreExt, PutRequest};
 
 use crate::harness::{DATASET, Harness, KEY, cell, plain, timed, whole};

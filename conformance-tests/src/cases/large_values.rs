@@ -1,3 +1,5 @@
+//! Values that are cut into chunks.
+
 use futures::future::{join, join_all};
 use kvstore_api::backend::{Row, RowRead, Span};
 use kvstore_api::{Bytes, KVStore, KVStoreExt, MAX_VALUE_BYTES, PutRequest, SwapRequest};

@@ -1,3 +1,5 @@
+//! Listing keys and datasets.
+
 use kvstore_api::backend::{IndexEntry, IndexScan, Terms, Write};
 use kvstore_api::{
     Bytes, DAY_MILLIS, DeleteRequest, KVStore, KVStoreExt, ListPage, ListRequest, MAX_PAGE_KEYS, PutRequest, Retention,

@@ -92,7 +92,7 @@ impl Dice {
         (self.rng.choice(DATASETS).unwrap(), self.rng.choice(KEYS).unwrap())
     }
 
-    /// Few enough distinct times that operations meet, some of them outside the retention.
+    /// A random time. There are so few that operations often meet at one, and some lie outside the retention.
     fn time(&mut self) -> i64 {
         self.now - self.now % (5 * DAY_MILLIS) + self.rng.i64(-19..8) * 5 * DAY_MILLIS + self.rng.i64(0..3) * 300
     }

@@ -1,4 +1,4 @@
-//! What the service does and its emulator will not, staged by a stub in front of that.
+//! Faults that the real service has and its emulator does not. A stub in front of the emulator produces them.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;

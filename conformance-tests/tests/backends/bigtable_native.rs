@@ -1,3 +1,5 @@
+//! What is particular to Bigtable, checked in the database itself.
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,7 +18,7 @@ use crate::scenes::{series, store_all};
 
 const TABLE: &str = "projects/test/instances/test/tables/table";
 
-/// The shared emulator, whose GC one change to any table's families turns on.
+/// The shared emulator. Its garbage collection starts for all tables as soon as the families of any table are changed.
 pub(crate) async fn collecting(table: String) -> Arc<dyn Backend> {
     static TURNED_ON: OnceCell<()> = OnceCell::const_new();
     let turn_on = async || {

@@ -27,7 +27,7 @@ enum Flaw {
     ScansPastRange,
     PrunesUnconditionally,
     TruncatesValues,
-    /// No flaw of the backend's, but of the network: see the last test.
+    /// This is a fault of the network, not a flaw of the backend. The last test uses it.
     LosesAReply,
 }
 

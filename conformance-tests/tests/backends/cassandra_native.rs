@@ -1,3 +1,5 @@
+//! What is particular to Cassandra, checked in the database itself.
+
 use conformance_tests::fresh_table;
 use kvstore_api::backend::StoreUrl;
 use kvstore_api::{Clock, ErrorKind, KVStore, KVStoreExt, ListRequest, Retention, Store, SystemClock};

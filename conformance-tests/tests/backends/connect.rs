@@ -1,3 +1,5 @@
+//! Opening tables and stores on the servers that the tests have started.
+
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;

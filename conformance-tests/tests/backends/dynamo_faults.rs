@@ -1,4 +1,4 @@
-//! What the service does and no emulator will, staged by a stub in front of one.
+//! Faults that the real service has and no emulator does. A stub in front of an emulator produces them.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;

@@ -1,3 +1,5 @@
+//! What is particular to DynamoDB, checked in the database itself.
+
 use aws_sdk_dynamodb::Client;
 use aws_sdk_dynamodb::types::{TimeToLiveSpecification, TimeToLiveStatus};
 use test_servers::stores::dynamo;

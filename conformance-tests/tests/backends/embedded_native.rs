@@ -1,3 +1,5 @@
+//! What is particular to the embedded store, checked in the database itself.
+
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::sync::Arc;

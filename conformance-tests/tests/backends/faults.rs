@@ -15,7 +15,7 @@ use crate::connect::open;
 use crate::load::{check_nothing_is_lost, wait_for};
 use crate::scenes::{DATASET, assert_readable, reads_of, series, store_all};
 
-/// Two clients of one fresh table: one through a proxy, and one that sees the truth.
+/// Two clients of one fresh table. One goes through a proxy that can fail, and the other connects directly.
 struct Scene {
     proxy: Proxy,
     store: Store,

@@ -1,3 +1,5 @@
+//! What is particular to Redis, checked in the database itself.
+
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 

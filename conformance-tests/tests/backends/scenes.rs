@@ -52,11 +52,11 @@ pub(crate) async fn detail(store: &Store, name: &str) -> String {
 /// When a database will reclaim the things that [`check_native_expiry`] has stored, in milliseconds.
 #[derive(Debug, Default)]
 pub(crate) struct Expiries {
-    /// Of every timed cell and chunk, or of the rows that hold them.
+    /// The expiry of every timed cell and chunk, or of the rows that hold them.
     pub(crate) cells: Vec<Option<i64>>,
-    /// Of every index entry, where those have one.
+    /// The expiry of every index entry, if the database gives them one.
     pub(crate) entries: Vec<Option<i64>>,
-    /// Of every plain value.
+    /// The expiry of every plain value.
     pub(crate) plain: Vec<Option<i64>>,
 }
 

@@ -12,10 +12,10 @@ use crate::{Result, Retention, TimedValue};
 
 /// A table in memory that never reclaims expired cells: for tests, and the shortest example of a backend.
 #[derive(Debug, Default)]
-pub struct MemoryBackend(Mutex<Table>);
+pub struct MemoryBackend(Mutex<MemoryTable>);
 
 #[derive(Debug, Default)]
-struct Table {
+struct MemoryTable {
     rows: BTreeMap<Row, BTreeMap<i64, Bytes>>,
     plain: BTreeMap<Row, Plain>,
     index: BTreeMap<(Arc<str>, Bytes), i64>,
@@ -31,7 +31,7 @@ impl MemoryBackend {
     }
 }
 
-impl Table {
+impl MemoryTable {
     fn read(&self, read: &RowRead) -> Vec<TimedValue> {
         let cells = self.rows.get(&read.row).into_iter().flat_map(|row| row.range(read.span.start..=read.span.end));
         cells

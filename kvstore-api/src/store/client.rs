@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::driver::Driver;
 use super::operation::Operation;
 use super::session::{CachedSession, REFRESH, TableSession};
-use super::settings::Settings;
+use super::settings::StoreSettings;
 use crate::backend::{Backend, MemoryBackend, Plain, Terms};
 use crate::{
     Clock, DeleteRequest, GetRequest, GetResponse, KVStore, ListPage, ListRequest, PutOutcome, PutRequest, Result,
@@ -49,10 +49,10 @@ pub struct StoreInfo {
 
 /// The [`KVStore`] over any [`Backend`]. Clones share one client.
 #[derive(Clone, Debug)]
-pub struct Store(Arc<Client>);
+pub struct Store(Arc<SharedClient>);
 
 #[derive(Debug)]
-struct Client {
+struct SharedClient {
     driver: Driver,
     clock: Arc<dyn Clock>,
     cached: Mutex<CachedSession>,
@@ -64,7 +64,7 @@ impl Store {
     pub async fn open(backend: Arc<dyn Backend>, options: StoreOptions) -> Result<Self> {
         let driver = Driver::new(backend, options.timeout);
         let cached = Mutex::new(driver.read_session(None, options.clock.now_millis()).await?);
-        Ok(Self(Arc::new(Client { driver, clock: options.clock, cached, refreshing: Default::default() })))
+        Ok(Self(Arc::new(SharedClient { driver, clock: options.clock, cached, refreshing: Default::default() })))
     }
 
     /// An empty store in memory, for tests.
@@ -88,13 +88,13 @@ impl Store {
     }
 
     /// The settings as they are stored now, and their record.
-    pub(super) async fn read_settings(&self) -> Result<(Settings, Plain)> {
+    pub(super) async fn read_settings(&self) -> Result<(StoreSettings, Plain)> {
         let last_known = self.0.cached.lock().session.retention;
         self.0.driver.settings(last_known, self.now_millis()).await
     }
 
     pub(super) async fn begin(&self) -> Result<Operation<'_>> {
-        let Client { driver, clock, .. } = &*self.0;
+        let SharedClient { driver, clock, .. } = &*self.0;
         let mut cached = self.0.cached.lock().clone();
         if cached.is_stale() {
             cached = Box::pin(self.refresh()).await?;

@@ -3,7 +3,7 @@
 use super::large_values;
 use super::layout::Address;
 use super::operation::Operation;
-use super::plain::Expected;
+use super::plain::Precondition;
 use crate::backend::{RowRead, Span, Write};
 use crate::limits::check_key;
 use crate::{DeleteRequest, Result, TimedValue};
@@ -50,7 +50,7 @@ impl Operation<'_> {
     }
 
     async fn delete_plain(&self, address: &Address) -> Result<()> {
-        self.driver.retry_budget().retry(|| self.replace_plain(address, &Expected::Anything, None)).await.map(drop)
+        self.driver.retry_budget().retry(|| self.replace_plain(address, &Precondition::Anything, None)).await.map(drop)
     }
 
     async fn delete_cells(&self, candidates: Vec<SpanDeletion>, results: &mut [Result<()>]) {

@@ -3,8 +3,8 @@
 //! A call passes through three layers:
 //!
 //! 1. [`Store`] (`client`) makes sure that its copy of the store's `settings` is fresh, and begins an `Operation`.
-//! 2. The operation (`get`, `put`, `list`, `delete`, `plain`) turns keys into rows (`layout`), keeps the `index` of keys,
-//!    and cuts `large_values` into chunks.
+//! 2. The operation (`get`, `put`, `list`, `delete`, `plain`) turns keys into rows (`layout`), keeps the `index` of
+//!    keys, and cuts `large_values` into chunks.
 //! 3. The `driver` sends those rows to the backend in batches, and repeats what fails (`retry`).
 
 mod chunk_ledger;

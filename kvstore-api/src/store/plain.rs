@@ -13,12 +13,12 @@ use crate::limits::{check_key, check_value};
 use crate::{Error, Result, SwapRequest, TimedValue};
 
 /// What a change requires of the value that it replaces.
-pub(super) enum Expected {
+pub(super) enum Precondition {
     Anything,
     Exactly(Option<Bytes>),
 }
 
-impl Expected {
+impl Precondition {
     fn accepts(&self, stored: Option<&TimedValue>) -> Result<bool> {
         match (self, stored) {
             (Self::Anything, _) | (Self::Exactly(None), None) => Ok(true),
@@ -37,12 +37,12 @@ impl Operation<'_> {
             check_value(&new.bytes)?;
             self.index(&[&address]).await.into_values().next().map_or(Ok(()), Err)?;
         }
-        self.replace_plain(&address, &Expected::Exactly(request.expected), new.as_ref()).await
+        self.replace_plain(&address, &Precondition::Exactly(request.expected), new.as_ref()).await
     }
 
     /// Sets a plain value whose address is already in the index. A failed attempt starts over with fresh chunks.
     pub(super) async fn put_plain(&self, address: &Address, value: TimedValue) -> Result<()> {
-        let attempt = || Box::pin(self.replace_plain(address, &Expected::Anything, Some(&value)));
+        let attempt = || Box::pin(self.replace_plain(address, &Precondition::Anything, Some(&value)));
         self.driver.retry_budget().retry(attempt).await.map(drop)
     }
 
@@ -51,7 +51,7 @@ impl Operation<'_> {
     pub(super) async fn replace_plain(
         &self,
         address: &Address,
-        expect: &Expected,
+        expect: &Precondition,
         new: Option<&TimedValue>,
     ) -> Result<bool> {
         let row = address.row();

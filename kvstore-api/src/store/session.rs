@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::driver::Driver;
 use super::recent::{RecentlyIndexed, RecentlySwept};
-use super::settings::Settings;
+use super::settings::StoreSettings;
 use crate::{Result, Retention};
 
 /// A client rereads the settings when its copy is older than this.
@@ -40,7 +40,7 @@ impl Driver {
     pub(super) async fn read_session(&self, last: Option<Arc<TableSession>>, now: i64) -> Result<CachedSession> {
         let taken = Instant::now();
         let initial = last.as_ref().map_or_else(Retention::default, |session| session.retention);
-        let (Settings { id, retention, .. }, _) = self.settings(initial, now).await?;
+        let (StoreSettings { id, retention, .. }, _) = self.settings(initial, now).await?;
         let session = last.filter(|last| last.id == id && last.retention == retention).unwrap_or_else(|| {
             Arc::new(TableSession { id, retention, indexed: Default::default(), swept: Default::default() })
         });

@@ -6,7 +6,7 @@ use super::large_values::Chunks;
 use super::layout::Address;
 use super::operation::Operation;
 use super::session::REFRESH;
-use super::settings::{Settings, WalkPosition};
+use super::settings::{StoreSettings, WalkPosition};
 use super::walk::StoreWalk;
 use crate::backend::{IndexEntry, RowRead, Span, Write};
 use crate::{Error, ErrorKind, KVStore, Result, Retention};
@@ -86,7 +86,7 @@ impl Store {
             if settings.retention != expected {
                 return Err(Error::new(ErrorKind::Failed, "another client has changed the retention meanwhile"));
             }
-            let settings = Settings { retention, renewing: renewing.clone(), ..settings };
+            let settings = StoreSettings { retention, renewing: renewing.clone(), ..settings };
             if self.driver().save(Some(&record), &settings, self.now_millis()).await? {
                 return Ok(());
             }

@@ -17,7 +17,7 @@ pub(super) const FORMAT_VERSION: u32 = 1;
 const CREATION: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Settings {
+pub(super) struct StoreSettings {
     pub(super) format: u32,
     /// Tells a table from one that was dropped and created again.
     pub(super) id: String,
@@ -46,7 +46,7 @@ fn row() -> Row {
     internal_row("\0settings")
 }
 
-impl Settings {
+impl StoreSettings {
     fn decode(bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -68,10 +68,10 @@ impl Settings {
 
 impl Driver {
     /// Reads the settings. If there are none, it first creates the store with the retention `initial`.
-    pub(super) async fn settings(&self, initial: Retention, now: i64) -> Result<(Settings, Plain)> {
+    pub(super) async fn settings(&self, initial: Retention, now: i64) -> Result<(StoreSettings, Plain)> {
         loop {
             let table_exists = match self.plain(&row()).await {
-                Ok(Some(record)) => return Ok((Settings::decode(&record.value.bytes)?, record)),
+                Ok(Some(record)) => return Ok((StoreSettings::decode(&record.value.bytes)?, record)),
                 Ok(None) => true,
                 Err(error) if error.kind() == ErrorKind::NotFound => false,
                 Err(error) => return Err(error),
@@ -85,7 +85,8 @@ impl Driver {
                 result => result.map_err(|error| error.context("cannot create the table"))?,
             }
             let id = Uuid::new_v4().to_string();
-            self.save(None, &Settings { format: FORMAT_VERSION, id, retention: initial, renewing: None }, now).await?;
+            self.save(None, &StoreSettings { format: FORMAT_VERSION, id, retention: initial, renewing: None }, now)
+                .await?;
         }
     }
 
@@ -99,7 +100,7 @@ impl Driver {
     }
 
     /// Replaces the settings record `old`. False if another client has changed it.
-    pub(super) async fn save(&self, old: Option<&Plain>, settings: &Settings, now: i64) -> Result<bool> {
+    pub(super) async fn save(&self, old: Option<&Plain>, settings: &StoreSettings, now: i64) -> Result<bool> {
         let bytes = serde_json::to_vec(settings).map_err(Error::corrupt)?.into();
         self.swap(&row(), old, Some(TimedValue { bytes, millis: now })).await
     }
@@ -112,7 +113,7 @@ mod tests {
     #[test]
     fn format_1_opens_and_a_later_one_asks_for_an_upgrade() {
         let stored = br#"{"format":1,"id":"a","retention":{"ttl_millis":7776000000,"max_cells":1000},"renewing":null}"#;
-        assert_eq!(Settings::decode(stored).unwrap().retention, Retention::default());
-        assert!(Settings::decode(br#"{"format":2}"#).unwrap_err().to_string().contains("upgrade featwatch"));
+        assert_eq!(StoreSettings::decode(stored).unwrap().retention, Retention::default());
+        assert!(StoreSettings::decode(br#"{"format":2}"#).unwrap_err().to_string().contains("upgrade featwatch"));
     }
 }

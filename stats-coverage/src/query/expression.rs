@@ -28,7 +28,7 @@ pub struct Expression {
 impl Expression {
     /// Parses `text`. A name with spaces or operators goes in double or single quotes; a doubled quote is a quote.
     pub fn parse(text: &str) -> Result<Self> {
-        let mut parser = Parser { rest: text, instructions: Vec::new(), terms: 0 };
+        let mut parser = ExpressionParser { rest: text, instructions: Vec::new(), terms: 0 };
         let parsed = match text.len() {
             0..=MAX_EXPRESSION_BYTES => parser.whole(),
             _ => Err(format!("it is longer than {MAX_EXPRESSION_BYTES} bytes")),
@@ -79,13 +79,13 @@ fn ends_name(character: char) -> bool {
     character.is_whitespace() || "&|!()".contains(character)
 }
 
-struct Parser<'a> {
+struct ExpressionParser<'a> {
     rest: &'a str,
     instructions: Vec<Instruction<String>>,
     terms: usize,
 }
 
-impl Parser<'_> {
+impl ExpressionParser<'_> {
     fn whole(&mut self) -> Result<(), String> {
         self.any(0)?;
         match self.rest.chars().next() {

@@ -6,7 +6,7 @@
 use kvstore_api::Bytes;
 
 use super::nonzero_bytes;
-use super::positions::Positions;
+use super::positions::EliasFano;
 use crate::bits::{self, count_inline, vectorized};
 use crate::counts::FeatureId;
 
@@ -87,7 +87,7 @@ impl CodedBitmap {
         Self {
             marking,
             packing: Packing::Positions(count as u32),
-            bytes: Positions::new(count, records).encode(scratch).into(),
+            bytes: EliasFano::new(count, records).encode(scratch).into(),
         }
     }
 
@@ -107,7 +107,7 @@ impl CodedBitmap {
                 *word ^= u64::from_le_bytes(*bytes);
             }),
             Packing::NonzeroBytes => nonzero_bytes::apply(&self.bytes, out),
-            Packing::Positions(count) => vectorized!(Positions::new(count as usize, records).apply(&self.bytes, out)),
+            Packing::Positions(count) => vectorized!(EliasFano::new(count as usize, records).apply(&self.bytes, out)),
         }
         if self.marking == Marking::Runs {
             fill_runs(out);

@@ -1,8 +1,8 @@
 //! A segment is an immutable set of records of one experiment and hour, held as one bitmap for each feature.
 //!
 //! The order of the records carries no meaning, so they are sorted to make the bitmaps small: first by label, then so
-//! that features which come and go together form long runs (`arrange`). Each bitmap is then coded on its own (`bitmap`),
-//! and the coded bitmaps are dealt out to pages, which are the stored values (`page`).
+//! that features which come and go together form long runs (`arrange`). Each bitmap is then coded on its own
+//! (`bitmap`), and the coded bitmaps are dealt out to pages, which are the stored values (`page`).
 
 mod arrange;
 mod bitmap;

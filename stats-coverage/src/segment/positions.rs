@@ -4,13 +4,13 @@ use crate::bits::{self, low_mask};
 
 /// The layout of `count` coded positions, each of which is below `universe`.
 #[derive(Clone, Copy)]
-pub(super) struct Positions {
+pub(super) struct EliasFano {
     count: usize,
     universe: usize,
     low_bits: usize,
 }
 
-impl Positions {
+impl EliasFano {
     pub(super) fn new(count: usize, universe: usize) -> Self {
         Self { count, universe, low_bits: (universe / count.max(1)).max(1).ilog2() as usize }
     }

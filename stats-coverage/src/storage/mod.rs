@@ -7,9 +7,9 @@
 //!                                                                    └─ segments, each in pages
 //! ```
 //!
-//! To change a stream, a writer *stages* new objects under fresh ids, where no reader looks. It then *publishes* them by
-//! swapping the root for one that names them. The objects that the new root no longer names are *retired*, and deleted.
-//! A reader that misses a retired object starts again from the newer root.
+//! To change a stream, a writer *stages* new objects under fresh ids, where no reader looks. It then *publishes* them
+//! by swapping the root for one that names them. The objects that the new root no longer names are *retired*, and
+//! deleted. A reader that misses a retired object starts again from the newer root.
 
 mod catalog;
 mod commit;

@@ -1,3 +1,5 @@
+//! What each test works with: a stream in memory, a clock and a folder for its files.
+
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 

@@ -1,3 +1,5 @@
+//! Queries, their cache, and what they make of damaged values.
+
 use kvstore_api::{DAY_MILLIS, DeleteRequest, GetRequest, HOUR_MILLIS, KVStoreExt, ListRequest, PutRequest};
 use serde_json::json;
 use stats_coverage::{Query, Rollup, TimeRange};

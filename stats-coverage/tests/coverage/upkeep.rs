@@ -1,3 +1,5 @@
+//! Compaction, expiry and deletion.
+
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
 use stats_coverage::{Query, Rollup, Stream, TimeRange};
 

@@ -15,12 +15,12 @@ use crate::registry::Registry;
 use crate::{Error, exposition};
 
 #[derive(Debug)]
-pub(crate) struct Endpoint {
+pub(crate) struct PrometheusEndpoint {
     address: SocketAddr,
     running: Mutex<Option<(oneshot::Sender<()>, JoinHandle<()>)>>,
 }
 
-impl Endpoint {
+impl PrometheusEndpoint {
     pub(crate) fn start(address: String, registry: Arc<Registry>) -> Result<Self, Error> {
         Self::listen(&address, registry).map_err(|source| Error::Listen { address, source })
     }
@@ -45,7 +45,7 @@ impl Endpoint {
     }
 }
 
-impl Exporter for Endpoint {
+impl Exporter for PrometheusEndpoint {
     fn local_addr(&self) -> Option<SocketAddr> {
         Some(self.address)
     }

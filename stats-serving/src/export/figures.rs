@@ -1,15 +1,15 @@
 //! The metrics that every exporter reports, with their names and descriptions.
 
 use crate::registry::Registry;
-use crate::sampling::Summary;
-use crate::series::Series;
-use crate::totals::Counts;
+use crate::sampling::SampleFigures;
+use crate::series::FeatureSeries;
+use crate::totals::ServedCounts;
 
 /// One of the two counters that every series has.
 pub(super) struct Counter {
     pub(super) suffix: &'static str,
     pub(super) help: &'static str,
-    pub(super) value: fn(&Counts) -> u64,
+    pub(super) value: fn(&ServedCounts) -> u64,
 }
 
 pub(super) const SERVED: Counter =
@@ -22,7 +22,7 @@ pub(super) const NULLS: Counter =
 pub(super) struct Gauge {
     pub(super) suffix: &'static str,
     pub(super) help: &'static str,
-    pub(super) value: fn(&Summary) -> Option<f64>,
+    pub(super) value: fn(&SampleFigures) -> Option<f64>,
 }
 
 pub(super) static GAUGES: [Gauge; 8] = [
@@ -38,25 +38,25 @@ pub(super) static GAUGES: [Gauge; 8] = [
 
 impl Gauge {
     /// The SDK leaves out what is infinite, so every exporter does.
-    pub(super) fn of(&self, series: &Series, summaries: &[Option<Summary>]) -> Option<f64> {
+    pub(super) fn of(&self, series: &FeatureSeries, summaries: &[Option<SampleFigures>]) -> Option<f64> {
         (self.value)(summaries.get(series.id)?.as_ref()?).filter(|value| value.is_finite())
     }
 }
 
 /// A counter of what had to be dropped.
-pub(super) struct Loss {
+pub(super) struct LossCounter {
     pub(super) name: &'static str,
     pub(super) help: &'static str,
     pub(super) value: fn(&Registry) -> u64,
 }
 
-pub(super) fn losses(registry: &Registry) -> impl Iterator<Item = Loss> {
-    let values = Loss {
+pub(super) fn losses(registry: &Registry) -> impl Iterator<Item = LossCounter> {
+    let values = LossCounter {
         name: "featwatch.serving.dropped_count",
         help: "Feature values not counted because a limit on series was reached",
         value: |registry| registry.totals.dropped(),
     };
-    let samples = Loss {
+    let samples = LossCounter {
         name: "featwatch.serving.dropped_sample_count",
         help: "Sampled responses left out of the distributions because their queue was full",
         value: |registry| registry.sampler.as_ref().map_or(0, |sampler| sampler.dropped()),

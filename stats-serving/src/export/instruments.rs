@@ -7,7 +7,7 @@ use opentelemetry::metrics::{AsyncInstrument, Meter};
 
 use super::figures::{GAUGES, Gauge, NULLS, SERVED, losses};
 use crate::registry::Registry;
-use crate::series::Series;
+use crate::series::FeatureSeries;
 
 pub(super) const SCOPE: &str = "featwatch";
 
@@ -84,7 +84,7 @@ fn register_gauge(meter: &Meter, registry: &Arc<Registry>, index: usize, gauge: 
         .build();
 }
 
-fn observe<'a, T>(observer: &dyn AsyncInstrument<T>, values: impl Iterator<Item = (&'a Series, T)>) {
+fn observe<'a, T>(observer: &dyn AsyncInstrument<T>, values: impl Iterator<Item = (&'a FeatureSeries, T)>) {
     let mut attributes = Vec::new();
     for (series, value) in values {
         attributes.clear();

@@ -8,5 +8,5 @@ mod window;
 mod worker;
 
 pub(crate) use queue::Sampler;
-pub(crate) use window::Summary;
-pub(crate) use worker::Worker;
+pub(crate) use window::SampleFigures;
+pub(crate) use worker::SampleWorker;

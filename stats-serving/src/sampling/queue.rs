@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use foldhash::quality::FixedState;
 use parking_lot::Mutex;
 
-use super::Summary;
+use super::SampleFigures;
 use crate::Value;
 use crate::series::SeriesId;
 
@@ -21,16 +21,16 @@ const OVERHEAD: usize = 4;
 #[derive(Debug)]
 pub(crate) struct Sampler {
     rate: f64,
-    sender: Sender<Sample>,
+    sender: Sender<QueuedSample>,
     waiting: AtomicUsize,
     dropped: AtomicU64,
     /// The figures of each series in the last window that ended.
-    summaries: Mutex<Arc<[Option<Summary>]>>,
+    summaries: Mutex<Arc<[Option<SampleFigures>]>>,
 }
 
 /// The values of one sampled response, or of a batch's sampled rows.
 #[derive(Debug)]
-pub(crate) struct Sample {
+pub(crate) struct QueuedSample {
     values: Vec<PackedValue>,
 }
 
@@ -39,27 +39,27 @@ pub(crate) struct Sample {
 #[derive(Clone, Copy, Debug)]
 struct PackedValue {
     series: SeriesId,
-    packing: Packing,
+    packing: PackedKind,
     bytes: [u8; 8],
 }
 
 /// What the bytes of a [`PackedValue`] hold.
 #[derive(Clone, Copy, Debug)]
-enum Packing {
+enum PackedKind {
     Float,
     Integer,
     Hash,
 }
 
-impl Sample {
+impl QueuedSample {
     #[inline]
     pub(crate) fn push(&mut self, series: SeriesId, value: Value<'_>) {
         let (packing, bytes) = match value {
-            Value::Integer(number) => (Packing::Integer, number.to_ne_bytes()),
-            Value::Bytes(bytes) => (Packing::Hash, FixedState::default().hash_one(bytes).to_le_bytes()),
-            Value::Float(number) => (Packing::Float, number.to_ne_bytes()),
+            Value::Integer(number) => (PackedKind::Integer, number.to_ne_bytes()),
+            Value::Bytes(bytes) => (PackedKind::Hash, FixedState::default().hash_one(bytes).to_le_bytes()),
+            Value::Float(number) => (PackedKind::Float, number.to_ne_bytes()),
             other => match other.as_f64() {
-                Some(number) => (Packing::Float, number.to_ne_bytes()),
+                Some(number) => (PackedKind::Float, number.to_ne_bytes()),
                 None => return,
             },
         };
@@ -70,9 +70,9 @@ impl Sample {
     pub(super) fn values(&self) -> impl Iterator<Item = (SeriesId, Value<'_>)> {
         self.values.iter().map(|packed| {
             let value = match packed.packing {
-                Packing::Float => Value::Float(f64::from_ne_bytes(packed.bytes)),
-                Packing::Integer => Value::Integer(i64::from_ne_bytes(packed.bytes)),
-                Packing::Hash => Value::Bytes(&packed.bytes),
+                PackedKind::Float => Value::Float(f64::from_ne_bytes(packed.bytes)),
+                PackedKind::Integer => Value::Integer(i64::from_ne_bytes(packed.bytes)),
+                PackedKind::Hash => Value::Bytes(&packed.bytes),
             };
             (packed.series, value)
         })
@@ -84,7 +84,7 @@ impl Sample {
 }
 
 impl Sampler {
-    pub(crate) fn new(rate: f64) -> (Self, Receiver<Sample>) {
+    pub(crate) fn new(rate: f64) -> (Self, Receiver<QueuedSample>) {
         let (sender, receiver) = mpsc::channel();
         let sampler = Self {
             rate,
@@ -104,22 +104,22 @@ impl Sampler {
 
     /// An empty sample with room for `values` values. `None` if the queue is full, and then the `responses` count as
     /// dropped.
-    pub(crate) fn begin(&self, responses: usize, values: usize) -> Option<Sample> {
+    pub(crate) fn begin(&self, responses: usize, values: usize) -> Option<QueuedSample> {
         if self.waiting.load(Relaxed).saturating_add(values) > CAPACITY {
             self.dropped.fetch_add(responses as u64, Relaxed);
             return None;
         }
-        Some(Sample { values: Vec::with_capacity(values) })
+        Some(QueuedSample { values: Vec::with_capacity(values) })
     }
 
-    pub(crate) fn send(&self, sample: Sample) {
+    pub(crate) fn send(&self, sample: QueuedSample) {
         self.waiting.fetch_add(sample.size(), Relaxed);
         // Sending fails only after a shutdown. The room is then never released, so the queue soon looks full and
         // sampling stops.
         let _ = self.sender.send(sample);
     }
 
-    pub(super) fn release(&self, sample: Sample) {
+    pub(super) fn release(&self, sample: QueuedSample) {
         self.waiting.fetch_sub(sample.size(), Relaxed);
     }
 
@@ -128,11 +128,11 @@ impl Sampler {
         self.dropped.load(Relaxed)
     }
 
-    pub(super) fn publish(&self, summaries: Arc<[Option<Summary>]>) {
+    pub(super) fn publish(&self, summaries: Arc<[Option<SampleFigures>]>) {
         *self.summaries.lock() = summaries;
     }
 
-    pub(crate) fn summaries(&self) -> Arc<[Option<Summary>]> {
+    pub(crate) fn summaries(&self) -> Arc<[Option<SampleFigures>]> {
         Arc::clone(&self.summaries.lock())
     }
 }

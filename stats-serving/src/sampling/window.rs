@@ -14,7 +14,7 @@ const MAX_GROWTH: usize = 8 << 20;
 
 /// The figures of one series' sampled values.
 #[derive(Clone, Debug)]
-pub(crate) struct Summary {
+pub(crate) struct SampleFigures {
     pub(crate) samples: u64,
     pub(crate) distinct: u64,
     /// The minimum, the 5th, 50th, 95th and 99th percentiles, and the maximum. `None` if no value was a number.
@@ -22,13 +22,13 @@ pub(crate) struct Summary {
 }
 
 #[derive(Default)]
-pub(super) struct Window {
+pub(super) struct SampleWindow {
     /// By series.
     profiles: Vec<Option<Box<Profile>>>,
     growth: usize,
 }
 
-impl Window {
+impl SampleWindow {
     pub(super) fn add<'a>(&mut self, values: impl Iterator<Item = (SeriesId, Value<'a>)>) {
         for (series, value) in values {
             if series >= self.profiles.len() {
@@ -48,8 +48,8 @@ impl Window {
         self.growth >= MAX_GROWTH
     }
 
-    pub(super) fn summarise(self) -> Arc<[Option<Summary>]> {
-        let summary = |profile: Box<Profile>| Summary {
+    pub(super) fn summarise(self) -> Arc<[Option<SampleFigures>]> {
+        let summary = |profile: Box<Profile>| SampleFigures {
             samples: profile.count(),
             distinct: profile.distinct(),
             quantiles: profile.quantiles(&RANKS).and_then(|quantiles| quantiles.try_into().ok()),

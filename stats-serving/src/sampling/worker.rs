@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::queue::{Sample, Sampler};
-use super::window::Window;
+use super::queue::{QueuedSample, Sampler};
+use super::window::SampleWindow;
 use crate::Error;
 
 /// The worker looks at the queue this often instead of waiting on it: waking it would cost a response a system call.
@@ -16,10 +16,10 @@ const PAUSE: Duration = Duration::from_millis(20);
 
 /// Dropping the sender tells the thread to stop.
 #[derive(Debug)]
-pub(crate) struct Worker(Mutex<Option<(Sender<()>, JoinHandle<()>)>>);
+pub(crate) struct SampleWorker(Mutex<Option<(Sender<()>, JoinHandle<()>)>>);
 
-impl Worker {
-    pub(crate) fn start(sampler: Arc<Sampler>, queue: Receiver<Sample>, window: Duration) -> Result<Self, Error> {
+impl SampleWorker {
+    pub(crate) fn start(sampler: Arc<Sampler>, queue: Receiver<QueuedSample>, window: Duration) -> Result<Self, Error> {
         let (stop, stopped) = mpsc::channel();
         let thread = std::thread::Builder::new().name("featwatch-sample".into());
         let thread = thread.spawn(move || run(&sampler, &queue, window, &stopped)).map_err(Error::export)?;
@@ -36,8 +36,8 @@ impl Worker {
     }
 }
 
-fn run(sampler: &Sampler, queue: &Receiver<Sample>, length: Duration, stopped: &Receiver<()>) {
-    let mut window = Window::default();
+fn run(sampler: &Sampler, queue: &Receiver<QueuedSample>, length: Duration, stopped: &Receiver<()>) {
+    let mut window = SampleWindow::default();
     let mut started = Instant::now();
     loop {
         let is_last = stopped.recv_timeout(PAUSE) != Err(RecvTimeoutError::Timeout);

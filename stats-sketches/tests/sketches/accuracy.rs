@@ -1,3 +1,5 @@
+//! The stated errors of distinct counts, quantiles and frequent values.
+
 use std::collections::HashMap;
 
 use fastrand::Rng;

@@ -1,3 +1,5 @@
+//! The measures of drift.
+
 use std::process::Command;
 
 use serde_json::json;

@@ -1,3 +1,5 @@
+//! Profiles as stored bytes.
+
 use stats_sketches::{DecodeError, Profile, ValueKind};
 
 use crate::samples::{SHAPES, draw, merged, profile, words};

@@ -1,3 +1,5 @@
+//! Values of every type, and their merges.
+
 use stats_sketches::{Bin, Profile, Value, ValueBatch, ValueKind};
 
 use crate::samples::{profile, stored, words};

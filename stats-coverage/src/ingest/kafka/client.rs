@@ -12,7 +12,7 @@ use stats_core::{Error, ErrorKind, Result};
 
 use super::KafkaSource;
 use super::cursor::{Discontinuity, PartitionCursor};
-use super::failure::{Failure, StepResult};
+use super::failure::{StepFailure, StepResult};
 use super::source::bad_settings;
 use crate::storage::KafkaMark;
 
@@ -120,7 +120,7 @@ impl KafkaClient {
     pub(super) fn is_replaced(&self, partition: i32, anchor: KafkaMark) -> StepResult<bool> {
         let watermarks = match self.watermarks(partition) {
             // The topic is gone, so this is the last chance to publish what was read from it.
-            Err(Failure::Final(error)) if error.kind() == ErrorKind::InvalidInput => return Ok(false),
+            Err(StepFailure::Final(error)) if error.kind() == ErrorKind::InvalidInput => return Ok(false),
             watermarks => watermarks?,
         };
         let (mut cursor, offset) = match PartitionCursor::resume(Some(anchor), watermarks) {
@@ -153,8 +153,8 @@ impl KafkaClient {
         self.consumer.context().rebalance.lock().take()
     }
 
-    fn outage(&self, cause: impl std::fmt::Display) -> Failure {
-        Failure::Outage(self.unreachable(cause))
+    fn outage(&self, cause: impl std::fmt::Display) -> StepFailure {
+        StepFailure::Outage(self.unreachable(cause))
     }
 
     pub(super) fn unreachable(&self, cause: impl std::fmt::Display) -> Error {

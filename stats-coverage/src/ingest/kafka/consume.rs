@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 
 use super::client::Rebalance;
 use super::cursor::Discontinuity;
-use super::failure::{Failure, StepResult};
+use super::failure::{StepFailure, StepResult};
 use super::session::KafkaSession;
 use super::source::KafkaSource;
 use crate::cpu;
@@ -70,7 +70,7 @@ impl KafkaSession {
             match self.step(is_stopping) {
                 Ok(true) => return Ok(()),
                 Ok(false) => {}
-                Err(Failure::Outage(error)) if !self.client.source.until_end && !is_stopping => {
+                Err(StepFailure::Outage(error)) if !self.client.source.until_end && !is_stopping => {
                     self.report_outage(&error);
                     self.discard();
                     self.rewind();

@@ -3,15 +3,15 @@
 use stats_core::{Error, ErrorKind};
 
 /// Why a step of the ingest failed.
-pub(super) enum Failure {
+pub(super) enum StepFailure {
     /// The broker or the store is away. Whatever is unpublished can be read again when it is back.
     Outage(Error),
     Final(Error),
 }
 
-pub(super) type StepResult<T = ()> = Result<T, Failure>;
+pub(super) type StepResult<T = ()> = Result<T, StepFailure>;
 
-impl From<Error> for Failure {
+impl From<Error> for StepFailure {
     fn from(error: Error) -> Self {
         match error.kind() {
             ErrorKind::Unavailable => Self::Outage(error),
@@ -20,8 +20,8 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<Failure> for Error {
-    fn from((Failure::Outage(error) | Failure::Final(error)): Failure) -> Self {
+impl From<StepFailure> for Error {
+    fn from((StepFailure::Outage(error) | StepFailure::Final(error)): StepFailure) -> Self {
         error
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct KeyMeaning {
 struct Ends(u64, u64, usize);
 
 #[derive(Clone, Copy)]
-struct Slot {
+struct KeySlot {
     ends: Ends,
     /// Its index in `keys`, which has at most three times `MAX_FEATURES` and a few more.
     key: u16,
@@ -31,7 +31,7 @@ struct Slot {
 
 pub(super) struct KeyTable {
     /// Open addressing, at most a quarter full.
-    slots: Vec<Option<Slot>>,
+    slots: Vec<Option<KeySlot>>,
     keys: Vec<(Box<[u8]>, KeyMeaning)>,
     seed: u64,
 }
@@ -99,6 +99,6 @@ impl KeyTable {
         while self.slots[at & mask].is_some() {
             at = at.wrapping_add(1);
         }
-        self.slots[at & mask] = Some(Slot { ends, key: key as u16, role: *role, bit: *bit });
+        self.slots[at & mask] = Some(KeySlot { ends, key: key as u16, role: *role, bit: *bit });
     }
 }
