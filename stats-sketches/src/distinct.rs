@@ -62,12 +62,33 @@ impl Distinct {
         }
     }
 
-    pub(crate) fn add_values<'a>(&mut self, mut values: impl ExactSizeIterator<Item = Value<'a>>) {
+    #[inline]
+    pub(crate) fn add(&mut self, value: Value<'_>) {
+        if let Some(coupon) = coupon(value) {
+            self.sketch.update_with_coupon(coupon);
+            self.go_lazy_if_large();
+        }
+    }
+
+    pub(crate) fn add_values<'a>(&mut self, values: impl ExactSizeIterator<Item = Value<'a>>) {
+        self.add_each(values, coupon);
+    }
+
+    pub(crate) fn add_decimals(&mut self, unscaled: &[i64], scale: u8) {
+        self.add_each(unscaled.iter(), |unscaled| Some(decimal_coupon((*unscaled).into(), scale)));
+    }
+
+    fn add_each<T>(&mut self, mut values: impl ExactSizeIterator<Item = T>, coupon: impl Fn(T) -> Option<Coupon>) {
         while values.len() > 0 {
-            self.sketch.update_with_coupons(values.by_ref().take(MANY).filter_map(coupon));
-            if !self.is_lazy && self.sketch.estimated_size() >= REGISTERS {
-                self.go_lazy();
-            }
+            self.sketch.update_with_coupons(values.by_ref().take(MANY).filter_map(&coupon));
+            self.go_lazy_if_large();
+        }
+    }
+
+    #[inline]
+    fn go_lazy_if_large(&mut self) {
+        if !self.is_lazy && self.sketch.estimated_size() >= REGISTERS {
+            self.go_lazy();
         }
     }
 

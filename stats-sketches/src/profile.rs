@@ -55,7 +55,7 @@ impl Profile {
             return;
         }
         self.count += 1;
-        self.distinct.add_values([value].into_iter());
+        self.distinct.add(value);
         if let Some(frequent) = &mut self.frequent {
             frequent.add(self.kind, value, 1);
         }
@@ -120,7 +120,7 @@ impl Profile {
                 if ends.iter().all(|end| end.unsigned_abs() < FITS_FLOAT) && scale <= MAX_EXACT_SCALE {
                     self.distinct.add_floats(&numbers);
                 } else {
-                    self.distinct.add_values(batch.values());
+                    self.distinct.add_decimals(unscaled, scale);
                 }
                 self.ranks.add_batch(WeightedNumbers { numbers: &numbers, counts });
             }
@@ -155,10 +155,19 @@ impl Profile {
         self.ranks.add_batch(WeightedNumbers { numbers: &numbers, counts: Some(&weights) });
     }
 
-    #[inline]
+    /// Widens the ends to take in these two numbers.
+    #[inline(always)]
     fn include(&mut self, [min, max]: [Value<'static>; 2]) {
-        let ends = self.ends.get_or_insert([min, max]);
-        *ends = [std::cmp::min_by(ends[0], min, Value::order), std::cmp::max_by(max, ends[1], Value::order)];
+        let Some([least, greatest]) = &mut self.ends else {
+            self.ends = Some([min, max]);
+            return;
+        };
+        if min.order(least).is_lt() {
+            *least = min;
+        }
+        if max.order(greatest).is_gt() {
+            *greatest = max;
+        }
     }
 
     /// Adds the values of another profile. Frequent values stay only if every side that has values keeps them.

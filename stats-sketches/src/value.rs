@@ -68,6 +68,7 @@ impl Value<'_> {
     pub(crate) fn order(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Self::Decimal(a, scale), Self::Decimal(b, other_scale)) if scale == other_scale => a.cmp(b),
+            (Self::Float(a), Self::Float(b)) => (a + 0.0).total_cmp(&(b + 0.0)),
             _ => self.as_f64().partial_cmp(&other.as_f64()).unwrap_or(Ordering::Equal),
         }
     }
