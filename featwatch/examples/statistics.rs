@@ -1,4 +1,4 @@
-//! Collects a table and ingests samples, and reads both back.
+//! Collects and checks a table, ingests samples, and reads both back.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -8,14 +8,31 @@ use featwatch::kvstore::{Clock, DAY_MILLIS, SystemClock};
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let (folder, now) = (tempfile::tempdir()?, SystemClock.now_millis());
+    let folder = tempfile::tempdir()?;
+    let now = SystemClock.now_millis();
     let [store_url, location, samples] =
         ["store", "user_features", "samples.jsonl"].map(|name| folder.path().join(name).display().to_string());
     featwatch::tables::write_sample_table(location.as_ref(), now)?;
     std::fs::write(&samples, format!("{{\"ts\": {now}, \"age\": 31, \"zip\": null}}\n"))?;
 
+    service(&store_url, &location).await?;
     tables(&store_url, &location).await?;
     coverage(&store_url, &samples).await
+}
+
+async fn service(store_url: &str, location: &str) -> Result<(), Box<dyn Error>> {
+    use featwatch::tables::CollectOptions;
+    use featwatch::{CheckOptions, Config, Service};
+
+    let config = Config::parse("tables: [{name: user_features, profile: true}]")?;
+    let service = Service::open(store_url).await?.with_config(config);
+    println!("{}", service.collect(&location.into(), &CollectOptions::default()).await?);
+
+    let report = service.check(&CheckOptions::default()).await?;
+    for problem in report.results().filter(|result| result.is_problem()) {
+        println!("{}: {}", problem.table, problem.message());
+    }
+    Ok(())
 }
 
 async fn tables(store_url: &str, location: &str) -> Result<(), Box<dyn Error>> {
