@@ -9,14 +9,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use featwatch::KVStore;
+use featwatch::time::{format_duration, parse_duration};
 use featwatch_server::{Options, Server};
 use serde_json::json;
 
-use crate::context::ConfigOption;
-use crate::context::Context;
+use crate::context::{ConfigOption, Context};
 use crate::signal::stop_signal;
-use featwatch::time::format_duration;
-use featwatch::time::parse_duration;
 
 const DEFAULT_EVERY: Duration = Duration::from_secs(15 * 60);
 
@@ -69,7 +67,8 @@ pub(crate) async fn serve_until_stopped(
     note: &str,
     context: &Context,
 ) -> Result<()> {
-    let (stop, server) = (stop_signal()?, Server::bind(store, options).await?);
+    let stop = stop_signal()?;
+    let server = Server::bind(store, options).await?;
     let url = format!("http://{}", server.address());
     context.output(&json!({"url": url}), || format!("The dashboard is at {url}\n{note}Ctrl-C stops it."))?;
     server.run(stop).await;

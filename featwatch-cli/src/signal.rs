@@ -10,7 +10,8 @@ pub(crate) fn stop_signal() -> Result<impl Future<Output = ()>> {
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
     };
     #[cfg(windows)]
-    let (mut interrupt, mut terminate) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    let mut terminate = tokio::signal::windows::ctrl_close()?;
     Ok(async move {
         tokio::select! {
             _ = interrupt.recv() => {}

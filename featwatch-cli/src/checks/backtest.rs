@@ -1,15 +1,14 @@
 //! `featwatch backtest`.
 
-use featwatch::ErrorKind;
 use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::Args;
-use featwatch::Config;
 use featwatch::answers::{SeriesFile, SeriesPoint, backtest_series};
 use featwatch::checks::Status;
 use featwatch::time::format_time;
+use featwatch::{Config, ErrorKind};
 
 use super::results::results_table;
 use crate::context::{ConfigOption, Context};
@@ -28,7 +27,8 @@ pub(crate) struct Options {
 }
 
 pub(super) async fn run(options: Options, context: &Context) -> Result<()> {
-    let (path, source) = (Path::new(&options.source), &options.source);
+    let path = Path::new(&options.source);
+    let source = &options.source;
     // A table is often named after a folder that lies right here.
     let is_file = source == "-" || path.exists() && !path.is_dir() || source.to_lowercase().ends_with(".csv");
     if is_file {
@@ -56,7 +56,9 @@ fn file(path: &Path, context: &Context) -> Result<()> {
         }
         let count = |status| points.iter().filter(|point| point.status == status).count();
         let rows = if table.is_empty() { String::new() } else { table.trim_fmt() + "\n" };
-        let (all, anomalies, unknown) = (points.len(), count(Status::Fail), count(Status::Unknown));
+        let all = points.len();
+        let anomalies = count(Status::Fail);
+        let unknown = count(Status::Unknown);
         format!("{rows}{anomalies} of {all} points are anomalies; the first {unknown} have too little history.")
     })
 }

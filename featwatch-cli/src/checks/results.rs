@@ -8,7 +8,8 @@ use crate::output::{printable, table};
 pub(super) fn results_table<'a>(results: impl IntoIterator<Item = &'a CheckResult>) -> String {
     let mut table = table(["STATUS", "NAME", "PERIOD", "CHECK", "WHY"]);
     for result in results {
-        let (status, period) = (result.status.to_string(), result.grain.label(result.ts));
+        let status = result.status.to_string();
+        let period = result.grain.label(result.ts);
         let cells = [status, result.table.to_string(), period, result.test.to_string(), result.message().to_string()];
         table.add_row(cells.map(|cell| printable(&cell)));
     }

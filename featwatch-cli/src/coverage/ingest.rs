@@ -2,22 +2,18 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
-use {
-    crate::{allocator, failure, output::tell},
-    std::time::Instant,
-};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use featwatch::coverage::{self, Fields, IngestOptions, IngestReport};
+use featwatch::time::parse_duration;
 use featwatch::wording::counted;
 
 use crate::context::Context;
-use crate::output::printable;
-use crate::output::progress;
+use crate::output::{printable, progress, tell};
 use crate::signal::stop_signal;
-use featwatch::time::parse_duration;
+use crate::{allocator, failure};
 
 const STANDARD_INPUT: &str = "standard input";
 /// A file that takes longer than this has used enough memory for its return to be worth the time.
@@ -74,7 +70,8 @@ impl Ingest {
         let messages = bar.clone();
         let notify = move |message: &str| messages.suspend(|| tell(printable(message)));
         let options = IngestOptions { notify: Arc::new(notify), ..self.options() };
-        let (notify, rejects) = (options.notify.clone(), options.rejects.clone().unwrap_or_default());
+        let notify = options.notify.clone();
+        let rejects = options.rejects.clone().unwrap_or_default();
         let mut ingest = stream.ingest(options)?;
 
         let mut refused = Vec::new();

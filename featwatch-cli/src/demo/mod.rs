@@ -5,20 +5,20 @@ mod platform;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use {featwatch::Service, featwatch_server::Options};
 
 use anyhow::{Context as _, Result};
 use clap::Args;
+use featwatch::Service;
 use featwatch::coverage::{IngestOptions, Stream, TimeRange};
 use featwatch::kvstore::{Clock, HOUR_MILLIS, SystemClock};
 use featwatch::stats::{Grain, Query, TableStats};
 use featwatch::tables::{CollectOptions, SAMPLE_SPIKE_COLUMN, write_sample_table};
+use featwatch_server::Options;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::context::Context;
-use crate::output::table;
-use crate::output::{align_right, percent};
+use crate::output::{align_right, percent, table};
 use crate::serve::{Listen, serve_until_stopped};
 use crate::tables::View;
 
@@ -98,10 +98,12 @@ async fn serve_platform(url: &str, listen: Listen, context: &Context) -> Result<
 }
 
 fn write_samples(path: &str, now: i64) -> Result<()> {
-    let (mut out, mut rng) = (BufWriter::new(File::create_new(path)?), fastrand::Rng::with_seed(7));
+    let mut out = BufWriter::new(File::create_new(path)?);
+    let mut rng = fastrand::Rng::with_seed(7);
     for hour in (1..=SAMPLE_HOURS).rev().map(|age| Grain::Hour.floor(now) - age * HOUR_MILLIS) {
         for _ in 0..SAMPLES_PER_HOUR {
-            let (ts, experiment) = (hour + rng.i64(0..HOUR_MILLIS), if rng.bool() { "control" } else { "treatment" });
+            let ts = hour + rng.i64(0..HOUR_MILLIS);
+            let experiment = if rng.bool() { "control" } else { "treatment" };
             let mut sample = json!({"ts": ts, "experiment": experiment, "label": u8::from(rng.f64() < 0.05)});
             for (feature, share) in FEATURES {
                 sample[feature] = json!((rng.f64() < share).then(|| rng.u8(..)));

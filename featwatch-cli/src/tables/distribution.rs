@@ -2,11 +2,9 @@
 
 use std::fmt::Write;
 
-use featwatch::answers::Comparison;
-use featwatch::answers::Distribution;
+use featwatch::answers::{Comparison, Distribution};
 
-use crate::output::table;
-use crate::output::{align_right, count, percent, shortened};
+use crate::output::{align_right, count, percent, shortened, table};
 
 const BAR_WIDTH: f64 = 30.0;
 const BINS_SHOWN: usize = 12;
@@ -14,8 +12,8 @@ const BINS_SHOWN: usize = 12;
 /// A period's distinct count, median and Jensen-Shannon distance from those before it; blank where it has none.
 pub(super) fn cells(all: &Distribution, start: i64) -> [String; 3] {
     let Some(period) = all.partition(start) else { return Default::default() };
-    let (median, drift) =
-        (period.p50.map(|it| all.format(it)), period.drift.map(|it| format!("{:.3}", it.jensen_shannon)));
+    let median = period.p50.map(|it| all.format(it));
+    let drift = period.drift.map(|it| format!("{:.3}", it.jensen_shannon));
     [count(Some(period.distinct)), median.unwrap_or_default(), drift.unwrap_or_default()]
 }
 

@@ -1,13 +1,11 @@
 //! Statistics as text for a terminal.
 
-use crate::output::{UNKNOWN, align_right, count, percent, shortened};
 use clap::Args;
 use featwatch::answers::Distribution;
 use featwatch::stats::{Bound, Extent, Grain, Period, TableStats, ValueRange};
 
 use super::distribution;
-use crate::output::printable;
-use crate::output::table;
+use crate::output::{UNKNOWN, align_right, count, percent, printable, shortened, table};
 
 const SHOWN_PERIODS: usize = 7;
 const SHOWN_COLUMNS: usize = 20;
@@ -38,7 +36,9 @@ impl View {
         let (Some(first), Some(last)) = (stats.periods.first(), stats.periods.last()) else {
             return format!("{name}: no periods to show.");
         };
-        let (count, grain, last_label) = (stats.periods.len(), last.grain, last.grain.label(last.start));
+        let count = stats.periods.len();
+        let grain = last.grain;
+        let last_label = last.grain.label(last.start);
         let span = match count {
             1 => format!("1 {grain}, {last_label}"),
             _ => format!("{count} {grain}s, {} to {last_label}", first.grain.label(first.start)),
@@ -75,7 +75,8 @@ impl View {
         let newest = stats.periods.iter().rposition(|period| !period.dropped).unwrap_or(stats.periods.len() - 1);
         let summarise = |index| {
             let rates: Vec<_> = stats.periods.iter().map(|period| period.null_rate(index)).collect();
-            let (latest, usual) = (rates[newest], median(&rates[..newest]));
+            let latest = rates[newest];
+            let usual = median(&rates[..newest]);
             let rise = latest.zip(usual).map(|(latest, usual)| latest - usual).filter(|rise| *rise >= NOTABLE_RISE);
             (rise.unwrap_or(0.0), latest, usual, rates, &stats.columns[index])
         };
@@ -95,7 +96,8 @@ impl View {
         let (periods, rest) = self.newest(stats, SHOWN_COLUMN_PERIODS);
         let profiled = profile.iter().flat_map(|_| ["Distinct", "Median", "Drift"]);
         let header = ["Period", "Rows", "Nulls", "Null rate", "Min", "Max", "NaNs"].into_iter().chain(profiled);
-        let (mut text, mut is_inexact) = (table(header), false);
+        let mut text = table(header);
+        let mut is_inexact = false;
         for period in periods {
             let ValueRange { nans, extent } = period.ranges.first().unwrap_or(&ValueRange::UNKNOWN);
             let [min, max] = match extent {
@@ -104,14 +106,17 @@ impl View {
                 Extent::Between(min, max) => [bound(min, "≥"), bound(max, "≤")],
             };
             is_inexact |= nans.is_none() || matches!(extent, Extent::Between(min, max) if !(min.exact && max.exact));
-            let (rows, nulls, rate) = (count(period.rows), count(period.nulls[0]), percent(period.null_rate(0)));
+            let rows = count(period.rows);
+            let nulls = count(period.nulls[0]);
+            let rate = percent(period.null_rate(0));
             let profiled = profile.iter().flat_map(|profile| distribution::cells(profile, period.start));
             text.add_row([period_label(period), rows, nulls, rate, min, max, count(*nans)].into_iter().chain(profiled));
         }
         let rates: Vec<_> = stats.periods.iter().map(|period| period.null_rate(0)).collect();
         let legend = "\n ≥ and ≤ mark a bound that may be truncated or outdated by deletes. With --exact-ranges, \
                       inspect and collect\n read the column for its exact minimum, maximum and NaN count.";
-        let (trend, legend) = (trend(&rates, NOTABLE_RISE * 5.0), if is_inexact { legend } else { "" });
+        let trend = trend(&rates, NOTABLE_RISE * 5.0);
+        let legend = if is_inexact { legend } else { "" };
         let profile = profile.map(|profile| format!("\n\n{}", distribution::text(profile))).unwrap_or_default();
         let text = align_right(text, [1, 2, 3, 4, 5, 6, 7, 8, 9]);
         format!("{text}{rest}\n Null rate over time: {trend}{legend}{profile}")

@@ -62,7 +62,8 @@ pub(super) async fn tables(context: &Context) -> Result<()> {
 pub(super) async fn schema(name: &str, context: &Context) -> Result<()> {
     let schema = context.service().await?.schema(name).await?;
     context.output(&schema, || {
-        let (mut columns, mut changes) = (table(["Id", "Column", "Type"]), table(["Time", "Column", "Change"]));
+        let mut columns = table(["Id", "Column", "Type"]);
+        let mut changes = table(["Time", "Column", "Change"]);
         for Column { id, name, data_type } in &schema.columns {
             columns.add_row([id.to_string(), printable(name), printable(data_type.as_deref().unwrap_or("unknown"))]);
         }

@@ -24,7 +24,8 @@ fn cargo_in(folder: &Path) -> Command {
 
 /// A new crate that opens a store, with one backend.
 fn dependent(backend: &str) -> TempDir {
-    let (folder, path) = (TempDir::new().unwrap(), workspace_root().join("featwatch"));
+    let folder = TempDir::new().unwrap();
+    let path = workspace_root().join("featwatch");
     let dependency = format!("featwatch = {{ path = {path:?}, default-features = false, features = [{backend:?}] }}");
     let package = "[package]\nname = \"dependent\"\nedition = \"2024\"\n[lib]\npath = \"lib.rs\"";
     fs::write(folder.path().join("Cargo.toml"), format!("{package}\n[dependencies]\n{dependency}\n")).unwrap();
@@ -77,7 +78,8 @@ mod long {
         run(package.args(["fuzz", "xtask", "featwatch-jvm"].map(|name| format!("--exclude={name}")))).unwrap();
 
         // The packages name each other by version, so the unpacked ones stand in for the registry's.
-        let (mut patches, suffix) = ("[patch.crates-io]\n".to_owned(), concat!("-", env!("CARGO_PKG_VERSION")));
+        let mut patches = "[patch.crates-io]\n".to_owned();
+        let suffix = concat!("-", env!("CARGO_PKG_VERSION"));
         let archives = folder.path().join("package").read_dir().unwrap().map(|entry| entry.unwrap().path());
         for archive in archives.filter(|path: &PathBuf| path.extension().is_some_and(|ext| ext == "crate")) {
             run(Command::new("tar").arg("-xf").arg(&archive).current_dir(folder.path())).unwrap();

@@ -48,7 +48,8 @@ struct Reader {
 
 impl Reader {
     fn new(page: &str) -> Self {
-        let (sandbox, now) = (Sandbox::new(), SystemClock.now_millis());
+        let sandbox = Sandbox::new();
+        let now = SystemClock.now_millis();
         let table = sandbox.path("lake/features/user_features");
         write_sample_table(&table, now).unwrap();
         fs::create_dir(sandbox.path("samples")).unwrap();
@@ -144,7 +145,8 @@ impl Reader {
 fn every_command_runs() {
     let mut commands = 0;
     for page in pages().iter().filter(|page| !blocks(page, "sh").is_empty()) {
-        let (mut reader, script) = (Reader::new(page), blocks(page, "sh").concat().replace("\\\n", ""));
+        let mut reader = Reader::new(page);
+        let script = blocks(page, "sh").concat().replace("\\\n", "");
         // The tests of `install` cover building and installing.
         for line in script.lines().filter(|line| !line.is_empty() && !line.starts_with("cargo ")) {
             reader.types(line);
@@ -156,7 +158,8 @@ fn every_command_runs() {
 
 #[test]
 fn every_configuration_is_valid() {
-    let (sandbox, pages) = (Sandbox::new(), pages());
+    let sandbox = Sandbox::new();
+    let pages = pages();
     let configurations: Vec<_> = pages.iter().flat_map(|page| blocks(page, "yaml")).collect();
     assert!(!configurations.is_empty());
     for configuration in configurations {

@@ -13,7 +13,8 @@ use crate::sandbox::Sandbox;
 fn values_go_in_and_come_out() {
     let cli = Sandbox::new();
     let midnight = SystemClock.now_millis() / DAY_MILLIS * DAY_MILLIS - DAY_MILLIS;
-    let (late, date) = (midnight + DAY_MILLIS - 1, chrono::DateTime::from_timestamp_millis(midnight).unwrap());
+    let late = midnight + DAY_MILLIS - 1;
+    let date = chrono::DateTime::from_timestamp_millis(midnight).unwrap();
     let date = date.format("%Y-%m-%d").to_string();
     cli.ok(&["kv", "put", "d", "t#m", "early", "--ts", &date]);
     cli.ok(&["kv", "put", "d", "t#m", "-1", "--ts", &late.to_string()]);
@@ -105,7 +106,8 @@ fn a_store_survives_being_copied_through_every_backend() {
     cli.ok(&["kv", "put", "b", "t#schema", "--file", "large"]);
     let contents =
         |url| [("a", "t#m"), ("b", "t#schema")].map(|(d, key)| cli.json(&["kv", "get", d, key, "--store", url]));
-    let (mut source, original) = ("first", contents("first"));
+    let mut source = "first";
+    let original = contents("first");
 
     for target in DATABASES.map(|name| shared_url(name).unwrap()).into_iter().chain(["last"]) {
         let summary = cli.json(&["store", "copy", target, "--store", source]);
@@ -125,8 +127,10 @@ fn counts_put(table: &str, ts: i64, nulls: i64) -> String {
 #[test]
 #[ignore = "needs a server: cargo xtask test"]
 fn chronons_history_is_imported_whole_or_not_at_all() {
-    let (cli, emulator) = (Sandbox::new(), bigtable().unwrap());
-    let (url, source) = (emulator.url(), "data_quality_metrics_BATCH");
+    let cli = Sandbox::new();
+    let emulator = bigtable().unwrap();
+    let url = emulator.url();
+    let source = "data_quality_metrics_BATCH";
     let day = |age| SystemClock.now_millis() / DAY_MILLIS * DAY_MILLIS - age * DAY_MILLIS;
     // More rows than a page, and a name that looks like a key.
     let tables = ["db.users", "db.users#schema", "db.é#2025-08", "db.x"];

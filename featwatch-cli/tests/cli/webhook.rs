@@ -12,7 +12,8 @@ pub(crate) struct Webhook {
 
 impl Webhook {
     pub(crate) fn start() -> Self {
-        let (listener, received) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let received = Arc::<Mutex<Vec<_>>>::default();
         let webhook = Self { url: format!("http://{}/", listener.local_addr().unwrap()), received: received.clone() };
         listener.set_nonblocking(true).unwrap();
         let receive = async move |Json(alert): Json<Value>| received.lock().unwrap().push(alert);

@@ -111,7 +111,8 @@ impl Series {
 
     /// Asks for what the target has in its place.
     fn get(&self) -> Option<GetRequest> {
-        let (newest, oldest) = (self.puts.first()?, self.puts.last()?);
+        let newest = self.puts.first()?;
+        let oldest = self.puts.last()?;
         Some(GetRequest::new(&newest.dataset, newest.key_bytes.clone()).between(oldest.ts_millis, newest.ts_millis))
     }
 }
@@ -163,7 +164,8 @@ impl Losses {
         let mut causes = Vec::new();
         let mut hints = Vec::new();
         if let Loss { values, worst: Some((negated, table)) } = self.too_old {
-            let (oldest, days) = (Grain::Day.label(-negated), (now + negated) / DAY_MILLIS + 2);
+            let oldest = Grain::Day.label(-negated);
+            let days = (now + negated) / DAY_MILLIS + 2;
             causes.push(format!(
                 "values older than its retention: {values}, the oldest of {oldest} in {table}. Keeping them takes a \
                  retention of at least {days}d, or of 100y so that they never age out"

@@ -39,7 +39,8 @@ async fn a_finished_job_has_its_statistics_in_its_own_dataset() {
 
 #[test]
 fn sensors_and_jobs_without_a_dataset_are_skipped_untouched() {
-    let (hook, (_dir, job)) = (Hook::new(Arc::new(Misbehaving(|| panic!("must not be asked")))), job_with_table());
+    let hook = Hook::new(Arc::new(Misbehaving(|| panic!("must not be asked"))));
+    let (_dir, job) = job_with_table();
     let sensor = Job { output_table: None, ..job.clone() };
     assert_eq!(hook.job_finished(sensor), Outcome::Skipped { reason: Skip::NoOutput });
     let opted_out = Job { table_stats_dataset: Some(String::new()), ..job };
@@ -63,7 +64,8 @@ fn the_deadline_holds_even_when_the_store_blocks_its_thread() {
         std::thread::sleep(Duration::from_secs(10));
         Error::unavailable("too late")
     };
-    let (hook, (_dir, job)) = (Hook::new(Arc::new(Misbehaving(stuck))), job_with_table());
+    let hook = Hook::new(Arc::new(Misbehaving(stuck)));
+    let (_dir, job) = job_with_table();
     let started = Instant::now();
     assert_eq!(hook.with_deadline(Duration::from_millis(300)).job_finished(job), Outcome::TimedOut);
     assert!(started.elapsed() < Duration::from_secs(9));

@@ -43,7 +43,8 @@ pub(super) fn ranked(values: &mut [f64], rank: usize) -> f64 {
 
 /// The median of ratios; of two middle ones, that nearer to 1, so that one incident in two values is no pattern.
 pub(super) fn cautious_median(ratios: &mut [f64]) -> f64 {
-    let (lower, upper) = ((ratios.len() - 1) / 2, ratios.len() / 2);
+    let lower = (ratios.len() - 1) / 2;
+    let upper = ratios.len() / 2;
     // Those below 1 come first, so their number says which of the two that is.
     match ratios.iter().filter(|ratio| **ratio < 1.0).count() {
         below if below <= lower => ranked(ratios, lower),

@@ -115,7 +115,9 @@ fn any_series_gets_an_ordered_finite_range_that_its_own_value_cannot_move() {
     let mut random = fastrand::Rng::with_seed(1);
     for round in 0..400 {
         let measure = if round % 2 == 0 { Measure::Amount } else { Measure::Rate };
-        let (scale, zeros, shift) = (10_f64.powi(random.i32(-30..30)), random.f64(), f64::from(random.u8(..2)) / 2.0);
+        let scale = 10_f64.powi(random.i32(-30..30));
+        let zeros = random.f64();
+        let shift = f64::from(random.u8(..2)) / 2.0;
         let period = [1, 60_000, HOUR, 5 * HOUR, DAY, WEEK, 30 * DAY][random.usize(..7)];
         let mut values = series(period, 1.0, vec![0.0; random.usize(25..120)]);
         for sample in values.iter_mut().filter(|_| zeros < 0.95) {
@@ -140,7 +142,8 @@ fn ranks_and_medians_are_those_of_the_sorted_values() {
     let mut random = fastrand::Rng::with_seed(5);
     for _ in 0..2000 {
         let mut values: Vec<_> = (0..random.usize(1..40)).map(|_| f64::from(random.u8(..9)) / 4.0).collect();
-        let (mut sorted, rank) = (values.clone(), random.usize(..values.len()));
+        let mut sorted = values.clone();
+        let rank = random.usize(..values.len());
         sorted.sort_by(f64::total_cmp);
         assert_eq!(ranked(&mut values, rank), sorted[rank]);
         let middle = 1.0_f64.clamp(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2]);

@@ -4,14 +4,9 @@ use stats_core::Grain;
 use stats_core::time::{DAY, HOUR, roughly};
 
 use super::schedule::Schedule;
-use super::series::Judge;
-use super::series::ruled;
+use super::series::{Judge, ruled};
 use crate::policy::{AutomaticCheck, Rule, Severity};
-use crate::result::Check;
-use crate::result::CheckResult;
-use crate::result::Expected;
-use crate::result::Status;
-use crate::result::Test;
+use crate::result::{Check, CheckResult, Expected, Status, Test};
 
 /// How many periods show that a table is written regularly.
 const MIN_PERIODS: usize = 7;
@@ -28,14 +23,16 @@ impl Judge<'_> {
         if has_rule || !self.automatic.runs(AutomaticCheck::Freshness) {
             return;
         }
-        let (test, severity) = (Test::new(Check::Freshness, None), self.automatic.severity());
+        let test = Test::new(Check::Freshness, None);
+        let severity = self.automatic.severity();
         let Some(newest) = self.timeline.newest() else { return self.age(&test, 0, None, severity) };
         let starts = self.starts(newest + 1);
         if starts.len() < MIN_PERIODS {
             let note = format!("Too little history: {} of the {MIN_PERIODS} periods needed.", starts.len());
             return self.push(self.noted(&test, self.present(), Status::Unknown, note));
         }
-        let (grain, allowance) = (self.timeline.grain, allowance(self.timeline.grain, delays));
+        let grain = self.timeline.grain;
+        let allowance = allowance(self.timeline.grain, delays);
         match Schedule::learn(&starts, grain).and_then(|schedule| schedule.after(starts[newest]).next()) {
             Some(next) => {
                 self.age(&test, grain.next(next) - grain.next(starts[newest]) + allowance, Some(next), severity)
@@ -57,7 +54,8 @@ impl Judge<'_> {
         let age = (self.now - grain.next(newest.start)).max(0);
         let late = next.filter(|_| age > max_age);
         let awaited = late.map(|next| format!("{} is late. ", grain.label(next))).unwrap_or_default();
-        let (label, limit) = (grain.label(newest.start), roughly(max_age));
+        let label = grain.label(newest.start);
+        let limit = roughly(max_age);
         let note = match age {
             0 => format!("The newest period, {label}, has not ended."),
             _ => format!("{awaited}The newest period, {label}, ended {} ago; the limit is {limit}.", roughly(age)),
@@ -77,7 +75,8 @@ impl Judge<'_> {
         let starts = self.starts(self.timeline.points.len());
         let mut previous: Option<usize> = None;
         for (index, point) in self.timeline.points.iter().enumerate().filter(|(_, point)| !point.period.dropped) {
-            let (start, before) = (point.period.start, previous.replace(index));
+            let start = point.period.start;
+            let before = previous.replace(index);
             if !point.judged && !point.follows_removal {
                 continue;
             }

@@ -7,19 +7,11 @@ use stats_core::time::DAY;
 
 use super::series::Judge;
 use super::timeline::Point;
-use crate::detector::Detector;
-use crate::detector::Measure;
-use crate::detector::Sample;
+use crate::detector::{Detector, Measure, Sample};
 use crate::distances::Distances;
-use crate::policy::DEFAULT_WINDOW;
-use crate::policy::{DriftMeasure, DriftRule};
+use crate::policy::{DEFAULT_WINDOW, DriftMeasure, DriftRule};
 use crate::profiles::{Figure, Figures, Shift, Wanted};
-use crate::result::Check;
-use crate::result::CheckResult;
-use crate::result::Expected;
-use crate::result::Status;
-use crate::result::Test;
-use crate::result::show;
+use crate::result::{Check, CheckResult, Expected, Status, Test, show};
 
 pub(super) const NO_PROFILE: &str =
     "The period has no current profile: turn profiles on for the table, and collect it.";
@@ -95,7 +87,8 @@ impl Judge<'_> {
     pub(super) fn drift_rule(&mut self, figures: &mut Figures, place: ProfiledColumn<'_>, rule: &DriftRule) {
         let result = match self.drifted(figures, place, rule.measure, rule.window()) {
             Ok(drifted) if drifted.value > rule.max() && drifted.value <= drifted.by_chance(place.among) => {
-                let (values, sentence) = (drifted.shift.values[1], self.sentence(&drifted));
+                let values = drifted.shift.values[1];
+                let sentence = self.sentence(&drifted);
                 let note = format!("{sentence}, but with {values} values that may be chance.");
                 CheckResult { observed: Some(drifted.value), ..self.unknown(place, note) }
             }
@@ -114,7 +107,8 @@ impl Judge<'_> {
         measure: DriftMeasure,
         periods: usize,
     ) -> Result<Drifted, Undecided> {
-        let (start, needed) = (point.period.start, periods.min(MIN_PERIODS));
+        let start = point.period.start;
+        let needed = periods.min(MIN_PERIODS);
         if !figures.is_profiled(start) {
             return Err(Undecided::Unknown(NO_PROFILE.to_owned()));
         }
@@ -164,7 +158,8 @@ impl Judge<'_> {
     fn verdict(&self, place: ProfiledColumn<'_>, drifted: &Drifted, limit: f64, if_broken: Status) -> CheckResult {
         let is_above = drifted.value > limit;
         let basis = if place.test.rule.is_some() { "allowed" } else { "expected" };
-        let (side, sentence) = (if is_above { "above" } else { "within" }, self.sentence(drifted));
+        let side = if is_above { "above" } else { "within" };
+        let sentence = self.sentence(drifted);
         let mut note = format!("{sentence}, {side} the {basis} range of up to {}.", show(Check::Drift, limit, &[]));
         let status = match (is_above, place.point.open) {
             (false, _) => Status::Pass,
@@ -217,7 +212,8 @@ impl Drifted {
     /// Between two samples of one distribution, PSI is a chi-squared variable over their effective size, and the other
     /// measures follow from it. The bound on its tail is Laurent and Massart's.
     fn by_chance(&self, columns: usize) -> f64 {
-        let (freedom, rarity) = (self.shift.bins.saturating_sub(1) as f64, (1000.0 * columns.max(1) as f64).ln());
+        let freedom = self.shift.bins.saturating_sub(1) as f64;
+        let rarity = (1000.0 * columns.max(1) as f64).ln();
         let chi_squared = freedom + 2.0 * (freedom * rarity).sqrt() + 2.0 * rarity;
         let psi = chi_squared * self.shift.values.iter().map(|values| 1.0 / *values as f64).sum::<f64>();
         self.measure.of(Distances { psi, jensen_shannon: (psi / 8.0 / LN_2).sqrt(), hellinger: (psi / 8.0).sqrt() })

@@ -4,17 +4,11 @@ use stats_core::TableStats;
 use stats_sketches::DISTINCT_ERROR;
 
 use super::drift::{NO_PROFILE, ProfiledColumn};
-use super::series::Direction;
-use super::series::Judge;
+use super::series::{Direction, Judge};
 use super::timeline::Point;
-use crate::policy::DEFAULT_WINDOW;
-use crate::policy::{AutomaticCheck, Bounds, Rule};
+use crate::policy::{AutomaticCheck, Bounds, DEFAULT_WINDOW, Rule};
 use crate::profiles::{Figures, Wanted};
-use crate::result::Check;
-use crate::result::CheckResult;
-use crate::result::Expected;
-use crate::result::Status;
-use crate::result::Test;
+use crate::result::{Check, CheckResult, Expected, Status, Test};
 
 /// Below this, a distinct count is as good as exact.
 const ESTIMATED_FROM: f64 = 1000.0;
@@ -46,7 +40,8 @@ impl<'a> Judge<'a> {
             let has_rule = |name| rules.iter().any(|rule| matches!(rule, Rule::Drift(_)) && rule.names_column(name));
             for column in &stats.columns {
                 if is_wanted(&column.name) && self.automatic.watches(&column.name) && !has_rule(&column.name) {
-                    let (test, among) = (&Test::new(Check::Drift, Some(&column.name)), stats.columns.len());
+                    let test = &Test::new(Check::Drift, Some(&column.name));
+                    let among = stats.columns.len();
                     for point in &points {
                         self.automatic_drift(figures, ProfiledColumn { test, column: column.id, point, among });
                     }
@@ -83,7 +78,8 @@ impl<'a> Judge<'a> {
         ask: Wanted,
         bounds: Bounds,
     ) {
-        let (Point { period, .. }, expected) = (point, Expected::between(bounds.min, bounds.max));
+        let Point { period, .. } = point;
+        let expected = Expected::between(bounds.min, bounds.max);
         let Some(figure) = figures.get(column, period.start, ask) else { return };
         let unknown = |note| self.noted(test, period.start, Status::Unknown, note);
         let result = match (figure.number(), test.check) {

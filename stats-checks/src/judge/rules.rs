@@ -1,19 +1,12 @@
 //! The rules that users configure for a table.
 
 use foldhash::HashMap;
-use stats_core::{Bound, Period, TableStats, ValueRange};
+use stats_core::{Bound, Patterns, Period, TableStats, ValueRange};
 
-use super::series::Direction;
-use super::series::Judge;
-use super::series::ruled;
+use super::series::{Direction, Judge, ruled};
 use crate::detector::Measure;
 use crate::policy::{Bounds, MetricRule, Rule, Severity};
-use crate::result::Check;
-use crate::result::CheckResult;
-use crate::result::Expected;
-use crate::result::Status;
-use crate::result::Test;
-use stats_core::Patterns;
+use crate::result::{Check, CheckResult, Expected, Status, Test};
 
 impl Judge<'_> {
     pub(super) fn rule(&mut self, stats: &TableStats, rule: &Rule) {
@@ -118,7 +111,8 @@ impl Judge<'_> {
     }
 
     fn metric(&mut self, stats: &TableStats, metric: &MetricRule, rule: &Rule) {
-        let (test, bounds) = (ruled(Check::Metric, Some(&metric.name), rule.key()), metric.bounds());
+        let test = ruled(Check::Metric, Some(&metric.name), rule.key());
+        let bounds = metric.bounds();
         if let Some(name) = metric.expression.columns().find(|name| stats.column_index(name).is_none()) {
             return self.no_such_column(&test, name, bounds.severity);
         }

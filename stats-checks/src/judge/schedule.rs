@@ -28,7 +28,8 @@ impl Schedule {
             _ => 1,
         };
         let mut schedule = Self { grain, usual: vec![true; slots as usize] };
-        let (mut present, mut possible) = (vec![0_usize; slots as usize], vec![0_usize; slots as usize]);
+        let mut present = vec![0_usize; slots as usize];
+        let mut possible = vec![0_usize; slots as usize];
         starts.iter().for_each(|&start| present[schedule.slot(start)] += 1);
         let all = std::iter::successors(Some(starts[0]), |&start| Some(grain.next(start)));
         all.take_while(|&start| start <= last).for_each(|start| possible[schedule.slot(start)] += 1);
@@ -37,7 +38,8 @@ impl Schedule {
         let in_usual = |counts: &[usize]| {
             counts.iter().zip(&schedule.usual).filter(|(_, usual)| **usual).map(|(n, _)| *n as f64).sum::<f64>()
         };
-        let (kept, found) = (in_usual(&present), starts.len() as f64);
+        let kept = in_usual(&present);
+        let found = starts.len() as f64;
         // Any single week fits a schedule made from it.
         let is_proven = last - starts[0] >= 2 * WEEK || found >= REGULAR * possible.iter().sum::<usize>() as f64;
         (is_proven && kept >= REGULAR * in_usual(&possible).max(found)).then_some(schedule)

@@ -5,12 +5,9 @@ use stats_core::time::WEEK;
 use stats_core::{Change, Column, TableStats};
 
 use super::progress::{ChangedColumn, CheckProgress};
-use super::series::Judge;
-use super::series::ruled;
+use super::series::{Judge, ruled};
 use crate::policy::{AutomaticCheck, Rule, SchemaRule};
-use crate::result::Check;
-use crate::result::Status;
-use crate::result::Test;
+use crate::result::{Check, Status, Test};
 
 /// Names what else uses a column, such as coverage streams.
 pub(super) type Dependents<'a> = &'a dyn Fn(&str) -> Vec<String>;
@@ -84,7 +81,9 @@ impl Judge<'_> {
         rules: &[Rule],
         dependents: Dependents<'_>,
     ) -> (Vec<Column>, Vec<ChangedColumn>) {
-        let (current, period, now) = (all_columns(stats), self.present(), self.now);
+        let current = all_columns(stats);
+        let period = self.present();
+        let now = self.now;
         let is_first = last.series.is_empty();
         let mut changed = Vec::new();
         if self.automatic.runs(AutomaticCheck::Schema) && (last.columns != current || !last.changes.is_empty()) {
@@ -92,7 +91,8 @@ impl Judge<'_> {
             let known = last.changes.iter().filter(|change| change.period >= period && now - change.seen_at < WEEK);
             let earlier = if is_first { recently_changed(stats, period) } else { last.columns.clone() };
             // A column's first known state counts, so that undoing a change is not another one.
-            let (mut ids, mut names) = (HashSet::default(), HashSet::default());
+            let mut ids = HashSet::default();
+            let mut names = HashSet::default();
             let is_first_state =
                 |change: &ChangedColumn| ids.insert(change.before.id) && names.insert(change.before.name.clone());
             let former = Schema::of(&earlier).by_name;
@@ -136,7 +136,8 @@ impl Judge<'_> {
     }
 
     pub(super) fn expected_schema(&mut self, stats: &TableStats, expected: &SchemaRule, rule: &Rule) {
-        let (columns, broken) = (all_columns(stats), expected.severity.status(true));
+        let columns = all_columns(stats);
+        let broken = expected.severity.status(true);
         let schema = Schema::of(columns);
         let spelling = |data_type: &str| data_type.replace(' ', "").to_lowercase();
         let mut report = |name: &str, (status, note): (Status, String)| {

@@ -1,27 +1,19 @@
 //! Falls in coverage, experiment by experiment: a sum over experiments would move whenever their traffic does.
 
-use stats_core::time::{DAY, HOUR};
-use stats_core::wording::counted;
-use stats_core::{Grain, Period};
-
-use super::judgement::Judgement;
-use super::progress::CheckProgress;
-use super::progress::SeriesProgress;
-use super::series::Direction;
-use super::series::Judge;
-use super::series::ruled;
-use super::timeline::Timeline;
-use crate::detector::Measure;
-use crate::policy::features_of;
-use crate::policy::{AutomaticCheck, CheckSettings, CoverageRule, Severity};
-use crate::result::Check;
-use crate::result::CheckResult;
-use crate::result::Expected;
-use crate::result::Status;
-use crate::result::Test;
-use stats_core::TableStats;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use stats_core::time::{DAY, HOUR};
+use stats_core::wording::counted;
+use stats_core::{Grain, Period, TableStats};
+
+use super::judgement::Judgement;
+use super::progress::{CheckProgress, SeriesProgress};
+use super::series::{Direction, Judge, ruled};
+use super::timeline::Timeline;
+use crate::detector::Measure;
+use crate::policy::{AutomaticCheck, CheckSettings, CoverageRule, Severity, features_of};
+use crate::result::{Check, CheckResult, Expected, Status, Test};
 
 /// Enough for a stream that a daily job fills, a day late.
 const LONGEST_SILENCE: i64 = 3 * DAY;
@@ -62,7 +54,8 @@ pub(crate) fn judge_experiment(
     for rule in
         settings.rules().iter().filter(|rule| rule.experiments.is_empty() || rule.experiments.matches(&stats.name))
     {
-        let (test, bounds) = (here(ruled(Check::Coverage, Some(&rule.coverage), rule.key())), rule.bounds());
+        let test = here(ruled(Check::Coverage, Some(&rule.coverage), rule.key()));
+        let bounds = rule.bounds();
         let coverage = |period: &Period| expressions.get(rule.coverage.as_str())?.get(&period.start).copied();
         match features_of(&rule.coverage).into_iter().flatten().find(|feature| stats.column_index(feature).is_none()) {
             Some(feature) => judge.no_such_column(&test, &feature, bounds.severity),
@@ -90,11 +83,13 @@ impl Judgement {
             return self.results.extend(checks.map(unknown));
         };
         if is_watched {
-            let [silence, longest] = [(now - newest - HOUR).max(0), LONGEST_SILENCE].map(|span| span / HOUR);
+            let silence = (now - newest - HOUR).max(0) / HOUR;
+            let longest = LONGEST_SILENCE / HOUR;
             let status = automatic.severity_or(Severity::Warn).status(silence > longest);
             let note = format!("The newest hour ended {} ago; {longest} are allowed.", counted(silence, "hour"));
             let result = judge.noted(&Test::new(Check::Freshness, None), newest, status, note);
-            let (observed, expected) = (Some(silence as f64), Expected::between(None, Some(longest as f64)));
+            let observed = Some(silence as f64);
+            let expected = Expected::between(None, Some(longest as f64));
             self.results.push(CheckResult { observed, expected, ..result });
         }
         for rule in settings.rules().iter().filter(|rule| !rule.experiments.is_empty()) {

@@ -34,7 +34,8 @@ impl Sketches {
 
     /// The profile of these periods together, if any has one, and how many of them have values.
     pub(crate) fn merged(&mut self, starts: &[i64]) -> Result<(Option<Profile>, usize)> {
-        let (mut merged, mut with_values) = (None::<Profile>, 0);
+        let mut merged = None::<Profile>;
+        let mut with_values = 0;
         for start in starts {
             let Some(profile) = self.period(*start)? else { continue };
             with_values += usize::from(profile.count() > 0);

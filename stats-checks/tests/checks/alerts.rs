@@ -80,7 +80,8 @@ async fn a_warning_escalates_once_and_a_run_without_the_rules_does_not_resolve_i
 
 #[tokio::test]
 async fn a_failed_delivery_is_retried_in_order_and_only_where_it_failed() {
-    let (flaky, steady) = (Receiver::start().await, Receiver::start().await);
+    let flaky = Receiver::start().await;
+    let steady = Receiver::start().await;
     let mut world =
         World::with_config("alerts: [webhook: {url_env: FLAKY, token_env: TOKEN}, webhook: {url_env: STEADY}]").await;
     let variables = |name: &str| {
@@ -118,8 +119,8 @@ async fn a_failed_delivery_is_retried_in_order_and_only_where_it_failed() {
 #[tokio::test]
 async fn the_message_of_a_run_that_died_while_sending_is_sent_by_a_later_one() {
     let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (receiver, mut world) =
-        (Receiver::start().await, World::with_config("alerts: [webhook: {url_env: URL}]").await);
+    let receiver = Receiver::start().await;
+    let mut world = World::with_config("alerts: [webhook: {url_env: URL}]").await;
     spoil(world.newest());
     chronon::write(&*world.store, &world.table).await;
     let checker = Checker::new(&world.store, &world.config);

@@ -95,7 +95,8 @@ async fn a_shift_opens_an_incident_that_ends_with_it_while_ids_always_pass() {
 
 #[tokio::test]
 async fn a_lasting_change_is_accepted_within_a_week() {
-    let (mut world, mut failing) = (World::profiled("", 16).await, Vec::new());
+    let mut world = World::profiled("", 16).await;
+    let mut failing = Vec::new();
     for _ in 0..9 {
         failing.push(!problems(&world.add_day(|start| older(start, 70.0)).await).is_empty());
     }

@@ -87,7 +87,8 @@ tables:
 ",
     )
     .await;
-    (world.newest().rows, world.newest().nulls) = (Some(ROWS / 2), vec![Some(0), Some(ROWS / 4), Some(ROWS / 4)]);
+    world.newest().rows = Some(ROWS / 2);
+    world.newest().nulls = vec![Some(0), Some(ROWS / 4), Some(ROWS / 4)];
     assert_eq!(problems(&world.check().await), ["warn null_rate city @29", "fail metric gap [metric gap] @29"]);
 }
 
@@ -114,7 +115,8 @@ async fn retyping_fails_and_renaming_warns_even_before_the_first_check_and_undoi
     let mut world = World::new().await;
     world.collect().await;
     let original = world.table.columns.clone();
-    (world.table.columns[1].data_type, world.table.columns[2].name) = (Some("long".into()), "town".into());
+    world.table.columns[1].data_type = Some("long".into());
+    world.table.columns[2].name = "town".into();
     let report = world.collect_and_check().await;
     assert_eq!(verdict(&report, "schema age"), "fail: The column was retyped from int to long.");
     assert_eq!(verdict(&report, "schema city"), "warn: The column was renamed to town.");

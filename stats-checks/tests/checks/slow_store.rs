@@ -52,12 +52,15 @@ impl KVStore for Gated {
 #[tokio::test]
 async fn judging_never_waits_for_bookmarks_to_be_written() {
     const TABLES: usize = 600;
-    let (world, gate) = (World::new().await, Arc::new(Semaphore::new(0)));
+    let world = World::new().await;
+    let gate = Arc::new(Semaphore::new(0));
     for number in 0..TABLES {
-        let (name, periods) = (format!("table_{number}"), world.table.periods[29..].to_vec());
+        let name = format!("table_{number}");
+        let periods = world.table.periods[29..].to_vec();
         chronon::write(&*world.store, &TableStats { name, periods, ..world.table.clone() }).await;
     }
-    let (store, mut judged): (Arc<dyn KVStore>, _) = (Arc::new(Gated(world.store.clone(), gate.clone())), 0);
+    let store: Arc<dyn KVStore> = Arc::new(Gated(world.store.clone(), gate.clone()));
+    let mut judged = 0;
     let subjects = stats_checks::subjects(&store).await.unwrap();
     let mut run = Checker::new(&store, &world.config).start().await.unwrap();
     let checking = run.check_each(&subjects, |_| {

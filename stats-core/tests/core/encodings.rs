@@ -54,7 +54,8 @@ fn damaged_tile_stats_are_errors() {
 
 #[test]
 fn random_damage_gives_an_error_or_a_value_that_round_trips() {
-    let (mut rng, vectors) = (fastrand::Rng::with_seed(1), vectors());
+    let mut rng = fastrand::Rng::with_seed(1);
+    let vectors = vectors();
     for _ in 0..20_000 {
         let mut bytes = STANDARD.decode(&rng.choice(&vectors).unwrap().base64).unwrap();
         for _ in 0..rng.usize(1..4) {

@@ -38,7 +38,8 @@ fn merged_ranges_do_not_depend_on_order_and_are_exact_only_when_attained() {
         rng.shuffle(&mut parts);
         let mut total = ValueRange::EMPTY;
         for (value, exact) in parts {
-            let (mut extent, value) = (Extent::Empty, Scalar::Integer(value, Unit::Plain));
+            let mut extent = Extent::Empty;
+            let value = Scalar::Integer(value, Unit::Plain);
             extent.include((&value, exact), (&value, exact));
             total.merge(&ValueRange { nans: Some(1), extent });
         }

@@ -14,8 +14,8 @@ async fn profiler(store: &Store) -> ProfileWriter<'_> {
 
 /// Field 1 holds one number, and field 2 one word, which it keeps.
 fn profiles(number: i64) -> Vec<EncodedProfile> {
-    let (mut numbers, mut words) =
-        (Profile::new(ValueKind::Number), Profile::new(ValueKind::Text).with_frequent_values());
+    let mut numbers = Profile::new(ValueKind::Number);
+    let mut words = Profile::new(ValueKind::Text).with_frequent_values();
     numbers.add(number);
     words.add("word");
     vec![EncodedProfile::new(1, numbers), EncodedProfile::new(2, words)]

@@ -126,7 +126,8 @@ async fn periods_outside_the_window_are_reported_and_a_longer_retention_voids_th
 #[tokio::test]
 async fn a_period_that_leaves_is_marked_and_a_change_of_grain_deletes_what_it_replaces() {
     let store = store().await;
-    let (old, noon) = (day(5) + HOUR_MILLIS, day(1) + 12 * HOUR_MILLIS);
+    let old = day(5) + HOUR_MILLIS;
+    let noon = day(1) + 12 * HOUR_MILLIS;
     write(&store, update("a", Grain::Hour, &[(old, 1), (noon, 2)])).await;
     let report = write(&store, update("a", Grain::Day, &[(day(1), 2)])).await;
     assert_eq!((report.dropped, report.regrained), (vec![old], vec![noon]));

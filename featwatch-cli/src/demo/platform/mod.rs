@@ -36,7 +36,8 @@ pub(super) fn config() -> Result<Config> {
 
 /// Replays the days on which something went wrong or came right, collecting and checking as on that day.
 pub(super) async fn fill(url: &str, config: &Config) -> Result<()> {
-    let (now, clock) = (SystemClock.now_millis(), Arc::new(ManualClock::at(0)));
+    let now = SystemClock.now_millis();
+    let clock = Arc::new(ManualClock::at(0));
     let go_back = |millis: i64| clock.advance(now - millis - clock.now_millis());
     go_back(0);
     let backend = featwatch::connect(&StoreUrl::parse(url)?, DEFAULT_STATS_DATASET).await?;

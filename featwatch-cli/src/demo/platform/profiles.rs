@@ -27,7 +27,8 @@ pub(super) async fn collect(store: &dyn KVStore, pipeline: &Pipeline, periods: &
 
 /// Numbers lean towards the low end of the period's range, and text is the name of an operating system.
 fn profile(period: &Period, column: usize) -> Option<Profile> {
-    let (values, range) = (period.rows? - period.nulls[column]?, &period.ranges[column]);
+    let values = period.rows? - period.nulls[column]?;
+    let range = &period.ranges[column];
     let Some((min, max)) = range.min().zip(range.max()) else {
         let mut profile = Profile::new(ValueKind::Text).with_frequent_values();
         let mut rng = fastrand::Rng::with_seed(period.start as u64);
@@ -36,7 +37,8 @@ fn profile(period: &Period, column: usize) -> Option<Profile> {
         profile.add_counted(ValueBatch::Values(&SYSTEMS.map(|(name, _)| Value::from(name))), &counts);
         return Some(profile);
     };
-    let (min, max) = (min.value.as_f64()?, max.value.as_f64()?);
+    let min = min.value.as_f64()?;
+    let max = max.value.as_f64()?;
     let number = |point: u32| {
         let share = (1.0 - (1.0 - f64::from(point) / f64::from(POINTS - 1)).powf(0.1)).powf(0.55);
         ((min + (max - min) * share) * 1000.0).round() / 1000.0

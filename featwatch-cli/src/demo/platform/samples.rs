@@ -33,7 +33,9 @@ const FEATURES: [(&str, f64); 8] = [
 
 /// Adds the hours of these ages; 1 is the last that has ended.
 pub(super) async fn ingest(store: Arc<dyn KVStore>, now: i64, ages: RangeInclusive<i64>) -> Result<()> {
-    let (stream, mut rng, mut cells) = (Stream::new(store, STREAM)?, Rng::with_seed(7), Vec::new());
+    let stream = Stream::new(store, STREAM)?;
+    let mut rng = Rng::with_seed(7);
+    let mut cells = Vec::new();
     for age in ages {
         let hour = Grain::Hour.floor(now) - age * HOUR_MILLIS;
         for (experiment, positives, reach) in EXPERIMENTS {

@@ -18,7 +18,8 @@ pub(super) fn time_of_day(millis: i64) -> f64 {
 
 /// Stores the periods that have ended by the store's clock. Ages count back from `now`.
 pub(super) async fn collect(store: &dyn KVStore, pipeline: &Pipeline, now: i64) -> Result<()> {
-    let (today, grain) = (Grain::Day.floor(now), pipeline.grain);
+    let today = Grain::Day.floor(now);
+    let grain = pipeline.grain;
     let first = today - pipeline.days * DAY_MILLIS;
     let starts = std::iter::successors(Some(first), |start| Some(grain.next(*start)));
     let ended = starts.take_while(|start| grain.next(*start) <= store.now_millis());

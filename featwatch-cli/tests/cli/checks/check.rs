@@ -130,7 +130,8 @@ fn the_configuration_turns_profiling_on_and_alone_names_the_columns_whose_values
         text.contains(country()["frequent_values"][0]["value"].as_str().unwrap()) && text.contains("Jensen-Shannon")
     );
 
-    let (from, to) = (days_ago(4).to_string(), days_ago(2).to_string());
+    let from = days_ago(4).to_string();
+    let to = days_ago(2).to_string();
     let shown = sandbox.json(&["show", "sample", "--column", SAMPLE_SPIKE_COLUMN, "--from", &from, "--to", &to]);
     let values = |day: &Value| day["rows"].as_u64().unwrap() - day["nulls"][SAMPLE_SPIKE_COLUMN].as_u64().unwrap();
     let profile = &shown["profile"];

@@ -50,7 +50,8 @@ impl Topic {
 
     fn on(broker: &str, name: &'static str, partitions: i32) -> Self {
         let topic = Self { name, partitions, broker: broker.to_owned(), url: format!("kafka://{broker}/{name}") };
-        let (admin, new) = (topic.admin(), NewTopic::new(name, partitions, TopicReplication::Fixed(1)));
+        let admin = topic.admin();
+        let new = NewTopic::new(name, partitions, TopicReplication::Fixed(1));
         wait_until("the topic is made", || {
             block_on(admin.create_topics([&new], &AdminOptions::new())).unwrap()[0].is_ok()
         });
@@ -115,7 +116,8 @@ pub(crate) fn produce(name: &'static str, lines: &str) -> String {
 #[test]
 #[ignore = "needs Kafka: cargo xtask test"]
 fn a_new_stream_starts_at_the_earliest_offset_and_goes_on_past_malformed_records() {
-    let (sandbox, topic) = (Sandbox::new(), Topic::create("earliest", 1));
+    let sandbox = Sandbox::new();
+    let topic = Topic::create("earliest", 1);
     topic.send(0..100);
     topic.drop_before(Offset::Offset(40));
     topic.send_with(&topic.producer("none"), ["{\"ts\":".to_owned()].into_iter());
@@ -136,7 +138,8 @@ fn a_new_stream_starts_at_the_earliest_offset_and_goes_on_past_malformed_records
 #[test]
 #[ignore = "needs Kafka: cargo xtask test"]
 fn aborted_transactions_do_not_count_and_dropped_markers_are_no_loss() {
-    let (sandbox, topic) = (Sandbox::new(), Topic::create("transactions", 1));
+    let sandbox = Sandbox::new();
+    let topic = Topic::create("transactions", 1);
     let producer: BaseProducer = client_settings(&topic.broker).set("transactional.id", "test").create().unwrap();
     producer.init_transactions(TIMEOUT).unwrap();
     for (numbers, commits) in [(1000..1050, false), (0..100, true), (2000..2050, false)] {
@@ -157,7 +160,8 @@ fn aborted_transactions_do_not_count_and_dropped_markers_are_no_loss() {
 #[test]
 #[ignore = "needs Kafka: cargo xtask test"]
 fn offsets_that_kafka_has_dropped_are_an_error_until_the_loss_is_accepted() {
-    let (sandbox, topic) = (Sandbox::new(), Topic::create("dropped", 1));
+    let sandbox = Sandbox::new();
+    let topic = Topic::create("dropped", 1);
     topic.send(0..100);
     topic.catch_up(&sandbox);
     topic.send(100..300);
@@ -172,7 +176,8 @@ fn offsets_that_kafka_has_dropped_are_an_error_until_the_loss_is_accepted() {
 #[test]
 #[ignore = "needs Kafka: cargo xtask test"]
 fn a_recreated_topic_is_an_error_whether_it_is_shorter_longer_or_narrower() {
-    let (sandbox, topic) = (Sandbox::new(), Topic::create("recreated", 2));
+    let sandbox = Sandbox::new();
+    let topic = Topic::create("recreated", 2);
     topic.send(0..200);
     topic.catch_up(&sandbox);
     let topic = topic.recreate(2);
@@ -195,7 +200,8 @@ fn a_recreated_topic_is_an_error_whether_it_is_shorter_longer_or_narrower() {
 #[test]
 #[ignore = "needs Kafka: cargo xtask test"]
 fn a_topic_recreated_under_a_running_ingester_stops_it() {
-    let (sandbox, topic) = (Sandbox::new(), Topic::create("recreated-meanwhile", 1));
+    let sandbox = Sandbox::new();
+    let topic = Topic::create("recreated-meanwhile", 1);
     topic.send(0..100);
     let mut ingester = Running::start(&sandbox, &topic.ingest(&[]));
     wait_until("the first records are published", || stored(&sandbox) == 100);
@@ -211,7 +217,8 @@ fn a_topic_recreated_under_a_running_ingester_stops_it() {
 #[test]
 #[ignore = "needs Kafka: cargo xtask test"]
 fn sasl_and_tls_settings_are_passed_through_and_secrets_are_not_shown() {
-    let (sandbox, topic) = (Sandbox::new(), Topic::create("secure", 1));
+    let sandbox = Sandbox::new();
+    let topic = Topic::create("secure", 1);
     let url = format!("kafka://{}/secure", KAFKA.secure_address);
     let ingest = ["coverage", "ingest", &url, "--stream", "s", "--until-end", "--kafka-config", "client.properties"];
     for (start, mechanism) in (0..).step_by(100).zip(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]) {
@@ -236,7 +243,8 @@ fn sasl_and_tls_settings_are_passed_through_and_secrets_are_not_shown() {
 #[test]
 #[ignore = "needs Kafka: cargo xtask test"]
 fn an_ingester_paused_through_a_rebalance_neither_loses_nor_doubles() {
-    let (sandbox, topic) = (Sandbox::new(), Topic::create("paused", 4));
+    let sandbox = Sandbox::new();
+    let topic = Topic::create("paused", 4);
     let mut hoarding = topic.ingest(&[]);
     *hoarding.iter_mut().find(|word| **word == "1s").unwrap() = "2m";
     let paused = Running::start(&sandbox, &hoarding);
@@ -262,7 +270,8 @@ fn an_ingester_paused_through_a_rebalance_neither_loses_nor_doubles() {
 #[test]
 #[ignore = "needs Kafka: cargo xtask test"]
 fn a_loss_that_two_ingesters_accept_doubles_nothing() {
-    let (sandbox, topic) = (Sandbox::new(), Topic::create("accepted-twice", 1));
+    let sandbox = Sandbox::new();
+    let topic = Topic::create("accepted-twice", 1);
     topic.send(0..100);
     topic.catch_up(&sandbox);
     topic.send(100..300);
@@ -285,7 +294,8 @@ fn a_loss_that_two_ingesters_accept_doubles_nothing() {
 #[ignore = "needs Kafka and Redis: cargo xtask test"]
 fn an_ingester_waits_out_an_outage_of_the_store() {
     let database = redis(&[]).unwrap();
-    let (proxy, topic) = (Proxy::to(database.ports[0]).unwrap(), Topic::create("store-outage", 2));
+    let proxy = Proxy::to(database.ports[0]).unwrap();
+    let topic = Topic::create("store-outage", 2);
     let sandbox = Sandbox::with_store(&database.url());
     let through_proxy = format!("{}&timeout=2", database.url_through(proxy.port()));
     let ingester = Running::start(&sandbox, &topic.ingest(&["--store", &through_proxy]));
@@ -305,9 +315,11 @@ fn an_ingester_waits_out_an_outage_of_the_store() {
 /// Two ingesters of one group, one of which is killed and replaced each round, while records keep coming.
 fn two_ingesters_with_kills(sandbox: &Sandbox, name: &'static str, rounds: u64) {
     let topic = Topic::create(name, 4);
-    let (producer, mut random) = (topic.producer("lz4"), fastrand::Rng::with_seed(rounds));
+    let producer = topic.producer("lz4");
+    let mut random = fastrand::Rng::with_seed(rounds);
     let start = || Running::start(sandbox, &topic.ingest(&[]));
-    let (mut ingesters, mut sent) = ([start(), start()], 0);
+    let mut ingesters = [start(), start()];
+    let mut sent = 0;
     let mut send = || {
         topic.send_with(&producer, (sent..sent + 100).map(sample));
         sent += 100;
@@ -347,7 +359,8 @@ mod long {
     #[test]
     #[ignore = "needs Kafka: cargo xtask test --long"]
     fn ingesters_wait_out_a_broker_that_is_killed_under_load() {
-        let (sandbox, mut kafka) = (Sandbox::new(), Kafka::start().unwrap());
+        let sandbox = Sandbox::new();
+        let mut kafka = Kafka::start().unwrap();
         let topic = Topic::on(&kafka.address, "outage", 4);
         let secure = Topic { url: format!("kafka://{}/outage", kafka.secure_address), broker: String::new(), ..topic };
         log_in(&sandbox, &kafka, "SCRAM-SHA-512", PASSWORD);

@@ -19,7 +19,8 @@ fn agrees(shape: &str, records: &str) {
     for format in ["jsonl", "csv", "parquet"] {
         let sandbox = Sandbox::new();
         let file = sandbox.path(format!("samples.{format}"));
-        let (file, features) = (file.to_str().unwrap(), EXPRESSIONS.map(|text| ["--feature", text]).concat());
+        let file = file.to_str().unwrap();
+        let features = EXPRESSIONS.map(|text| ["--feature", text]).concat();
         script("make_samples.py", &[file, "--records", records, "--shape", shape, "--hours", "3"]).unwrap();
         let expected = script("oracle.py", &[&[file][..], &features].concat()).unwrap();
         let expected: Vec<serde_json::Map<String, Value>> = serde_json::from_str(&expected).unwrap();

@@ -18,7 +18,8 @@ pub(super) static FIRST_HOUR: LazyLock<i64> =
 /// One of `n0` to `n49` tells which samples were counted, not just how many.
 pub(super) fn sample(number: u64) -> String {
     let if_multiple = |of| number.is_multiple_of(of).then_some(number);
-    let (ts, experiment) = (*FIRST_HOUR + (number % 7 % 3) as i64 * HOUR_MILLIS, format!("exp{}", number % 11 % 2));
+    let ts = *FIRST_HOUR + (number % 7 % 3) as i64 * HOUR_MILLIS;
+    let experiment = format!("exp{}", number % 11 % 2);
     let label = u8::from(number.is_multiple_of(5));
     let mut sample =
         json!({"ts": ts, "experiment": experiment, "label": label, "a": if_multiple(2), "b": if_multiple(3)});
@@ -50,7 +51,8 @@ pub(crate) fn assert_holds(sandbox: &Sandbox, numbers: impl Iterator<Item = u64>
         let cell: Vec<u64> = numbers.clone().filter(|n| n % 11 % 2 == experiment && n % 7 % 3 == hour).collect();
         for (text, test) in questions.into_iter().filter(|_| !cell.is_empty()) {
             let covered = || cell.iter().filter(|n| test(**n));
-            let (hour, positive) = (*FIRST_HOUR + hour as i64 * HOUR_MILLIS, covered().filter(|n| *n % 5 == 0).count());
+            let hour = *FIRST_HOUR + hour as i64 * HOUR_MILLIS;
+            let positive = covered().filter(|n| *n % 5 == 0).count();
             expected.push(json!([format!("exp{experiment}"), hour, text, cell.len(), covered().count(), positive]));
         }
     }

@@ -1,8 +1,7 @@
-use std::env;
 use std::fs::{self, File};
-use std::io;
 use std::path::Path;
 use std::process::Command;
+use std::{env, io};
 
 use tempfile::TempDir;
 
@@ -19,7 +18,8 @@ fn a_full_disk_is_named_and_loses_nothing() {
         return fill_and_free(&disk);
     }
     // The test runs itself again, in a namespace where it may mount a small file system.
-    let (disk, name) = (TempDir::new().unwrap(), std::thread::current().name().unwrap().to_owned());
+    let disk = TempDir::new().unwrap();
+    let name = std::thread::current().name().unwrap().to_owned();
     let script = format!(r#"mount -t tmpfs -o size=8m none "${DISK}" && exec "$@""#);
     let mut inside = Command::new("unshare");
     inside.args(["--map-root-user", "--mount", "sh", "-c", &script, "sh"]).arg(env::current_exe().unwrap());
@@ -28,8 +28,11 @@ fn a_full_disk_is_named_and_loses_nothing() {
 }
 
 fn fill_and_free(disk: &str) {
-    let (sandbox, filler) = (Sandbox::with_store(disk), Path::new(disk).join("filler"));
-    let (mut lake, mut random, mut written) = (Lake::new(&sandbox), fastrand::Rng::with_seed(6), 2000);
+    let sandbox = Sandbox::with_store(disk);
+    let filler = Path::new(disk).join("filler");
+    let mut lake = Lake::new(&sandbox);
+    let mut random = fastrand::Rng::with_seed(6);
+    let mut written = 2000;
     append_samples(&sandbox, 0..written);
     sandbox.ok(&COLLECT);
     sandbox.ok(&INGEST);

@@ -60,13 +60,16 @@ fn timed(sandbox: &Sandbox, args: &[&str]) -> Duration {
 fn a_killed_collect_leaves_each_period_whole_and_the_next_completes_it() {
     let collect = [&COLLECT[..], &["--profile"]].concat();
     for sandbox in sandboxes() {
-        let (mut lake, mut random) = (Lake::new(&sandbox), fastrand::Rng::with_seed(1));
+        let mut lake = Lake::new(&sandbox);
+        let mut random = fastrand::Rng::with_seed(1);
         sandbox.ok(&collect);
         lake.change(&mut random);
-        let (mut killer, mut before) = (Killer::new(2, timed(&sandbox, &collect)), counts(&sandbox, "show"));
+        let mut killer = Killer::new(2, timed(&sandbox, &collect));
+        let mut before = counts(&sandbox, "show");
         while !killer.is_done() {
             lake.change(&mut random);
-            let (finished, truth) = (killer.run(&sandbox, &collect), counts(&sandbox, "inspect"));
+            let finished = killer.run(&sandbox, &collect);
+            let truth = counts(&sandbox, "inspect");
             let after = counts(&sandbox, "show");
             assert_eq!(after.len(), truth.len());
             for ((before, after), truth) in before.iter().zip(&after).zip(&truth) {
@@ -87,13 +90,15 @@ fn a_killed_collect_leaves_each_period_whole_and_the_next_completes_it() {
 #[ignore = "takes minutes: cargo xtask test --long"]
 fn a_killed_ingest_stores_all_of_a_file_or_none_of_it() {
     for sandbox in sandboxes() {
-        let (mut written, mut held) = (500, 500);
+        let mut written = 500;
+        let mut held = 500;
         append_samples(&sandbox, 0..written);
         let mut killer = Killer::new(3, timed(&sandbox, &INGEST));
         while !killer.is_done() {
             append_samples(&sandbox, written..written + 500);
             written += 500;
-            let (finished, now) = (killer.run(&sandbox, &INGEST), stored(&sandbox));
+            let finished = killer.run(&sandbox, &INGEST);
+            let now = stored(&sandbox);
             assert!(now == written || !finished && now == held, "{now} of {written}, after {held}");
             assert_holds(&sandbox, 0..now);
             held = now;
@@ -137,11 +142,13 @@ fn a_killed_server_announces_every_incident_that_it_recorded() {
         "alerts": [{"webhook": {"url": webhook.url}}],
     });
 
-    let (sandboxes, serve) = (sandboxes(), ["serve", "--listen", "0", "--every", "1h"]);
+    let sandboxes = sandboxes();
+    let serve = ["serve", "--listen", "0", "--every", "1h"];
     for sandbox in &sandboxes {
         fs::write(sandbox.path("featwatch.yaml"), config.to_string()).unwrap();
         let newest = Lake::new(sandbox).partitions.pop().unwrap();
-        let (span, mut random) = (timed(sandbox, &["check", "--collect"]), fastrand::Rng::with_seed(5));
+        let span = timed(sandbox, &["check", "--collect"]);
+        let mut random = fastrand::Rng::with_seed(5);
         for round in 0..KILLS_PER_STORE {
             match round % 4 {
                 0 => drop(fs::copy(newest.join("00000.parquet"), newest.join("doubled.parquet")).unwrap()),

@@ -41,7 +41,8 @@ const QUESTIONS: [&str; 13] = [
 pub(super) fn samples(numbers: Range<u64>) -> String {
     let sample = |number: u64| {
         let coins = (1..=3).fold(number, |bits, _| (bits ^ bits >> 31 ^ 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)) >> 32;
-        let (has, coin) = (|is: bool| is.then_some(1), |nth: u64| coins >> nth & 1 == 1);
+        let has = |is: bool| is.then_some(1);
+        let coin = |nth: u64| coins >> nth & 1 == 1;
         let mut sample = json!({
             "ts": NOW - (number % 5 / 4) as i64 * DAY_MILLIS, "experiment": "a", "label": has(coin(30)).or(Some(0)),
             "half": has(coin(31)), "rare": has(number % 97 == 5), "usual": has(number % 89 != 7),
@@ -126,7 +127,8 @@ async fn write_store(sandbox: &Sandbox) {
 
 /// Each dataset and key, less its ids and numbers.
 async fn kinds(sandbox: &Sandbox) -> BTreeSet<(String, String)> {
-    let (store, mut kinds) = (featwatch::open(store_folder(sandbox).to_str().unwrap()).await.unwrap(), BTreeSet::new());
+    let store = featwatch::open(store_folder(sandbox).to_str().unwrap()).await.unwrap();
+    let mut kinds = BTreeSet::new();
     for dataset in store.datasets().await.unwrap() {
         for key in store.list_all(ListRequest::new(&dataset, "")).await.unwrap() {
             let key = String::from_utf8_lossy(&key).replace(|c| matches!(c, '0'..='9' | 'a'..='f'), "");

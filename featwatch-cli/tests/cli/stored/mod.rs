@@ -66,7 +66,8 @@ fn the_store_of_format_1_gives_the_answers_that_it_gave_when_it_was_written() {
 
 #[test]
 fn a_store_of_a_newer_format_is_refused_and_left_alone() {
-    let (mut contents, settings) = (fs::read(committed().join(FILE)).unwrap(), br#"{"format":1,"id""#);
+    let mut contents = fs::read(committed().join(FILE)).unwrap();
+    let settings = br#"{"format":1,"id""#;
     while let Some(at) = contents.windows(settings.len()).position(|window| window == settings) {
         contents[at..][..settings.len()].copy_from_slice(br#"{"format":2,"id""#);
     }

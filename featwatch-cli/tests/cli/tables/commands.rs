@@ -181,7 +181,8 @@ fn schema_changes_carry_the_times_of_their_commits() {
 #[test]
 #[ignore = "needs PyIceberg: cargo xtask test"]
 fn a_partition_that_left_the_table_is_kept_as_dropped() {
-    let (sandbox, table) = (Sandbox::new(), case("cow_delete"));
+    let sandbox = Sandbox::new();
+    let table = case("cow_delete");
     let mut versions: Vec<_> = fs::read_dir(format!("{table}/metadata")).unwrap().map(|e| e.unwrap().path()).collect();
     versions.retain(|file| file.extension().is_some_and(|extension| extension == "json"));
     versions.sort();

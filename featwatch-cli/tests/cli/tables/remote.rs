@@ -94,7 +94,9 @@ fn s3_with_the_usual_credentials() {
 #[test]
 #[ignore = "needs MinIO: cargo xtask test"]
 fn folders_and_delta_tables_in_s3() {
-    let (lake, folders, delta) = (Lake(Sandbox::new()), folders().unwrap(), delta_tables().unwrap());
+    let lake = Lake(Sandbox::new());
+    let folders = folders().unwrap();
+    let delta = delta_tables().unwrap();
     upload(&folders, &S3.url(), "folders").unwrap();
     upload(&delta, &S3.url(), "delta").unwrap();
     for (bucket, written, name) in [
@@ -104,7 +106,8 @@ fn folders_and_delta_tables_in_s3() {
         ("delta", &delta, "every_type"),
         ("delta", &delta, "midnights 100% é"),
     ] {
-        let (table, expected) = (format!("s3://{bucket}/{name}/table/"), expected_counts(&written.join(name)));
+        let table = format!("s3://{bucket}/{name}/table/");
+        let expected = expected_counts(&written.join(name));
         let collect = || {
             let outcome = lake.run(&["collect", &table, "--name", "t", "--replace"], &[]);
             assert_eq!(outcome.code, Some(0), "{outcome:#?}");
@@ -171,7 +174,8 @@ fn sql_catalog_in_postgresql() {
 #[test]
 #[ignore = "needs PyIceberg: cargo xtask test"]
 fn a_namespace_of_local_tables_is_collected_past_the_one_that_needs_an_option() {
-    let (sandbox, cases) = (Sandbox::new(), cases().unwrap());
+    let sandbox = Sandbox::new();
+    let cases = cases().unwrap();
     let outcome = sandbox.run(&["collect", "db", "--catalog", &format!("sqlite:///{}/catalog.db", cases.display())]);
     assert!(
         outcome.stdout.contains("Collected 42 of 43 tables") && outcome.stderr.contains("db.two_date_keys"),
