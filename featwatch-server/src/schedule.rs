@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use featwatch::checks::{Counts, Report};
+use featwatch::checks::{StatusCounts, Report};
 use featwatch::{Result, RunEvent, Service};
 use tokio::sync::watch;
 
@@ -73,7 +73,7 @@ impl Schedule {
 
     fn end_run(&self, report: &Result<Report>) {
         let errors = match report {
-            Ok(Report { subjects, counts: Counts { pass, unknown, warn, fail }, errors, notes, .. }) => {
+            Ok(Report { subjects, counts: StatusCounts { pass, unknown, warn, fail }, errors, notes, .. }) => {
                 notes.iter().for_each(|note| tracing::info!("note: {}", one_line(note)));
                 if !subjects.is_empty() {
                     tracing::info!("Checked: {fail} fail, {warn} warn, {unknown} unknown, {pass} pass.");

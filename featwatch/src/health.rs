@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use stats_checks::{
-    Check, CheckResult, Counts, Finding, Incident, Status, Subject, SubjectKind, SubjectReport, subjects,
+    Check, CheckResult, StatusCounts, Finding, Incident, Status, Subject, SubjectKind, SubjectReport, subjects,
 };
 use stats_core::time::{DAY, HOUR};
 use stats_core::{Column, Error, Grain, Period, Result};
@@ -43,7 +43,7 @@ pub struct SubjectHealth {
     /// The reason for the status, unless that is a pass.
     pub reason: Option<String>,
     /// The verdicts of each kind of check.
-    pub checks: BTreeMap<Check, Counts>,
+    pub checks: BTreeMap<Check, StatusCounts>,
     /// Its open incident.
     pub incident: Option<Incident>,
     /// What warns or fails now, worst first, whether or not a run has recorded it.
@@ -153,7 +153,7 @@ impl SubjectHealth {
         let (status, reason) = verdict(&results, incident.as_ref());
         let mut by_check = BTreeMap::<_, Vec<_>>::new();
         results.iter().for_each(|result| by_check.entry(result.test.check).or_default().push(result));
-        let checks = by_check.into_iter().map(|(check, results)| (check, Counts::of(results))).collect();
+        let checks = by_check.into_iter().map(|(check, results)| (check, StatusCounts::of(results))).collect();
         let mut findings: Vec<_> = results.iter().filter(|result| result.is_problem()).map(Finding::from).collect();
         findings.sort_by_key(|finding| Reverse(finding.status));
         Self {
@@ -185,7 +185,7 @@ impl SubjectHealth {
 /// A subject's status, and the reason unless that is a pass.
 fn verdict(results: &[CheckResult], incident: Option<&Incident>) -> (Status, Option<String>) {
     // One new column does not make a table unknown, and a table too young for most checks is not healthy yet.
-    let counts = Counts::of(results);
+    let counts = StatusCounts::of(results);
     let is_telling = |status| status >= Status::Warn || status == Status::Unknown && counts.unknown >= counts.pass;
     let worst = results.iter().rev().filter(|result| is_telling(result.status)).max_by_key(|result| result.status);
     // A finding about an older period stays open, although no check judges that period again.

@@ -18,7 +18,7 @@ pub struct Report {
     /// The tables, then the streams, by name.
     pub subjects: Vec<SubjectReport>,
     /// Of all results.
-    pub counts: Counts,
+    pub counts: StatusCounts,
     /// The subjects that could not be read or recorded, and the alerts that could not be sent.
     pub errors: Vec<Error>,
     /// What a user should know about the settings that applied.
@@ -44,7 +44,7 @@ pub struct SubjectReport {
 
 /// How many results have each status.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Counts {
+pub struct StatusCounts {
     /// See [`Status::Pass`].
     pub pass: usize,
     /// See [`Status::Unknown`].
@@ -55,7 +55,7 @@ pub struct Counts {
     pub fail: usize,
 }
 
-impl Counts {
+impl StatusCounts {
     /// Counts these results.
     pub fn of<'a>(results: impl IntoIterator<Item = &'a CheckResult>) -> Self {
         let mut counts = Self::default();

@@ -101,7 +101,7 @@ pub(crate) async fn read_experiments(
                     .or_default()
                     .extend(row.coverage().map(|share| (row.hour, share)));
             }
-            // A judge guesses the grain of statistics that have no record.
+            // Without a record, the judge would guess the grain from the spacing of the hours.
             let stats = TableStats {
                 name,
                 columns: columns.clone(),

@@ -2,10 +2,10 @@ use std::fmt;
 
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveTime};
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 /// What one point of a series covers, from finest to coarsest. Periods start on UTC boundaries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Grain {
     /// The whole of a table that has no time partition, dated at the hour of its snapshot.

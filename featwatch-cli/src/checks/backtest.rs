@@ -15,7 +15,7 @@ use crate::context::{ConfigOption, Context};
 use crate::output::{self, tell_notes};
 
 #[derive(Debug, Args)]
-pub(crate) struct Options {
+pub(crate) struct BacktestArgs {
     /// A CSV file with the columns ts and value (- for standard input), or the name of a stored table
     #[arg(value_name = "FILE|NAME")]
     source: String,
@@ -26,7 +26,7 @@ pub(crate) struct Options {
     config: ConfigOption,
 }
 
-pub(super) async fn run(options: Options, context: &Context) -> Result<()> {
+pub(super) async fn run(options: BacktestArgs, context: &Context) -> Result<()> {
     let path = Path::new(&options.source);
     let source = &options.source;
     // A table is often named after a folder that lies right here.

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::{Args, ValueEnum};
-use featwatch::checks::{Counts, Report};
+use featwatch::checks::{StatusCounts, Report};
 
 use super::results::results_table;
 use crate::context::ConfigOption;
@@ -22,7 +22,7 @@ use featwatch::{CheckOptions, Config, RunEvent};
 const SHOWN: usize = 20;
 
 #[derive(Debug, Args)]
-pub(crate) struct Options {
+pub(crate) struct CheckArgs {
     /// Tables and coverage streams [default: all in the store]
     names: Vec<String>,
     #[command(flatten)]
@@ -54,7 +54,7 @@ enum FailOn {
     Unknown,
 }
 
-pub(super) async fn run(options: Options, context: &Context) -> Result<ExitCode> {
+pub(super) async fn run(options: CheckArgs, context: &Context) -> Result<ExitCode> {
     let config = options.config.load()?;
     let has_sources = config.source_count() > 0;
     ensure!(has_sources || !options.collect, "--collect needs a table with a source in {}", Config::FILE_NAME);
@@ -79,7 +79,7 @@ pub(super) async fn run(options: Options, context: &Context) -> Result<ExitCode>
     }
 
     let error_codes: Vec<_> = report.errors.iter().map(|error| failure::report(&error.clone().into())).collect();
-    let Counts { unknown, warn, fail, .. } = report.counts;
+    let StatusCounts { unknown, warn, fail, .. } = report.counts;
     let failing = match options.fail_on {
         FailOn::Fail => fail,
         FailOn::Warn => fail + warn,
@@ -109,7 +109,7 @@ fn text(report: &Report, all: bool) -> String {
     for (event, incident) in report.subjects.iter().filter_map(|subject| subject.event.as_ref()) {
         let _ = writeln!(text, "Incident {} of {} {event}.", incident.id, printable(&incident.subject.name));
     }
-    let Counts { pass, unknown, warn, fail } = report.counts;
+    let StatusCounts { pass, unknown, warn, fail } = report.counts;
     let _ = write!(text, "Checked {}: {fail} fail, {warn} warn, {unknown} unknown, {pass} pass.", subjects(report));
     if shown.len() < fail + warn + unknown {
         text += " --all shows every result and its reason.";

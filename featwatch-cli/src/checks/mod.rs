@@ -19,9 +19,9 @@ use crate::context::Context;
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
     /// Judge what is new in the store, and send alerts
-    Check(check::Options),
+    Check(check::CheckArgs),
     /// Show what would have fired, in a ts,value CSV file or a stored table
-    Backtest(backtest::Options),
+    Backtest(backtest::BacktestArgs),
     /// List the open incidents
     Incidents {
         /// Also list resolved ones
@@ -32,7 +32,7 @@ pub(crate) enum Command {
     #[command(subcommand)]
     Silence(alerts::SilenceCommand),
     /// Show the settings of a table or stream: the stored ones, with the configuration laid over them
-    Settings(settings::Options),
+    Settings(settings::SettingsArgs),
     /// Work with featwatch.yaml
     #[command(subcommand)]
     Config(ConfigCommand),

@@ -8,14 +8,14 @@ use crate::context::{ConfigOption, Context};
 use crate::output::{printable, table};
 
 #[derive(Debug, Args)]
-pub(crate) struct Options {
+pub(crate) struct SettingsArgs {
     /// The name of a table or stream in the store
     name: String,
     #[command(flatten)]
     config: ConfigOption,
 }
 
-pub(super) async fn run(options: Options, context: &Context) -> Result<()> {
+pub(super) async fn run(options: SettingsArgs, context: &Context) -> Result<()> {
     let config = options.config.load()?;
     let settings = context.service().await?.with_config(config).settings(&options.name).await?;
     context.output(&settings, || settings.iter().map(|of_one| text(&json!(of_one))).collect::<Vec<_>>().join("\n\n"))

@@ -5,7 +5,7 @@ use featwatch::wording::thousands;
 use indicatif::HumanBytes;
 
 use super::query::percent;
-use super::selection::Selection;
+use super::selection::StreamRange;
 use crate::context::Context;
 use crate::output::align_right;
 use crate::output::printable;
@@ -37,13 +37,13 @@ pub(super) async fn streams(context: &Context) -> Result<()> {
     })
 }
 
-pub(super) async fn experiments(selection: &Selection, context: &Context) -> Result<()> {
+pub(super) async fn experiments(selection: &StreamRange, context: &Context) -> Result<()> {
     let (stream, range) = selection.open(context).await?;
     let names = stream.experiments(range).await?;
     context.output(&names, || names.iter().map(|name| printable(name)).collect::<Vec<_>>().join("\n"))
 }
 
-pub(super) async fn features(selection: &Selection, context: &Context) -> Result<()> {
+pub(super) async fn features(selection: &StreamRange, context: &Context) -> Result<()> {
     let range = selection.range()?;
     let features = context.service().await?.features(&selection.stream, range, &[]).await?;
     context.output(&features, || {

@@ -14,7 +14,7 @@ use clap::Subcommand;
 use featwatch::coverage;
 use featwatch::wording::counted;
 
-use self::selection::Selection;
+use self::selection::StreamRange;
 use crate::context::Context;
 
 #[derive(Debug, Subcommand)]
@@ -26,9 +26,9 @@ pub(crate) enum Command {
     /// List the streams
     Streams,
     /// List a stream's experiments
-    Experiments(Selection),
+    Experiments(StreamRange),
     /// List a stream's features, each with its coverage
-    Features(Selection),
+    Features(StreamRange),
     /// Merge segments as far as they go; ingest does most of this by itself
     Compact {
         /// The stream [default: all]
@@ -36,7 +36,7 @@ pub(crate) enum Command {
         stream: Option<String>,
     },
     /// Delete the hours that a time range touches or, with no range, the whole stream
-    Delete(Selection),
+    Delete(StreamRange),
 }
 
 pub(crate) async fn run(command: Command, context: &Context) -> Result<ExitCode> {
@@ -60,7 +60,7 @@ async fn compact(stream: Option<String>, context: &Context) -> Result<()> {
     })
 }
 
-async fn delete(selection: &Selection, context: &Context) -> Result<()> {
+async fn delete(selection: &StreamRange, context: &Context) -> Result<()> {
     let (stream, range) = selection.open(context).await?;
     let whole = range == coverage::TimeRange::default();
     let deleted = if whole { stream.delete().await? } else { stream.delete_hours(range).await? };

@@ -5,7 +5,7 @@ use clap::{Args, ValueEnum};
 use featwatch::coverage::{self, Coverage, Rollup};
 use featwatch::wording::thousands;
 
-use super::selection::Selection;
+use super::selection::StreamRange;
 use crate::context::Context;
 use crate::output::printable;
 use crate::output::table;
@@ -16,7 +16,7 @@ use featwatch::wording;
 #[derive(Args, Debug)]
 pub(crate) struct Query {
     #[command(flatten)]
-    selection: Selection,
+    selection: StreamRange,
     /// A feature, or a combination such as 'age & (city | !"zip code")'; may be repeated
     #[arg(long, required = true, num_args = 1.., value_name = "EXPR")]
     feature: Vec<String>,

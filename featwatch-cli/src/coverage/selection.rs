@@ -8,7 +8,7 @@ use crate::context::Context;
 use crate::time::TimeRange;
 
 #[derive(Args, Debug)]
-pub(crate) struct Selection {
+pub(crate) struct StreamRange {
     /// The stream
     #[arg(long, value_name = "NAME")]
     pub(super) stream: String,
@@ -16,7 +16,7 @@ pub(crate) struct Selection {
     range: TimeRange,
 }
 
-impl Selection {
+impl StreamRange {
     pub(super) fn range(&self) -> Result<coverage::TimeRange> {
         let (from, to) = self.range.bounds()?;
         Ok(coverage::TimeRange { from, to })

@@ -11,7 +11,7 @@ use featwatch::tables::{CollectOptions, Collection};
 use featwatch::time::parse_duration;
 use featwatch::{Collected, NotCollected};
 
-use super::source::Source;
+use super::source::TableArgs;
 use crate::context::Context;
 use crate::failure;
 use crate::output::{print_json, printable, tell, tell_notes};
@@ -21,7 +21,7 @@ use crate::output::{print_json, printable, tell, tell_notes};
                         runs use them. `featwatch settings NAME` shows them.")]
 pub(crate) struct Collect {
     #[command(flatten)]
-    source: Source,
+    source: TableArgs,
     /// Stop reading columns for exact ranges
     #[arg(long, conflicts_with = "exact_ranges")]
     no_exact_ranges: bool,

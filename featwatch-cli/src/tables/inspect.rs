@@ -4,14 +4,14 @@ use anyhow::Result;
 use clap::Args;
 
 use super::render::View;
-use super::source::Source;
+use super::source::TableArgs;
 use crate::context::Context;
 use crate::output::tell_notes;
 
 #[derive(Args, Debug)]
 pub(crate) struct Inspect {
     #[command(flatten)]
-    source: Source,
+    source: TableArgs,
     #[command(flatten)]
     view: View,
 }

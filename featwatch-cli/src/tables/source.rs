@@ -14,7 +14,7 @@ use crate::failure;
 use crate::output::{progress, tell};
 
 #[derive(Args)]
-pub(super) struct Source {
+pub(super) struct TableArgs {
     /// The folder of an Iceberg or Delta table or of Parquet files (a path, s3:// or gs://), an Iceberg metadata.json,
     /// a name in the catalog, or the name of a table whose source is known
     pub(super) table: String,
@@ -36,7 +36,7 @@ pub(super) struct Source {
     config: ConfigOption,
 }
 
-impl Source {
+impl TableArgs {
     pub(super) fn table(&self) -> TableRef {
         TableRef { table: self.table.clone(), catalog: self.catalog.clone() }
     }
@@ -58,7 +58,7 @@ impl Source {
         let depth = match (self.metadata_only, self.exact_ranges) {
             (true, _) => Depth::Metadata,
             (_, true) => Depth::ExactRanges,
-            _ => Depth::Counts,
+            _ => Depth::StatusCounts,
         };
         let bar = progress("Reading", Some(0));
         let shown = bar.clone();
@@ -72,8 +72,8 @@ impl Source {
 }
 
 /// Leaves out the catalog's URL, which may hold a password.
-impl fmt::Debug for Source {
+impl fmt::Debug for TableArgs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Source").field("table", &self.table).finish_non_exhaustive()
+        f.debug_struct("TableArgs").field("table", &self.table).finish_non_exhaustive()
     }
 }

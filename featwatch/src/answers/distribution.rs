@@ -21,7 +21,7 @@ pub struct Distribution {
     pub kind: ValueKind,
     /// The periods that it covers.
     #[serde(flatten)]
-    pub span: Span,
+    pub span: PeriodSpan,
     /// How many periods of the range it leaves out, because they have no current profile.
     pub unprofiled: usize,
     /// The number of values, NaNs included.
@@ -46,7 +46,7 @@ pub struct Distribution {
 
 /// Some periods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Span {
+pub struct PeriodSpan {
     /// The start of the first.
     pub from: i64,
     /// The start of the last.
@@ -70,9 +70,9 @@ pub struct Quantile {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Comparison {
     /// The later periods.
-    pub current: Span,
+    pub current: PeriodSpan,
     /// The earlier periods.
-    pub baseline: Span,
+    pub baseline: PeriodSpan,
     /// The measures, and the shares behind them.
     #[serde(flatten)]
     pub drift: Drift,
@@ -98,7 +98,7 @@ impl Distribution {
         let [range, before_range, last, before_last] = profiles.merged(column, groups).await?;
         let range_drift = Comparison::between(before_range.as_ref(), range.as_ref(), grain);
         let Some(Merged { profile, starts: covered }) = range else { return Ok(None) };
-        let Some(span) = Span::of(&covered, grain) else { return Ok(None) };
+        let Some(span) = PeriodSpan::of(&covered, grain) else { return Ok(None) };
         let recent = &starts[starts.len().saturating_sub(PERIODS_SUMMARISED)..];
         let quantiles = RANKS.into_iter().zip(profile.quantiles(&RANKS).unwrap_or_default());
         Ok(Some(Self {
@@ -172,13 +172,13 @@ impl Quantile {
     }
 }
 
-impl Span {
+impl PeriodSpan {
     fn of(starts: &[i64], grain: Grain) -> Option<Self> {
         Some(Self { from: *starts.first()?, to: *starts.last()?, periods: starts.len(), grain })
     }
 }
 
-impl fmt::Display for Span {
+impl fmt::Display for PeriodSpan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { from, to, periods, grain } = *self;
         match periods {
@@ -192,8 +192,8 @@ impl Comparison {
     fn between(baseline: Option<&Merged>, current: Option<&Merged>, grain: Grain) -> Option<Self> {
         let (baseline, current) = baseline.zip(current)?;
         Some(Self {
-            current: Span::of(&current.starts, grain)?,
-            baseline: Span::of(&baseline.starts, grain)?,
+            current: PeriodSpan::of(&current.starts, grain)?,
+            baseline: PeriodSpan::of(&baseline.starts, grain)?,
             drift: Drift::between(&baseline.profile, &current.profile)?,
         })
     }

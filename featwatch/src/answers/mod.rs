@@ -13,7 +13,7 @@ mod streams;
 mod tables;
 
 pub use backtest::{Backtest, BacktestPoint, ColumnHistory, SeriesPoint, backtest_series};
-pub use distribution::{Comparison, Distribution, Quantile, Span};
+pub use distribution::{Comparison, Distribution, Quantile, PeriodSpan};
 #[cfg(feature = "tables")]
 pub use series_file::SeriesFile;
 pub use settings::Settings;

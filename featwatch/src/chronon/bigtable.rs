@@ -22,7 +22,7 @@ pub(super) async fn import(
     if !options.partial {
         let mut losses = Losses::default();
         for_each_page(&source, false, async |rows| {
-            rows.into_iter().filter_map(Series::of).for_each(|series| losses.add(&series, &limits));
+            rows.into_iter().filter_map(ChrononRow::of).for_each(|series| losses.add(&series, &limits));
             Ok(())
         })
         .await?;
@@ -33,7 +33,7 @@ pub(super) async fn import(
     let mut tables = HashSet::new();
     for_each_page(&source, true, async |rows| {
         let count = rows.len();
-        let mut page: Vec<_> = rows.into_iter().filter_map(Series::of).collect();
+        let mut page: Vec<_> = rows.into_iter().filter_map(ChrononRow::of).collect();
         summary.other_rows += (count - page.len()) as u64;
         for series in &mut page {
             tables.insert(series.table.clone());
@@ -64,7 +64,7 @@ async fn for_each_page(
     }
 }
 
-async fn copy(page: Vec<Series>, target: &dyn KVStore, overwrite: bool, summary: &mut ImportSummary) -> Result<()> {
+async fn copy(page: Vec<ChrononRow>, target: &dyn KVStore, overwrite: bool, summary: &mut ImportSummary) -> Result<()> {
     let (gets, page): (Vec<_>, Vec<_>) = page.into_iter().filter_map(|series| Some((series.get()?, series))).collect();
     let mut puts = Vec::new();
     for (series, response) in page.into_iter().zip(target.multi_get(gets).await) {
@@ -89,12 +89,12 @@ async fn copy(page: Vec<Series>, target: &dyn KVStore, overwrite: bool, summary:
 }
 
 /// The puts that made one of Chronon's rows, newest first.
-struct Series {
+struct ChrononRow {
     table: String,
     puts: Vec<PutRequest>,
 }
 
-impl Series {
+impl ChrononRow {
     /// Chronon's rows do not hold the dataset, but it always names that after the table.
     fn of(row: ChrononRow) -> Option<Self> {
         let row_key = String::from_utf8(row.key).ok()?;
@@ -147,7 +147,7 @@ impl Loss {
 }
 
 impl Losses {
-    fn add(&mut self, Series { table, puts }: &Series, limits: &Limits) {
+    fn add(&mut self, ChrononRow { table, puts }: &ChrononRow, limits: &Limits) {
         for ts in puts.iter().filter_map(|put| put.ts_millis) {
             if ts < *limits.window.start() {
                 self.too_old.add(1, -ts, table);

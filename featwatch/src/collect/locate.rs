@@ -24,7 +24,7 @@ pub struct TableRef {
 }
 
 /// What a [`TableRef`] stands for.
-pub(crate) enum Found {
+pub(crate) enum TableOrNamespace {
     Table(Located),
     Namespace { catalog: Catalog, name: String, tables: Vec<String> },
 }
@@ -51,7 +51,7 @@ impl From<Table> for Located {
 
 impl TableRef {
     /// Without a `store`, the names of stored tables mean nothing.
-    pub(crate) async fn find(&self, config: &Config, store: Option<&dyn KVStore>) -> Result<Found> {
+    pub(crate) async fn find(&self, config: &Config, store: Option<&dyn KVStore>) -> Result<TableOrNamespace> {
         let name = &self.table;
         let catalog = match self.catalog.as_deref().filter(|url| !url.is_empty()) {
             Some(url) if !self.is_surely_a_location() => Some(Catalog::connect(url).await?),
@@ -62,28 +62,28 @@ impl TableRef {
                 && !Path::new(name).exists()
                 && let Some(located) = self.by_known_source(config, store, None).await?
             {
-                return Ok(Found::Table(located));
+                return Ok(TableOrNamespace::Table(located));
             }
-            return Ok(Found::Table(Table::open(name).await?.into()));
+            return Ok(TableOrNamespace::Table(Table::open(name).await?.into()));
         };
         if let Some(table) = catalog.find(name).await? {
-            return Ok(Found::Table(table.into()));
+            return Ok(TableOrNamespace::Table(table.into()));
         }
         let namespace = name.trim_end_matches(".*");
         if let Some(tables) = catalog.tables(namespace).await? {
-            return Ok(Found::Namespace { catalog, name: namespace.to_owned(), tables });
+            return Ok(TableOrNamespace::Namespace { catalog, name: namespace.to_owned(), tables });
         }
         let located = self.by_known_source(config, store, Some(&catalog)).await?;
         located
-            .map(Found::Table)
+            .map(TableOrNamespace::Table)
             .ok_or_else(|| Error::invalid(format!("the catalog has no table or namespace {namespace}")))
     }
 
     /// As [`Self::find`], where only one table will do.
     pub(crate) async fn find_one(&self, config: &Config, store: Option<&dyn KVStore>) -> Result<Located> {
         match self.find(config, store).await? {
-            Found::Table(located) => Ok(located),
-            Found::Namespace { name, .. } => Err(Error::invalid(format!("{name} is a namespace, and not one table"))),
+            TableOrNamespace::Table(located) => Ok(located),
+            TableOrNamespace::Namespace { name, .. } => Err(Error::invalid(format!("{name} is a namespace, and not one table"))),
         }
     }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use stats_core::{Error, Result, TableSettings};
 use stats_tables::{Catalog, CollectOptions, Collection, Inspection, ScanOptions, Table};
 
-use super::locate::{Found, Located, TableRef};
+use super::locate::{TableOrNamespace, Located, TableRef};
 use super::turns::Turns;
 use crate::config::Config;
 use crate::service::Service;
@@ -80,13 +80,13 @@ impl Service {
     /// side, one that fails does not stop the others, and the scan's progress counts tables instead of files.
     pub async fn collect_all(&self, table: &TableRef, options: &CollectOptions) -> Result<Collected> {
         match table.find(&self.config, Some(&*self.store)).await? {
-            Found::Table(located) => {
+            TableOrNamespace::Table(located) => {
                 Ok(Collected::Table(self.collect_table(&located.table, &located.options(options)).await?.into()))
             }
-            Found::Namespace { name, .. } if options.name.is_some() => {
+            TableOrNamespace::Namespace { name, .. } if options.name.is_some() => {
                 Err(Error::invalid(format!("a name in the store is for one table, and {name} is a namespace")))
             }
-            Found::Namespace { catalog, name, tables } => {
+            TableOrNamespace::Namespace { catalog, name, tables } => {
                 Ok(self.collect_namespace(&catalog, name, tables, options).await)
             }
         }

@@ -8,7 +8,7 @@ use stats_core::{Error, Patterns, Reader, Result};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::event::{Observer, RunEvent};
-use super::sources::{Backlog, Outcome, Sources};
+use super::sources::{Backlog, SourceOutcome, Sources};
 use crate::check::CheckOptions;
 use crate::service::Service;
 
@@ -35,7 +35,7 @@ impl Service {
             let hold = backlog.hold();
             let checks = self.checker(options).start().await?;
             let mut run =
-                Run { service: self, options, backlog, observe, checks, checked: HashSet::new(), errors: Vec::new() };
+                CheckingHalf { service: self, options, backlog, observe, checks, checked: HashSet::new(), errors: Vec::new() };
             let mut stored = subjects_named(&self.store, &options.names).await?;
             stored.retain(|subject| subject.kind == SubjectKind::Stream || !awaited.matches(&subject.name));
             run.check(stored).await;
@@ -49,7 +49,7 @@ impl Service {
 }
 
 /// The checking half of a run.
-struct Run<'a> {
+struct CheckingHalf<'a> {
     service: &'a Service,
     options: &'a CheckOptions,
     backlog: &'a Backlog,
@@ -60,7 +60,7 @@ struct Run<'a> {
     errors: Vec<Error>,
 }
 
-impl Run<'_> {
+impl CheckingHalf<'_> {
     /// Checks those of `subjects` that this run has not checked yet.
     async fn check(&mut self, mut subjects: Vec<Subject>) {
         let _hold = self.backlog.hold();
@@ -77,7 +77,7 @@ impl Run<'_> {
     }
 
     /// A table whose source failed is checked too, so that it can be found to be late.
-    async fn check_as_collected(&mut self, mut outcomes: UnboundedReceiver<Outcome>) -> Result<()> {
+    async fn check_as_collected(&mut self, mut outcomes: UnboundedReceiver<SourceOutcome>) -> Result<()> {
         while let Some(first) = outcomes.recv().await {
             let mut ready = vec![first];
             let gather = async { while outcomes.recv_many(&mut ready, usize::MAX).await > 0 {} };

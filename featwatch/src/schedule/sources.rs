@@ -28,7 +28,7 @@ pub(super) struct Backlog {
 }
 
 /// A table's name, or the entry's if its tables could not be listed, and what became of it.
-pub(super) type Outcome = (String, Result<Collection>);
+pub(super) type SourceOutcome = (String, Result<Collection>);
 
 /// One run's collecting.
 pub(super) struct Sources<'a> {
@@ -85,7 +85,7 @@ impl Sources<'_> {
     }
 
     /// Collects them all, and sends each outcome as soon as it is known.
-    pub(super) async fn collect(&self, outcomes: UnboundedSender<Outcome>) {
+    pub(super) async fn collect(&self, outcomes: UnboundedSender<SourceOutcome>) {
         let entries = self.entries();
         let claimed = Mutex::new(entries.iter().map(|entry| entry.name.clone()).collect());
         join_all(entries.iter().map(|entry| self.collect_entry(entry, &claimed, &outcomes))).await;
@@ -96,7 +96,7 @@ impl Sources<'_> {
         &self,
         entry: &ConfiguredSource,
         claimed: &Mutex<HashSet<String>>,
-        outcomes: &UnboundedSender<Outcome>,
+        outcomes: &UnboundedSender<SourceOutcome>,
     ) {
         // The receiver is gone only if the run could not start its checks. The statistics are still wanted.
         let send = |name: &str, outcome: Result<Collection>| {

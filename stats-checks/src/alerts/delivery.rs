@@ -19,10 +19,11 @@ const LEASE_MILLIS: i64 = 120_000;
 
 struct Receiver<'a> {
     channel: &'a Channel,
-    /// What the outbox knows it by. It holds no secret.
+    /// The name under which the outbox records deliveries to this channel. It holds no secret.
     id: String,
     poster: Poster,
-    /// Set at its first outage, so that a run over many tables waits for one timeout and not one each.
+    /// Set when the channel first fails to answer. A run over many tables then waits for one timeout, not one for each
+    /// table.
     is_down: AtomicBool,
 }
 
@@ -63,7 +64,7 @@ impl<'a> Receiver<'a> {
         }
     }
 
-    /// Says whether it arrived.
+    /// Sends one message, and returns whether it arrived.
     async fn send(&self, event: Event, incident: &Incident, now: i64, errors: &mut Vec<Error>) -> bool {
         if self.is_down.load(Relaxed) {
             return false;
@@ -109,7 +110,7 @@ impl<'a> Notifier<'a> {
     ) -> Result<Vec<Error>> {
         let mut errors = Vec::new();
         let now = store.now_millis();
-        // Alertmanager forgets an alert that is not repeated, and does not pass repeats on.
+        // Alertmanager forgets an alert that is not repeated, so each run sends it again. People are told only once.
         let repeaters =
             || self.receivers.iter().filter(|receiver| matches!(receiver.channel, Channel::Alertmanager(_)));
         let take_lease = |state: &mut AlertState| {

@@ -36,7 +36,7 @@ fn details(incident: &Incident) -> String {
     lines.chain(more).collect::<Vec<_>>().join("\n")
 }
 
-/// A name can neither forge a line nor swamp the message.
+/// Puts a text on one short line, so that a name in it can neither fake a line of the message nor flood it.
 fn one_line(text: &str) -> String {
     text.chars().take(MAX_LINE_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
@@ -47,7 +47,7 @@ fn text(event: Event, incident: &Incident) -> String {
 }
 
 pub(super) fn slack(event: Event, incident: &Incident) -> Value {
-    // Escaped and unformatted, a name cannot mention a channel or hide a link.
+    // The text is escaped and sent without formatting, so a name cannot mention a channel or hide a link.
     let text = text(event, incident).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     json!({"text": text, "mrkdwn": false, "parse": "none", "unfurl_links": false, "unfurl_media": false})
 }
@@ -73,6 +73,7 @@ pub(super) fn alertmanager(event: Event, incident: &Incident, now: i64) -> Value
         })
     };
     let current = alert(incident.status, if event == Event::Resolved { now } else { now + ALERT_LIFETIME });
-    // The severity is a label, so the warning is another alert than the failure and must be ended.
+    // Alertmanager tells alerts apart by their labels, and the severity is one. So the warning must be ended when the
+    // failure begins.
     if event == Event::Escalated { json!([alert(Status::Warn, now), current]) } else { json!([current]) }
 }

@@ -161,7 +161,7 @@ impl Detector {
 
     /// The expected rate, and how far it may fall and rise for reasons other than sampling.
     fn fit_rate(&self, history: &[Sample], ts: i64) -> (f64, f64, f64) {
-        // Shifted by 1, ratios behave as differences.
+        // The fit works with ratios. With 1 added to each rate, a ratio of two is close to their difference.
         let seasons = SeasonalFit::fit(history, 1.0, self.period, self.block(), ts);
         let typical_rows = quantile(&mut history.iter().map(|sample| sample.rows).collect::<Vec<_>>(), 0.5);
         let weight = |sample: &Sample| sample.rows.min(typical_rows);

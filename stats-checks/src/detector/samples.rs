@@ -25,7 +25,8 @@ pub(super) fn typical_size(history: &[Sample]) -> f64 {
     if sizes.is_empty() { 1.0 } else { quantile(&mut sizes, 0.5) }
 }
 
-/// A quantile of numbers that are not negative, whose bits therefore sort as they do. It is always one of them.
+/// A quantile of numbers that are not negative. The result is one of the numbers. The bits of such floats sort as the
+/// floats do, which is faster.
 pub(super) fn quantile(values: &mut [f64], share: f64) -> f64 {
     let rank = ((values.len() - 1) as f64 * share + 0.5) as usize;
     ranked(values, rank)
@@ -36,16 +37,17 @@ pub(super) fn ranked(values: &mut [f64], rank: usize) -> f64 {
     if values.len() > 20 {
         return *values.select_nth_unstable_by_key(rank, |value| value.to_bits()).1;
     }
-    // Of few values, counting each one's rank beats sorting, whose branches cannot be predicted.
+    // For a few values, counting the rank of each is faster than sorting, whose branches the processor cannot predict.
     let below = |value: f64| values.iter().filter(|other| **other < value).count();
     values.iter().fold(0.0, |best: f64, &value| best.max(if below(value) <= rank { value } else { 0.0 }))
 }
 
-/// The median of ratios; of two middle ones, that nearer to 1, so that one incident in two values is no pattern.
+/// The median of ratios. Of two middle ones it takes the one nearer to 1, so that one incident among two values is not
+/// taken for a pattern.
 pub(super) fn cautious_median(ratios: &mut [f64]) -> f64 {
     let lower = (ratios.len() - 1) / 2;
     let upper = ratios.len() / 2;
-    // Those below 1 come first, so their number says which of the two that is.
+    // The ratios below 1 sort first, so their number tells which middle one is nearer to 1.
     match ratios.iter().filter(|ratio| **ratio < 1.0).count() {
         below if below <= lower => ranked(ratios, lower),
         below if below > upper => ranked(ratios, upper),

@@ -31,7 +31,8 @@ impl SeasonalFit {
             parameters: 0,
         };
         fit.remove_levels(block, &mut scratch);
-        // A slot needs to have come round twice before it can be told from an incident.
+        // A slot is an hour of the day or a day of the week. It gets a factor only when it has been seen twice, since
+        // once could be an incident.
         if period < DAY {
             let twice = 2 * (HOUR / period).max(1) as usize;
             fit.remove_season::<24, HOUR>(history, ts, twice, &mut scratch);

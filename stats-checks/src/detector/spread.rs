@@ -7,11 +7,11 @@ use super::seasons::SeasonalFit;
 
 /// Values further out than this many upper quartiles of the error (5 deviations) are past incidents, and left out.
 const INCIDENT: f64 = 4.5;
-/// An ordinary day is one that this share of days does not exceed. What happens on more days than the rest is the
-/// series' nature.
+/// The share of days that count as ordinary. A swing that happens on more than the remaining quarter of days is normal
+/// for the series.
 const ORDINARY_DAYS: f64 = 0.75;
 
-/// All relative to the fitted value; pairs are downwards and upwards.
+/// The noise of a series, as shares of its fitted value. Each pair holds the downward figure, then the upward one.
 pub(super) struct Spread {
     /// The standard deviation, without past incidents.
     pub(super) deviation: f64,

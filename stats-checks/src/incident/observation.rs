@@ -32,7 +32,8 @@ impl Observation<'_> {
             let clears = |result: &&CheckResult| {
                 result.ts == finding.ts || result.ts > finding.clears_after && !result.is_provisional
             };
-            // The newest snapshot is always judged, so only a rollback leaves nothing but earlier ones.
+            // The newest snapshot is always judged. If all results are older than the finding, its snapshot was rolled
+            // back.
             let is_undone = finding.grain == Grain::Snapshot && results.iter().all(|result| result.ts < finding.ts);
             !results.iter().any(|result| result.status == Status::Pass && (is_undone || clears(result)))
         });

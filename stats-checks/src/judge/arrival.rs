@@ -3,7 +3,7 @@
 use stats_core::Grain;
 use stats_core::time::{DAY, HOUR, roughly};
 
-use super::schedule::Schedule;
+use super::schedule::WeeklyPattern;
 use super::series::{Judge, ruled};
 use crate::policy::{AutomaticCheck, Rule, Severity};
 use crate::result::{Check, CheckResult, Expected, Status, Test};
@@ -33,7 +33,7 @@ impl Judge<'_> {
         }
         let grain = self.timeline.grain;
         let allowance = allowance(self.timeline.grain, delays);
-        match Schedule::learn(&starts, grain).and_then(|schedule| schedule.after(starts[newest]).next()) {
+        match WeeklyPattern::learn(&starts, grain).and_then(|schedule| schedule.after(starts[newest]).next()) {
             Some(next) => {
                 self.age(&test, grain.next(next) - grain.next(starts[newest]) + allowance, Some(next), severity)
             }
@@ -82,7 +82,7 @@ impl Judge<'_> {
             }
             let gap = match before {
                 Some(before) if grain.next(starts[before]) >= start => Some(Vec::new()),
-                Some(before) if before + 1 >= MIN_PERIODS => Schedule::learn(&starts[..=before], grain)
+                Some(before) if before + 1 >= MIN_PERIODS => WeeklyPattern::learn(&starts[..=before], grain)
                     .map(|schedule| schedule.after(starts[before]).take_while(|&next| next < start).collect()),
                 _ => None,
             };

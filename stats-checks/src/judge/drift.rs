@@ -29,7 +29,7 @@ pub(super) struct ProfiledColumn<'a> {
     pub(super) test: &'a Test,
     pub(super) column: i32,
     pub(super) point: &'a Point<'a>,
-    /// How many columns are judged alike.
+    /// How many columns get this same test. The more there are, the higher its limit must be to avoid alarms by chance.
     pub(super) among: usize,
 }
 

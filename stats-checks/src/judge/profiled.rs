@@ -29,7 +29,8 @@ impl<'a> Judge<'a> {
         due.drain(..due.len().saturating_sub(limit));
         let is_wanted = |name: &str| only_column.is_none_or(|only| only == name);
 
-        // Without a rule, profiles are missed only for a while after the last.
+        // Profiling may have been turned off. So the automatic check expects a profile only if one of the last few
+        // periods has one.
         let expects_profile = |index: &&usize| {
             all[index.saturating_sub(DEFAULT_WINDOW)..=**index]
                 .iter()

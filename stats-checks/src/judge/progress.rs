@@ -25,7 +25,8 @@ pub(crate) struct CheckProgress {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ChangedColumn {
     pub(crate) before: Column,
-    /// Whether its field id went to another of the earlier columns, as in a recreated table. That is no rename.
+    /// Whether its field id now belongs to another of the earlier columns. That happens in a recreated table, and is
+    /// not a rename.
     pub(crate) is_id_reused: bool,
     /// When the change was first seen.
     pub(crate) seen_at: i64,
@@ -35,7 +36,7 @@ pub(crate) struct ChangedColumn {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct SeriesProgress {
-    /// Null counts are comparable only under the same columns.
+    /// A digest of the columns. The digests of null counts can be compared only while it stays the same.
     pub(crate) columns_digest: u64,
     pub(crate) periods: Vec<SeenPeriod>,
     /// How long after their end the latest periods were first seen.
@@ -55,7 +56,8 @@ pub(crate) struct SeenPeriod {
 
 impl SeenPeriod {
     fn of(period: &Period, open: bool) -> Self {
-        // A sum of counts times distinct odd numbers: as good as a hash here, and several times cheaper.
+        // Each count is multiplied by an odd number of its own, and the products are added. That notices a change as
+        // well as a hash would, and is several times cheaper.
         let mut factor = 0x9E37_79B9_7F4A_7C15_u64;
         let mut sum = 0_u64;
         for nulls in &period.nulls {
@@ -96,7 +98,8 @@ impl SeriesProgress {
             let is_newest = Some(index) == newest;
             let before = last.map(|last| last.find(seen.start));
             let is_unchanged = before.flatten().is_some_and(|before| before.has_same_figures(&seen, same_columns));
-            // The clock has passed its end, but nothing was collected since: the count is still the partial one.
+            // A period stays open after its end until something is collected, since its counts are still the partial
+            // ones.
             seen.open |= is_newest && is_unchanged && before.flatten().is_some_and(|before| before.open);
             point.open = seen.open;
             let has_changed = match before {

@@ -34,7 +34,8 @@ impl Judge<'_> {
         }
     }
 
-    /// The columns that a rule applies to. A pattern that matches none breaks the rule: a typo must not pass for ever.
+    /// The columns that a rule applies to. A pattern that matches none breaks the rule, so that a typo cannot pass for
+    /// ever.
     pub(super) fn columns(
         &mut self,
         stats: &TableStats,

@@ -7,13 +7,13 @@ use stats_core::time::{DAY, HOUR, WEEK};
 const REGULAR: f64 = 0.9;
 const LEARNT_FROM: i64 = 8 * WEEK;
 
-pub(super) struct Schedule {
+pub(super) struct WeeklyPattern {
     grain: Grain,
     /// For each time of the week, whether a period is usual.
     usual: Vec<bool>,
 }
 
-impl Schedule {
+impl WeeklyPattern {
     /// The schedule of these ascending starts, or `None` if they keep to none.
     pub(super) fn learn(starts: &[i64], grain: Grain) -> Option<Self> {
         let last = *starts.last().filter(|_| grain != Grain::Snapshot)?;
@@ -40,7 +40,8 @@ impl Schedule {
         };
         let kept = in_usual(&present);
         let found = starts.len() as f64;
-        // Any single week fits a schedule made from it.
+        // A pattern learnt from a single week always fits that week. So a pattern with gaps needs two weeks to prove
+        // it.
         let is_proven = last - starts[0] >= 2 * WEEK || found >= REGULAR * possible.iter().sum::<usize>() as f64;
         (is_proven && kept >= REGULAR * in_usual(&possible).max(found)).then_some(schedule)
     }

@@ -30,8 +30,8 @@ impl<'a> Schema<'a> {
         }
     }
 
-    /// What became of an earlier column, if anything, and how bad that can be. To those who read a table a column is
-    /// its name, so one that has another field id in a recreated table has not changed.
+    /// Says what became of an earlier column, if anything, and the worst status that this can have. Users know a column
+    /// by its name. So a column that only got another field id, in a recreated table, has not changed.
     fn fate(&self, ChangedColumn { before: old, is_id_reused, .. }: &ChangedColumn) -> Option<(String, Status)> {
         let renamed = || self.by_id.get(&old.id).filter(|_| !is_id_reused);
         let Some(new) = self.by_name.get(old.name.as_str()).or_else(renamed) else {
@@ -48,7 +48,7 @@ impl<'a> Schema<'a> {
     }
 }
 
-/// Whether the table's own history says so.
+/// Whether the table's schema history records that this column was renamed.
 fn was_renamed(stats: &TableStats, column: &Column) -> bool {
     let history = stats.record.iter().flat_map(|record| &record.history);
     history

@@ -18,9 +18,10 @@ pub(super) enum Direction {
     Rise,
     Fall,
     Both,
-    /// Both, but a fall only once the period has ended.
+    /// A rise, or a fall once the period has ended. Until then more rows may make up for it.
     Accumulating,
-    /// Both, for a figure that further rows can only push outwards.
+    /// A rise or a fall of a minimum or maximum. While the period is open, more rows may still break a limit that holds
+    /// now.
     Widening,
 }
 
@@ -33,10 +34,10 @@ pub(super) struct Judge<'a> {
     /// Chooses the results to gather; by default all.
     pub(super) keep: Option<&'a dyn Fn(&CheckResult) -> bool>,
     pub(super) results: Vec<CheckResult>,
-    /// Reused from column to column.
+    /// The earlier values of the figure being judged. The buffer is reused from column to column.
     history: Vec<Sample>,
     first_judged: usize,
-    /// The places of each name among the table's columns, once a rule has asked for one.
+    /// The indexes of each name among the table's columns. They are found when a rule first needs one.
     pub(super) places: OnceCell<HashMap<String, Vec<usize>>>,
 }
 

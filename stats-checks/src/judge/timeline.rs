@@ -61,7 +61,7 @@ impl<'a> Timeline<'a> {
     }
 }
 
-/// Chronon records no grain, so the days of a table that was once daily and once hourly are told by their spacing.
+/// The grain of each period. Chronon records none, so in its tables days are told from hours by their spacing.
 fn grains(periods: &[Period], are_recorded: bool) -> Vec<Grain> {
     let is_day = |index: usize| {
         let next = periods.get(index + 1);

@@ -58,7 +58,8 @@ pub(crate) struct Shift {
     /// `None` if a side has no values, or they cannot be compared.
     pub(crate) distances: Option<Distances>,
     pub(crate) bins: usize,
-    /// Earlier and now; only of plain numbers that have moved noticeably.
+    /// The earlier median and the present one. They are kept only for numbers, and only if the distribution has moved
+    /// noticeably.
     pub(crate) medians: Option<[f64; 2]>,
 }
 

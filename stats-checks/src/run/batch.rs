@@ -44,7 +44,7 @@ pub(super) struct Checked {
 }
 
 /// What the store remembers of a subject from earlier runs.
-struct Known<'a, R> {
+struct Remembered<'a, R> {
     subject: &'a Subject,
     applied: Applied<R>,
     bookmark: Bookmark<CheckProgress>,
@@ -60,7 +60,7 @@ impl BatchChecker<'_> {
     }
 
     /// This comes before the statistics are read, so that it is never ahead of them.
-    async fn recall<'s, R: SubjectRule>(&self, subjects: &'s [Subject]) -> Vec<Result<Known<'s, R>>> {
+    async fn recall<'s, R: SubjectRule>(&self, subjects: &'s [Subject]) -> Vec<Result<Remembered<'s, R>>> {
         let store = &**self.store;
         let keys = |kind: StateKind| subjects.iter().map(|subject| kind.key(subject)).collect();
         let (bookmarks, alerts, settings) = futures::join!(
@@ -74,7 +74,7 @@ impl BatchChecker<'_> {
                 let bookmark = bookmark?;
                 let alerts = alerts?;
                 let applied = self.policy.apply(store, &subject.name, settings?, self.notifier.is_some()).await?;
-                Ok(Known { subject, applied, bookmark, alerts })
+                Ok(Remembered { subject, applied, bookmark, alerts })
             });
         }
         join_all(known).await
@@ -83,7 +83,7 @@ impl BatchChecker<'_> {
     async fn check_tables(&self, tables: &[Subject]) -> Vec<Result<Checked>> {
         let known = self.recall::<Rule>(tables).await;
         let now = self.store.now_millis();
-        let needs_ranges = |known: &Result<Known<Rule>>| {
+        let needs_ranges = |known: &Result<Remembered<Rule>>| {
             known.as_ref().is_ok_and(|known| known.applied.settings.rules().iter().any(Rule::needs_ranges))
         };
         let ranges: Vec<_> = known.iter().map(needs_ranges).collect();
@@ -105,7 +105,7 @@ impl BatchChecker<'_> {
 
     async fn check_table(
         &self,
-        known: Known<'_, Rule>,
+        known: Remembered<'_, Rule>,
         stats: TableStats,
         profile_stamps: Vec<(i64, u64)>,
         now: i64,
@@ -153,7 +153,7 @@ impl BatchChecker<'_> {
         join_all(known.into_iter().map(|known| async move { self.check_stream(known?, now).await })).await
     }
 
-    async fn check_stream(&self, known: Known<'_, CoverageRule>, now: i64) -> Result<Checked> {
+    async fn check_stream(&self, known: Remembered<'_, CoverageRule>, now: i64) -> Result<Checked> {
         let name = &known.subject.name;
         let settings = &known.applied.settings;
         let mut judgement = Judgement::default();
@@ -166,8 +166,8 @@ impl BatchChecker<'_> {
     }
 
     /// Takes the results into the subject's incident and sends what is due, unless this is a dry run.
-    async fn record<R>(&self, known: Known<'_, R>, judgement: Judgement, more: BookmarkWrites, now: i64) -> Checked {
-        let Known { subject, applied, bookmark, mut alerts } = known;
+    async fn record<R>(&self, known: Remembered<'_, R>, judgement: Judgement, more: BookmarkWrites, now: i64) -> Checked {
+        let Remembered { subject, applied, bookmark, mut alerts } = known;
         let store = &**self.store;
         let owner = applied.settings.owner();
         let mut event = None;

@@ -8,7 +8,7 @@ pub(crate) const PROGRESS: Envelope = Envelope::binary("progress", 1);
 
 /// A scan's checkpoint, and the stored cells that it relies on.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Progress {
+pub(crate) struct SavedProgress {
     /// Each period's start, with the fingerprint of its cells if they were stored.
     pub(crate) periods: Vec<(i64, Option<u64>)>,
     pub(crate) checkpoint: Vec<u8>,

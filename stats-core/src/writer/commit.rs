@@ -12,7 +12,7 @@ use super::update::{Update, WriteReport};
 use crate::cells::{Cells, Positions, Stored};
 use crate::envelope::unless_damaged;
 use crate::error::{Error, Result};
-use crate::formats::progress::{PROGRESS, Progress};
+use crate::formats::progress::{PROGRESS, SavedProgress};
 use crate::formats::table::{StoredTable, Switch};
 use crate::grain::Grain;
 use crate::hint::Hint;
@@ -32,7 +32,7 @@ pub struct Writer<'a> {
     table: TableDescription,
     editor: RecordEditor<'a>,
     periods: StoredPeriods<'a>,
-    progress: Option<Progress>,
+    progress: Option<SavedProgress>,
     /// Whether what is stored belongs to another table.
     replacing: bool,
     mentioned: TableSettings,

@@ -9,7 +9,7 @@ use super::update::{Update, WriteReport};
 use crate::cells::{Cells, Stored};
 use crate::error::{Error, Result, all_succeeded};
 use crate::formats::period::{PERIOD_NOTE, PeriodNote};
-use crate::formats::progress::{PROGRESS, Progress};
+use crate::formats::progress::{PROGRESS, SavedProgress};
 use crate::grain::Grain;
 use crate::keys::{Keys, Metric};
 
@@ -108,7 +108,7 @@ impl StoredPeriods<'_> {
         let unstored = report.too_old.iter().chain(&report.too_far_ahead).map(|start| (*start, None));
         let mut periods: Vec<_> = stored.chain(unstored).collect();
         periods.sort_unstable();
-        let progress = checkpoint.map(|checkpoint| Progress { periods, checkpoint });
+        let progress = checkpoint.map(|checkpoint| SavedProgress { periods, checkpoint });
         let progress = progress.map(|progress| PROGRESS.seal(&progress));
         match progress.filter(|bytes| bytes.len() <= MAX_VALUE_BYTES) {
             progress if progress == self.stored.progress => Ok(()),

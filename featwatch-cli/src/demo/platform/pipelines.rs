@@ -13,13 +13,13 @@ pub(super) struct Pipeline {
     pub(super) columns: &'static [Feature],
     /// The columns that have profiles.
     pub(super) profiled: &'static [&'static str],
-    pub(super) faults: &'static [(RangeInclusive<i64>, Fault)],
+    pub(super) faults: &'static [(RangeInclusive<i64>, PlantedFault)],
 }
 
 /// A name, the usual null rate, and the usual lowest and highest value of a number.
 pub(super) type Feature = (&'static str, f64, Option<(f64, f64)>);
 
-pub(super) enum Fault {
+pub(super) enum PlantedFault {
     Nulls(&'static str, f64),
     Rows(f64),
     /// Every number is this many times the usual.
@@ -32,9 +32,9 @@ impl Pipeline {
     /// The ages of the days on which a check sees a fault or its end, ending with today.
     pub(super) fn eventful_days(&self) -> Vec<i64> {
         let days = self.faults.iter().flat_map(|(ages, fault)| match fault {
-            Fault::NotYetAdded(_) => 0..=0,
+            PlantedFault::NotYetAdded(_) => 0..=0,
             // A period is late once the day after it has passed as well.
-            Fault::Missing => ages.start() - 2..=ages.end() - 2,
+            PlantedFault::Missing => ages.start() - 2..=ages.end() - 2,
             _ => ages.start() - 2..=ages.end() - 1,
         });
         let mut days: Vec<_> = days.filter(|days| *days > 0).chain([0]).collect();
@@ -48,7 +48,7 @@ const fn daily(
     name: &'static str,
     rows: f64,
     columns: &'static [Feature],
-    faults: &'static [(RangeInclusive<i64>, Fault)],
+    faults: &'static [(RangeInclusive<i64>, PlantedFault)],
 ) -> Pipeline {
     Pipeline { name, grain: Grain::Day, days: 75, rows, columns, profiled: &[], faults }
 }
@@ -108,22 +108,22 @@ pub(super) const PIPELINES: &[Pipeline] = &[
             48.2e6,
             USER,
             &[
-                (1..=3, Fault::Nulls("ctr_7d", 0.38)),
-                (1..=3, Fault::Nulls("clicks_7d", 0.38)),
-                (17..=17, Fault::Rows(0.42)),
-                (27..=99, Fault::NotYetAdded("churn_score")),
-                (34..=35, Fault::Nulls("geo.city", 0.71)),
-                (48..=48, Fault::Nulls("ctr_7d", 0.16)),
+                (1..=3, PlantedFault::Nulls("ctr_7d", 0.38)),
+                (1..=3, PlantedFault::Nulls("clicks_7d", 0.38)),
+                (17..=17, PlantedFault::Rows(0.42)),
+                (27..=99, PlantedFault::NotYetAdded("churn_score")),
+                (34..=35, PlantedFault::Nulls("geo.city", 0.71)),
+                (48..=48, PlantedFault::Nulls("ctr_7d", 0.16)),
             ],
         )
     },
-    daily("payment_risk", 3.1e6, PAYMENT, &[(1..=3, Fault::Missing)]),
-    daily("item_catalog", 9.4e6, ITEM, &[(1..=5, Fault::Nulls("brand", 0.157))]),
-    daily("item_engagement", 6.7e6, ITEM, &[(11..=12, Fault::Nulls("image_embedding", 1.0))]),
+    daily("payment_risk", 3.1e6, PAYMENT, &[(1..=3, PlantedFault::Missing)]),
+    daily("item_catalog", 9.4e6, ITEM, &[(1..=5, PlantedFault::Nulls("brand", 0.157))]),
+    daily("item_engagement", 6.7e6, ITEM, &[(11..=12, PlantedFault::Nulls("image_embedding", 1.0))]),
     daily("user_profile", 112e6, USER, &[]),
     Pipeline {
         profiled: &["conversion_rate", "bid_p90"],
-        ..daily("ad_campaigns", 84e3, AD, &[(1..=2, Fault::Scaled("bid_p90", 1.9)), (23..=23, Fault::Rows(2.05))])
+        ..daily("ad_campaigns", 84e3, AD, &[(1..=2, PlantedFault::Scaled("bid_p90", 1.9)), (23..=23, PlantedFault::Rows(2.05))])
     },
     Pipeline { grain: Grain::Hour, days: 15, ..daily("search_sessions", 620e3, SEARCH, &[]) },
     Pipeline { days: 3, ..daily("ad_creatives", 410e3, AD, &[]) },

@@ -6,7 +6,7 @@ use featwatch::KVStore;
 use featwatch::kvstore::{DAY_MILLIS, HOUR_MILLIS};
 use featwatch::stats::{Column, Grain, Period, Scalar, SchemaVersion, TableDescription, Update, ValueRange, Writer};
 
-use super::pipelines::{Fault, Pipeline};
+use super::pipelines::{PlantedFault, Pipeline};
 
 /// 1970 began on a Thursday.
 const WEEKDAYS: [f64; 7] = [1.0, 0.97, 0.86, 0.83, 1.02, 1.04, 1.03];
@@ -33,7 +33,7 @@ pub(super) async fn collect(store: &dyn KVStore, pipeline: &Pipeline, now: i64) 
     let columns: Vec<_> = (1..).zip(pipeline.columns).map(column).collect();
     let mut schemas = vec![SchemaVersion { id: 0, since: first, columns: columns.clone() }];
     for (ages, fault) in pipeline.faults {
-        if let Fault::NotYetAdded(name) = fault {
+        if let PlantedFault::NotYetAdded(name) = fault {
             schemas[0].columns.retain(|column| column.name != *name);
             schemas.push(SchemaVersion {
                 id: 1,
@@ -65,16 +65,16 @@ fn period(pipeline: &Pipeline, start: i64, age: i64) -> Option<Period> {
     let hour = if pipeline.grain == Grain::Hour { time_of_day(start) } else { 1.0 };
     let season = hour * WEEKDAYS[(start / DAY_MILLIS % 7) as usize] * (1.0 - age as f64 * 0.002);
     let rows = faults().try_fold(pipeline.rows * season * noise(0.025), |rows, fault| match fault {
-        Fault::Missing => None,
-        Fault::Rows(factor) => Some(rows * factor),
+        PlantedFault::Missing => None,
+        PlantedFault::Rows(factor) => Some(rows * factor),
         _ => Some(rows),
     })? as u64;
 
     let mut period = Period { rows: Some(rows), ..Period::empty(start, pipeline.grain, pipeline.columns.len()) };
     for (index, (name, usual, range)) in pipeline.columns.iter().enumerate() {
         let rate = faults().try_fold(*usual, |rate, fault| match fault {
-            Fault::NotYetAdded(column) if column == name => None,
-            Fault::Nulls(column, rate) if column == name => Some(*rate),
+            PlantedFault::NotYetAdded(column) if column == name => None,
+            PlantedFault::Nulls(column, rate) if column == name => Some(*rate),
             _ => Some(rate),
         });
         period.nulls[index] =
@@ -82,7 +82,7 @@ fn period(pipeline: &Pipeline, start: i64, age: i64) -> Option<Period> {
         match rate.and(*range) {
             Some((low, high)) => {
                 let factor = faults().fold(1.0, |factor, fault| match fault {
-                    Fault::Scaled(column, scaled) if column == name => *scaled,
+                    PlantedFault::Scaled(column, scaled) if column == name => *scaled,
                     _ => factor,
                 });
                 let high = Scalar::Float((high * factor * noise(0.07) * 1000.0).round() / 1000.0);
