@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use featwatch::checks::{StatusCounts, Report};
+use featwatch::checks::{Report, StatusCounts};
 use featwatch::{Result, RunEvent, Service};
 use tokio::sync::watch;
 

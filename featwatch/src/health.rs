@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use stats_checks::{
-    Check, CheckResult, StatusCounts, Finding, Incident, Status, Subject, SubjectKind, SubjectReport, subjects,
+    Check, CheckResult, Finding, Incident, Status, StatusCounts, Subject, SubjectKind, SubjectReport, subjects,
 };
 use stats_core::time::{DAY, HOUR};
 use stats_core::{Column, Error, Grain, Period, Result};

@@ -44,7 +44,7 @@ pub use distances::Distances;
 pub use incident::{Event, Finding, Incident, Silence, Silences};
 pub use judge::backtest;
 pub use policy::Policy;
-pub use report::{StatusCounts, Report, SubjectReport};
+pub use report::{Report, StatusCounts, SubjectReport};
 pub use result::{Check, CheckResult, Expected, Status, Test};
 pub use run::{CheckRun, Checker, no_such_subject, subjects, subjects_named};
 pub use subject::{Subject, SubjectKind};

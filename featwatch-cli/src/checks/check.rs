@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::{Args, ValueEnum};
-use featwatch::checks::{StatusCounts, Report};
+use featwatch::checks::{Report, StatusCounts};
 
 use super::results::results_table;
 use crate::context::ConfigOption;

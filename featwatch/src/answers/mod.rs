@@ -13,7 +13,7 @@ mod streams;
 mod tables;
 
 pub use backtest::{Backtest, BacktestPoint, ColumnHistory, SeriesPoint, backtest_series};
-pub use distribution::{Comparison, Distribution, Quantile, PeriodSpan};
+pub use distribution::{Comparison, Distribution, PeriodSpan, Quantile};
 #[cfg(feature = "tables")]
 pub use series_file::SeriesFile;
 pub use settings::Settings;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use stats_core::Result;
-use stats_coverage::{Compaction, StatusCounts, FeatureTable, Stream, StreamInfo, TimeRange};
+use stats_coverage::{Compaction, FeatureTable, StatusCounts, Stream, StreamInfo, TimeRange};
 
 use crate::service::Service;
 

@@ -83,7 +83,9 @@ impl TableRef {
     pub(crate) async fn find_one(&self, config: &Config, store: Option<&dyn KVStore>) -> Result<Located> {
         match self.find(config, store).await? {
             TableOrNamespace::Table(located) => Ok(located),
-            TableOrNamespace::Namespace { name, .. } => Err(Error::invalid(format!("{name} is a namespace, and not one table"))),
+            TableOrNamespace::Namespace { name, .. } => {
+                Err(Error::invalid(format!("{name} is a namespace, and not one table")))
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use stats_core::{Error, Result, TableSettings};
 use stats_tables::{Catalog, CollectOptions, Collection, Inspection, ScanOptions, Table};
 
-use super::locate::{TableOrNamespace, Located, TableRef};
+use super::locate::{Located, TableOrNamespace, TableRef};
 use super::turns::Turns;
 use crate::config::Config;
 use crate::service::Service;

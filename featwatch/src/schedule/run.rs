@@ -34,8 +34,15 @@ impl Service {
         let checking = async {
             let hold = backlog.hold();
             let checks = self.checker(options).start().await?;
-            let mut run =
-                CheckingHalf { service: self, options, backlog, observe, checks, checked: HashSet::new(), errors: Vec::new() };
+            let mut run = CheckingHalf {
+                service: self,
+                options,
+                backlog,
+                observe,
+                checks,
+                checked: HashSet::new(),
+                errors: Vec::new(),
+            };
             let mut stored = subjects_named(&self.store, &options.names).await?;
             stored.retain(|subject| subject.kind == SubjectKind::Stream || !awaited.matches(&subject.name));
             run.check(stored).await;

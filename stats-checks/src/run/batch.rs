@@ -166,7 +166,13 @@ impl BatchChecker<'_> {
     }
 
     /// Takes the results into the subject's incident and sends what is due, unless this is a dry run.
-    async fn record<R>(&self, known: Remembered<'_, R>, judgement: Judgement, more: BookmarkWrites, now: i64) -> Checked {
+    async fn record<R>(
+        &self,
+        known: Remembered<'_, R>,
+        judgement: Judgement,
+        more: BookmarkWrites,
+        now: i64,
+    ) -> Checked {
         let Remembered { subject, applied, bookmark, mut alerts } = known;
         let store = &**self.store;
         let owner = applied.settings.owner();

@@ -123,7 +123,12 @@ pub(super) const PIPELINES: &[Pipeline] = &[
     daily("user_profile", 112e6, USER, &[]),
     Pipeline {
         profiled: &["conversion_rate", "bid_p90"],
-        ..daily("ad_campaigns", 84e3, AD, &[(1..=2, PlantedFault::Scaled("bid_p90", 1.9)), (23..=23, PlantedFault::Rows(2.05))])
+        ..daily(
+            "ad_campaigns",
+            84e3,
+            AD,
+            &[(1..=2, PlantedFault::Scaled("bid_p90", 1.9)), (23..=23, PlantedFault::Rows(2.05))],
+        )
     },
     Pipeline { grain: Grain::Hour, days: 15, ..daily("search_sessions", 620e3, SEARCH, &[]) },
     Pipeline { days: 3, ..daily("ad_creatives", 410e3, AD, &[]) },

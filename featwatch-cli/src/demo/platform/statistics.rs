@@ -6,7 +6,7 @@ use featwatch::KVStore;
 use featwatch::kvstore::{DAY_MILLIS, HOUR_MILLIS};
 use featwatch::stats::{Column, Grain, Period, Scalar, SchemaVersion, TableDescription, Update, ValueRange, Writer};
 
-use super::pipelines::{PlantedFault, Pipeline};
+use super::pipelines::{Pipeline, PlantedFault};
 
 /// 1970 began on a Thursday.
 const WEEKDAYS: [f64; 7] = [1.0, 0.97, 0.86, 0.83, 1.02, 1.04, 1.03];

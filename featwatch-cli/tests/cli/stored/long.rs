@@ -1,9 +1,10 @@
-//! Writes a store like the committed one. Until its format is released, `FEATWATCH_REWRITE_STORE=1` replaces that.
+//! Writes a store like the newest committed one. Until its format is released, `FEATWATCH_REWRITE_STORE=1` replaces that.
 
 use std::collections::BTreeSet;
 use std::io::Cursor;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 use std::{env, fs};
 
 use featwatch::checks::{Checker, Config, Silence, Silences};
@@ -11,23 +12,27 @@ use featwatch::coverage::{IngestOptions, KafkaSource, Query, Stream};
 use featwatch::kvstore::backend::StoreUrl;
 use featwatch::kvstore::{DAY_MILLIS, ListRequest, ManualClock, PutRequest, StoreOptions};
 use featwatch::tables::profile::ProfileOptions;
-use featwatch::tables::{CollectOptions, Table, write_sample_table};
+use featwatch::tables::{CollectOptions, ScanOptions, Table, write_sample_table};
 use featwatch::{DEFAULT_STATS_DATASET, KVStore, KVStoreExt, Store};
 use serde_json::json;
 
-use super::{ANSWERS, FILE, LARGE_BYTES, committed, holding, store_folder};
+use super::{ANSWERS, FILE, FORMATS, LARGE_BYTES, RELEASED, committed, folder_of, holding, store_folder};
 use crate::coverage::kafka::produce;
 use crate::sandbox::Sandbox;
 
 /// 2025-08-01T01:00:00Z.
 const NOW: i64 = 1_754_010_000_000;
-const QUESTIONS: [&str; 13] = [
+const QUESTIONS: [&str; 17] = [
     "show iceberg",
     "show iceberg --replaced 1",
     "show iceberg --column churn_score",
     "schema iceberg",
     "show folder --column country",
     "show folder --column churn_score",
+    "show folder --replaced 1",
+    "schema folder",
+    "settings folder",
+    "settings clicks",
     "show delta",
     "coverage streams",
     "coverage features --stream clicks",
@@ -58,20 +63,28 @@ pub(super) fn samples(numbers: Range<u64>) -> String {
 }
 
 async fn write_tables(sandbox: &Sandbox, store: &dyn KVStore) {
-    let collect = async |folder: &str, name: &str, profile| {
-        let options = CollectOptions { name: Some(name.into()), replace: true, profile, ..CollectOptions::default() };
+    let collect = async |folder: &str, name: &str| {
+        let options = CollectOptions { name: Some(name.into()), replace: true, ..CollectOptions::default() };
         Table::open(sandbox.path(folder).to_str().unwrap()).await.unwrap().collect(store, &options).await.unwrap();
     };
     for folder in ["replaced", "iceberg"] {
         write_sample_table(&sandbox.path(folder), NOW).unwrap();
-        collect(folder, "iceberg", None).await;
+        collect(folder, "iceberg").await;
     }
 
     let file = "ds=2025-07-31/00000.parquet";
     fs::create_dir_all(sandbox.path("files/ds=2025-07-31")).unwrap();
     let size = fs::copy(sandbox.path("iceberg/data").join(file), sandbox.path("files").join(file)).unwrap();
+    let copy = fs::File::options().write(true).open(sandbox.path("files").join(file)).unwrap();
+    copy.set_modified(UNIX_EPOCH + Duration::from_millis(NOW as u64)).unwrap();
     let profile = ProfileOptions { frequent_values: Some(featwatch::stats::Patterns::of(["country"])) };
-    collect("files", "folder", Some(profile)).await;
+    // The change of time column sets the first collection's snapshot aside.
+    for time_column in ["none", "ds"] {
+        let scan = ScanOptions { time_column: Some(time_column.into()), ..ScanOptions::default() };
+        let profile = Some(profile.clone());
+        let options = CollectOptions { name: Some("folder".into()), scan, profile, ..CollectOptions::default() };
+        Table::open(sandbox.path("files").to_str().unwrap()).await.unwrap().collect(store, &options).await.unwrap();
+    }
 
     let field = |name| json!({"name": name, "type": "string", "nullable": true, "metadata": {}});
     let schema = json!({"type": "struct", "fields": [field("ds"), field("country")]}).to_string();
@@ -85,7 +98,7 @@ async fn write_tables(sandbox: &Sandbox, store: &dyn KVStore) {
     fs::create_dir(sandbox.path("files/_delta_log")).unwrap();
     let commit = actions.map(|action| format!("{action}\n")).concat();
     fs::write(sandbox.path("files/_delta_log/00000000000000000000.json"), commit).unwrap();
-    collect("files", "delta", None).await;
+    collect("files", "delta").await;
 }
 
 async fn write_streams(store: &Arc<dyn KVStore>) {
@@ -115,8 +128,15 @@ async fn write_store(sandbox: &Sandbox) {
     write_streams(&store).await;
 
     // Nothing listens there, so the incident's message stays in the store.
-    let config =
-        json!({"alerts": [{"webhook": {"url": format!("http://127.0.0.1:{}/", test_servers::free_port().unwrap())}}]});
+    let nowhere = format!("http://127.0.0.1:{}/", test_servers::free_port().unwrap());
+    let config = json!({
+        "tables": [
+            {"name": "*", "automatic": {"ignore": "debug_*"}},
+            {"name": "folder", "owner": "growth", "rules": [{"null_rate": {"columns": "country", "max": 0.5}}]},
+        ],
+        "streams": [{"name": "clicks", "rules": [{"coverage": "half & usual", "min": 0.1}]}],
+        "alerts": [{"webhook": {"url": nowhere}}],
+    });
     Checker::new(&store, &Config::parse(&config.to_string()).unwrap()).run(&[]).await.unwrap();
     Silences::add(&*store, &Silence::new("served".into(), None, NOW + 30_000 * DAY_MILLIS, None)).await.unwrap();
 
@@ -143,13 +163,16 @@ async fn kinds(sandbox: &Sandbox) -> BTreeSet<(String, String)> {
 async fn the_committed_store_has_every_kind_of_value_that_is_written_today() {
     let sandbox = Sandbox::new();
     write_store(&sandbox).await;
+    let newest = FORMATS[FORMATS.len() - 1];
     if env::var_os("FEATWATCH_REWRITE_STORE").is_some() {
+        assert!(RELEASED.iter().all(|(format, _)| *format != newest), "format {newest} is released");
+        fs::create_dir_all(folder_of(newest)).unwrap();
         let answer = |question: &str| {
             let args: Vec<_> = question.split(' ').collect();
             json!([args, sandbox.json(&args)]).to_string()
         };
-        fs::write(committed().join(ANSWERS), format!("[\n{}\n]\n", QUESTIONS.map(answer).join(",\n"))).unwrap();
-        fs::copy(store_folder(&sandbox).join(FILE), committed().join(FILE)).unwrap();
+        fs::write(folder_of(newest).join(ANSWERS), format!("[\n{}\n]\n", QUESTIONS.map(answer).join(",\n"))).unwrap();
+        fs::copy(store_folder(&sandbox).join(FILE), folder_of(newest).join(FILE)).unwrap();
     }
-    assert_eq!(kinds(&holding(&fs::read(committed().join(FILE)).unwrap())).await, kinds(&sandbox).await);
+    assert_eq!(kinds(&holding(&committed(newest, FILE))).await, kinds(&sandbox).await);
 }

@@ -1,4 +1,4 @@
-//! `format-1` is a store with every kind of value that format 1 has. Every later release must open it whole.
+//! Each `format-N` is a store with every kind of value that format N has. Every later release must open it whole.
 
 mod long;
 
@@ -6,16 +6,24 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::sandbox::Sandbox;
 
+const FORMATS: [u32; 2] = [1, 2];
+/// The formats that have been released, with a checksum of their files.
+const RELEASED: [(u32, u64); 1] = [(1, 0x8e11_a5c1_8b6a_1725)];
 const FILE: &str = "data_quality_metrics.sqlite";
 /// Pairs of a command's arguments and its `--json` output.
 const ANSWERS: &str = "answers.json";
 const LARGE_BYTES: usize = 70_000;
 
-fn committed() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli/stored/format-1")
+fn folder_of(format: u32) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/cli/stored/format-{format}"))
+}
+
+fn committed(format: u32, file: &str) -> Vec<u8> {
+    fs::read(folder_of(format).join(file)).unwrap()
 }
 
 /// A sandbox whose store is `contents`.
@@ -44,14 +52,24 @@ fn includes(found: &Value, expected: &Value) -> bool {
 }
 
 #[test]
-fn the_store_of_format_1_gives_the_answers_that_it_gave_when_it_was_written() {
-    let sandbox = holding(&fs::read(committed().join(FILE)).unwrap());
-    let answers: Vec<(Vec<String>, Value)> =
-        serde_json::from_slice(&fs::read(committed().join(ANSWERS)).unwrap()).unwrap();
+fn the_store_of_a_released_format_never_changes() {
+    for (format, checksum) in RELEASED {
+        assert_eq!(xxh3_64(&[committed(format, FILE), committed(format, ANSWERS)].concat()), checksum);
+    }
+}
+
+#[test]
+fn the_store_of_each_format_gives_the_answers_that_it_gave_when_it_was_written() {
+    FORMATS.into_iter().for_each(opens_whole);
+}
+
+fn opens_whole(format: u32) {
+    let sandbox = holding(&committed(format, FILE));
+    let answers: Vec<(Vec<String>, Value)> = serde_json::from_slice(&committed(format, ANSWERS)).unwrap();
     assert!(answers.len() > 10);
     for (args, expected) in answers {
         let found = sandbox.json(&args.iter().map(String::as_str).collect::<Vec<_>>());
-        assert!(includes(&found, &expected), "{args:?}: {found:#}");
+        assert!(includes(&found, &expected), "format {format}, {args:?}: {found:#}");
     }
     for range in [&[][..], &["--from", "2025-01-01"]] {
         assert!(sandbox.ok(&[&["kv", "get", "notes", "large", "--raw"], range].concat()) == "x".repeat(LARGE_BYTES));
@@ -66,7 +84,7 @@ fn the_store_of_format_1_gives_the_answers_that_it_gave_when_it_was_written() {
 
 #[test]
 fn a_store_of_a_newer_format_is_refused_and_left_alone() {
-    let mut contents = fs::read(committed().join(FILE)).unwrap();
+    let mut contents = committed(1, FILE);
     let settings = br#"{"format":1,"id""#;
     while let Some(at) = contents.windows(settings.len()).position(|window| window == settings) {
         contents[at..][..settings.len()].copy_from_slice(br#"{"format":2,"id""#);
