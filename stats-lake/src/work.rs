@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use parking_lot::{Condvar, Mutex};
 use stats_core::cpu::cores;
 use stats_core::{Error, ErrorKind, Result};
 
@@ -48,46 +47,6 @@ pub async fn detached<T: Send + 'static>(job: impl FnOnce(&Abandoned) -> Result<
     let abandoned = guard.0.clone();
     thread::Builder::new().spawn(move || drop(sender.send(job(&abandoned)))).map_err(no_thread)?;
     receiver.await.map_err(|_| Error::new(ErrorKind::Failed, "the thread that read the source panicked"))?
-}
-
-/// A limit on the bytes that many threads hold together.
-#[derive(Debug)]
-pub struct Budget {
-    limit: u64,
-    used: Mutex<u64>,
-    freed: Condvar,
-}
-
-/// Bytes of a [`Budget`], given back when this is dropped.
-#[derive(Debug)]
-pub struct Reservation<'a> {
-    budget: &'a Budget,
-    bytes: u64,
-}
-
-impl Budget {
-    /// A budget of `limit` bytes, all of them free.
-    pub const fn new(limit: u64) -> Self {
-        Self { limit, used: Mutex::new(0), freed: Condvar::new() }
-    }
-
-    /// Waits until `bytes` are free. A request for more than the limit waits until everything is free.
-    ///
-    /// The caller must hold no other reservation, or it may wait for itself.
-    pub fn reserve(&self, bytes: u64) -> Reservation<'_> {
-        let bytes = bytes.min(self.limit);
-        let mut used = self.used.lock();
-        self.freed.wait_while(&mut used, |used| *used + bytes > self.limit);
-        *used += bytes;
-        Reservation { budget: self, bytes }
-    }
-}
-
-impl Drop for Reservation<'_> {
-    fn drop(&mut self) {
-        *self.budget.used.lock() -= self.bytes;
-        self.budget.freed.notify_all();
-    }
 }
 
 /// Turns a panic of `work` into an error, because the `parquet` and Arrow crates panic on some damaged files.

@@ -32,6 +32,11 @@ fn configure(sandbox: &Sandbox, webhook: &Webhook) {
     write_sample_table(&sandbox.path("now"), SystemClock.now_millis()).unwrap();
 }
 
+fn start(sandbox: &Sandbox, args: &[&str]) -> Server {
+    let config = sandbox.path("featwatch.yaml");
+    Server::start(|_| Ok(sandbox.command(&[args, &["--config", config.to_str().unwrap()]].concat()))).unwrap()
+}
+
 fn await_alert(webhook: &Webhook, table: &str, process: &Server) {
     let started = Instant::now();
     while !webhook.received().iter().any(|alert: &Value| alert["incident"]["subject"]["name"] == table) {
@@ -45,7 +50,7 @@ fn check_alerts_while_other_sources_hang() {
     let sandbox = Sandbox::new();
     let webhook = Webhook::start();
     configure(&sandbox, &webhook);
-    let check = Server::start(|_| Ok(sandbox.command(&["check", "--collect"]))).unwrap();
+    let check = start(&sandbox, &["check", "--collect"]);
     await_alert(&webhook, "now", &check);
     assert!(!check.log().contains("Checked"), "the pipes did not hang: {}", check.log());
 }
@@ -55,7 +60,7 @@ fn the_schedule_keeps_its_interval_while_sources_hang() {
     let sandbox = Sandbox::new();
     let webhook = Webhook::start();
     configure(&sandbox, &webhook);
-    let mut server = Server::start(|_| Ok(sandbox.command(&["serve", "--listen", "0", "--every", "1s"]))).unwrap();
+    let mut server = start(&sandbox, &["serve", "--listen", "0", "--every", "1s"]);
     await_alert(&webhook, "now", &server);
     write_sample_table(&sandbox.path("later"), SystemClock.now_millis()).unwrap();
     await_alert(&webhook, "later", &server);

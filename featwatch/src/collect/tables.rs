@@ -129,7 +129,7 @@ impl Service {
             }
             collection
         };
-        let outcomes = join_all(names.iter().map(|name| collect(name))).await;
+        let outcomes = join_all(names.iter().map(&collect)).await;
         let mut tables = Vec::new();
         let mut failures = Vec::new();
         for (name, outcome) in names.into_iter().zip(outcomes.into_iter().flatten()) {

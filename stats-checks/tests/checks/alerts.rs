@@ -209,7 +209,7 @@ async fn state_in_a_later_format_is_an_error_and_is_left_alone() {
     chronon::write(&*world.store, &world.table).await;
     world.store.put(PutRequest::new("FEATWATCH_CHECKS", "alerts/table/users#state", vec![99])).await.unwrap();
     let report = Checker::new(&world.store, &world.config).run(&[]).await.unwrap();
-    assert!(report.errors[0].to_string().contains("later featwatch"));
+    assert!(report.errors[0].to_string().contains("upgrade featwatch"));
     assert_eq!(
         world.store.get(GetRequest::new("FEATWATCH_CHECKS", "alerts/table/users#state")).await.unwrap()[0].bytes,
         vec![99]

@@ -165,7 +165,7 @@ async fn a_table_without_profiles_has_no_drift_results_unless_a_rule_asks() {
     assert!(!World::new().await.collect_and_check().await.results().any(|result| result.test.check == Check::Drift));
     let world = World::with_config("tables: [{name: users, rules: [drift: {columns: age}]}]").await;
     let reason = verdict(&world.collect_and_check().await, "drift age [jensen_shannon(age, 7) <= 0.2]");
-    assert!(reason.starts_with("unknown") && reason.contains("--profile"));
+    assert!(reason.starts_with("unknown") && reason.contains("turn profiles on"));
 }
 
 #[tokio::test]

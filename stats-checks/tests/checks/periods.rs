@@ -116,9 +116,9 @@ async fn an_empty_store_and_unknown_names_are_errors_and_a_damaged_table_stops_n
         tokio::spawn(async move { Checker::new(&world.store, &world.config).run(&[]).await }).await.unwrap().unwrap();
     assert_eq!(report.subjects.len(), 1);
     assert!(
-        report.errors[0].to_string().starts_with("line 2 of the configuration: the store has no table named \"user\"")
+        report.errors[1].to_string().starts_with("line 2 of the configuration: the store has no table named \"user\"")
     );
-    assert!(report.errors[1].to_string().contains("broken"));
+    assert!(report.errors[0].to_string().contains("broken"));
 }
 
 #[tokio::test]

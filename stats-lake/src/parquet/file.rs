@@ -9,6 +9,7 @@ use parquet::schema::types::SchemaDescPtr;
 use roaring::RoaringTreemap;
 use stats_core::{Result, Scalar};
 
+use super::budget::{Budget, Holder, Reservation};
 use super::chunk::{Chunk, ChunkLocation};
 use super::cursor::{BATCH_ROWS, Cursor};
 use super::footer::{Tail, rows};
@@ -18,7 +19,6 @@ use super::statistics;
 use crate::field::{Field, FieldKind};
 use crate::figures::Figures;
 use crate::storage::Object;
-use crate::work::{Budget, Reservation};
 
 /// A guess at the footer's size, for each column.
 const FOOTER_BYTES_PER_COLUMN: u64 = 256;
@@ -33,6 +33,7 @@ pub struct ParquetFile {
     tail: Tail,
     metadata: ParquetMetaData,
     known: Arc<KnownSchema>,
+    holder: Holder,
 }
 
 impl ParquetFile {
@@ -43,7 +44,7 @@ impl ParquetFile {
         let known = naming.recognise(tail.footer()).inspect(|known| options.set_schema(known.schema.clone()));
         let metadata = tail.decode_footer(options)?;
         let known = known.unwrap_or_else(|| naming.learn(tail.footer(), metadata.file_metadata().schema_descr_ptr()));
-        Ok(Self { object, tail, metadata, known })
+        Ok(Self { object, tail, metadata, known, holder: naming.holder.clone() })
     }
 
     /// Whether any of its columns has a field id, of its own or from the mapping.
@@ -160,7 +161,7 @@ impl ParquetFile {
         let locations = leaves.iter().map(|leaf| self.locate(group, *leaf)).collect::<Result<Vec<_>>>()?;
         let missing: Vec<_> =
             locations.iter().map(ChunkLocation::range).filter(|range| self.tail.get(range).is_none()).collect();
-        let reservation = CHUNKS.reserve(missing.iter().map(|range| range.end - range.start).sum());
+        let reservation = CHUNKS.reserve(missing.iter().map(|range| range.end - range.start).sum(), &self.holder);
         let mut fetched = if missing.is_empty() { Vec::new() } else { self.object.ranges(&missing)? }.into_iter();
         let chunks = leaves.iter().zip(locations).map(|(leaf, location)| {
             let bytes = self.tail.get(&location.range()).or_else(|| fetched.next()).unwrap_or_default();

@@ -15,6 +15,7 @@
 //! so callers read a file inside [`without_panic`](crate::work::without_panic).
 
 mod bits;
+mod budget;
 mod chunk;
 mod conversion;
 mod cursor;
@@ -32,6 +33,7 @@ mod runs;
 mod statistics;
 mod values;
 
+pub use budget::Reservation;
 pub use chunk::Chunk;
 pub use conversion::{Conversion, PhysicalValue};
 pub use cursor::{BATCH_ROWS, Cursor};

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::schema::types::SchemaDescPtr;
 
+use super::budget::Holder;
 use super::layout::Layout;
 use super::mapping::MappedField;
 
@@ -20,6 +21,8 @@ pub struct Naming {
     by_id: bool,
     mapping: Vec<MappedField>,
     known: Mutex<Vec<Arc<KnownSchema>>>,
+    /// What the table's files share of the memory budget.
+    pub(super) holder: Holder,
 }
 
 /// A schema in which the table's columns have been found.
@@ -33,12 +36,12 @@ pub(super) struct KnownSchema {
 impl Naming {
     /// Goes by the field ids in a file. The mapping serves the columns that have none.
     pub fn by_id(mapping: Vec<MappedField>) -> Self {
-        Self { by_id: true, mapping, known: Mutex::default() }
+        Self { by_id: true, mapping, known: Mutex::default(), holder: Holder::default() }
     }
 
     /// Goes by the mapping alone. A name that the mapping lacks is looked up again in lower case.
     pub fn by_name(mapping: Vec<MappedField>) -> Self {
-        Self { by_id: false, mapping, known: Mutex::default() }
+        Self { by_id: false, mapping, known: Mutex::default(), holder: Holder::default() }
     }
 
     /// The schema of an encoded footer, if it has been met before.

@@ -72,7 +72,7 @@ fn the_table_puts_experiments_side_by_side_and_keeps_names_as_text() {
     let table = sandbox.ok(&["coverage", "query", "--stream", "s", "--feature", "a", "--feature", "!a"]);
     let words = |line: &str| line.split_whitespace().skip(2).collect::<Vec<_>>().join(" ");
     let rows: Vec<_> = table.lines().skip(3).map(words).collect();
-    assert_eq!(rows, ["new\\u{1b}[2J 1 1 100.00% 100.00% 0.00% 100.00% -", "old 2 1 50.00% 0.00% 100.00% - 50.00%"]);
+    assert_eq!(rows, ["new\\u{1b}[2J 1 1 100% 100% 0% 100% -", "old 2 1 50% 0% 100% - 50%"]);
 }
 
 #[test]
