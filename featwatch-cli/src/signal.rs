@@ -11,6 +11,7 @@ pub(crate) fn stop_signal() -> Result<impl Future<Output = ()>> {
     };
     #[cfg(windows)]
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    #[cfg(windows)]
     let mut terminate = tokio::signal::windows::ctrl_close()?;
     Ok(async move {
         tokio::select! {

@@ -58,7 +58,7 @@ impl TableArgs {
         let depth = match (self.metadata_only, self.exact_ranges) {
             (true, _) => Depth::Metadata,
             (_, true) => Depth::ExactRanges,
-            _ => Depth::StatusCounts,
+            _ => Depth::Counts,
         };
         let bar = progress("Reading", Some(0));
         let shown = bar.clone();

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use stats_core::Result;
-use stats_coverage::{Compaction, FeatureTable, StatusCounts, Stream, StreamInfo, TimeRange};
+use stats_coverage::{Compaction, Counts, FeatureTable, Stream, StreamInfo, TimeRange};
 
 use crate::service::Service;
 
@@ -65,7 +65,7 @@ impl Service {
             (rows.iter().map(|row| row.total).sum(), features.into_iter().zip(covered).collect())
         };
         let total = records.all();
-        let entry = |(feature, covered): (String, StatusCounts)| {
+        let entry = |(feature, covered): (String, Counts)| {
             let coverage = (total > 0).then(|| covered.all() as f64 / total as f64);
             FeatureTotal { feature, total, covered: covered.all(), coverage }
         };

@@ -22,7 +22,7 @@ pub(super) async fn import(
     if !options.partial {
         let mut losses = Losses::default();
         for_each_page(&source, false, async |rows| {
-            rows.into_iter().filter_map(ChrononRow::of).for_each(|series| losses.add(&series, &limits));
+            rows.into_iter().filter_map(RowHistory::of).for_each(|series| losses.add(&series, &limits));
             Ok(())
         })
         .await?;
@@ -33,7 +33,7 @@ pub(super) async fn import(
     let mut tables = HashSet::new();
     for_each_page(&source, true, async |rows| {
         let count = rows.len();
-        let mut page: Vec<_> = rows.into_iter().filter_map(ChrononRow::of).collect();
+        let mut page: Vec<_> = rows.into_iter().filter_map(RowHistory::of).collect();
         summary.other_rows += (count - page.len()) as u64;
         for series in &mut page {
             tables.insert(series.table.clone());
@@ -64,7 +64,7 @@ async fn for_each_page(
     }
 }
 
-async fn copy(page: Vec<ChrononRow>, target: &dyn KVStore, overwrite: bool, summary: &mut ImportSummary) -> Result<()> {
+async fn copy(page: Vec<RowHistory>, target: &dyn KVStore, overwrite: bool, summary: &mut ImportSummary) -> Result<()> {
     let (gets, page): (Vec<_>, Vec<_>) = page.into_iter().filter_map(|series| Some((series.get()?, series))).collect();
     let mut puts = Vec::new();
     for (series, response) in page.into_iter().zip(target.multi_get(gets).await) {
@@ -89,12 +89,12 @@ async fn copy(page: Vec<ChrononRow>, target: &dyn KVStore, overwrite: bool, summ
 }
 
 /// The puts that made one of Chronon's rows, newest first.
-struct ChrononRow {
+struct RowHistory {
     table: String,
     puts: Vec<PutRequest>,
 }
 
-impl ChrononRow {
+impl RowHistory {
     /// Chronon's rows do not hold the dataset, but it always names that after the table.
     fn of(row: ChrononRow) -> Option<Self> {
         let row_key = String::from_utf8(row.key).ok()?;
@@ -111,8 +111,7 @@ impl ChrononRow {
 
     /// Asks for what the target has in its place.
     fn get(&self) -> Option<GetRequest> {
-        let newest = self.puts.first()?;
-        let oldest = self.puts.last()?;
+        let (newest, oldest) = (self.puts.first()?, self.puts.last()?);
         Some(GetRequest::new(&newest.dataset, newest.key_bytes.clone()).between(oldest.ts_millis, newest.ts_millis))
     }
 }
@@ -147,7 +146,7 @@ impl Loss {
 }
 
 impl Losses {
-    fn add(&mut self, ChrononRow { table, puts }: &ChrononRow, limits: &Limits) {
+    fn add(&mut self, RowHistory { table, puts }: &RowHistory, limits: &Limits) {
         for ts in puts.iter().filter_map(|put| put.ts_millis) {
             if ts < *limits.window.start() {
                 self.too_old.add(1, -ts, table);
@@ -164,8 +163,7 @@ impl Losses {
         let mut causes = Vec::new();
         let mut hints = Vec::new();
         if let Loss { values, worst: Some((negated, table)) } = self.too_old {
-            let oldest = Grain::Day.label(-negated);
-            let days = (now + negated) / DAY_MILLIS + 2;
+            let (oldest, days) = (Grain::Day.label(-negated), (now + negated) / DAY_MILLIS + 2);
             causes.push(format!(
                 "values older than its retention: {values}, the oldest of {oldest} in {table}. Keeping them takes a \
                  retention of at least {days}d, or of 100y so that they never age out"
