@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::RangeBounds;
 
 use kvstore_api::{Bytes, GetResponse, TimedValue};
-use stats_sketches::Profile;
+use stats_sketches::{DecodeError, Profile};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::layout::{ColumnMetric, LISTS, counts_fingerprints, counts_requests};
 use crate::Reader;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::formats::profiles::{PROFILE_LIST, ProfileList, decode_cell};
 use crate::keys::Keys;
 
@@ -38,8 +38,11 @@ impl ColumnProfiles {
     pub fn merged(&self, starts: impl RangeBounds<i64>) -> Result<Option<Profile>> {
         let mut merged = None::<Profile>;
         for (_, bytes) in self.encoded.iter().filter(|(start, _)| starts.contains(start)) {
-            let profile =
-                Profile::decode(bytes).map_err(|error| Error::corrupt(format!("field {}: {error}", self.id)))?;
+            let profile = Profile::decode(bytes).map_err(|error| {
+                let is_newer = matches!(error, DecodeError::Newer { .. });
+                let kind = if is_newer { ErrorKind::NewerFormat } else { ErrorKind::Corrupt };
+                Error::new(kind, format_args!("field {}: {error}", self.id))
+            })?;
             match &mut merged {
                 Some(merged) => merged.merge(&profile),
                 None => merged = Some(profile),
