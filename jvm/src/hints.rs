@@ -4,7 +4,7 @@ use featwatch::{Error, Hint};
 
 /// An error's message, followed by what the caller can do.
 pub(crate) fn describe(error: &Error) -> String {
-    error.hints().iter().fold(error.to_string(), |message, hint| format!("{message}\n{}", advice(hint)))
+    error.hints().iter().fold(error.to_string(), |message, hint| format!("{message}. {}", advice(hint)))
 }
 
 /// What the jar has no method for is done with the command.

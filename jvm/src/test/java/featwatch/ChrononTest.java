@@ -101,7 +101,7 @@ class ChrononTest {
       sandbox.cli("store", "set", "--retention", "30d", "--yes");
       CollectReport report = await(sandbox.store.collect(table, new CollectOptions().name("é 𝄞").metadataOnly()));
       assertEquals(List.of(29L, 13L), List.of(report.periodsWritten(), report.periodsNotStored()));
-      assertTrue(report.notes().get(0).contains("store set --retention"), report.notes().toString());
+      assertTrue(report.notes().get(1).contains("store set --retention"), report.notes().toString());
       assertTrue(report.toString().startsWith("é 𝄞: 29 periods written"), report.toString());
 
       String other = sandbox.cli("demo", "--dir", "second").get("table").asText();

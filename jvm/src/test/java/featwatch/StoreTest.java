@@ -121,7 +121,7 @@ class StoreTest {
       assertEquals(List.of(false, true, false, false, false), await(store.multiPut(puts)));
       assertLinesMatch(
           List.of(
-              "Not stored: k\\?forged \\{0} in refused at 1970-01-01T00:00:00Z and 1 more: .* retention, .*",
+              "Not stored: k\\?forged \\{0} in refused at 1970-01-01T00:00:00Z and 1 more: .* retention. Hint: .*",
               "Not stored: .* more than 31 days ahead.*",
               "Not stored: .* the limit is 8 MiB.*"),
           warnings.lines);
