@@ -120,6 +120,18 @@ paths:
           description: The answer
           content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Feature'}}}}
         default: {$ref: '#/components/responses/Failure'}
+  /api/v1/streams/{name}/backtest:
+    get:
+      operationId: backtestStream
+      summary: What would have fired in each hour of the last five weeks (`backtest`)
+      parameters:
+        - $ref: '#/components/parameters/stream'
+        - {name: feature, in: query, description: Every result of this feature or expression, schema: {type: string}}
+      responses:
+        '200':
+          description: The answer
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Result'}}}}
+        default: {$ref: '#/components/responses/Failure'}
   /api/v1/streams/{name}/coverage:
     get:
       operationId: queryCoverage
@@ -195,7 +207,7 @@ components:
     Status: {enum: [pass, unknown, warn, fail]}
     Check:
       enum: [freshness, missing_partition, schema, row_count, null_rate, minimum, maximum, metric, coverage, drift,
-        distinct, quantile]
+        distinct, quantile, source, statistics]
     TableList:
       type: object
       required: [tables]
@@ -355,6 +367,7 @@ components:
         checked_at: {type: integer}
         counts: {type: object, additionalProperties: {type: integer}}
         events: {type: array, items: {type: object}}
+        incidents: {type: array, description: The open ones, items: {$ref: '#/components/schemas/Incident'}}
         errors: {type: array, items: {type: string}}
         results: {type: array, items: {$ref: '#/components/schemas/Result'}}
     Result:
@@ -392,6 +405,18 @@ components:
         resolved_at: {type: [integer, 'null']}
         findings: {type: array, items: {$ref: '#/components/schemas/Finding'}}
         finding_count: {type: integer}
+        ended_findings: {type: array, description: While it is open, items: {$ref: '#/components/schemas/Finding'}}
+        columns: {type: array, description: Every column that it has had a finding about, items: {type: string}}
+        column_count: {type: integer}
+        still_bad: {type: array, description: The periods that were not repaired when it resolved, items: {type: integer}}
+        silenced:
+          type: object
+          description: Only while its alerts are held back
+          required: [silence, until, reason]
+          properties:
+            silence: {type: string}
+            until: {type: integer}
+            reason: {type: [string, 'null']}
     Subject:
       type: object
       required: [kind, name]
@@ -407,7 +432,16 @@ components:
         grain: {$ref: '#/components/schemas/Grain'}
         status: {$ref: '#/components/schemas/Status'}
         message: {type: string}
+        began: {type: integer, description: The first period that had the problem}
+        found_at: {type: integer}
+        is_rewrite: {type: boolean, description: Whether it is about an older period that was rewritten}
         clears_after: {type: integer}
+        ending:
+          type: object
+          required: [outcome, message]
+          properties:
+            outcome: {enum: [recovered, repaired, new_normal, accepted, expired, no_longer_checked]}
+            message: {type: string}
     Test:
       type: object
       required: [check, column, experiment, rule]

@@ -1,11 +1,10 @@
 //! Turns errors into messages and exit codes.
 
-use crate::output::tell;
 use std::process::ExitCode;
 
 use featwatch::{Error, Hint, kvstore};
 
-use crate::output::printable;
+use crate::output::{printable, tell};
 
 /// The exit code of a command whose check failed.
 pub(crate) const CHECK_FAILED: u8 = 1;
@@ -32,6 +31,12 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
     tell(format_args!("error: {}", describe(error)));
     let is_outage = own_cause(error).is_some_and(|cause| cause.is_outage());
     ExitCode::from(if is_outage { UNREACHABLE } else { BAD_INPUT })
+}
+
+/// Reports errors that did not stop the command, and gives the exit code of the first.
+pub(crate) fn report_all(errors: &[Error]) -> ExitCode {
+    let codes: Vec<_> = errors.iter().map(|error| report(&error.clone().into())).collect();
+    codes.first().copied().unwrap_or(ExitCode::SUCCESS)
 }
 
 /// A hint in the words of the command line.

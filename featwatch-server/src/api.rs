@@ -44,12 +44,21 @@ pub(crate) async fn schema(State(app): SharedApp, NameInPath(name): NameInPath, 
 
 pub(crate) async fn backtest(State(app): SharedApp, NameInPath(name): NameInPath, params: Params) -> Answer<Backtest> {
     let column = params.only(&["column"])?.get("column");
-    Ok(Json(app.service.backtest(&name, column).await?))
+    Ok(Json(app.service.backtest_table(&name, column).await?))
+}
+
+pub(crate) async fn stream_backtest(
+    State(app): SharedApp,
+    NameInPath(name): NameInPath,
+    params: Params,
+) -> Answer<Backtest> {
+    let feature = params.only(&["feature"])?.get("feature");
+    Ok(Json(app.service.backtest_stream(&name, feature).await?))
 }
 
 pub(crate) async fn check(State(app): SharedApp, params: Params) -> Answer<Report> {
     let names = params.only(&["name"])?.all("name");
-    Ok(Json(app.service.check(&CheckOptions { names, dry_run: true, problems_only: false }).await?))
+    Ok(Json(app.service.check(&CheckOptions { names, dry_run: true, ..CheckOptions::default() }).await?))
 }
 
 pub(crate) async fn incidents(State(app): SharedApp, params: Params) -> Answer<Vec<Incident>> {

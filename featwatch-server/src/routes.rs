@@ -35,6 +35,7 @@ pub(crate) fn router(app: &Arc<App>, access: Access) -> Router {
     let heavy = Router::new()
         .route("/api/v1/tables", get(api::tables))
         .route("/api/v1/tables/{name}/backtest", get(api::backtest))
+        .route("/api/v1/streams/{name}/backtest", get(api::stream_backtest))
         .route("/api/v1/check", get(api::check));
     Router::new()
         .merge(ordinary.route_layer(queue(8)))

@@ -1,13 +1,11 @@
 //! Checking what is in the store.
 
-use stats_checks::{Checker, Report, SubjectKind};
-use stats_core::{RecordEditor, Result, TableRecord, TableSettings, names};
-use {
-    futures::{StreamExt, stream},
-    stats_checks::Subject,
-    stats_core::Error,
-    std::future::ready,
-};
+use std::future::ready;
+use std::ops::RangeInclusive;
+
+use futures::{StreamExt, stream};
+use stats_checks::{Checker, Report, Subject, SubjectKind};
+use stats_core::{Error, RecordEditor, Result, TableRecord, TableSettings, names};
 
 use crate::service::Service;
 
@@ -20,8 +18,16 @@ pub struct CheckOptions {
     pub names: Vec<String>,
     /// Record no incident, store no check settings, and send no alert.
     pub dry_run: bool,
+    /// Judge only the periods that touch this span, and take them to be complete. That is always a dry run.
+    pub at: Option<RangeInclusive<i64>>,
     /// Keep only the warnings, the failures and the counts in the report, which saves much memory.
     pub problems_only: bool,
+}
+
+impl CheckOptions {
+    pub(crate) fn records(&self) -> bool {
+        !self.dry_run && self.at.is_none()
+    }
 }
 
 impl Service {
@@ -30,7 +36,7 @@ impl Service {
     /// What goes wrong with one subject or one alert is in [`Report::errors`], and does not stop the others.
     pub async fn check(&self, options: &CheckOptions) -> Result<Report> {
         let mut report = self.checker(options).run(&options.names).await?;
-        if !options.dry_run {
+        if options.records() {
             let checked = report.subjects.iter().map(|report| &report.subject);
             let errors = self.store_collect_settings(checked.collect::<Vec<_>>()).await;
             report.errors.extend(errors);
@@ -39,7 +45,12 @@ impl Service {
     }
 
     pub(crate) fn checker(&self, options: &CheckOptions) -> Checker<'_> {
-        Checker::new(&self.store, &*self.config).dry_run(options.dry_run).problems_only(options.problems_only)
+        let checker =
+            Checker::new(&self.store, &*self.config).dry_run(options.dry_run).problems_only(options.problems_only);
+        match options.at.clone() {
+            Some(span) => checker.only(span),
+            None => checker,
+        }
     }
 
     /// Stores what the configuration says about collecting these subjects, and gives the failures. That is how it

@@ -68,11 +68,11 @@ impl Service {
         let mut run = self.checker(&CheckOptions { dry_run: true, ..CheckOptions::default() }).start().await?;
         let keep = |report: SubjectReport| {
             let incident = open.remove(&report.subject);
-            judged.insert(report.subject.clone(), SubjectHealth::judged(report, incident));
+            judged.insert(report.subject.clone(), SubjectHealth::judged(report, incident, taken_at));
         };
         run.check_each(&subjects, keep).await;
         if !subjects.is_empty() {
-            run.compare_with_store(&subjects, taken_at).await;
+            run.compare_with_store(&subjects).await;
         }
         let mut errors = run.finish().await.errors;
 
@@ -148,13 +148,14 @@ impl SubjectHealth {
         }
     }
 
-    fn judged(report: SubjectReport, incident: Option<Incident>) -> Self {
+    fn judged(report: SubjectReport, incident: Option<Incident>, now: i64) -> Self {
         let SubjectReport { subject, owner, results, newest, mut recent, .. } = report;
-        let (status, reason) = verdict(&results, incident.as_ref());
+        let (status, reason) = verdict(&results, incident.as_ref(), now);
         let mut by_check = BTreeMap::<_, Vec<_>>::new();
         results.iter().for_each(|result| by_check.entry(result.test.check).or_default().push(result));
         let checks = by_check.into_iter().map(|(check, results)| (check, StatusCounts::of(results))).collect();
-        let mut findings: Vec<_> = results.iter().filter(|result| result.is_problem()).map(Finding::from).collect();
+        let mut findings: Vec<_> =
+            results.iter().filter(|result| result.is_problem()).map(|problem| Finding::new(problem, now)).collect();
         findings.sort_by_key(|finding| Reverse(finding.status));
         Self {
             subject,
@@ -183,14 +184,22 @@ impl SubjectHealth {
 }
 
 /// A subject's status, and the reason unless that is a pass.
-fn verdict(results: &[CheckResult], incident: Option<&Incident>) -> (Status, Option<String>) {
-    // One new column does not make a table unknown, and a table too young for most checks is not healthy yet.
+fn verdict(results: &[CheckResult], incident: Option<&Incident>, now: i64) -> (Status, Option<String>) {
+    // One new column does not make a table unknown. But a table too young for most checks is not healthy yet, and
+    // neither is one whose source or rules could not be judged.
     let counts = StatusCounts::of(results);
-    let is_telling = |status| status >= Status::Warn || status == Status::Unknown && counts.unknown >= counts.pass;
-    let worst = results.iter().rev().filter(|result| is_telling(result.status)).max_by_key(|result| result.status);
-    // A finding about an older period stays open, although no check judges that period again.
+    let is_essential = |result: &CheckResult| {
+        result.test.rule.is_some() && result.observed.is_none()
+            || matches!(result.test.check, Check::Source | Check::Statistics)
+    };
+    let is_telling = |result: &&CheckResult| {
+        result.is_problem()
+            || result.status == Status::Unknown && (counts.unknown >= counts.pass || is_essential(result))
+    };
+    let worst = results.iter().rev().filter(is_telling).max_by_key(|result| result.status);
+    // An incident counts until a run has recorded its end.
     let recorded = incident.and_then(|incident| incident.findings.first().cloned());
-    match recorded.into_iter().chain(worst.map(Finding::from)).max_by_key(|finding| finding.status) {
+    match recorded.into_iter().chain(worst.map(|worst| Finding::new(worst, now))).max_by_key(|finding| finding.status) {
         Some(finding) => (finding.status, Some(explain(&finding))),
         None if results.is_empty() => (Status::Unknown, Some("No check could be made.".to_owned())),
         None => (Status::Pass, None),

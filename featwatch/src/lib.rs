@@ -101,6 +101,8 @@ mod collect;
 #[cfg(feature = "checks")]
 mod config;
 #[cfg(feature = "checks")]
+mod decisions;
+#[cfg(feature = "checks")]
 pub mod health;
 #[cfg(feature = "tables")]
 pub mod hook;
@@ -126,7 +128,7 @@ pub use stats_sketches as sketches;
 #[cfg(feature = "tables")]
 pub use stats_tables as tables;
 #[cfg(feature = "checks")]
-pub use {check::CheckOptions, config::Config, service::Service};
+pub use {check::CheckOptions, config::Config, decisions::Forgotten, service::Service};
 
 /// Rules, the anomaly detector, incidents and alerts, and the configuration that sets them up.
 #[cfg(feature = "checks")]

@@ -6,11 +6,11 @@
 
 use kvstore_api::{Bytes, DeleteRequest, GetRequest, GetResponse, KVStore, PutRequest};
 use stats_core::Result;
+use stats_core::envelope::unless_damaged;
 use stats_core::time::WEEK;
 
-use crate::formats::{DATASET, Record, StateKind};
+use crate::formats::{DATASET, Record};
 use crate::shared_record;
-use crate::subject::Subject;
 
 /// A cell is dated at the end of the current span of this length, so that runs overwrite one cell, and that cell
 /// outlives the statistics it describes under any retention.
@@ -18,32 +18,38 @@ const SPAN: i64 = 4 * WEEK;
 
 pub(crate) struct Bookmark<T> {
     key: Bytes,
-    /// The date of a cell that a newer one has replaced.
-    superseded: Option<i64>,
+    /// The dates of its cells, oldest first. The value is that of the last.
+    dates: Vec<i64>,
     pub(crate) value: T,
 }
 
 impl<T: Record> Bookmark<T> {
-    pub(crate) async fn read_many(store: &dyn KVStore, kind: StateKind, subjects: &[Subject]) -> Vec<Result<Self>> {
-        let request = |subject| GetRequest::new(DATASET, kind.key(subject)).between(0, None);
-        let responses = store.multi_get(subjects.iter().map(request).collect()).await;
-        responses.into_iter().map(Self::decode).collect()
+    pub(crate) async fn read_many(store: &dyn KVStore, keys: Vec<String>) -> Vec<Result<Self>> {
+        let requests = keys.into_iter().map(|key| GetRequest::new(DATASET, key).between(0, None));
+        store.multi_get(requests.collect()).await.into_iter().map(Self::decode).collect()
     }
 
+    /// A damaged bookmark counts as none, so that the checks go on.
     fn decode(response: GetResponse) -> Result<Self> {
         let key = response.request.key_bytes;
-        let mut cells = response.values?;
-        let value = shared_record::decode(&key, cells.pop().map(|cell| cell.bytes).as_ref())?;
-        Ok(Self { key, superseded: cells.last().map(|cell| cell.millis), value })
+        let cells = response.values?;
+        let value = unless_damaged(shared_record::decode(&key, cells.last().map(|cell| &cell.bytes)))?;
+        Ok(Self { key, dates: cells.iter().map(|cell| cell.millis).collect(), value: value.unwrap_or_default() })
     }
 
     pub(crate) fn move_to(self, value: &T, now: i64) -> BookmarkWrites {
         let mut writes = BookmarkWrites::default();
+        let (older, last) = self.dates.split_at(self.dates.len().saturating_sub(1));
+        let mut outdated = older.to_vec();
+        let date = (now / SPAN + 1) * SPAN;
         if *value != self.value {
-            let value = value.encode();
-            writes.puts.push(PutRequest::new(DATASET, self.key.clone(), value).at((now / SPAN + 1) * SPAN));
+            writes.puts.push(PutRequest::new(DATASET, self.key.clone(), value.encode()).at(date));
+            // A cell from a clock that was ahead would hide this one.
+            outdated.extend(last.iter().filter(|last| **last > date));
+            outdated.retain(|outdated| *outdated != date);
         }
-        writes.deletes.extend(self.superseded.map(|last| DeleteRequest::new(DATASET, self.key).between(0, last)));
+        let delete = |date| DeleteRequest::new(DATASET, self.key.clone()).between(date, date);
+        writes.deletes.extend(outdated.into_iter().map(delete));
         writes
     }
 }

@@ -1,13 +1,13 @@
 //! What one run found.
 
+use std::ops::AddAssign;
+
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use stats_core::{Column, Error, Period};
 
-use crate::incident::Event;
-use crate::incident::Incident;
-use crate::result::CheckResult;
-use crate::result::Status;
+use crate::incident::{Event, Incident};
+use crate::result::{CheckResult, Status};
 use crate::subject::Subject;
 
 /// What one run found. It serializes as the output of `check --json`.
@@ -32,10 +32,12 @@ pub struct SubjectReport {
     pub subject: Subject,
     /// Its configured owner.
     pub owner: Option<String>,
-    /// Each test's verdict on each period that was judged.
+    /// Each test's verdict on each period that was judged. Every open finding is among them.
     pub results: Vec<CheckResult>,
     /// What this run did to its incident, if anything.
     pub event: Option<(Event, Incident)>,
+    /// Its open incident, with the first of its findings.
+    pub incident: Option<Incident>,
     /// A table's columns and its newest period.
     pub newest: Option<(Vec<Column>, Period)>,
     /// A table's last 30 periods up to that one, with their row counts only.
@@ -75,10 +77,12 @@ impl StatusCounts {
     }
 }
 
-impl SubjectReport {
-    pub(crate) fn problems_only(self) -> Self {
-        let results = self.results.iter().filter(|result| result.is_problem()).cloned().collect();
-        Self { results, newest: None, recent: Vec::new(), ..self }
+impl AddAssign for StatusCounts {
+    fn add_assign(&mut self, other: Self) {
+        self.pass += other.pass;
+        self.unknown += other.unknown;
+        self.warn += other.warn;
+        self.fail += other.fail;
     }
 }
 
@@ -98,6 +102,8 @@ impl Serialize for Report {
         map.serialize_entry("checked_at", &self.checked_at)?;
         map.serialize_entry("counts", &self.counts)?;
         map.serialize_entry("events", &events)?;
+        let incidents: Vec<_> = self.subjects.iter().filter_map(|subject| subject.incident.as_ref()).collect();
+        map.serialize_entry("incidents", &incidents)?;
         map.serialize_entry("errors", &self.errors)?;
         map.serialize_entry("results", &self.results().collect::<Vec<_>>())?;
         map.end()

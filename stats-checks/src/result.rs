@@ -7,10 +7,10 @@ use std::sync::Arc;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use stats_core::Grain;
-
-use crate::detector::Band;
-use crate::named_enum::named_enum;
 use stats_core::wording::{percent_beside, significant};
+
+use crate::detector::{Band, Watch};
+use crate::named_enum::named_enum;
 
 named_enum! {
     /// A verdict, from best to worst.
@@ -53,6 +53,65 @@ named_enum! {
         Distinct = "distinct",
         /// A quantile of a column's numbers.
         Quantile = "quantile",
+        /// Whether a table's source can be collected.
+        Source = "source",
+        /// Whether the stored statistics can be read, so that the other checks can run.
+        Statistics = "statistics",
+    }
+}
+
+named_enum! {
+    /// Why a finding has ended.
+    Outcome {
+        /// A newer period is as expected.
+        Recovered = "recovered",
+        /// What was wrong has been put right.
+        Repaired = "repaired",
+        /// The change has lasted, and is now expected.
+        NewNormal = "new_normal",
+        /// A person has accepted it.
+        Accepted = "accepted",
+        /// Its period has left the table or the store.
+        Expired = "expired",
+        /// The check is no longer made, or has other limits.
+        NoLongerChecked = "no_longer_checked",
+    }
+}
+
+/// Why a run judges a period.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Occasion {
+    /// It is the newest, and has not changed.
+    Newest,
+    /// It is new, or the pipeline is still adding to it.
+    Arrived,
+    /// It was written again after a newer one had arrived. Newer periods say nothing about it.
+    Rewritten,
+    /// An open finding is about it. Only that finding's test is made again.
+    Recheck,
+}
+
+impl Check {
+    /// Whether it is about the subject as it is now, and not about the figures of one period.
+    pub(crate) fn is_about_now(self) -> bool {
+        matches!(self, Self::Freshness | Self::Schema | Self::Source | Self::Statistics)
+    }
+
+    /// What its figure stands for.
+    pub(crate) fn watch(self) -> Watch {
+        match self {
+            Self::RowCount => Watch::Rows,
+            Self::NullRate => Watch::NullRate,
+            Self::Coverage => Watch::Coverage,
+            _ => Watch::Number,
+        }
+    }
+}
+
+impl Outcome {
+    /// Whether the data is as it was before the finding.
+    pub fn is_recovery(self) -> bool {
+        matches!(self, Self::Recovered | Self::Repaired)
     }
 }
 
@@ -107,11 +166,18 @@ impl Expected {
     pub(crate) fn is_above(&self, value: f64) -> bool {
         self.high.is_some_and(|high| value > high)
     }
+
+    /// The detector's range, if that is where it came from.
+    pub(crate) fn band(&self) -> Option<Band> {
+        let low = self.low.unwrap_or(f64::NEG_INFINITY);
+        Some(Band { expected: self.value?, low, high: self.high.unwrap_or(f64::INFINITY) })
+    }
 }
 
 impl From<Band> for Expected {
     fn from(band: Band) -> Self {
-        Self { value: Some(band.expected), low: Some(band.low), high: Some(band.high) }
+        let finite = |end: f64| end.is_finite().then_some(end);
+        Self { value: Some(band.expected), low: finite(band.low), high: finite(band.high) }
     }
 }
 
@@ -132,13 +198,44 @@ pub struct CheckResult {
     pub observed: Option<f64>,
     /// The values that pass.
     pub expected: Expected,
-    /// Whether rows that are still to come may turn a pass into a problem.
-    pub(crate) is_provisional: bool,
+    pub(crate) grounds: Grounds,
     /// The reason, where the figures do not give it. Most results are never read, so theirs is put together on demand.
     pub(crate) note: Option<Cow<'static, str>>,
 }
 
+/// What incidents need to know of a result besides its verdict.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Grounds {
+    pub(crate) occasion: Occasion,
+    /// The rows of the period.
+    pub(crate) rows: Option<u64>,
+    /// For a problem, the first of the periods in a row that have it.
+    pub(crate) began: i64,
+    /// Whether rows that are still to come may turn a pass into a problem.
+    pub(crate) is_provisional: bool,
+    /// For a pass, how it ends an open finding, if only the judge can know that.
+    pub(crate) outcome: Option<Outcome>,
+}
+
 impl CheckResult {
+    /// A result about a subject as it is now.
+    pub(crate) fn about_now(table: Arc<str>, test: Test, ts: i64, grain: Grain, status: Status) -> Self {
+        let occasion = Occasion::Newest;
+        let grounds = Grounds { occasion, rows: None, began: ts, is_provisional: false, outcome: None };
+        Self { table, test, ts, grain, status, observed: None, expected: Expected::default(), grounds, note: None }
+    }
+
+    /// The same result with another verdict, and the reason for it.
+    pub(crate) fn overruled(self, status: Status, note: impl Into<Cow<'static, str>>) -> Self {
+        Self { status, note: Some(note.into()), ..self }
+    }
+
+    /// The same result as a pass that ends an open finding in this way.
+    pub(crate) fn ending(mut self, outcome: Outcome, note: impl Into<Cow<'static, str>>) -> Self {
+        self.grounds.outcome = Some(outcome);
+        self.overruled(Status::Pass, note)
+    }
+
     /// Whether it is a warning or a failure.
     pub fn is_problem(&self) -> bool {
         self.status >= Status::Warn

@@ -43,7 +43,7 @@ impl<T: Record> SharedRecord<T> {
         if value == self.value {
             return Ok(true);
         }
-        let bytes = Some(value.encode());
+        let bytes = (value != T::default()).then(|| value.encode());
         let request = SwapRequest::new(DATASET, self.key.clone(), self.bytes.clone(), bytes.clone());
         let swapped = store.compare_and_swap(request).await?;
         if swapped {

@@ -3,21 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use kvstore_api::KVStore;
-use stats_core::time::{DAY, WEEK};
-use stats_core::{Column, Grain, Period, TableStats};
+use stats_core::time::{HOUR, WEEK};
+use stats_core::{Column, Grain, Period, Result, TableStats};
 use stats_coverage::{Query, Stream, TimeRange};
 
 use crate::judge::Experiment;
-use crate::policy::CoverageRule;
-use crate::policy::{Policy, features_of};
+use crate::policy::{CoverageRule, Policy, features_of};
 
 /// The detector's four weeks, and one in which late records are noticed.
-const HISTORY: i64 = 5 * WEEK;
-/// An experiment without records in the stream's last day has ended.
-const ACTIVE: i64 = DAY;
-/// Bounds the memory that a stream of many experiments takes.
-const EXPERIMENTS_PER_READ: usize = 8;
+pub(crate) const HISTORY: i64 = 5 * WEEK;
+/// One read asks for about this many hourly counts, which bounds its memory and keeps it within a query's limit.
+const COUNTS_PER_READ: usize = 2_000_000;
 
 /// What the store's streams use, so that a table's schema change can name whom it affects.
 #[derive(Debug)]
@@ -56,60 +54,80 @@ impl StreamFeatures {
     }
 }
 
-/// Hands each running experiment of a stream to `visit`.
-pub(crate) async fn read_experiments(
-    store: &Arc<dyn KVStore>,
-    name: &str,
-    rules: &[CoverageRule],
-    mut visit: impl FnMut(Experiment),
-) -> stats_coverage::Result<()> {
-    let stream = Stream::new(Arc::clone(store), name)?;
-    // Hours in the future are stray records.
-    let Some(last) = stream.last_hour(store.now_millis()).await? else { return Ok(()) };
-    let back = |millis: i64| TimeRange { from: Some(last - millis), to: Some(last) };
-    for names in stream.experiments(back(ACTIVE)).await?.chunks(EXPERIMENTS_PER_READ) {
-        let table = stream.feature_table(back(HISTORY), names).await?;
-        let column = |(id, name): (i32, &String)| Column { id, name: name.clone(), data_type: None };
-        let columns: Vec<_> = (0..).zip(&table.features).map(column).collect();
+/// Reads the last weeks of a stream's experiments.
+pub(crate) struct ExperimentReader {
+    stream: Stream,
+    pub(crate) features: Vec<String>,
+    /// The expressions of the rules, but for those that name an unknown feature.
+    expressions: Query,
+    pub(crate) last_hour: i64,
+}
 
-        let mut query = Query::parse(rules.iter().map(|rule| &rule.coverage))?;
-        query
-            .expressions
-            .retain(|expression| expression.features().all(|name| table.features.iter().any(|known| known == name)));
-        query.experiments = names.to_vec();
-        query.range = back(HISTORY);
-        let combinations = if query.expressions.is_empty() { Vec::new() } else { stream.query(&query).await? };
-
-        for hours in table.rows.chunk_by(|a, b| a.experiment == b.experiment) {
-            let periods = hours.iter().map(|hour| {
-                let rows = hour.total.all();
-                let nulls = hour.covered.iter().map(|covered| rows.checked_sub(covered.all())).collect();
-                Period {
-                    start: hour.hour,
-                    grain: Grain::Hour,
-                    dropped: false,
-                    rows: Some(rows),
-                    nulls,
-                    ranges: Vec::new(),
-                }
-            });
-            let name = hours[0].experiment.clone();
-            let mut expressions = BTreeMap::<_, BTreeMap<_, _>>::new();
-            for row in combinations.iter().filter(|row| *row.experiment == name) {
-                expressions
-                    .entry(Arc::clone(&row.feature))
-                    .or_default()
-                    .extend(row.coverage().map(|share| (row.hour, share)));
-            }
-            // Without a record, the judge would guess the grain from the spacing of the hours.
-            let stats = TableStats {
-                name,
-                columns: columns.clone(),
-                periods: periods.collect(),
-                record: Some(Default::default()),
-            };
-            visit(Experiment { stats, expressions });
-        }
+impl ExperimentReader {
+    /// `None` if the stream has no hour up to the time `until`. Later hours are left out.
+    pub(crate) async fn open(
+        store: &Arc<dyn KVStore>,
+        name: &str,
+        rules: &[CoverageRule],
+        until: i64,
+    ) -> Result<Option<Self>> {
+        let stream = Stream::new(Arc::clone(store), name)?;
+        let Some(last_hour) = stream.last_hour(until).await? else { return Ok(None) };
+        let features = stream.features().await?;
+        let mut expressions = Query::parse(rules.iter().map(|rule| &rule.coverage))?;
+        let is_known = |name: &str| features.iter().any(|known| known == name);
+        expressions.expressions.retain(|expression| expression.features().all(is_known));
+        Ok(Some(Self { stream, features, expressions, last_hour }))
     }
-    Ok(())
+
+    /// The experiments with records in this long before the last hour.
+    pub(crate) async fn experiments(&self, span: i64) -> Result<Vec<String>> {
+        self.stream.experiments(TimeRange { from: Some(self.last_hour - span), to: Some(self.last_hour) }).await
+    }
+
+    pub(crate) fn experiments_per_read(&self) -> usize {
+        (COUNTS_PER_READ / (self.counts_per_hour() * (HISTORY / HOUR + 1) as usize)).max(1)
+    }
+
+    /// Gives an experiment for each of `names`. With very many features, it reads a few days at a time.
+    pub(crate) async fn read(&self, names: &[String]) -> Result<Vec<Experiment>> {
+        let mut experiments: Vec<_> = names.iter().map(|name| self.without_hours(name)).collect();
+        let positions: HashMap<_, _> = names.iter().map(String::as_str).zip(0..).collect();
+        let span = (COUNTS_PER_READ / (self.counts_per_hour() * names.len())).max(1) as i64 * HOUR;
+        for from in (self.last_hour - HISTORY..=self.last_hour).step_by(span as usize) {
+            let range = TimeRange { from: Some(from), to: Some(self.last_hour.min(from + span - HOUR)) };
+            let table = self.stream.feature_table(range, names).await?;
+            // An ingest may have added features since the reader was opened.
+            let columns: HashMap<_, _> = table.features.iter().zip(0..).collect();
+            let columns: Vec<Option<usize>> = self.features.iter().map(|name| columns.get(name).copied()).collect();
+            for hour in &table.rows {
+                let rows = hour.total.all();
+                let nulls =
+                    columns.iter().map(|column| rows.checked_sub(hour.covered.get((*column)?)?.all())).collect();
+                let period = Period { rows: Some(rows), nulls, ..Period::empty(hour.hour, Grain::Hour, 0) };
+                experiments[positions[&*hour.experiment]].stats.periods.push(period);
+            }
+            if !self.expressions.expressions.is_empty() {
+                let query = Query { experiments: names.to_vec(), range, ..self.expressions.clone() };
+                for row in self.stream.query(&query).await? {
+                    let hours = experiments[positions[&*row.experiment]].expressions.entry(Arc::clone(&row.feature));
+                    hours.or_default().extend(row.coverage().map(|share| (row.hour, share)));
+                }
+            }
+        }
+        Ok(experiments)
+    }
+
+    fn counts_per_hour(&self) -> usize {
+        self.features.len().max(self.expressions.expressions.len()).max(1)
+    }
+
+    fn without_hours(&self, name: &str) -> Experiment {
+        let column = |(id, name): (i32, &String)| Column { id, name: name.clone(), data_type: None };
+        let columns = (0..).zip(&self.features).map(column).collect();
+        // Without a record, the judge would guess the grain from the spacing of the hours.
+        let stats =
+            TableStats { name: name.to_owned(), columns, periods: Vec::new(), record: Some(Default::default()) };
+        Experiment { stats, expressions: BTreeMap::new() }
+    }
 }

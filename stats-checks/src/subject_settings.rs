@@ -1,8 +1,11 @@
 //! Check settings belong to their subject: a run stores what its configuration mentions, and uses what is stored.
 //!
-//! The settings are the owner, the automatic checks and the rules. A configuration replaces each one that it mentions,
-//! and leaves the others. One that reaches a subject only through wildcards may be another team's. So it never replaces
-//! what a configuration that names the subject has stored: its rules are added to those, and its other settings yield.
+//! The settings are the owner, the automatic checks and the rules. They are stored in layers, one for each configuration
+//! that has spoken of the subject. A configuration replaces what it mentions in its own layer, and can only add rules to
+//! the others. So no run takes a check away from another team.
+//!
+//! A team is known by the channels that it alerts. A layer without channels is anybody's. A configuration that reaches
+//! the subject only through wildcards never changes a layer that names it.
 
 use kvstore_api::KVStore;
 use serde::Serialize;
@@ -11,17 +14,18 @@ use serde_json::{Value, json};
 use stats_core::{Error, ErrorKind, Result};
 
 use crate::formats::{StateKind, StoredLayer, StoredSettings};
-use crate::policy::{CheckSettings, CoverageRule, Mention, Policy, Rule, SubjectRule};
+use crate::incident::SubjectState;
+use crate::policy::{AcceptedFindings, Channel, CheckSettings, CoverageRule, Entry, Policy, Rule, SubjectRule};
 use crate::shared_record::SharedRecord;
-use crate::subject::Subject;
+use crate::subject::{Subject, SubjectKind};
 
 /// The settings that apply to a subject in one run.
 pub(crate) struct Applied<R> {
     pub(crate) settings: CheckSettings<R>,
-    /// Whether it is known which rules the subject has, if any.
-    pub(crate) knows_rules: bool,
-    /// Whether the configuration names the subject without its rules, although it has some.
-    pub(crate) has_unlisted_rules: bool,
+    /// Whether this run's configuration speaks of the subject.
+    pub(crate) is_mentioned: bool,
+    /// What its user might not expect, to follow the subject's name.
+    pub(crate) note: Option<&'static str>,
 }
 
 impl Policy {
@@ -33,6 +37,16 @@ impl Policy {
     /// As [`Self::table_settings`], for a coverage stream.
     pub async fn stream_settings(&self, store: &dyn KVStore, stream: &str) -> Result<CheckSettings<CoverageRule>> {
         Ok(self.apply_to(store, stream, false).await?.settings)
+    }
+
+    /// A policy for just one table, with its stored settings and what people have accepted. It is for backtests.
+    pub async fn of_table(&self, store: &dyn KVStore, table: &str) -> Result<Self> {
+        let key = StateKind::Incidents.key(&Subject::new(SubjectKind::Table, table));
+        let (settings, state) =
+            futures::try_join!(self.table_settings(store, table), SharedRecord::<SubjectState>::read(store, key))?;
+        // A name with a wildcard still matches itself.
+        let tables = [Entry { name: table.to_owned(), line: 0, settings }].into_iter().collect();
+        Ok(Self { tables, accepted: AcceptedFindings(state.value.decisions), ..Self::default() })
     }
 
     /// Stores with a table what this policy mentions of it.
@@ -57,83 +71,138 @@ impl Policy {
         stores: bool,
     ) -> Result<Applied<R>> {
         let mention = R::entries(self).mention(name);
-        let mentioned = StoredLayer::of(&mention.settings);
-        let overlay = |settings: &mut StoredSettings| settings.overlay(&mentioned, mention.is_by_name);
+        let team = self.channels.iter().map(Channel::name).collect();
+        let ours = StoredLayer::of(&mention.settings, team, mention.is_by_name);
         if stores {
-            stored.update(store, overlay).await?;
+            stored.update(store, |settings| settings.overlay(&ours)).await?;
         } else {
-            overlay(&mut stored.value);
+            stored.value.overlay(&ours);
         }
-        stored.value.applied(mention).map_err(|error| error.context(name))
+        let note = stored.value.note_for(&ours);
+        let is_mentioned = mention.is_by_name || !mention.settings.is_empty();
+        let settings = stored.value.combined(&ours, mention.settings).map_err(|error| error.context(name))?;
+        Ok(Applied { settings, is_mentioned, note })
     }
 }
 
+/// Deletes the owner, the automatic settings and the rules that are stored with a subject, whoever stored them.
+pub async fn reset_settings(store: &dyn KVStore, subject: &Subject) -> Result<()> {
+    let mut stored = SharedRecord::<StoredSettings>::read(store, StateKind::Settings.key(subject)).await?;
+    stored.update(store, |settings| settings.layers.clear()).await
+}
+
 impl StoredSettings {
-    fn overlay(&mut self, mentioned: &StoredLayer, is_by_name: bool) {
-        let places = self.by_wildcard.settings_mut().into_iter().zip(self.by_name.settings_mut());
-        for ((by_wildcard, by_name), value) in places.zip([&mentioned.owner, &mentioned.automatic, &mentioned.rules]) {
-            if value.is_none() {
-                continue;
+    fn overlay(&mut self, ours: &StoredLayer) {
+        if ours.is_empty() {
+            return;
+        }
+        for layer in self.layers.iter_mut().filter(|layer| ours.may_change(layer)) {
+            for (setting, mentioned) in layer.settings_mut().into_iter().zip(ours.settings()) {
+                setting.take_if(|_| mentioned.is_some());
             }
-            if is_by_name {
-                *by_wildcard = None;
-                by_name.clone_from(value);
-            } else {
-                by_wildcard.clone_from(value);
+        }
+        let is_ours = |layer: &&mut StoredLayer| ours.may_change(layer) && layer.is_by_name == ours.is_by_name;
+        // Of the layers that we may change, one with our channels is ours before one without any.
+        match self.layers.iter_mut().filter(is_ours).min_by_key(|layer| layer.team.is_empty()) {
+            Some(layer) => {
+                layer.team.clone_from(&ours.team);
+                for (setting, mentioned) in layer.settings_mut().into_iter().zip(ours.settings()) {
+                    *setting = mentioned.clone().or(setting.take());
+                }
             }
+            None => self.layers.push(ours.clone()),
+        }
+        self.layers.retain(|layer| !layer.is_empty());
+    }
+
+    /// The first layer that names the subject, or else the first. Its team has the say on all but the rules.
+    fn leading(&self) -> Option<&StoredLayer> {
+        self.layers.iter().find(|layer| layer.is_by_name).or(self.layers.first())
+    }
+
+    fn note_for(&self, ours: &StoredLayer) -> Option<&'static str> {
+        let has_rules = |layer: &StoredLayer| layer.rules.as_ref().is_some_and(|rules| *rules != json!([]));
+        if !ours.is_by_name {
+            None
+        } else if self.layers.iter().any(|layer| layer.is_by_name && !ours.may_change(layer)) {
+            Some("has settings from a configuration with other alert channels. They apply until they are reset.")
+        } else if ours.rules.is_none() && self.layers.iter().any(|layer| has_rules(layer) && ours.may_change(layer)) {
+            Some("has stored rules that the configuration does not list; `rules: []` removes them.")
+        } else {
+            None
         }
     }
 
-    /// The two layers as one. `mention` must have been laid over them.
-    fn applied<R: SubjectRule>(self, mention: Mention<R>) -> Result<Applied<R>> {
-        let Mention { settings: mentioned, is_by_name } = mention;
-        let lists_rules = mentioned.rules.is_some();
-        let (mut settings, by_name) = match is_by_name {
-            true => (self.by_wildcard.parse_beside(CheckSettings::default())?, self.by_name.parse_beside(mentioned)?),
-            false => (self.by_wildcard.parse_beside(mentioned)?, self.by_name.parse_beside(CheckSettings::default())?),
-        };
-        // The configuration that names the subject may have the same wildcard entry as the other one.
-        if let Some(rules) = &mut settings.rules {
-            let own: Vec<_> = by_name.rules().iter().map(|rule| json!(rule)).collect();
-            rules.retain(|rule| own.is_empty() || !own.contains(&json!(rule)));
+    /// The layers as one. What `ours` mentions is `parsed` already.
+    fn combined<R: SubjectRule>(&self, ours: &StoredLayer, mut parsed: CheckSettings<R>) -> Result<CheckSettings<R>> {
+        let Some(leading) = self.leading() else { return Ok(parsed) };
+        let mut layers: Vec<_> = self.layers.iter().collect();
+        layers.sort_by_key(|layer| (layer.is_by_name, std::ptr::eq(*layer, leading)));
+        let mut combined = CheckSettings::default();
+        for layer in layers {
+            let mut settings = CheckSettings {
+                owner: parse(&layer.owner, &ours.owner, &mut parsed.owner)?,
+                automatic: parse(&layer.automatic, &ours.automatic, &mut parsed.automatic)?,
+                rules: parse(&layer.rules, &ours.rules, &mut parsed.rules)?,
+            };
+            if !leading.team.is_empty() && !leading.shares_team_with(layer) {
+                settings = CheckSettings { rules: settings.rules, ..CheckSettings::default() };
+            }
+            // Two configurations may have the same entry.
+            let known: Vec<_> = combined.rules().iter().map(|rule| json!(rule)).collect();
+            settings
+                .rules
+                .iter_mut()
+                .for_each(|rules| rules.retain(|rule| known.is_empty() || !known.contains(&json!(rule))));
+            combined.add(&settings);
         }
-        settings.add(&by_name);
-        Ok(Applied {
-            knows_rules: is_by_name || settings.rules.is_some(),
-            has_unlisted_rules: is_by_name && !lists_rules && !settings.rules().is_empty(),
-            settings,
-        })
+        Ok(combined)
     }
 }
 
 impl StoredLayer {
-    fn of<R: Serialize>(settings: &CheckSettings<R>) -> Self {
+    fn of<R: Serialize>(settings: &CheckSettings<R>, team: Vec<String>, is_by_name: bool) -> Self {
         Self {
+            team,
+            is_by_name,
             owner: settings.owner.as_ref().map(|owner| json!(owner)),
             automatic: settings.automatic.as_ref().map(|automatic| json!(automatic)),
             rules: settings.rules.as_ref().map(|rules| json!(rules)),
         }
     }
 
+    fn may_change(&self, other: &Self) -> bool {
+        (self.is_by_name || !other.is_by_name) && (other.team.is_empty() || self.shares_team_with(other))
+    }
+
+    fn shares_team_with(&self, other: &Self) -> bool {
+        self.team.iter().any(|channel| other.team.contains(channel))
+    }
+
+    fn is_empty(&self) -> bool {
+        self.settings().iter().all(|setting| setting.is_none())
+    }
+
+    fn settings(&self) -> [&Option<Value>; 3] {
+        [&self.owner, &self.automatic, &self.rules]
+    }
+
     fn settings_mut(&mut self) -> [&mut Option<Value>; 3] {
         [&mut self.owner, &mut self.automatic, &mut self.rules]
     }
-
-    /// The layer's settings. Those that are `known` already are not parsed again.
-    fn parse_beside<R: DeserializeOwned>(self, known: CheckSettings<R>) -> Result<CheckSettings<R>> {
-        Ok(CheckSettings {
-            owner: or_parsed(known.owner, self.owner)?,
-            automatic: or_parsed(known.automatic, self.automatic)?,
-            rules: or_parsed(known.rules, self.rules)?,
-        })
-    }
 }
 
-/// A release that does not know a stored rule must not check without it.
-fn or_parsed<T: DeserializeOwned>(known: Option<T>, stored: Option<Value>) -> Result<Option<T>> {
+/// A `stored` setting. If it is the one that this run has `mentioned`, its `parsed` form is taken instead.
+fn parse<T: DeserializeOwned>(
+    stored: &Option<Value>,
+    mentioned: &Option<Value>,
+    parsed: &mut Option<T>,
+) -> Result<Option<T>> {
+    // A release that does not know a stored rule must not check without it.
     let unknown = |cause| {
         let message = format!("this release cannot read the stored check settings ({cause}): upgrade featwatch");
         Error::new(ErrorKind::NewerFormat, message)
     };
-    known.map(Ok).or_else(|| stored.map(serde_json::from_value)).transpose().map_err(unknown)
+    let known = parsed.take_if(|_| stored == mentioned).map(Ok);
+    known.or_else(|| stored.as_ref().map(T::deserialize)).transpose().map_err(unknown)
 }

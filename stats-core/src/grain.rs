@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveTime};
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
@@ -42,6 +43,11 @@ impl Grain {
             Self::Month => after(1).unwrap_or(i64::MAX),
             Self::Year => after(12).unwrap_or(i64::MAX),
         }
+    }
+
+    /// Whether the period that starts at `start` has any moment of `span`.
+    pub fn touches(self, start: i64, span: &RangeInclusive<i64>) -> bool {
+        start <= *span.end() && self.next(start) > *span.start()
     }
 
     /// The period that starts at `start`, as people write it: `2025-08-01` or `2025-08-01 13:00`.

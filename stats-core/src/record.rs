@@ -42,6 +42,26 @@ pub struct TableRecord {
     pub set_aside: Vec<SetAside>,
     /// How it is collected.
     pub settings: TableSettings,
+    /// What its partitions showed at the last collection besides their rows.
+    pub partitions: PartitionSigns,
+}
+
+/// What a table's folders and files tell about its periods, apart from their rows.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PartitionSigns {
+    /// The start of the newest period that has a file or is marked as done, if that has no rows.
+    pub newest: Option<i64>,
+    /// The periods that a job is still committing, oldest first.
+    pub unfinished: Vec<UnfinishedPeriod>,
+}
+
+/// A period that a job is still committing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UnfinishedPeriod {
+    /// Its start.
+    pub start: i64,
+    /// When the job last wrote to it.
+    pub written_at: i64,
 }
 
 /// Periods that are kept apart, because they cannot be compared with the current ones.

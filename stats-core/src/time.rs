@@ -2,9 +2,12 @@
 //!
 //! A time is a number of milliseconds since 1970 in UTC, and a duration is a number of milliseconds.
 
+use std::ops::RangeInclusive;
+
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat};
 use kvstore_api::{Clock, SystemClock};
 
+use crate::grain::Grain;
 use crate::wording::counted;
 
 /// One second.
@@ -42,6 +45,23 @@ pub fn parse_time(text: &str) -> Result<i64, String> {
 /// Like [`parse_time`], for the end of a range: a date is its last moment.
 pub fn parse_end(text: &str) -> Result<i64, String> {
     parse_date(text.trim()).map_or_else(|| parse_time(text), |midnight| Ok(midnight + DAY - 1))
+}
+
+/// All the moments of a period that a user typed: a year, a month (`2025-08`), a date, or an hour (`2025-08-01T13`).
+/// Any other time is that one moment.
+pub fn parse_period(text: &str) -> Result<RangeInclusive<i64>, String> {
+    let text = text.trim();
+    let whole = |start: Option<i64>, grain: Grain| start.map(|start| start..=grain.next(start) - 1);
+    let hour = || {
+        let (date, hour) = text.rsplit_once(['T', 't', ' ', '-', '/'])?;
+        Some(parse_date(date)? + i64::from(hour.parse::<u8>().ok().filter(|hour| *hour < 24)?) * HOUR)
+    };
+    let month = text.replace('/', "-");
+    let period = whole(parse_date(text), Grain::Day)
+        .or_else(|| whole(parse_date(&format!("{month}-01")), Grain::Month))
+        .or_else(|| whole(parse_date(&format!("{text}-01-01")).filter(|_| text.len() == 4), Grain::Year))
+        .or_else(|| whole(hour(), Grain::Hour));
+    period.map_or_else(|| parse_time(text).map(|moment| moment..=moment), Ok)
 }
 
 /// Like [`parse_time`], without ages.
@@ -133,6 +153,24 @@ pub fn format_minute(millis: i64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_period_is_as_long_as_it_is_typed() {
+        let start = parse_time("2025-08-01").unwrap();
+        for (text, from, length) in [
+            ("2025-08-01", start, DAY),
+            ("20250801", start, DAY),
+            ("2025-08", start, 31 * DAY),
+            ("2025/08", start, 31 * DAY),
+            ("2025", parse_time("2025-01-01").unwrap(), 365 * DAY),
+            ("2025-08-01T13", start + 13 * HOUR, HOUR),
+            ("2025-08-01-13", start + 13 * HOUR, HOUR),
+            ("2025-08-01 13:00", start + 13 * HOUR, 1),
+        ] {
+            assert_eq!(parse_period(text), Ok(from..=from + length - 1), "{text}");
+        }
+        assert!(parse_period("2025-08-01T24").is_err() && parse_period("01.08.2025").is_err());
+    }
 
     const AUGUST_FIRST: i64 = 1_754_006_400_000;
 

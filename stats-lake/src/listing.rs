@@ -10,7 +10,7 @@ use stats_core::{Result, Scalar};
 use crate::delta::DeltaListing;
 use crate::field::Field;
 use crate::files::{Entry, FileMetadata, Lister, LiveFile, Opened, Outline, Part, Partition, Sink, Unreadable, Worker};
-use crate::folder::FolderListing;
+use crate::folder::{FolderListing, JobState};
 use crate::iceberg::{DeleteIndex, IcebergListing};
 use crate::parquet::ParquetFile;
 use crate::progress::Meter;
@@ -75,6 +75,13 @@ impl Listing {
         let mut seen = None;
         self.lister().with_partition(position, &mut |partition| seen = Some(view(partition)));
         seen
+    }
+
+    /// Visits the partitions of a folder whose job has not finished, or has left no data. Other formats commit at once.
+    pub fn visit_job_states(&self, visit: impl FnMut(&dyn Partition, JobState)) {
+        if let Some(folder) = self.folder() {
+            folder.visit_job_states(visit);
+        }
     }
 
     /// Some of the values of a column that the table is partitioned by, without nulls. `enough` is about how many.

@@ -45,7 +45,7 @@ impl PartitionedFile {
     }
 
     pub(crate) fn partition<'a>(&'a self, keys: &'a [Field]) -> TextPartition<'a> {
-        TextPartition { keys, values: &self.values }
+        TextPartition::new(keys, &self.values)
     }
 
     pub(crate) fn entry<'a, L, M>(&'a self, keys: &'a [Field], locate: L, metadata: M) -> PartitionedEntry<'a, L, M> {
@@ -54,6 +54,10 @@ impl PartitionedFile {
 }
 
 impl<'a> TextPartition<'a> {
+    pub(crate) fn new(keys: &'a [Field], values: &'a TextValues) -> Self {
+        Self { keys, values }
+    }
+
     /// If a path names a column twice, the innermost folder counts.
     fn text_of(&self, field_id: i32) -> Option<Option<&'a str>> {
         let (_, value) = self.values.iter().rfind(|(key, _)| self.keys[*key].id == field_id)?;

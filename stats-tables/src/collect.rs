@@ -109,6 +109,7 @@ impl Table {
         if self.data.is_in_memory() {
             fit_among_stored(&mut update, self.period, name, &writer)?;
         }
+        writer.note_partitions(contents.partition_signs(store.now_millis()));
         let periods = writer.commit(update).await?;
 
         let frequent_values_deleted = match &settings.frequent_values {

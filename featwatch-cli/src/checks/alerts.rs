@@ -3,14 +3,12 @@
 use anyhow::Result;
 use clap::{ArgGroup, Subcommand};
 use featwatch::checks::Silence;
-use featwatch::time::format_second;
+use featwatch::time::{format_second, format_time, parse_duration, parse_time};
 
+use super::results::silence_of;
 use crate::context::Context;
 use crate::output;
 use crate::output::printable;
-use featwatch::time::format_time;
-use featwatch::time::parse_duration;
-use featwatch::time::parse_time;
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum SilenceCommand {
@@ -75,9 +73,15 @@ pub(super) async fn incidents(all: bool, context: &Context) -> Result<()> {
             format_second(incident.opened_at),
             incident.resolved_at.map(format_second).unwrap_or_default(),
             if incident.finding_count > 1 { format!("{first} and {} more", incident.finding_count - 1) } else { first },
+            incident
+                .silenced
+                .as_ref()
+                .map(|it| format!("Silenced {}", silence_of(it)))
+                .or_else(|| incident.caveat())
+                .unwrap_or_default(),
         ]
     });
-    let header = ["ID", "NAME", "STATUS", "OWNER", "OPENED", "RESOLVED", "PROBLEMS"];
+    let header = ["ID", "NAME", "STATUS", "OWNER", "OPENED", "RESOLVED", "PROBLEMS", "NOTE"];
     context.output(&incidents, || {
         listing(header, rows, if all { "There has been no incident." } else { "No incident is open." })
     })

@@ -8,7 +8,7 @@ use clap::Args;
 use featwatch::answers::{SeriesFile, SeriesPoint, backtest_series};
 use featwatch::checks::Status;
 use featwatch::time::format_time;
-use featwatch::{Config, ErrorKind};
+use featwatch::{Config, Hint};
 
 use super::results::results_table;
 use crate::context::{ConfigOption, Context};
@@ -16,10 +16,10 @@ use crate::output::{self, tell_notes};
 
 #[derive(Debug, Args)]
 pub(crate) struct BacktestArgs {
-    /// A CSV file with the columns ts and value (- for standard input), or the name of a stored table
+    /// A CSV file with the columns ts and value (- for standard input), or the name of a stored table or stream
     #[arg(value_name = "FILE|NAME")]
     source: String,
-    /// Of a table, only this column or metric
+    /// Only this column, feature or metric
     #[arg(long)]
     column: Option<String>,
     #[command(flatten)]
@@ -66,8 +66,8 @@ fn file(path: &Path, context: &Context) -> Result<()> {
 async fn table(name: &str, column: Option<&str>, config: Config, context: &Context) -> Result<()> {
     let backtest = context.service().await?.with_config(config).backtest(name, column).await;
     let backtest = match backtest {
-        Err(error) if error.kind() == ErrorKind::UnknownName => {
-            Err(error.context(format_args!("{name:?} is neither a file nor a table")))
+        Err(error) if error.hints().contains(&Hint::ListTables) => {
+            Err(error.context(format_args!("{name:?} is neither a file nor a table or stream")))
         }
         other => other,
     }?;

@@ -2,21 +2,21 @@
 
 use std::fmt::Write;
 use std::fs;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context as _, Result, ensure};
 use clap::{Args, ValueEnum};
 use featwatch::checks::{Report, StatusCounts};
-
-use super::results::results_table;
-use crate::context::ConfigOption;
-use crate::context::Context;
-use crate::failure::{self, CHECK_FAILED};
-use crate::output::printable;
-use crate::output::{tell, tell_notes};
-use crate::tables::tell_collection_notes;
+use featwatch::time::parse_period;
 use featwatch::{CheckOptions, Config, RunEvent};
+
+use super::results::{incident_lines, results_table};
+use crate::context::{ConfigOption, Context};
+use crate::failure::{self, CHECK_FAILED};
+use crate::output::{printable, tell, tell_notes};
+use crate::tables::tell_collection_notes;
 
 /// How many problems of one subject are printed without `--all`.
 const SHOWN: usize = 20;
@@ -33,6 +33,9 @@ pub(crate) struct CheckArgs {
     /// Record no incident, store no rule and send no alert
     #[arg(long)]
     dry_run: bool,
+    /// Judge only this period, as complete, and record nothing: a date, 2025-08, or 2025-08-01T13
+    #[arg(long, value_name = "PERIOD", value_parser = parse_period, requires = "names")]
+    at: Option<RangeInclusive<i64>>,
     /// The mildest status that makes the exit code 1
     #[arg(long, value_enum, default_value = "fail", value_name = "STATUS")]
     fail_on: FailOn,
@@ -60,7 +63,8 @@ pub(super) async fn run(options: CheckArgs, context: &Context) -> Result<ExitCod
     ensure!(has_sources || !options.collect, "--collect needs a table with a source in {}", Config::FILE_NAME);
     let service = context.service().await?.with_config(config);
     let wants_all = context.json || options.all || options.junit.is_some() || options.openlineage.is_some();
-    let asked = CheckOptions { names: options.names, dry_run: options.dry_run, problems_only: !wants_all };
+    let asked =
+        CheckOptions { names: options.names, dry_run: options.dry_run, at: options.at, problems_only: !wants_all };
     let report = match options.collect {
         true => service.collect_and_check(&asked, &tell_collected).await?,
         false => service.check(&asked).await?,
@@ -78,7 +82,7 @@ pub(super) async fn run(options: CheckArgs, context: &Context) -> Result<ExitCod
         write(path, report.openlineage(service.config()).map(|event| format!("{event}\n")).collect())?;
     }
 
-    let error_codes: Vec<_> = report.errors.iter().map(|error| failure::report(&error.clone().into())).collect();
+    let error_code = failure::report_all(&report.errors);
     let StatusCounts { unknown, warn, fail, .. } = report.counts;
     let failing = match options.fail_on {
         FailOn::Fail => fail,
@@ -88,7 +92,7 @@ pub(super) async fn run(options: CheckArgs, context: &Context) -> Result<ExitCod
     if failing > 0 {
         return Ok(CHECK_FAILED.into());
     }
-    Ok(error_codes.first().copied().unwrap_or(ExitCode::SUCCESS))
+    Ok(error_code)
 }
 
 fn tell_collected(event: RunEvent<'_>) {
@@ -105,10 +109,7 @@ fn text(report: &Report, all: bool) -> String {
         results.sort_by_key(|result| std::cmp::Reverse(result.status));
         shown.extend(results.into_iter().take(if all { usize::MAX } else { SHOWN }));
     }
-    let mut text = results_table(shown.iter().copied());
-    for (event, incident) in report.subjects.iter().filter_map(|subject| subject.event.as_ref()) {
-        let _ = writeln!(text, "Incident {} of {} {event}.", incident.id, printable(&incident.subject.name));
-    }
+    let mut text = results_table(shown.iter().copied()) + &incident_lines(report);
     let StatusCounts { pass, unknown, warn, fail } = report.counts;
     let _ = write!(text, "Checked {}: {fail} fail, {warn} warn, {unknown} unknown, {pass} pass.", subjects(report));
     if shown.len() < fail + warn + unknown {

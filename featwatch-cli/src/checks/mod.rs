@@ -3,10 +3,10 @@
 mod alerts;
 mod backtest;
 mod check;
+mod decisions;
 mod results;
 mod settings;
 
-use crate::output::print;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -15,12 +15,13 @@ use clap::Subcommand;
 use featwatch::Config;
 
 use crate::context::Context;
+use crate::output::print;
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
     /// Judge what is new in the store, and send alerts
     Check(check::CheckArgs),
-    /// Show what would have fired, in a ts,value CSV file or a stored table
+    /// Show what would have fired, in a ts,value CSV file or a stored table or stream
     Backtest(backtest::BacktestArgs),
     /// List the open incidents
     Incidents {
@@ -28,6 +29,10 @@ pub(crate) enum Command {
         #[arg(long)]
         all: bool,
     },
+    /// Record that a finding is no fault, or is the new normal
+    Accept(decisions::AcceptArgs),
+    /// Delete a table's or stream's history, settings and incidents
+    Forget(decisions::ForgetArgs),
     /// Hold back alerts for a while
     #[command(subcommand)]
     Silence(alerts::SilenceCommand),
@@ -52,6 +57,8 @@ pub(crate) enum ConfigCommand {
 pub(crate) async fn run(command: Command, context: &Context) -> Result<ExitCode> {
     match command {
         Command::Check(options) => return check::run(options, context).await,
+        Command::Accept(args) => return decisions::accept(args, context).await,
+        Command::Forget(args) => return decisions::forget(args, context).await,
         Command::Backtest(options) => backtest::run(options, context).await?,
         Command::Incidents { all } => alerts::incidents(all, context).await?,
         Command::Silence(command) => alerts::silence(command, context).await?,

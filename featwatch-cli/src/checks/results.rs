@@ -1,6 +1,7 @@
-//! Check results as text.
+//! Check results and incidents as text.
 
-use featwatch::checks::CheckResult;
+use featwatch::checks::{CheckResult, Incident, Report, Silenced};
+use featwatch::time::format_minute;
 
 use crate::output::{printable, table};
 
@@ -14,4 +15,30 @@ pub(super) fn results_table<'a>(results: impl IntoIterator<Item = &'a CheckResul
         table.add_row(cells.map(|cell| printable(&cell)));
     }
     if table.is_empty() { String::new() } else { table.trim_fmt() + "\n" }
+}
+
+/// A line for each incident that a run has changed, and for each that is silenced.
+pub(super) fn incident_lines(report: &Report) -> String {
+    let mut lines = Vec::new();
+    let mut add = |incident: &Incident, news: String| {
+        lines.push(printable(&format!("Incident {} of {} {news}.", incident.id, incident.subject.name)) + "\n");
+    };
+    for subject in &report.subjects {
+        subject.event.iter().for_each(|(event, incident)| add(incident, format!("{event}{}", end_of(incident))));
+        if let Some((incident, silenced)) = subject.incident.as_ref().and_then(|it| Some((it, it.silenced.as_ref()?))) {
+            add(incident, format!("is silenced {}", silence_of(silenced)));
+        }
+    }
+    lines.concat()
+}
+
+/// How long a silence lasts, and why.
+pub(super) fn silence_of(Silenced { silence, until, reason }: &Silenced) -> String {
+    let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("until {} by {silence}{reason}", format_minute(*until))
+}
+
+/// What to add to "resolved", unless all is as it was before.
+fn end_of(incident: &Incident) -> String {
+    incident.caveat().map(|caveat| format!(". {}", caveat.trim_end_matches('.'))).unwrap_or_default()
 }

@@ -11,13 +11,20 @@ use crate::output::{printable, table};
 pub(crate) struct SettingsArgs {
     /// The name of a table or stream in the store
     name: String,
+    /// First delete its stored owner, automatic settings and rules, whichever configuration stored them
+    #[arg(long)]
+    reset_checks: bool,
     #[command(flatten)]
     config: ConfigOption,
 }
 
 pub(super) async fn run(options: SettingsArgs, context: &Context) -> Result<()> {
     let config = options.config.load()?;
-    let settings = context.service().await?.with_config(config).settings(&options.name).await?;
+    let service = context.service().await?.with_config(config);
+    if options.reset_checks {
+        service.reset_check_settings(&options.name).await?;
+    }
+    let settings = service.settings(&options.name).await?;
     context.output(&settings, || settings.iter().map(|of_one| text(&json!(of_one))).collect::<Vec<_>>().join("\n\n"))
 }
 

@@ -47,12 +47,12 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> HttpR
     let rates = Series::new("Null rate", timeline.values(|index| periods[index].null_rate(0)));
     let streams = coverage_charts(&app, name, range).await;
     let streams = streams.unwrap_or_else(|failure| vec![empty("Coverage cannot be read", html! { (failure.message) })]);
-    let open = incidents.first().filter(|incident| incident.resolved_at.is_none());
+    let open = incidents.first().filter(|incident| incident.resolved_at.is_none()).and_then(|it| it.findings.first());
     let values =
         profile.as_ref().map_or_else(distribution::absent, |all| distribution::section(all, periods, &events, &drifts));
     // If it is the values that are wrong, they stand above the nulls.
-    let has_drifted = open
-        .is_some_and(|open| matches!(open.findings[0].test.check, Check::Drift | Check::Distinct | Check::Quantile));
+    let has_drifted =
+        open.is_some_and(|open| matches!(open.test.check, Check::Drift | Check::Distinct | Check::Quantile));
     let content = html! {
         .heading {
             div {
@@ -60,7 +60,7 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> HttpR
                     a href="/" { "Pipelines" } " / "
                     a href=(params.with("table", "").with("name", table).url("/table")) { (table) }
                 }
-                h1 { (name) @if let Some(incident) = open { " " (badge(incident.findings[0].status)) } }
+                h1 { (name) @if let Some(finding) = open { " " (badge(finding.status)) } }
                 p.muted { (column.data_type.as_deref().unwrap_or("Unknown type")) " · field " (column.id) }
             }
             (here.range_bar())
@@ -81,7 +81,12 @@ pub(crate) async fn column(State(app): State<Arc<App>>, params: Params) -> HttpR
 }
 
 fn incident_event(incident: &Incident, now: i64) -> TimelineEvent {
-    let start = incident.findings.iter().map(|finding| finding.ts).fold(incident.opened_at, i64::min);
+    let start = incident
+        .findings
+        .iter()
+        .chain(&incident.ended_findings)
+        .map(|finding| finding.began)
+        .fold(incident.opened_at, i64::min);
     let text = format!("Incident opened {}", format_minute(incident.opened_at));
     TimelineEvent { start, end: Some(incident.resolved_at.unwrap_or(now)), text }
 }

@@ -25,7 +25,7 @@ pub(crate) async fn incidents(State(app): State<Arc<App>>, params: Params) -> Ht
     let all = incidents.len();
     let open = incidents.iter().filter(|incident| incident.resolved_at.is_none()).count();
     incidents.retain(|incident| {
-        let columns = incident.findings.iter().filter_map(|finding| finding.test.column.as_deref());
+        let columns = incident.columns.iter().map(|column| &**column);
         let names = [&incident.id, &*incident.subject.name, incident.owner.as_deref().unwrap_or_default()];
         wants_open.is_none_or(|open| open == incident.resolved_at.is_none())
             && here.finds(&names.into_iter().chain(columns).collect::<Vec<_>>())
@@ -68,7 +68,9 @@ pub(super) fn card(incident: &Incident, now: i64, names_subject: bool) -> Markup
         article.card.incident.(incident.status).resolved[resolved_at.is_some()] {
             header {
                 h2 { @if names_subject { a href=(subject_url(subject)) { (subject.name) } } @else { "Incident" } }
-                @if resolved_at.is_some() { span.badge.pass { "Resolved" } } @else { (badge(incident.status)) }
+                @if resolved_at.is_none() { (badge(incident.status)) }
+                @else if findings.iter().all(|it| it.ending.is_none() || it.has_recovered()) { span.badge.pass { "Resolved" } }
+                @else { span.badge.unknown { "Closed" } }
                 @if let Some(owner) = &incident.owner { span.owner { (owner) } }
                 a.when href=(Params::of(&[("q", &incident.id)]).url("/incidents")) {
                     (format_minute(*opened_at))
@@ -76,6 +78,13 @@ pub(super) fn card(incident: &Incident, now: i64, names_subject: bool) -> Markup
                 }
             }
             (finding_list(subject, findings, incident.finding_count))
+            @if let Some(caveat) = incident.caveat() { p.muted { (caveat) } }
+            @if let Some(silenced) = &incident.silenced {
+                p.muted {
+                    "Silenced until " (format_minute(silenced.until))
+                    @if let Some(reason) = &silenced.reason { ": " (reason) }
+                }
+            }
         }
     }
 }
@@ -103,7 +112,10 @@ fn finding_list(subject: &Subject, findings: &[Finding], count: usize) -> Markup
                 li {
                     a href=(finding_url(subject, finding)) { (finding.test) }
                     span { (finding.message) }
-                    span.muted { (finding.grain.label(finding.ts)) }
+                    span.muted {
+                        @if finding.began < finding.ts { (finding.grain.label(finding.began)) " to " }
+                        (finding.grain.label(finding.ts))
+                    }
                 }
             }
             @if hidden > 0 { li.muted { "and " (counted(hidden, "more finding")) } }

@@ -3,14 +3,15 @@
 use serde::Serialize;
 use stats_checks::policy::Rule;
 use stats_checks::{
-    Check, CheckResult, Detector, Expected, Measure, Policy, Profiles, Sample, Status, backtest, usual_step,
+    Check, CheckResult, Detector, Expected, Measure, Policy, Profiles, Sample, Status, SubjectKind, backtest,
+    backtest_stream, subjects_named, usual_step,
 };
 use stats_core::{Error, Period, Query, Reader, Result, TableStats, names};
 
 use super::distribution::Distribution;
 use crate::service::Service;
 
-/// The answer of `backtest` for a stored table.
+/// The answer of `backtest` for a stored table or stream.
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
 pub struct Backtest {
@@ -19,6 +20,14 @@ pub struct Backtest {
     /// How many periods were replayed.
     #[serde(skip)]
     pub periods: usize,
+}
+
+impl Backtest {
+    fn new(results: Vec<CheckResult>, periods: usize) -> Self {
+        let point =
+            |result: CheckResult| BacktestPoint { value: result.observed, anomaly: result.is_problem(), result };
+        Self { points: results.into_iter().map(point).collect(), periods }
+    }
 }
 
 /// One result of a [`Backtest`].
@@ -77,16 +86,33 @@ pub fn backtest_series(series: &[Sample]) -> Vec<SeriesPoint> {
 }
 
 impl Service {
+    /// Replays the table with this name through its checks, or else the stream.
+    pub async fn backtest(&self, name: &str, column: Option<&str>) -> Result<Backtest> {
+        let found = subjects_named(&self.store, &[name.to_owned()]).await?;
+        match found.first().map(|subject| subject.kind) {
+            Some(SubjectKind::Stream) => self.backtest_stream(name, column).await,
+            _ => self.backtest_table(name, column).await,
+        }
+    }
+
+    /// Replays a stream's last five weeks through its checks. With `feature`, it gives every result of that feature or
+    /// expression. Without, it gives what would have fired.
+    pub async fn backtest_stream(&self, name: &str, feature: Option<&str>) -> Result<Backtest> {
+        let keep = |result: &CheckResult| feature.is_some() || result.is_problem();
+        let (results, hours) = backtest_stream(&self.store, self.config.policy(), name, feature, keep).await?;
+        Ok(Backtest::new(results, hours))
+    }
+
     /// Replays a table through its checks. With `column`, it gives every result of that column or metric. Without, it
     /// gives each period's row count and whatever else would have fired.
-    pub async fn backtest(&self, name: &str, column: Option<&str>) -> Result<Backtest> {
+    pub async fn backtest_table(&self, name: &str, column: Option<&str>) -> Result<Backtest> {
         let settings = self.config.policy().table_settings(&*self.store, name).await?;
         let ranges = settings.rules.iter().flatten().any(Rule::needs_ranges);
         let stats = self.table(name, Query { ranges, ..Query::default() }).await?;
         let metrics = settings.rules.iter().flatten().filter_map(Rule::metric_name);
         let known: Vec<_> = stats.columns.iter().map(|column| column.name.as_str()).chain(metrics).collect();
         let column = column.map(|typed| names::find(typed, known.iter().copied()).map_or(typed, |at| known[at]));
-        let policy = Policy::for_table(name, settings.clone());
+        let policy = self.policy_of(name).await?;
 
         let now = self.store.now_millis();
         let is_row_count = |result: &CheckResult| result.test.check == Check::RowCount && result.test.rule.is_none();
@@ -98,9 +124,7 @@ impl Service {
         if let Some(column) = column.filter(|_| results.is_empty() && !stats.periods.is_empty()) {
             return Err(Error::invalid(format!("no column or metric of {name} named {column:?} is checked")));
         }
-        let point =
-            |result: CheckResult| BacktestPoint { value: result.observed, anomaly: result.is_problem(), result };
-        Ok(Backtest { points: results.into_iter().map(point).collect(), periods: stats.periods.len() })
+        Ok(Backtest::new(results, stats.periods.len()))
     }
 
     /// The verdict on the row count of each of a table's periods.
@@ -145,6 +169,6 @@ impl Service {
 
     /// The configuration and the stored settings of one table, together.
     async fn policy_of(&self, table: &str) -> Result<Policy> {
-        Ok(Policy::for_table(table, self.config.policy().table_settings(&*self.store, table).await?))
+        self.config.policy().of_table(&*self.store, table).await
     }
 }

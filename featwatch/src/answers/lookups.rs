@@ -24,13 +24,15 @@ impl Service {
         Ok(TimeRange { from: range.from.max(earliest), ..range })
     }
 
-    /// The incidents of a table that concern one column, each with only its findings about that column.
+    /// The incidents of a table that have ever concerned one column, each with only its findings about that column.
     pub async fn incidents_of_column(&self, table: &str, column: &str) -> Result<Vec<Incident>> {
         let mut incidents = self.incidents_of(&Subject::new(SubjectKind::Table, table)).await?;
         incidents.retain_mut(|incident| {
-            incident.findings.retain(|finding| finding.test.column.as_deref() == Some(column));
+            for findings in [&mut incident.findings, &mut incident.ended_findings] {
+                findings.retain(|finding| finding.test.column.as_deref() == Some(column));
+            }
             incident.finding_count = incident.findings.len();
-            incident.finding_count > 0
+            incident.columns.contains(column)
         });
         Ok(incidents)
     }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::future::join_all;
 use serde::Serialize;
+use stats_checks::note_collected;
 use stats_core::{Error, Result, TableSettings};
 use stats_tables::{Catalog, CollectOptions, Collection, Inspection, ScanOptions, Table};
 
@@ -98,7 +99,9 @@ impl Service {
     /// stored with the table, the configuration's check settings included.
     pub async fn collect_table(&self, table: &Table, options: &CollectOptions) -> Result<Collection> {
         let collection = self.collect_figures(table, options).await?;
-        self.config.policy().store_table_settings(&*self.store, &collection.name).await?;
+        let store = &*self.store;
+        let name = &collection.name;
+        futures::try_join!(self.config.policy().store_table_settings(store, name), note_collected(store, name))?;
         Ok(collection)
     }
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
-use stats_checks::policy::{Automatic, Channel, CoverageRule, Lineage, Rule, check_variable_name};
+use stats_checks::policy::{Automatic, Channel, CoverageRule, Lineage, Rule, check_dashboard_url, check_variable_name};
 use stats_core::patterns::is_pattern;
 use stats_core::{Error, Patterns, Result};
 
@@ -22,6 +22,9 @@ pub(super) struct ConfigFile {
     /// Where incidents are sent.
     #[schemars(with = "Vec<Channel>")]
     pub(super) alerts: Vec<Spanned<Channel>>,
+    /// The address at which people reach the dashboard. Alerts then link to it.
+    #[schemars(with = "Option<String>")]
+    pub(super) dashboard_url: Option<Spanned<String>>,
     /// Where OpenLineage events are sent.
     #[schemars(with = "Option<Lineage>")]
     pub(super) openlineage: Option<Spanned<Lineage>>,
@@ -82,6 +85,7 @@ impl ConfigFile {
         validate_all(self.tables.iter().flat_map(|table| &table.value.rules).flatten(), Rule::validate)?;
         validate_all(self.streams.iter().flat_map(|stream| &stream.value.rules).flatten(), CoverageRule::validate)?;
         validate_all(&self.alerts, Channel::validate)?;
+        validate_all(&self.dashboard_url, |url| check_dashboard_url(url))?;
         validate_all(&self.openlineage, Lineage::validate)
     }
 }

@@ -65,6 +65,8 @@ impl Config {
                 streams: file.streams.into_iter().map(stream_checks).collect(),
                 channels: values(file.alerts),
                 lineage: file.openlineage.map(|lineage| lineage.value),
+                dashboard_url: file.dashboard_url.map(|url| url.value),
+                ..Policy::default()
             },
             is_loaded: true,
         })

@@ -78,29 +78,37 @@ impl CheckingHalf<'_> {
         for report in self.checks.check(&subjects).await {
             (self.observe)(RunEvent::Checked(report));
         }
-        if !self.options.dry_run {
+        if self.options.records() {
             self.errors.extend(self.service.store_collect_settings(&subjects).await);
         }
     }
 
-    /// A table whose source failed is checked too, so that it can be found to be late.
+    /// A table whose source failed is checked too, so that people hear of it.
     async fn check_as_collected(&mut self, mut outcomes: UnboundedReceiver<SourceOutcome>) -> Result<()> {
         while let Some(first) = outcomes.recv().await {
             let mut ready = vec![first];
             let gather = async { while outcomes.recv_many(&mut ready, usize::MAX).await > 0 {} };
             let _ = tokio::time::timeout(GATHERING, gather).await;
-            let mut names = Vec::new();
-            for (name, outcome) in ready {
-                match outcome {
+            let mut tried = Vec::new();
+            let mut untried = Vec::new();
+            for outcome in ready {
+                if outcome.was_not_tried() {
+                    untried.extend(outcome.tables);
+                } else {
+                    outcome
+                        .tables
+                        .iter()
+                        .for_each(|name| self.checks.note_collection(name, outcome.collection.as_ref().err()));
+                    tried.extend(outcome.tables);
+                }
+                match outcome.collection {
                     Ok(collection) => (self.observe)(RunEvent::Collected(&collection)),
                     Err(error) => self.errors.push(error),
                 }
-                names.push(name);
             }
-            let tables = Reader::new(&*self.service.store)
-                .tables_among(&names.iter().map(String::as_str).collect::<Vec<_>>())
-                .await?;
-            self.check(tables.iter().map(|name| Subject::new(SubjectKind::Table, name)).collect()).await;
+            let untried: Vec<_> = untried.iter().map(String::as_str).collect();
+            tried.extend(Reader::new(&*self.service.store).tables_among(&untried).await?);
+            self.check(tried.iter().map(|name| Subject::new(SubjectKind::Table, name)).collect()).await;
         }
         Ok(())
     }
@@ -110,11 +118,10 @@ impl CheckingHalf<'_> {
         let _hold = self.backlog.hold();
         let store = &self.service.store;
         let names = &self.options.names;
-        let listed_at = store.now_millis();
         let all = subjects_named(store, names).await?;
         self.check(all.clone()).await;
         if names.is_empty() && !self.backlog.turns.is_closed() {
-            self.checks.compare_with_store(&all, listed_at).await;
+            self.checks.compare_with_store(&all).await;
         }
         let found: HashSet<_> = all.iter().map(|subject| &*subject.name).collect();
         if let Some(absent) = names.iter().find(|name| !found.contains(name.as_str())) {

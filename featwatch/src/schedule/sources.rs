@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use parking_lot::Mutex;
 use stats_core::patterns::{is_pattern, matches};
-use stats_core::{Error, Result};
+use stats_core::{Error, ErrorKind, Reader, RecordEditor, Result, Source};
 use stats_tables::{Catalog, CollectOptions, Collection, ProgressFn, ScanOptions, Table};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
@@ -27,8 +27,19 @@ pub(super) struct Backlog {
     holds: watch::Sender<()>,
 }
 
-/// A table's name, or the entry's if its tables could not be listed, and what became of it.
-pub(super) type SourceOutcome = (String, Result<Collection>);
+/// What became of one source.
+pub(super) struct SourceOutcome {
+    /// The tables that it stands for. A namespace that could not be listed stands for those that it had before.
+    pub(super) tables: Vec<String>,
+    pub(super) collection: Result<Collection>,
+}
+
+impl SourceOutcome {
+    /// Whether the run did not get to try, so that nothing is known about the source.
+    pub(super) fn was_not_tried(&self) -> bool {
+        self.collection.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict)
+    }
+}
 
 /// One run's collecting.
 pub(super) struct Sources<'a> {
@@ -59,7 +70,7 @@ impl Backlog {
         F: Future<Output = Result<T>>,
     {
         if !self.busy.lock().insert(name.to_owned()) {
-            return Some(Err(Error::unavailable("an earlier run is still waiting for it")));
+            return Some(Err(Error::conflict("an earlier run is still waiting for it")));
         }
         // Only waiting holds back the next run. Work that has begun may hang.
         let hold = self.hold();
@@ -99,10 +110,11 @@ impl Sources<'_> {
         outcomes: &UnboundedSender<SourceOutcome>,
     ) {
         // The receiver is gone only if the run could not start its checks. The statistics are still wanted.
-        let send = |name: &str, outcome: Result<Collection>| {
-            let outcome = outcome.map_err(|error| error.context(format_args!("cannot collect {name}")));
-            drop(outcomes.send((name.to_owned(), outcome)));
+        let send_for = |name: &str, tables, collection: Result<Collection>| {
+            let collection = collection.map_err(|error| error.context(format_args!("cannot collect {name}")));
+            drop(outcomes.send(SourceOutcome { tables, collection }));
         };
+        let send = |name: &str, collection| send_for(name, vec![name.to_owned()], collection);
         if !is_pattern(&entry.name) {
             let collect = async |progress| self.collect_table(open(entry).await?, &entry.name, entry, progress).await;
             let outcome = self.backlog.work(&entry.name, collect).await;
@@ -112,16 +124,38 @@ impl Sources<'_> {
         let listing = format!("{} in {}", entry.name, entry.source);
         let (catalog, mut names) = match self.backlog.work(&listing, |_| list(entry)).await {
             Some(Ok(listed)) => listed,
-            Some(Err(error)) => return send(&entry.name, Err(error)),
+            Some(Err(error)) => {
+                // If the store fails too, the checks report that.
+                let mut tables = self.stored_tables_of(entry).await.unwrap_or_default();
+                tables.retain(|name| self.is_wanted(name) && claimed.lock().insert(name.clone()));
+                return send_for(&entry.name, tables, Err(error));
+            }
             None => return,
         };
-        names
-            .retain(|name| (self.names.is_empty() || self.names.contains(name)) && claimed.lock().insert(name.clone()));
+        names.retain(|name| self.is_wanted(name) && claimed.lock().insert(name.clone()));
         let collect = async |name: &String| {
             let collect = async |progress| self.collect_table(catalog.table(name).await?, name, entry, progress).await;
             self.backlog.work(name, collect).await.into_iter().for_each(|outcome| send(name, outcome));
         };
         join_all(names.iter().map(|name| collect(name))).await;
+    }
+
+    fn is_wanted(&self, name: &String) -> bool {
+        self.names.is_empty() || self.names.contains(name)
+    }
+
+    /// The stored tables that an entry with wildcards has collected before.
+    async fn stored_tables_of(&self, entry: &ConfiguredSource) -> Result<Vec<String>> {
+        let store = &*self.service.store;
+        let mut tables = Vec::new();
+        for name in Reader::new(store).tables().await?.into_iter().filter(|name| matches(&entry.name, name)) {
+            let settings = RecordEditor::open(store, &name).await?.record().map(|record| record.settings.clone());
+            let is_ours = settings.is_some_and(|settings| {
+                settings.catalog_env == entry.catalog_env && matches!(settings.source, Some(Source::InCatalog(_)))
+            });
+            tables.extend(is_ours.then_some(name));
+        }
+        Ok(tables)
     }
 
     async fn collect_table(

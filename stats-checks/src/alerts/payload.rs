@@ -1,62 +1,46 @@
 //! What each kind of channel is sent.
 
 use serde_json::{Value, json};
-use stats_core::time::{DAY, format_time, roughly};
-use {crate::subject::Subject, stats_core::wording::counted};
+use stats_core::time::{DAY, format_time};
+use stats_core::wording::{counted, shortened};
 
-use crate::incident::{Event, Incident};
+use super::text::Message;
+use crate::incident::Event;
+use crate::policy::parse_url;
 use crate::result::Status;
+use crate::subject::{Subject, SubjectKind};
 
-/// How many findings a message lists.
-const LISTED: usize = 10;
-const MAX_LINE_CHARS: usize = 400;
 /// How long Alertmanager keeps an alert that is not repeated; longer than from one daily check to the next.
 const ALERT_LIFETIME: i64 = 3 * DAY;
+/// Slack cuts a message off at 40,000 characters, which a hundred such lines stay under.
+const DIGEST_LINE_CHARS: usize = 350;
 
-fn title(event: Event, incident: &Incident) -> String {
-    let Subject { kind, name } = &incident.subject;
-    let problems = counted(incident.finding_count, "problem");
-    let owner = incident.owner.as_ref().map(|owner| format!(", owner {owner}")).unwrap_or_default();
-    let news = match (event, incident.resolved_at) {
-        (_, Some(end)) => {
-            format!("RESOLVED: {kind} {name} is as expected again after {}", roughly(end - incident.opened_at))
-        }
-        (Event::Escalated, _) => format!("NOW FAILING: {kind} {name} has {problems}"),
-        _ => format!("{}: {kind} {name} has {problems}", incident.status.to_string().to_uppercase()),
-    };
-    one_line(&format!("{news} (incident {}{owner})", incident.id))
+pub(super) fn slack(message: &Message<'_>, dashboard: Option<&str>) -> Value {
+    slack_text(&text(message, dashboard))
 }
 
-fn details(incident: &Incident) -> String {
-    let listed = incident.findings.iter().take(LISTED);
-    let lines = listed.map(|finding| {
-        one_line(&format!("- {}, {}: {}", finding.test, finding.grain.label(finding.ts), finding.message))
-    });
-    let more = (incident.finding_count > LISTED).then(|| format!("and {} more", incident.finding_count - LISTED));
-    lines.chain(more).collect::<Vec<_>>().join("\n")
+/// One message with a line for each of `messages`.
+pub(super) fn slack_digest(messages: &[&Message<'_>], dashboard: Option<&str>) -> Value {
+    let title = format!("featwatch has {} at once:", counted(messages.len(), "alert"));
+    let lines = messages.iter().map(|message| shortened(&message.summary(), DIGEST_LINE_CHARS));
+    let lines: Vec<_> = [title].into_iter().chain(lines).chain(page(dashboard, "incidents", &[])).collect();
+    slack_text(&lines.join("\n"))
 }
 
-/// Puts a text on one short line, so that a name in it can neither fake a line of the message nor flood it.
-fn one_line(text: &str) -> String {
-    text.chars().take(MAX_LINE_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
+pub(super) fn webhook(message: &Message<'_>, dashboard: Option<&str>) -> Value {
+    let Message { event, incident, sequences } = message;
+    json!({
+        "version": 1,
+        "event": event,
+        "sequence": sequences.last(),
+        "incident": incident,
+        "text": text(message, dashboard),
+        "url": link(&incident.subject, dashboard),
+    })
 }
 
-fn text(event: Event, incident: &Incident) -> String {
-    let title = title(event, incident);
-    if event == Event::Resolved { title } else { format!("{title}\n{}", details(incident)) }
-}
-
-pub(super) fn slack(event: Event, incident: &Incident) -> Value {
-    // The text is escaped and sent without formatting, so a name cannot mention a channel or hide a link.
-    let text = text(event, incident).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    json!({"text": text, "mrkdwn": false, "parse": "none", "unfurl_links": false, "unfurl_media": false})
-}
-
-pub(super) fn webhook(event: Event, incident: &Incident) -> Value {
-    json!({"version": 1, "event": event, "incident": incident, "text": text(event, incident)})
-}
-
-pub(super) fn alertmanager(event: Event, incident: &Incident, now: i64) -> Value {
+pub(super) fn alertmanager(message: &Message<'_>, dashboard: Option<&str>, now: i64) -> Value {
+    let Message { event, incident, .. } = *message;
     let alert = |status: Status, ends_at: i64| {
         let mut labels = json!({
             "alertname": "FeatwatchIncident",
@@ -67,13 +51,44 @@ pub(super) fn alertmanager(event: Event, incident: &Incident, now: i64) -> Value
         incident.owner.iter().for_each(|owner| labels["owner"] = json!(owner));
         json!({
             "labels": labels,
-            "annotations": {"summary": title(event, incident), "description": details(incident)},
-            "startsAt": format_time(incident.opened_at),
-            "endsAt": format_time(ends_at.max(incident.opened_at)),
+            "annotations": {"summary": message.title(), "description": message.details().join("\n")},
+            // An incident that a fast clock opened must not start in the future.
+            "startsAt": format_time(incident.opened_at.min(now)),
+            "endsAt": format_time(ends_at),
+            "generatorURL": link(&incident.subject, dashboard).unwrap_or_default(),
         })
     };
     let current = alert(incident.status, if event == Event::Resolved { now } else { now + ALERT_LIFETIME });
     // Alertmanager tells alerts apart by their labels, and the severity is one. So the warning must be ended when the
     // failure begins.
     if event == Event::Escalated { json!([alert(Status::Warn, now), current]) } else { json!([current]) }
+}
+
+fn text(message: &Message<'_>, dashboard: Option<&str>) -> String {
+    let lines =
+        [message.title()].into_iter().chain(message.details()).chain(link(&message.incident.subject, dashboard));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// The text is escaped and sent without formatting, so a name cannot mention a channel or hide a link.
+fn slack_text(text: &str) -> Value {
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    json!({"text": text, "mrkdwn": false, "parse": "none", "unfurl_links": false, "unfurl_media": false})
+}
+
+/// The subject's page on the dashboard.
+fn link(subject: &Subject, dashboard: Option<&str>) -> Option<String> {
+    match subject.kind {
+        SubjectKind::Table => page(dashboard, "table", &[("name", &subject.name)]),
+        SubjectKind::Stream => page(dashboard, "coverage", &[("stream", &subject.name)]),
+    }
+}
+
+fn page(dashboard: Option<&str>, name: &str, parameters: &[(&str, &str)]) -> Option<String> {
+    let mut url = parse_url(dashboard?)?;
+    url.path_segments_mut().ok()?.pop_if_empty().push(name);
+    if !parameters.is_empty() {
+        url.query_pairs_mut().extend_pairs(parameters);
+    }
+    Some(url.into())
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use kvstore_api::{Bytes, KVStore, KVStoreExt, ListRequest};
-use stats_core::{Error, Result};
+use stats_core::{Error, ErrorKind, Result};
 
 use crate::formats::{DATASET, SILENCES_KEY, StateKind};
-use crate::incident::{AlertState, Incident, Silence, Silences};
+use crate::incident::{Incident, Silence, Silences, SubjectState};
 use crate::shared_record::SharedRecord;
-use crate::subject::Subject;
+use crate::subject::{Subject, SubjectKind};
 
 const MAX_SILENCES: usize = 1000;
 
@@ -20,9 +20,10 @@ pub async fn incidents(store: &dyn KVStore) -> Result<Vec<Incident>> {
 /// The subjects that have an open incident or an unsent message.
 pub(crate) async fn unsettled_subjects(store: &dyn KVStore) -> Result<BTreeSet<Subject>> {
     // A state that cannot be read is reported by the check of its subject.
-    let states = SharedRecord::<AlertState>::read_many(store, all_keys(store).await?).await.into_iter().flatten();
-    let subject =
-        |state: AlertState| Some(state.open.or(state.outbox.into_iter().next().map(|it| it.incident))?.subject);
+    let states = SharedRecord::<SubjectState>::read_many(store, all_keys(store).await?).await.into_iter().flatten();
+    let subject = |state: SubjectState| {
+        Some(state.open.or(state.outbox.notices.into_iter().next().map(|it| it.incident))?.subject)
+    };
     Ok(states.filter_map(|state| subject(state.value)).collect())
 }
 
@@ -37,12 +38,27 @@ pub async fn incidents_of(store: &dyn KVStore, subject: &Subject) -> Result<Vec<
 
 async fn read_incidents(store: &dyn KVStore, keys: Vec<Bytes>) -> Result<Vec<Incident>> {
     let mut incidents = Vec::new();
-    for state in SharedRecord::<AlertState>::read_many(store, keys).await {
-        let AlertState { open, past, .. } = state?.value;
+    let (states, silences) =
+        futures::join!(SharedRecord::<SubjectState>::read_many(store, keys), Silences::read(store));
+    let silences = silences?;
+    for state in states {
+        let SubjectState { open, past, .. } = state?.value;
+        let open = open.map(|open| Incident { silenced: silences.holding_back(&open), ..open });
         incidents.extend(open.into_iter().chain(past.into_iter().rev()));
     }
     incidents.sort_by_key(|incident| (incident.resolved_at.is_some(), std::cmp::Reverse(incident.opened_at)));
     Ok(incidents)
+}
+
+/// Notes that a table's source has been read, so that the next check ends any finding that it could not be.
+pub async fn note_collected(store: &dyn KVStore, table: &str) -> Result<()> {
+    let key = StateKind::Incidents.key(&Subject::new(SubjectKind::Table, table));
+    match SharedRecord::<SubjectState>::read(store, key).await {
+        Ok(mut state) => state.update(store, |state| state.source_failure = None).await,
+        // A record that cannot be read is the checks' to report. It must not fail a job's collection.
+        Err(error) if matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::NewerFormat) => Ok(()),
+        Err(error) => Err(error),
+    }
 }
 
 impl Silences {
@@ -67,6 +83,11 @@ impl Silences {
         let removed =
             Self::change(store, |all| Some(all.remove(all.iter().position(|silence| silence.id == id)?))).await?;
         removed.ok_or_else(|| Error::invalid(format!("no silence in force has the id {id}")))
+    }
+
+    /// Ends those that name exactly this table or stream.
+    pub(crate) async fn remove_those_of(store: &dyn KVStore, name: &str) -> Result<()> {
+        Self::change(store, |all| all.retain(|silence| silence.table != name)).await
     }
 
     async fn change<R>(store: &dyn KVStore, change: impl Fn(&mut Vec<Silence>) -> R) -> Result<R> {

@@ -1,14 +1,23 @@
 //! What range a series' next value should fall in, given only the values before it.
 //!
-//! Every judgement is a fresh, robust fit of the recent past. So `check` and `backtest` agree, and there is no model to
-//! store. `seasons` finds the level and the seasons, `spread` the noise around them, and `band` makes a range of both.
+//! A [`Baseline`] walks through a series and decides which values to trust. Each judgement is a robust `fit` of the
+//! trusted ones: `seasons` finds their level and seasons, and `spread` the noise around those. All of it follows from the
+//! series, so `check` and `backtest` agree, and there is no model to store.
 
 mod band;
+mod baseline;
+mod departures;
+mod fit;
 mod samples;
+mod screen;
 mod seasons;
 mod spread;
 #[cfg(test)]
 mod tests;
+mod watch;
 
+pub(crate) use band::LevelShift;
 pub use band::{Band, Detector, Measure};
+pub(crate) use baseline::{Assessment, Baseline, Prior};
 pub use samples::{Sample, usual_step};
+pub(crate) use watch::Watch;

@@ -42,6 +42,13 @@ pub(super) fn ranked(values: &mut [f64], rank: usize) -> f64 {
     values.iter().fold(0.0, |best: f64, &value| best.max(if below(value) <= rank { value } else { 0.0 }))
 }
 
+/// A quantile of any numbers, of which there must be one at least.
+pub(super) fn signed_quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
+    let mut values: Vec<_> = values.collect();
+    let rank = ((values.len() - 1) as f64 * share + 0.5) as usize;
+    *values.select_nth_unstable_by(rank, f64::total_cmp).1
+}
+
 /// The median of ratios. Of two middle ones it takes the one nearer to 1, so that one incident among two values is not
 /// taken for a pattern.
 pub(super) fn cautious_median(ratios: &mut [f64]) -> f64 {

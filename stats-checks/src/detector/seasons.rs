@@ -9,25 +9,24 @@ use super::samples::{Sample, cautious_median, quantile};
 pub(super) struct SeasonalFit {
     /// The level of each block of the history, newest first.
     pub(super) levels: Vec<f64>,
-    /// The seasonal factor at the judged time.
-    pub(super) season: f64,
+    /// The factor of each hour of the day, and of each day of the week.
+    hours: [f64; 24],
+    weekdays: [f64; 7],
     /// Each value of the history over its fitted value.
     pub(super) ratios: Vec<f64>,
-    /// The usual ratio at the judged time of the week, which shows a weekly job or a weekend not yet learnt.
-    pub(super) weekly_ratio: f64,
     /// How many numbers were fitted.
     pub(super) parameters: usize,
 }
 
 impl SeasonalFit {
-    /// Fits the values plus `offset`, which must make them positive, and prepares to judge the time `ts`.
-    pub(super) fn fit(history: &[Sample], offset: f64, period: i64, block: usize, ts: i64) -> Self {
+    /// Fits the values plus `offset`, which must make them positive.
+    pub(super) fn fit(history: &[Sample], offset: f64, period: i64, block: usize) -> Self {
         let mut scratch = Vec::with_capacity(history.len());
         let mut fit = Self {
             levels: vec![1.0; blocks(history.len(), block).count()],
-            season: 1.0,
+            hours: [1.0; 24],
+            weekdays: [1.0; 7],
             ratios: history.iter().map(|sample| sample.value + offset).collect(),
-            weekly_ratio: 1.0,
             parameters: 0,
         };
         fit.remove_levels(block, &mut scratch);
@@ -35,21 +34,27 @@ impl SeasonalFit {
         // once could be an incident.
         if period < DAY {
             let twice = 2 * (HOUR / period).max(1) as usize;
-            fit.remove_season::<24, HOUR>(history, ts, twice, &mut scratch);
+            fit.hours = fit.remove_season::<24, HOUR>(history, twice, &mut scratch);
         }
         if period <= DAY {
-            fit.remove_season::<7, DAY>(history, ts, 2 * (DAY / period) as usize, &mut scratch);
+            fit.weekdays = fit.remove_season::<7, DAY>(history, 2 * (DAY / period) as usize, &mut scratch);
             fit.remove_levels(block, &mut scratch);
-            scratch.clear();
-            let same_time =
-                history.iter().zip(&fit.ratios).filter(|(sample, _)| sample.ts.abs_diff(ts) % WEEK as u64 == 0);
-            scratch.extend(same_time.map(|(_, ratio)| ratio));
-            if !scratch.is_empty() {
-                fit.weekly_ratio = cautious_median(&mut scratch);
-            }
         }
         fit.parameters += fit.levels.len();
         fit
+    }
+
+    /// The seasonal factor at the time `ts`.
+    pub(super) fn season(&self, ts: i64) -> f64 {
+        self.hours[slot::<24, HOUR>(ts)] * self.weekdays[slot::<7, DAY>(ts)]
+    }
+
+    /// The usual ratio at this time of the week, which shows a weekly job or a weekend not yet learnt.
+    pub(super) fn weekly_ratio(&self, history: &[Sample], ts: i64) -> f64 {
+        let same_time =
+            history.iter().zip(&self.ratios).filter(|(sample, _)| sample.ts.abs_diff(ts) % WEEK as u64 == 0);
+        let mut ratios: Vec<_> = same_time.map(|(_, ratio)| *ratio).collect();
+        if ratios.is_empty() { 1.0 } else { cautious_median(&mut ratios) }
     }
 
     fn remove_levels(&mut self, block: usize, scratch: &mut Vec<f64>) {
@@ -66,13 +71,11 @@ impl SeasonalFit {
     fn remove_season<const SLOTS: usize, const WIDTH: i64>(
         &mut self,
         history: &[Sample],
-        ts: i64,
         min_count: usize,
         scratch: &mut Vec<f64>,
-    ) {
-        let slot = |ts: i64| ts.div_euclid(WIDTH).rem_euclid(SLOTS as i64) as usize;
+    ) -> [f64; SLOTS] {
         // A counting sort puts each slot's ratios side by side.
-        let slots: Vec<usize> = history.iter().map(|sample| slot(sample.ts)).collect();
+        let slots: Vec<usize> = history.iter().map(|sample| slot::<SLOTS, WIDTH>(sample.ts)).collect();
         let mut counts = [0; SLOTS];
         slots.iter().for_each(|&slot| counts[slot] += 1);
         let mut ends: [usize; SLOTS] = std::array::from_fn(|slot| counts[..slot].iter().sum());
@@ -89,7 +92,7 @@ impl SeasonalFit {
         for (&slot, ratio) in slots.iter().zip(&mut self.ratios) {
             *ratio /= factors[slot];
         }
-        self.season *= factors[slot(ts)];
+        factors
     }
 
     /// The current level; or, while the level keeps moving one way block after block, the level it started from.
@@ -102,6 +105,11 @@ impl SeasonalFit {
             earlier => self.levels[earlier + 1],
         }
     }
+}
+
+/// Which of `SLOTS` spans of this `WIDTH`, which repeat without end, holds the time `ts`.
+pub(super) fn slot<const SLOTS: usize, const WIDTH: i64>(ts: i64) -> usize {
+    ts.div_euclid(WIDTH).rem_euclid(SLOTS as i64) as usize
 }
 
 /// Splits `len` values into blocks, newest first. A remainder under half a block joins the oldest one.

@@ -15,8 +15,8 @@ const ORDINARY_DAYS: f64 = 0.75;
 pub(super) struct Spread {
     /// The standard deviation, without past incidents.
     pub(super) deviation: f64,
-    /// How far this time of the week usually is beyond that noise.
-    pub(super) weekly: (f64, f64),
+    /// A value that is further out than this was an incident.
+    incident: f64,
     /// The extremes of an ordinary day. They carry the heavy tails that the deviation leaves out.
     daily: (f64, f64),
     degrees_of_freedom: f64,
@@ -56,22 +56,29 @@ impl Spread {
             }
             today = day;
         }
-        let sides = |low: f64, high: f64| ((1.0 / low - 1.0).max(0.0), (high - 1.0).max(0.0));
-        let weekly = if (fit.weekly_ratio - 1.0).abs() > incident { fit.weekly_ratio } else { 1.0 };
         Self {
             deviation: (squares / weights).sqrt() * optimism,
-            weekly: sides(weekly, weekly),
+            incident,
             daily: sides(quantile(&mut lows, 1.0 - ORDINARY_DAYS), quantile(&mut highs, ORDINARY_DAYS)),
             degrees_of_freedom: free,
         }
     }
 
-    /// How far a value may fall and rise.
-    pub(super) fn margins(&self, deviations: f64) -> (f64, f64) {
+    /// How far a time of the week with this usual `ratio` lies beyond the noise.
+    pub(super) fn weekly(&self, ratio: f64) -> (f64, f64) {
+        if (ratio - 1.0).abs() > self.incident { sides(ratio, ratio) } else { (0.0, 0.0) }
+    }
+
+    /// How far a value may fall and rise at a time of the week with these [`Self::weekly`] figures.
+    pub(super) fn margins(&self, deviations: f64, weekly: (f64, f64)) -> (f64, f64) {
         // Student's correction, to first order: a deviation taken from few values may be too small by luck.
         let noise =
             self.deviation * deviations * (1.0 + (deviations * deviations + 1.0) / (4.0 * self.degrees_of_freedom));
         let margin = |daily: f64, weekly: f64| (daily + noise).max(weekly + (1.0 + weekly) * noise);
-        (margin(self.daily.0, self.weekly.0), margin(self.daily.1, self.weekly.1))
+        (margin(self.daily.0, weekly.0), margin(self.daily.1, weekly.1))
     }
+}
+
+fn sides(lowest_ratio: f64, highest_ratio: f64) -> (f64, f64) {
+    ((1.0 / lowest_ratio - 1.0).max(0.0), (highest_ratio - 1.0).max(0.0))
 }

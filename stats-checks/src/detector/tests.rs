@@ -44,9 +44,9 @@ fn a_night_hour_is_judged_against_other_nights() {
 }
 
 #[test]
-fn a_weekly_job_is_an_anomaly_only_once() {
+fn a_weekly_job_is_expected_from_its_third_time() {
     let hours = noisy(24 * 35, |hour| if hour % 168 == 51 { 9e5 } else { 1e5 });
-    assert_eq!(anomalies(Measure::Amount, &series(HOUR, 1.0, hours)), [51]);
+    assert_eq!(anomalies(Measure::Amount, &series(HOUR, 1.0, hours)), [51, 51 + 168]);
 }
 
 #[test]
@@ -64,9 +64,9 @@ fn a_past_incident_does_not_hide_its_repeat() {
 }
 
 #[test]
-fn a_lasting_level_is_accepted_after_about_a_week_and_then_guarded() {
+fn a_moderate_lasting_level_is_accepted_after_about_a_week_and_then_guarded() {
     for (measure, before, after) in
-        [(Measure::Amount, 1e6, 3e6), (Measure::Amount, 1e6, 3e5), (Measure::Rate, 0.05, 0.3)]
+        [(Measure::Amount, 1e6, 3e6), (Measure::Amount, 1e6, 6e5), (Measure::Rate, 0.05, 0.3)]
     {
         let values = noisy(100, |day| {
             if day < 60 {
@@ -80,6 +80,41 @@ fn a_lasting_level_is_accepted_after_about_a_week_and_then_guarded() {
         let found = anomalies(measure, &series(DAY, 1e6, values));
         assert!(found.starts_with(&[60, 61, 62, 63, 64, 65, 66]) && found.ends_with(&[90]), "{found:?}");
         assert!(found.iter().all(|day| *day < 69 || *day == 90), "{found:?}");
+    }
+}
+
+#[test]
+fn a_loss_of_most_of_the_data_is_never_accepted_even_in_steps() {
+    for (measure, before, after) in
+        [(Measure::Amount, 1e6, 3e5), (Measure::Rate, 0.01, 1.0), (Measure::Rate, 0.9, 0.97)]
+    {
+        let values = (0..300).map(|day| if day < 30 { before } else { after });
+        assert_eq!(anomalies(measure, &series(DAY, 1e6, values)), (30..300).collect::<Vec<_>>());
+    }
+    let steps = noisy(120, |day| [1e6, 6e5, 3.6e5, 3.6e5][day / 30]);
+    assert!(anomalies(Measure::Amount, &series(DAY, 1.0, steps)).ends_with(&(60..120).collect::<Vec<_>>()));
+}
+
+#[test]
+fn a_fault_never_widens_its_own_range() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..60 {
+        let healthy = random.usize(30..200);
+        let rates = noisy(healthy + random.usize(1..80), |hour| if hour < healthy { 0.1 } else { 0.4 });
+        let found = anomalies(Measure::Rate, &series(HOUR, 1e4, rates.clone()));
+        assert_eq!(found, (healthy..rates.len()).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn no_range_reaches_down_to_nothing_when_history_never_did() {
+    let mut random = fastrand::Rng::with_seed(4);
+    for _ in 0..300 {
+        let most = random.u32(2..100_000);
+        let history =
+            series(DAY, 1.0, (0..random.usize(7..60)).map(|_| f64::from(random.u32(1..=most))).collect::<Vec<_>>());
+        let next = Sample { ts: START + history.len() as i64 * DAY, value: 0.0, rows: 1.0 };
+        assert!(Detector::new(Measure::Amount, DAY).band(&history, &next).unwrap().low >= 1.0);
     }
 }
 

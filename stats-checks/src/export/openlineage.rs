@@ -4,10 +4,8 @@ use stats_core::{Bound, Column, Period, Result};
 
 use crate::http::Poster;
 use crate::policy::Policy;
-use crate::report::Report;
-use crate::report::SubjectReport;
-use crate::result::CheckResult;
-use crate::result::Status;
+use crate::report::{Report, SubjectReport};
+use crate::result::{CheckResult, Status};
 
 const PRODUCER: &str = concat!("urn:featwatch:", env!("CARGO_PKG_VERSION"));
 const SPEC: &str = "https://openlineage.io/spec";
@@ -38,7 +36,7 @@ impl Report {
     /// Posts the events, stopping at the first failure.
     pub(crate) async fn post_openlineage(&self, config: &Policy, poster: &Poster) -> Result<()> {
         for event in self.openlineage(config) {
-            poster.post(&event).await?;
+            poster.post(&event).await.map_err(|refusal| refusal.error)?;
         }
         Ok(())
     }

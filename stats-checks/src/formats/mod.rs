@@ -2,11 +2,16 @@
 //!
 //! Users' stores hold these types, so a released one never changes. [`stats_core::envelope`] shows how a record grows.
 
+mod channels;
+mod common;
 mod figures;
-mod incidents;
 mod progress;
 mod record;
 mod settings;
+mod silences;
+mod state;
+mod state_v1;
 
-pub(crate) use record::{DATASET, Record, SILENCES_KEY, StateKind};
+pub(crate) use channels::{KnownChannel, KnownChannels};
+pub(crate) use record::{CHANNELS_KEY, DATASET, Record, SILENCES_KEY, StateKind};
 pub(crate) use settings::{StoredLayer, StoredSettings};

@@ -5,73 +5,101 @@ use serde::{Deserialize, Serialize};
 use stats_core::formats::ColumnV1;
 use stats_core::{Envelope, Result};
 
+use super::common::converted;
 use super::record::Record;
-use crate::judge::{ChangedColumn, CheckProgress, SeenPeriod, SeriesProgress};
+use crate::judge::{ChangedColumn, CheckProgress, SeenPeriod, SeriesProgress, Standing};
 
-const PROGRESS: Envelope = Envelope::binary("check progress", 1);
+const PROGRESS: Envelope = Envelope::binary("check progress", 2);
 
 impl Record for CheckProgress {
     fn encode(&self) -> Bytes {
+        let period = |seen: &SeenPeriod| PeriodV2 {
+            figures: PeriodV1::of(seen),
+            is_unfinished: seen.is_unfinished,
+            standing: seen.standing,
+        };
         let series = |(name, series): (&String, &SeriesProgress)| SeriesV1 {
             name: name.clone(),
             columns_digest: series.columns_digest,
-            periods: series.periods.iter().copied().map(StoredPeriod).collect(),
+            periods: series.periods.iter().map(period).collect(),
             delays: series.delays.clone(),
         };
-        let change = |ChangedColumn { before, is_id_reused, seen_at, period }: &ChangedColumn| ChangeV1 {
+        let change = |ChangedColumn { before, is_id_reused, period }: &ChangedColumn| ChangeV2 {
             before: before.into(),
             is_id_reused: *is_id_reused,
-            seen_at: *seen_at,
             period: *period,
         };
-        PROGRESS.seal(&ProgressV1 {
+        let progress = ProgressV1 {
             series: self.series.iter().map(series).collect(),
             columns: self.columns.iter().map(Into::into).collect(),
             changes: self.changes.iter().map(change).collect(),
-        })
+        };
+        PROGRESS.seal(&ProgressV2 { progress, empty_columns: self.empty_columns.clone() })
     }
 
     fn decode(stored: &[u8]) -> Result<Self> {
-        let stored: ProgressV1 = PROGRESS.read(stored)?;
-        let series = |SeriesV1 { name, columns_digest, periods, delays }| {
-            let periods = periods.into_iter().map(|period| period.0).collect();
-            (name, SeriesProgress { columns_digest, periods, delays })
-        };
-        let change = |ChangeV1 { before, is_id_reused, seen_at, period }| ChangedColumn {
-            before: before.into(),
-            is_id_reused,
-            seen_at,
-            period,
-        };
-        Ok(Self {
-            series: stored.series.into_iter().map(series).collect(),
-            columns: stored.columns.into_iter().map(Into::into).collect(),
-            changes: stored.changes.into_iter().map(change).collect(),
-        })
+        let body = PROGRESS.open(stored)?;
+        if body.version == 1 {
+            return Ok(body.decode::<ProgressV1<PeriodV1, ChangeV1>>()?.into());
+        }
+        let ProgressV2 { progress, empty_columns } = body.decode()?;
+        Ok(Self { empty_columns, ..progress.into() })
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct ProgressV1 {
-    series: Vec<SeriesV1>,
-    columns: Vec<ColumnV1>,
-    changes: Vec<ChangeV1>,
+struct ProgressV2 {
+    progress: ProgressV1<PeriodV2, ChangeV2>,
+    empty_columns: Option<Vec<i32>>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct SeriesV1 {
+struct ProgressV1<P, C> {
+    series: Vec<SeriesV1<P>>,
+    columns: Vec<ColumnV1>,
+    changes: Vec<C>,
+}
+
+impl<P: Into<SeenPeriod>, C: Into<ChangedColumn>> From<ProgressV1<P, C>> for CheckProgress {
+    fn from(stored: ProgressV1<P, C>) -> Self {
+        let series = |SeriesV1 { name, columns_digest, periods, delays }| {
+            (name, SeriesProgress { columns_digest, periods: converted(periods), delays })
+        };
+        Self {
+            series: stored.series.into_iter().map(series).collect(),
+            columns: converted(stored.columns),
+            changes: converted(stored.changes),
+            empty_columns: None,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct SeriesV1<P> {
     name: String,
     columns_digest: u64,
-    periods: Vec<StoredPeriod>,
+    periods: Vec<P>,
     delays: Vec<i64>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredPeriod(#[serde(with = "SeenPeriodV1")] SeenPeriod);
+struct PeriodV2 {
+    figures: PeriodV1,
+    is_unfinished: bool,
+    #[serde(with = "StandingV2")]
+    standing: Standing,
+}
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "SeenPeriod")]
-struct SeenPeriodV1 {
+#[serde(remote = "Standing")]
+enum StandingV2 {
+    Fine,
+    Bad,
+    BadRewrite,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PeriodV1 {
     start: i64,
     rows: Option<u64>,
     nulls: u32,
@@ -80,10 +108,48 @@ struct SeenPeriodV1 {
     open: bool,
 }
 
+impl PeriodV1 {
+    fn of(seen: &SeenPeriod) -> Self {
+        let SeenPeriod { start, rows, nulls, ranges, dropped, open, .. } = *seen;
+        Self { start, rows, nulls, ranges, dropped, open }
+    }
+}
+
+impl From<PeriodV1> for SeenPeriod {
+    fn from(PeriodV1 { start, rows, nulls, ranges, dropped, open }: PeriodV1) -> Self {
+        Self { start, rows, nulls, ranges, dropped, open, is_unfinished: false, standing: Standing::Fine }
+    }
+}
+
+impl From<PeriodV2> for SeenPeriod {
+    fn from(PeriodV2 { figures, is_unfinished, standing }: PeriodV2) -> Self {
+        Self { is_unfinished, standing, ..figures.into() }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
+struct ChangeV2 {
+    before: ColumnV1,
+    is_id_reused: bool,
+    period: i64,
+}
+
+#[derive(Deserialize)]
 struct ChangeV1 {
     before: ColumnV1,
     is_id_reused: bool,
-    seen_at: i64,
+    _seen_at: i64,
     period: i64,
+}
+
+impl From<ChangeV1> for ChangedColumn {
+    fn from(ChangeV1 { before, is_id_reused, period, .. }: ChangeV1) -> Self {
+        ChangeV2 { before, is_id_reused, period }.into()
+    }
+}
+
+impl From<ChangeV2> for ChangedColumn {
+    fn from(ChangeV2 { before, is_id_reused, period }: ChangeV2) -> Self {
+        Self { before: before.into(), is_id_reused, period }
+    }
 }

@@ -11,16 +11,18 @@ use super::record::Record;
 
 const SETTINGS: Envelope = Envelope::json("settings", 1);
 
+/// What each configuration has said about one subject, the oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredSettings {
-    /// From configurations that match the subject only through wildcards.
-    pub(crate) by_wildcard: StoredLayer,
-    /// From configurations that name the subject.
-    pub(crate) by_name: StoredLayer,
+    pub(crate) layers: Vec<StoredLayer>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredLayer {
+    /// The names of the configuration's alert channels, which tell one team's configuration from another's.
+    pub(crate) team: Vec<String>,
+    /// Whether the configuration names the subject, or only matches it through wildcards.
+    pub(crate) is_by_name: bool,
     pub(crate) owner: Option<Value>,
     pub(crate) automatic: Option<Value>,
     pub(crate) rules: Option<Value>,

@@ -1,11 +1,21 @@
-//! When incidents open and resolve, and which are silenced. Nothing here reads a store or a clock.
+//! When incidents open, grow and end, and who must hear of it. Nothing here reads a store or a clock.
+//!
+//! A run's results are weighed against the open findings in a `review`. The `state` takes that in, and the `outbox`
+//! turns its news into messages. People have their say through a `decision` or a `silence`.
 
+mod decision;
+mod finding;
 mod model;
-mod observation;
+mod outbox;
+mod review;
 mod silence;
 mod state;
 
-pub use model::{Event, Finding, Incident};
-pub(crate) use observation::Observation;
+pub(crate) use decision::{Decision, Decisions};
+pub(crate) use finding::Evidence;
+pub use finding::{Ending, Finding};
+pub use model::{Event, Incident, Silenced};
+pub(crate) use outbox::{Audience, ChannelId, Lease, Notice, Outbox, Told};
+pub(crate) use review::{Observation, Review};
 pub use silence::{Silence, Silences};
-pub(crate) use state::{AlertState, Lease, Notice};
+pub(crate) use state::{SourceFailure, SubjectState};

@@ -1,14 +1,20 @@
 //! An incident, as people and channels see it.
 
-use serde::Serialize;
-use stats_core::Grain;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use serde::Serialize;
+use stats_core::wording::counted;
+
+use super::finding::Finding;
 use crate::named_enum::named_enum;
-use crate::result::{CheckResult, Status, Test};
+use crate::result::Status;
 use crate::subject::Subject;
 
-/// How many findings a message or a past incident keeps.
-const FINDINGS_KEPT: usize = 20;
+/// How many findings and how many columns a message carries.
+const FINDINGS_SENT: usize = 20;
+const COLUMNS_SENT: usize = 100;
+const PERIODS_NAMED: usize = 31;
 
 named_enum! {
     /// What happened to an incident.
@@ -17,7 +23,9 @@ named_enum! {
         Opened = "opened",
         /// An incident that had only warnings has a failure.
         Escalated = "escalated",
-        /// Its last problem has gone.
+        /// It has a new finding, or one that has become much worse.
+        Updated = "updated",
+        /// Its last finding has ended. The findings say how.
         Resolved = "resolved",
     }
 }
@@ -29,49 +37,87 @@ pub struct Incident {
     pub id: String,
     /// The table or stream.
     pub subject: Subject,
-    /// Its owner when the incident opened.
+    /// Who answers for it.
     pub owner: Option<String>,
     /// The worst that it has been.
     pub status: Status,
     /// When a check first found a problem.
     pub opened_at: i64,
-    /// When a check first found none.
+    /// When its last finding ended.
     pub resolved_at: Option<i64>,
-    /// What is wrong, worst first; once resolved, the first of what was last wrong.
+    /// What is wrong, worst first. Once it is resolved, what was wrong.
     pub findings: Vec<Finding>,
     /// How many findings there are, those left out included.
     pub finding_count: usize,
+    /// While it is open, the findings that have ended.
+    pub ended_findings: Vec<Finding>,
+    /// Every column, feature or metric that it has had a finding about.
+    pub columns: BTreeSet<Arc<str>>,
+    /// How many those are, those left out included.
+    pub column_count: usize,
+    /// Once it is resolved, the starts of the periods that had its problems and were not repaired.
+    pub still_bad: Vec<i64>,
+    /// If its alerts are held back, the reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub silenced: Option<Silenced>,
 }
 
-/// The latest problem that one test found.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Finding {
-    /// The test.
-    pub test: Test,
-    /// The start of the period.
-    pub ts: i64,
-    /// The length of the period.
-    pub grain: Grain,
-    /// `warn` or `fail`.
-    pub status: Status,
-    /// The observed value and the expected range, in a sentence.
-    pub message: String,
-    /// It clears when its own period passes, or one after this. A newer period that was already fine when the problem
-    /// was found says nothing about it.
-    pub clears_after: i64,
-}
-
-impl From<&CheckResult> for Finding {
-    fn from(result: &CheckResult) -> Self {
-        let CheckResult { ts, grain, status, .. } = *result;
-        Self { test: result.test.clone(), ts, grain, status, message: result.message().to_string(), clears_after: ts }
-    }
+/// Why an incident's alerts are held back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Silenced {
+    /// The id of a silence that covers it.
+    pub silence: String,
+    /// When that ends.
+    pub until: i64,
+    /// Why it was set.
+    pub reason: Option<String>,
 }
 
 impl Incident {
-    pub(super) fn abridged(&self) -> Self {
-        let mut copy = self.clone();
-        copy.findings.truncate(FINDINGS_KEPT);
-        copy
+    /// For a resolved incident, a sentence on why all is not simply as it was before, if that is so.
+    pub fn caveat(&self) -> Option<String> {
+        let endings = self.findings.iter().filter_map(|finding| finding.ending.as_ref());
+        let other = endings.filter(|ending| !ending.outcome.is_recovery()).min_by_key(|ending| ending.outcome);
+        other.map(|ending| ending.message.clone()).or_else(|| self.still_bad_sentence())
+    }
+
+    pub(crate) fn still_bad_sentence(&self) -> Option<String> {
+        let grain = self.findings.first()?.grain;
+        let mut labels = self.still_bad.iter().map(|start| grain.label(*start));
+        let named = match self.still_bad.len() {
+            0 => return None,
+            count if count <= PERIODS_NAMED => labels.collect::<Vec<_>>().join(", "),
+            count => format!("{} from {} to {}", counted(count, "period"), labels.next()?, labels.next_back()?),
+        };
+        Some(format!("Still bad: {named}."))
+    }
+
+    /// A copy that is small enough for a message. The findings that nobody has heard of come first.
+    pub(crate) fn abridged(&self) -> Self {
+        let (known, news): (Vec<_>, Vec<_>) = self.findings.iter().partition(|finding| finding.is_announced);
+        let findings = if self.resolved_at.is_some() { self.findings.iter().collect() } else { [news, known].concat() };
+        Self {
+            id: self.id.clone(),
+            subject: self.subject.clone(),
+            owner: self.owner.clone(),
+            findings: findings.into_iter().take(FINDINGS_SENT).cloned().collect(),
+            ended_findings: Vec::new(),
+            columns: self.columns.iter().take(COLUMNS_SENT).cloned().collect(),
+            still_bad: self.still_bad.clone(),
+            silenced: self.silenced.clone(),
+            ..*self
+        }
+    }
+
+    /// About how many bytes it takes in the store.
+    pub(super) fn weight(&self) -> usize {
+        /// The numbers of a finding, and its names if they are short.
+        const FINDING: usize = 200;
+        let finding = |finding: &Finding| {
+            let names = [&finding.test.column, &finding.test.experiment, &finding.test.rule];
+            FINDING + finding.message.len() + names.into_iter().flatten().map(|name| name.len()).sum::<usize>()
+        };
+        let findings: usize = self.findings.iter().chain(&self.ended_findings).map(finding).sum();
+        findings + self.columns.iter().map(|name| name.len() + 2).sum::<usize>() + 8 * self.still_bad.len()
     }
 }

@@ -3,10 +3,11 @@
 use serde::Serialize;
 use stats_core::patterns::matches;
 
-use super::model::Incident;
+use super::finding::Finding;
+use super::model::{Incident, Silenced};
 
-/// Holds back the alerts of incidents whose every finding it covers. Results and exit codes are not affected, and an
-/// incident that is still open when the silence ends is announced then.
+/// Holds back the alerts of the findings that it covers. Results and exit codes are not affected, and a finding that is
+/// still open when the silence ends is announced then.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Silence {
     /// What [`Silences::remove`] takes.
@@ -40,11 +41,25 @@ impl Silence {
 impl Silences {
     /// Whether they cover every finding of an incident.
     pub fn cover(&self, incident: &Incident) -> bool {
-        let relevant: Vec<_> = self.0.iter().filter(|silence| silence.matches(&incident.subject.name)).collect();
-        incident.findings.iter().all(|finding| {
+        self.holding_back(incident).is_some()
+    }
+
+    /// If they cover every finding of an open incident, the silence of its worst one.
+    pub(crate) fn holding_back(&self, incident: &Incident) -> Option<Silenced> {
+        let covering = self.of(&incident.subject.name);
+        let silence = covering(incident.findings.first().filter(|_| incident.resolved_at.is_none())?)?;
+        let silenced =
+            || Silenced { silence: silence.id.clone(), until: silence.until, reason: silence.reason.clone() };
+        incident.findings.iter().all(|finding| covering(finding).is_some()).then(silenced)
+    }
+
+    /// Gives the silence that covers a finding of the subject with this name, if any does.
+    pub(super) fn of<'s>(&'s self, name: &str) -> impl Fn(&Finding) -> Option<&'s Silence> + use<'s> {
+        let relevant: Vec<_> = self.0.iter().filter(|silence| silence.matches(name)).collect();
+        move |finding| {
             let covers = |pattern: &String| finding.test.column.as_ref().is_some_and(|column| matches(pattern, column));
-            relevant.iter().any(|silence| silence.column.as_ref().is_none_or(covers))
-        })
+            relevant.iter().copied().find(|silence| silence.column.as_ref().is_none_or(covers))
+        }
     }
 
     /// Leaves out those that have ended.

@@ -11,7 +11,7 @@ use crate::detector::{Detector, Measure, Sample};
 use crate::distances::Distances;
 use crate::policy::{DEFAULT_WINDOW, DriftMeasure, DriftRule};
 use crate::profiles::{Figure, Figures, Shift, Wanted};
-use crate::result::{Check, CheckResult, Expected, Status, Test, show};
+use crate::result::{Check, CheckResult, Expected, Outcome, Status, Test, show};
 
 pub(super) const NO_PROFILE: &str =
     "The period has no current profile: turn profiles on for the table, and collect it.";
@@ -49,39 +49,80 @@ struct Drifted {
 }
 
 impl Judge<'_> {
-    /// The check that needs no rule. Most columns pass its first step, and the further ones read much more.
     pub(super) fn automatic_drift(&mut self, figures: &mut Figures, place: ProfiledColumn<'_>) {
+        let result = self.unusual_drift(figures, place);
+        let result = result.and_then(|it| self.unless_still_changed(it, figures, place, DriftMeasure::JensenShannon));
+        result.into_iter().for_each(|result| self.push(result));
+    }
+
+    /// The check that needs no rule. Most columns pass its first step, and the further ones read much more.
+    fn unusual_drift(&self, figures: &mut Figures, place: ProfiledColumn<'_>) -> Option<CheckResult> {
         let drifted = match self.drifted(figures, place, DriftMeasure::JensenShannon, DEFAULT_WINDOW) {
             Ok(drifted) => drifted,
-            Err(Undecided::Unknown(note)) => return self.push(self.unknown(place, note)),
-            Err(Undecided::Pending | Undecided::Incomparable(_)) => return,
+            Err(Undecided::Unknown(note)) => return Some(self.unknown(place, note)),
+            Err(Undecided::Pending | Undecided::Incomparable(_)) => return None,
         };
         let mut limit = self.automatic.min_drift().hypot(drifted.by_chance(place.among)).min(1.0);
         if drifted.value <= limit || place.point.open {
-            return self.push(self.verdict(place, &drifted, limit, self.automatic.severity().status(true)));
+            return Some(self.verdict(place, &drifted, limit, self.automatic.severity().status(true)));
         }
 
-        let Some(history) = self.earlier_drifts(figures, place) else { return };
+        let history = self.earlier_drifts(figures, place)?;
         let detector = self.automatic.detector(Measure::Rate, self.timeline.step().max(DAY));
         let detector = detector.min_change(Detector::MIN_RATE_CHANGE).among(place.among);
         let sample = Sample { ts: place.point.period.start, value: drifted.value, rows: f64::from(u32::MAX) };
         let Some(usual) = detector.band(&history, &sample) else {
             let note = format!("{}, but too few periods show whether it always moves.", self.sentence(&drifted));
-            return self.push(CheckResult { observed: Some(drifted.value), ..self.unknown(place, note) });
+            return Some(CheckResult { observed: Some(drifted.value), ..self.unknown(place, note) });
         };
         limit = limit.max(usual.high).max(TIMES_USUAL * usual.expected).min(1.0);
 
         let mut result = self.verdict(place, &drifted, limit, self.automatic.severity().status(true));
         result.expected.value = Some(usual.expected);
-        if result.is_problem() {
-            let Some(is_back) = self.resembles_most(figures, place, limit) else { return };
-            if is_back {
-                let note = format!("{}, but those were the exception: it is as before.", self.sentence(&drifted));
-                result =
-                    CheckResult { observed: result.observed, ..self.noted(place.test, result.ts, Status::Pass, note) };
-            }
+        if result.is_problem() && self.resembles_most(figures, place, limit)? {
+            let note = format!("{}, but those were the exception: it is as before.", self.sentence(&drifted));
+            result = CheckResult { observed: result.observed, ..self.noted(place.test, result.ts, Status::Pass, note) };
         }
-        self.push(result);
+        Some(result)
+    }
+
+    /// Periods that failed are part of the next ones' window, and so can make them pass. While a finding is open, a pass
+    /// is therefore compared with the periods before it began. `None` while a figure has yet to be measured.
+    fn unless_still_changed(
+        &self,
+        result: CheckResult,
+        figures: &mut Figures,
+        ProfiledColumn { test, column, point, .. }: ProfiledColumn<'_>,
+        measure: DriftMeasure,
+    ) -> Option<CheckResult> {
+        let finding =
+            self.circumstances.memory.ongoing(test).filter(|it| result.status == Status::Pass && it.ts < result.ts);
+        let Some((finding, limit)) = finding.and_then(|it| Some((it, it.evidence.expected.high?))) else {
+            return Some(result);
+        };
+        let earlier = figures.before(result.ts, self.timeline.grain, usize::MAX);
+        let (healthy, changed) = earlier.split_at(earlier.partition_point(|start| *start < finding.began));
+        let healthy = healthy[healthy.len().saturating_sub(DEFAULT_WINDOW)..].to_vec();
+        let figures = [healthy, vec![finding.ts]].map(|window| figures.get(column, result.ts, Wanted::Drift(window)));
+        let distance = |figure: Figure| Some(measure.of(figure.shift()?.distances?));
+        let (Some(from_healthy), Some(from_failed)) = (distance(figures[0]?), distance(figures[1]?)) else {
+            return Some(result);
+        };
+        if from_healthy <= limit || from_failed > from_healthy {
+            return Some(result);
+        }
+        let since = self.timeline.grain.label(finding.began);
+        let shown = show(Check::Drift, from_healthy, &[]);
+        let sentence = format!("The {} from the periods before {since} is still {shown}", measure.title());
+        if test.rule.is_some() || changed.len() >= DEFAULT_WINDOW {
+            return Some(
+                result.ending(Outcome::NewNormal, format!("The change has lasted, and is the new normal. {sentence}.")),
+            );
+        }
+        let status = if point.open { Status::Unknown } else { finding.status };
+        let mut result = CheckResult { observed: Some(from_healthy), expected: finding.evidence.expected, ..result };
+        result.grounds.began = finding.began;
+        Some(result.overruled(status, format!("{sentence}.")))
     }
 
     pub(super) fn drift_rule(&mut self, figures: &mut Figures, place: ProfiledColumn<'_>, rule: &DriftRule) {
@@ -97,7 +138,9 @@ impl Judge<'_> {
             Err(Undecided::Incomparable(note)) => self.unknown(place, note.to_owned()),
             Err(Undecided::Unknown(note)) => self.unknown(place, note),
         };
-        self.push(result);
+        self.unless_still_changed(result, figures, place, rule.measure)
+            .into_iter()
+            .for_each(|result| self.push(result));
     }
 
     fn drifted(

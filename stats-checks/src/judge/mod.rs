@@ -3,9 +3,14 @@
 //! A `Judge` gathers the results of one series of periods. Each kind of check adds methods to it in a file of its own,
 //! and `table` and `stream` call them in turn.
 
-mod arrival;
+mod anomalies;
 mod drift;
+mod empty;
+mod findings;
+mod freshness;
 mod judgement;
+mod memory;
+mod missing;
 mod profiled;
 mod progress;
 mod rules;
@@ -16,8 +21,9 @@ mod stream;
 mod table;
 mod timeline;
 
-pub(crate) use judgement::Judgement;
-pub(crate) use progress::{ChangedColumn, CheckProgress, SeenPeriod, SeriesProgress};
-pub(crate) use stream::{Experiment, judge_experiment};
+pub(crate) use judgement::{Circumstances, Judgement};
+pub(crate) use memory::Memory;
+pub(crate) use progress::{ChangedColumn, CheckProgress, SeenPeriod, SeriesProgress, Standing};
+pub(crate) use stream::{Experiment, StreamCase};
 pub use table::backtest;
-pub(crate) use table::{backtest_profiles, judge_table};
+pub(crate) use table::{TableCase, backtest_profiles};

@@ -8,13 +8,13 @@ use super::series::{Direction, Judge};
 use super::timeline::Point;
 use crate::policy::{AutomaticCheck, Bounds, DEFAULT_WINDOW, Rule};
 use crate::profiles::{Figures, Wanted};
-use crate::result::{Check, CheckResult, Expected, Status, Test};
+use crate::result::{Check, CheckResult, Expected, Occasion, Status, Test};
 
 /// Below this, a distinct count is as good as exact.
 const ESTIMATED_FROM: f64 = 1000.0;
 
 impl<'a> Judge<'a> {
-    /// Judges the last `limit` of the periods that are marked, or that were profiled since the last run.
+    /// Judges the last `limit` of the periods that are marked or were profiled since the last run, and those of findings.
     pub(super) fn profiles(
         &mut self,
         stats: &TableStats,
@@ -26,7 +26,10 @@ impl<'a> Judge<'a> {
         let all = &self.timeline.points;
         let is_due = |index: &usize| all[*index].judged || figures.is_new(all[*index].period.start);
         let mut due: Vec<_> = (0..all.len()).filter(is_due).collect();
-        due.drain(..due.len().saturating_sub(limit));
+        let memory = &self.circumstances.memory;
+        let with_findings: Vec<_> = memory.on_periods(None).map(|finding| finding.ts).collect();
+        let first_within_limit = due.get(due.len().saturating_sub(limit)).copied().unwrap_or(0);
+        due.retain(|index| *index >= first_within_limit || with_findings.contains(&all[*index].period.start));
         let is_wanted = |name: &str| only_column.is_none_or(|only| only == name);
 
         // Profiling may have been turned off. So the automatic check expects a profile only if one of the last few
@@ -36,7 +39,10 @@ impl<'a> Judge<'a> {
                 .iter()
                 .any(|point| figures.is_profiled(point.period.start))
         };
-        let points: Vec<_> = due.iter().filter(expects_profile).map(|index| &all[*index]).collect();
+        let is_still_profiled = self.timeline.newest().is_some_and(|newest| expects_profile(&&newest));
+        let points = due.iter().filter(expects_profile).map(|index| &all[*index]);
+        let points: Vec<_> =
+            points.filter(|point| is_still_profiled || point.occasion != Some(Occasion::Recheck)).collect();
         if self.automatic.runs(AutomaticCheck::Drift) && !points.is_empty() {
             let has_rule = |name| rules.iter().any(|rule| matches!(rule, Rule::Drift(_)) && rule.names_column(name));
             for column in &stats.columns {
@@ -93,7 +99,7 @@ impl<'a> Judge<'a> {
             }
             (Some(value), check) => {
                 let direction = if check == Check::Distinct { Direction::Accumulating } else { Direction::Both };
-                return self.compare(test, point, value, expected, direction, bounds.severity);
+                self.compared(test, point, value, expected, direction, bounds.severity)
             }
         };
         self.push(result);

@@ -103,7 +103,7 @@ impl Judge<'_> {
             if may_recover {
                 self.push(CheckResult { observed: Some(value), expected, ..unknown("The period has not ended.") });
             } else if is_exact || all_pass || none_passes {
-                self.compare(test, point, value, expected, Direction::Widening, bounds.severity);
+                self.push(self.compared(test, point, value, expected, Direction::Widening, bounds.severity));
             } else {
                 let note = "Only a bound is known, which may be truncated or belong to a deleted row.";
                 self.push(CheckResult { observed: Some(value), expected, ..unknown(note) });

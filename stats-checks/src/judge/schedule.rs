@@ -3,6 +3,8 @@
 use stats_core::Grain;
 use stats_core::time::{DAY, HOUR, WEEK};
 
+/// How many periods show that a table is written regularly.
+pub(super) const MIN_PERIODS: usize = 7;
 /// The share of periods that must keep to the schedule for there to be one.
 const REGULAR: f64 = 0.9;
 const LEARNT_FROM: i64 = 8 * WEEK;

@@ -1,13 +1,14 @@
 //! Columns that were dropped, retyped or renamed, and columns that a rule expects.
 
 use foldhash::{HashMap, HashSet};
-use stats_core::time::WEEK;
 use stats_core::{Change, Column, TableStats};
 
 use super::progress::{ChangedColumn, CheckProgress};
 use super::series::{Judge, ruled};
 use crate::policy::{AutomaticCheck, Rule, SchemaRule};
-use crate::result::{Check, Status, Test};
+use crate::result::{Check, Outcome, Status, Test};
+
+const DROPPED: &str = "dropped";
 
 /// Names what else uses a column, such as coverage streams.
 pub(super) type Dependents<'a> = &'a dyn Fn(&str) -> Vec<String>;
@@ -35,7 +36,7 @@ impl<'a> Schema<'a> {
     fn fate(&self, ChangedColumn { before: old, is_id_reused, .. }: &ChangedColumn) -> Option<(String, Status)> {
         let renamed = || self.by_id.get(&old.id).filter(|_| !is_id_reused);
         let Some(new) = self.by_name.get(old.name.as_str()).or_else(renamed) else {
-            return Some(("dropped".to_owned(), Status::Fail));
+            return Some((DROPPED.to_owned(), Status::Fail));
         };
         let renamed = (new.name != old.name).then(|| format!("renamed to {}", new.name));
         match old.data_type.as_ref().zip(new.data_type.as_ref()).filter(|(from, to)| from != to) {
@@ -72,8 +73,8 @@ fn recently_changed(stats: &TableStats, since: i64) -> Vec<Column> {
 }
 
 impl Judge<'_> {
-    /// Reports each change until it is undone, a newer period arrives or a week has passed, so that merely checking
-    /// again does not make it pass. Returns what the next check should know.
+    /// Reports each change until it is undone or accepted. A rename or another type also ends when a newer period arrives,
+    /// but the loss of a column never becomes normal by itself. Returns what the next check should know.
     pub(super) fn schema_changes(
         &mut self,
         stats: &TableStats,
@@ -83,12 +84,11 @@ impl Judge<'_> {
     ) -> (Vec<Column>, Vec<ChangedColumn>) {
         let current = all_columns(stats);
         let period = self.present();
-        let now = self.now;
         let is_first = last.series.is_empty();
         let mut changed = Vec::new();
         if self.automatic.runs(AutomaticCheck::Schema) && (last.columns != current || !last.changes.is_empty()) {
             let schema = Schema::of(current);
-            let known = last.changes.iter().filter(|change| change.period >= period && now - change.seen_at < WEEK);
+            let known: Vec<_> = last.changes.iter().filter(|change| self.still_counts(change, &schema)).collect();
             let earlier = if is_first { recently_changed(stats, period) } else { last.columns.clone() };
             // A column's first known state counts, so that undoing a change is not another one.
             let mut ids = HashSet::default();
@@ -100,29 +100,12 @@ impl Judge<'_> {
                 let holder = schema.by_id.get(&before.id).map(|column| column.name.as_str());
                 let is_id_reused = holder.is_some_and(|name| name != before.name && former.contains_key(name))
                     && !was_renamed(stats, before);
-                ChangedColumn { before: before.clone(), is_id_reused, seen_at: now, period }
+                ChangedColumn { before: before.clone(), is_id_reused, period }
             });
-            for change in known.cloned().chain(new).filter(is_first_state) {
-                let name = &change.before.name;
-                let Some((fate, worst)) = schema.fate(&change).filter(|_| self.automatic.watches(name)) else {
-                    continue;
-                };
-                let mut users: Vec<_> = rules
-                    .iter()
-                    .filter(|rule| rule.names_column(name))
-                    .map(|rule| format!("the rule {}", rule.key()))
-                    .collect();
-                users.extend(dependents(name));
-                let users =
-                    if users.is_empty() { String::new() } else { format!(" It is named by {}.", users.join("; ")) };
-                let status = self.automatic.severity().status(true).min(worst);
-                self.push(self.noted(
-                    &Test::new(Check::Schema, Some(name)),
-                    period,
-                    status,
-                    format!("The column was {fate}.{users}"),
-                ));
-                changed.push(change);
+            for change in known.into_iter().cloned().chain(new).filter(is_first_state) {
+                if self.report_change(&change, &schema, rules, dependents) {
+                    changed.push(change);
+                }
             }
         }
         if changed.is_empty() && self.automatic.runs(AutomaticCheck::Schema) {
@@ -133,6 +116,50 @@ impl Judge<'_> {
             self.push(self.noted(&Test::new(Check::Schema, None), period, status, note));
         }
         (current.to_vec(), changed)
+    }
+
+    /// Whether a change that the last check reported is still to be reported. If not, that ends its finding.
+    fn still_counts(&mut self, change: &ChangedColumn, schema: &Schema<'_>) -> bool {
+        let is_over = |(fate, _): &(String, Status)| fate != DROPPED && change.period < self.present();
+        let Some((fate, _)) = schema.fate(change).filter(is_over) else { return true };
+        let note = format!("The column was {fate}. That has lasted, and is the new normal.");
+        self.end_schema_finding(change, Outcome::NewNormal, note);
+        false
+    }
+
+    /// Says whether the change is a problem.
+    fn report_change(
+        &mut self,
+        change: &ChangedColumn,
+        schema: &Schema<'_>,
+        rules: &[Rule],
+        dependents: Dependents<'_>,
+    ) -> bool {
+        let name = &change.before.name;
+        let Some((fate, worst)) = schema.fate(change) else {
+            self.end_schema_finding(change, Outcome::Repaired, "The column is as it was before.".to_owned());
+            return false;
+        };
+        if !self.automatic.watches(name) {
+            return false;
+        }
+        let naming = rules.iter().filter(|rule| rule.names_column(name));
+        let users: Vec<_> = naming.map(|rule| format!("the rule {}", rule.key())).chain(dependents(name)).collect();
+        let users = if users.is_empty() { String::new() } else { format!(" It is named by {}.", users.join("; ")) };
+        let status = self.automatic.severity().status(true).min(worst);
+        let note = format!("The column was {fate}.{users}");
+        let result = self.noted(&Test::new(Check::Schema, Some(name)), change.period, status, note);
+        let is_problem = !self.circumstances.memory.is_accepted(&result);
+        self.push(result);
+        is_problem
+    }
+
+    fn end_schema_finding(&mut self, change: &ChangedColumn, outcome: Outcome, note: String) {
+        let test = Test::new(Check::Schema, Some(&change.before.name));
+        let has_result = || self.results.iter().any(|result| result.test == test);
+        if !self.circumstances.memory.findings(&test).is_empty() && !has_result() {
+            self.push(self.noted(&test, change.period, Status::Pass, "").ending(outcome, note));
+        }
     }
 
     pub(super) fn expected_schema(&mut self, stats: &TableStats, expected: &SchemaRule, rule: &Rule) {

@@ -3,9 +3,10 @@
 use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use stats_core::Patterns;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::values::check_variable_name;
-use stats_core::Patterns;
 
 /// A receiver of incidents.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -65,6 +66,18 @@ impl Channel {
         route
     }
 
+    /// What the store knows it by. It is made from the configuration, and so holds no secret.
+    pub(crate) fn name(&self) -> String {
+        let kind = match self {
+            Self::Slack(_) => "slack",
+            Self::Webhook(_) => "webhook",
+            Self::Alertmanager(_) => "alertmanager",
+        };
+        let Endpoint { url, url_env, token_env } = self.route().endpoint();
+        let address = [url_env.or(url), token_env].map(Option::unwrap_or_default).join(" ");
+        format!("{kind} {:x}", xxh3_64(address.as_bytes()))
+    }
+
     /// Says what is wrong with it, if anything.
     pub fn validate(&self) -> Result<(), String> {
         if matches!(self, Self::Slack(Route { url: Some(_), .. })) {
@@ -103,6 +116,17 @@ impl Endpoint<'_> {
             (Some(_), None) | (None, Some(_)) => Ok(()),
             _ => Err("give either url or url_env".into()),
         }
+    }
+}
+
+/// Says what is wrong with the dashboard's address, if anything.
+pub fn check_dashboard_url(text: &str) -> Result<(), String> {
+    match parse_url(text) {
+        None => Err("dashboard_url must be an http:// or https:// URL".into()),
+        Some(url) if url.password().is_some() => {
+            Err("dashboard_url is shown in alerts, so it must have no password".into())
+        }
+        Some(_) => Ok(()),
     }
 }
 

@@ -8,6 +8,7 @@ use stats_core::patterns::is_pattern;
 use super::channel::{Channel, Lineage};
 use super::rule::{CoverageRule, Rule};
 use super::settings::CheckSettings;
+use crate::incident::Decisions;
 use crate::subject::{Subject, SubjectKind};
 
 /// What one run's configuration says about checks and alerts. The default says nothing, so that each subject is checked
@@ -22,7 +23,15 @@ pub struct Policy {
     pub channels: Vec<Channel>,
     /// Where OpenLineage events are sent.
     pub lineage: Option<Lineage>,
+    /// The address of the dashboard, which alerts link to.
+    pub dashboard_url: Option<String>,
+    /// For a backtest of one table, as [`Self::of_table`] reads it. A check reads each subject's from the store.
+    pub accepted: AcceptedFindings,
 }
+
+/// What people have accepted of one subject.
+#[derive(Clone, Debug, Default)]
+pub struct AcceptedFindings(pub(crate) Decisions);
 
 /// Entries for one kind of subject, in the order of the configuration.
 #[derive(Clone, Debug)]
@@ -74,12 +83,6 @@ impl SubjectRule for CoverageRule {
 }
 
 impl Policy {
-    /// A policy for just this table.
-    pub fn for_table(name: &str, settings: CheckSettings<Rule>) -> Self {
-        // A name with a wildcard still matches itself.
-        Self { tables: [Entry { name: name.to_owned(), line: 0, settings }].into_iter().collect(), ..Self::default() }
-    }
-
     /// The subjects that are named without wildcards, each with its line.
     pub(crate) fn named(&self) -> impl Iterator<Item = (Subject, u64)> {
         self.tables.named(SubjectKind::Table).chain(self.streams.named(SubjectKind::Stream))

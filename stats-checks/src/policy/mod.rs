@@ -11,15 +11,14 @@ mod settings;
 mod values;
 
 pub use automatic::{Automatic, AutomaticCheck};
-pub use channel::{Channel, Lineage, Route};
+pub use channel::{Channel, Lineage, Route, check_dashboard_url};
 pub(crate) use channel::{Endpoint, parse_url};
-pub use entries::{Entries, Entry, Policy};
-pub(crate) use entries::{Mention, SubjectRule};
-pub(crate) use rule::Bounds;
+pub(crate) use entries::SubjectRule;
+pub use entries::{AcceptedFindings, Entries, Entry, Policy};
+pub(crate) use rule::{Bounds, DEFAULT_WINDOW, features_of};
 pub use rule::{
     ColumnLimits, CoverageRule, DriftRule, FreshnessRule, Limits, MetricRule, QuantileRule, Rule, SchemaRule,
 };
-pub(crate) use rule::{DEFAULT_WINDOW, features_of};
 pub use settings::CheckSettings;
 pub(crate) use values::DriftMeasure;
 pub use values::{Severity, check_variable_name};

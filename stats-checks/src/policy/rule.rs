@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use stats_core::Patterns;
 
 use super::formula::Formula;
 use super::values::{Age, DriftMeasure, Severity, within};
-use stats_core::Patterns;
 
 /// A check of a table.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -246,6 +246,10 @@ impl Rule {
 }
 
 impl CoverageRule {
+    pub(crate) fn applies_to(&self, experiment: &str) -> bool {
+        self.experiments.is_empty() || self.experiments.matches(experiment)
+    }
+
     /// Says what is wrong with the rule, if anything.
     pub fn validate(&self) -> Result<(), String> {
         features_of(&self.coverage)?;

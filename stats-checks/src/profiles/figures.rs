@@ -6,12 +6,13 @@
 //! An answer is filed under a hash of its question and of the profiles behind it. The answers of the last run therefore
 //! stay valid until those profiles change, and an unchanged table costs no decoding.
 
-use crate::distances::Distances;
 use std::collections::BTreeMap;
 
 use stats_core::Grain;
 use stats_core::time::DAY;
 use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::distances::Distances;
 
 /// Keeps the stored answers well within the size of a value. The rest are measured again.
 const MAX_REMEMBERED: usize = 80_000;
@@ -146,6 +147,11 @@ impl Figures {
     pub(crate) fn is_new(&self, period: i64) -> bool {
         let now = stamp(&self.stamps, period);
         now.is_some() && !self.last.stamps.is_empty() && now != stamp(&self.last.stamps, period)
+    }
+
+    /// Whether a period had profiles at the last run, and has others now.
+    pub(crate) fn has_changed(&self, period: i64) -> bool {
+        stamp(&self.last.stamps, period).is_some() && self.is_new(period)
     }
 
     /// Up to `count` profiled periods before `period`, oldest first. For an hour, only that hour of other days.

@@ -10,16 +10,7 @@ use stats_core::Grain;
 
 use crate::chronon;
 use crate::receiver::Receiver;
-use crate::world::{NONE, ROWS, World, day, usual};
-
-async fn with_webhook(more: &str) -> (World, Receiver) {
-    let receiver = Receiver::start().await;
-    (World::with_config(&format!("alerts: [webhook: {{url: '{}'}}]\n{more}", receiver.url)).await, receiver)
-}
-
-fn spoil(period: &mut stats_core::Period) {
-    period.nulls.fill(Some(ROWS));
-}
+use crate::world::{NONE, ROWS, World, day, spoil, usual, with_webhook};
 
 #[tokio::test]
 async fn an_incident_is_one_message_across_columns_and_days_and_one_when_it_resolves() {

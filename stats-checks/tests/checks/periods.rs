@@ -33,15 +33,18 @@ async fn unknown_figures_and_short_history_are_unknown() {
 }
 
 #[tokio::test]
-async fn every_period_stored_or_changed_since_the_last_check_is_judged_once() {
+async fn every_period_stored_or_changed_since_the_last_check_is_judged() {
     let mut world = World::new().await;
     world.table.periods[15].nulls[1] = Some(ROWS);
     assert_eq!(problems(&world.check().await), NONE, "a first check starts from the present");
     world.table.periods[20].nulls[2] = Some(ROWS);
     *world.next_day() = Period { rows: Some(ROWS / 2), nulls: vec![Some(0); 3], ..usual(day(30), Grain::Day) };
     world.next_day();
-    assert_eq!(problems(&world.check().await), ["fail row_count @30", "fail null_rate city @20"]);
-    assert_eq!(problems(&world.check().await), NONE);
+    for _ in 0..2 {
+        assert_eq!(problems(&world.check().await), ["fail row_count @30", "fail null_rate city @20"]);
+    }
+    world.next_day();
+    assert_eq!(problems(&world.check().await), ["fail null_rate city @20"]);
 }
 
 #[tokio::test]
@@ -114,7 +117,10 @@ async fn an_empty_store_and_unknown_names_are_errors_and_a_damaged_table_stops_n
     // Spawned, as a server would.
     let report =
         tokio::spawn(async move { Checker::new(&world.store, &world.config).run(&[]).await }).await.unwrap().unwrap();
-    assert_eq!(report.subjects.len(), 1);
+    assert!(
+        verdict(&report, "statistics").starts_with("fail: No check could run (cannot read the statistics of broken")
+    );
+    assert_eq!(report.subjects.len(), 2);
     assert!(
         report.errors[1].to_string().starts_with("line 2 of the configuration: the store has no table named \"user\"")
     );
@@ -134,7 +140,9 @@ async fn a_backtest_agrees_with_checks_made_day_by_day() {
         stats_checks::backtest(&world.table, &world.config, Some("age"), world.store.now_millis(), |result| {
             result.ts >= day(30)
         });
-    assert_eq!((replayed.iter().filter(|result| result.is_problem()).count(), replayed), (2, live));
+    live.dedup_by_key(|result| result.ts);
+    assert_eq!(replayed.iter().filter(|result| result.is_problem()).count(), 2);
+    assert_eq!(serde_json::json!(replayed), serde_json::json!(live));
 }
 
 #[tokio::test]
@@ -146,6 +154,7 @@ async fn what_was_seen_is_remembered_for_months_in_one_cell() {
         let spoilt = world.table.periods.len() - 5;
         world.table.periods[spoilt].nulls[0] = Some(ROWS);
         assert_eq!(problems(&world.check().await), [format!("fail null_rate id @{spoilt}")]);
+        world.table.periods[spoilt].nulls[0] = Some(0);
         assert_eq!(problems(&world.check().await), NONE);
         let cells = world.store.get(GetRequest::new("FEATWATCH_CHECKS", "progress/table/users#state")).await.unwrap();
         assert_eq!(cells.len(), 1);

@@ -1,7 +1,7 @@
 //! Coverage streams.
 
 use kvstore_api::{DAY_MILLIS, HOUR_MILLIS};
-use stats_checks::Event;
+use stats_checks::{Checker, Event, backtest_stream};
 use stats_coverage::{Label, Samples, Stream};
 
 use crate::receiver::Receiver;
@@ -90,4 +90,31 @@ async fn a_stopped_streams_incident_outlasts_its_hours_and_ends_with_the_stream(
     world.check().await;
     let is_of_stream = |post: &serde_json::Value| post["incident"]["subject"]["name"] == "clicks";
     assert_eq!(receiver.take().into_iter().find(is_of_stream).unwrap()["event"], "resolved");
+}
+
+#[tokio::test]
+async fn an_experiment_that_falls_silent_beside_another_warns_until_it_is_back() {
+    let world = World::new().await;
+    append(&world, "a", 0..53, 900).await;
+    append(&world, "b", 0..47, 900).await;
+    let expected = "warn: The experiment is 6 hours behind the newest one; 3 are allowed.";
+    assert_eq!(verdict(&world.run().await, "freshness in b"), expected);
+    append(&world, "b", 52..53, 900).await;
+    assert_eq!(world.run().await.subjects[0].event.as_ref().unwrap().0, Event::Resolved);
+}
+
+#[tokio::test]
+async fn a_stream_is_replayed_and_one_hour_of_it_judged() {
+    let world = World::new().await;
+    append(&world, "a", 0..40, 900).await;
+    append(&world, "a", 40..42, 300).await;
+    append(&world, "a", 42..50, 900).await;
+    let hour = |number: i64| day(28) + number * HOUR_MILLIS;
+    let replay = backtest_stream(&world.store, world.config.policy(), "clicks", None, |result| result.is_problem());
+    let (fired, hours) = replay.await.unwrap();
+    assert_eq!((fired.iter().map(|result| result.ts).collect::<Vec<_>>(), hours), (vec![hour(40), hour(41)], 50));
+    for (number, failures) in [(41, 1), (45, 0), (52, 1)] {
+        let checker = Checker::new(&world.store, &world.config).only(hour(number)..=hour(number));
+        assert_eq!(checker.run(&[]).await.unwrap().counts.fail, failures, "hour {number}");
+    }
 }

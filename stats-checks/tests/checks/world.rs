@@ -8,6 +8,7 @@ use stats_checks::{Checker, Report};
 use stats_core::{Column, Grain, Period, SchemaVersion, TableDescription, TableStats, Update, Writer};
 
 use crate::chronon;
+use crate::receiver::Receiver;
 use crate::simulation::START;
 
 pub(crate) const ROWS: u64 = 100_000;
@@ -93,6 +94,11 @@ impl World {
         report
     }
 
+    /// Checks the store under another configuration.
+    pub(crate) async fn run_under(&self, yaml: &str) -> Report {
+        Checker::new(&self.store, &Config::parse(yaml).unwrap()).run(&[]).await.unwrap()
+    }
+
     /// Stores the table as Chronon would, and checks it.
     pub(crate) async fn check(&self) -> Report {
         chronon::write(&*self.store, &self.table).await;
@@ -103,6 +109,22 @@ impl World {
         self.collect().await;
         self.run().await
     }
+}
+
+/// A world whose configuration has a webhook, and `more`.
+pub(crate) async fn with_webhook(more: &str) -> (World, Receiver) {
+    let receiver = Receiver::start().await;
+    (World::with_config(&format!("alerts: [webhook: {{url: '{}'}}]\n{more}", receiver.url)).await, receiver)
+}
+
+pub(crate) fn spoil(period: &mut Period) {
+    period.nulls.fill(Some(ROWS));
+}
+
+/// Gives a usual period this many rows, at the usual null rates.
+pub(crate) fn resize(period: &mut Period, rows: u64) {
+    period.rows = Some(rows);
+    period.nulls = vec![Some(0), Some(rows / 10), Some(rows / 10)];
 }
 
 /// Each warning and failure as `status test @day`.

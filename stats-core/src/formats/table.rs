@@ -7,7 +7,7 @@ use super::common::ColumnV1;
 use crate::envelope::Envelope;
 use crate::error::Result;
 use crate::patterns::Patterns;
-use crate::record::{SetAside, SetAsideCause, TableRecord};
+use crate::record::{PartitionSigns, SetAside, SetAsideCause, TableRecord, UnfinishedPeriod};
 use crate::schema::{Change, SchemaChange};
 use crate::settings::{Source, TableSettings};
 
@@ -32,8 +32,18 @@ pub(crate) struct Switch {
 
 impl StoredTable {
     pub(crate) fn encode(&self) -> Bytes {
-        let TableRecord { uuid, origin, snapshot_id, time_column, schema_id, schema, history, set_aside, settings } =
-            &self.record;
+        let TableRecord {
+            uuid,
+            origin,
+            snapshot_id,
+            time_column,
+            schema_id,
+            schema,
+            history,
+            set_aside,
+            settings,
+            partitions,
+        } = &self.record;
         TABLE.seal(&TableV2 {
             uuid: uuid.clone(),
             origin: origin.clone(),
@@ -46,6 +56,8 @@ impl StoredTable {
             set_aside: set_aside.iter().map(SetAsideV2::from).collect(),
             settings: settings.clone().into(),
             unfinished_switch: self.unfinished_switch,
+            newest_partition: partitions.newest,
+            unfinished_periods: partitions.unfinished.iter().map(|period| (period.start, period.written_at)).collect(),
         })
     }
 
@@ -53,6 +65,7 @@ impl StoredTable {
         let body = TABLE.open(stored)?;
         let table: TableV2 = body.decode()?;
         let replaced = table.replaced.into_iter().map(|ts| SetAside { ts, cause: SetAsideCause::TableReplaced });
+        let unfinished = |(start, written_at)| UnfinishedPeriod { start, written_at };
         let record = TableRecord {
             uuid: table.uuid,
             origin: table.origin,
@@ -63,6 +76,10 @@ impl StoredTable {
             history: table.history.into_iter().map(|change| change.0).collect(),
             set_aside: replaced.chain(table.set_aside.into_iter().map(Into::into)).collect(),
             settings: table.settings.into(),
+            partitions: PartitionSigns {
+                newest: table.newest_partition,
+                unfinished: table.unfinished_periods.into_iter().map(unfinished).collect(),
+            },
         };
         Ok(Self { record, unfinished_switch: table.unfinished_switch, predates_settings: body.version == 1 })
     }
@@ -87,6 +104,11 @@ struct TableV2 {
     settings: SettingsV2,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     unfinished_switch: Option<Switch>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    newest_partition: Option<i64>,
+    /// The start of each, and when it was last written to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unfinished_periods: Vec<(i64, i64)>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use crate::grain::Grain;
 use crate::hint::Hint;
 use crate::keys::{Keys, Metric};
 use crate::model::Period;
-use crate::record::{SetAside, SetAsideCause, TableDescription, TableRecord, main_time_column};
+use crate::record::{PartitionSigns, SetAside, SetAsideCause, TableDescription, TableRecord, main_time_column};
 use crate::schema::{Column, decode_schema, encode_schema};
 use crate::settings::TableSettings;
 
@@ -36,6 +36,7 @@ pub struct Writer<'a> {
     /// Whether what is stored belongs to another table.
     replacing: bool,
     mentioned: TableSettings,
+    partitions: PartitionSigns,
 }
 
 impl<'a> Writer<'a> {
@@ -67,7 +68,17 @@ impl<'a> Writer<'a> {
         }
         let window = store.retention().await?.window(store.now_millis());
         let periods = StoredPeriods { store, keys, stored, window };
-        Ok(Self { store, keys, table, editor, periods, progress, replacing, mentioned: TableSettings::default() })
+        Ok(Self {
+            store,
+            keys,
+            table,
+            editor,
+            periods,
+            progress,
+            replacing,
+            mentioned: TableSettings::default(),
+            partitions: PartitionSigns::default(),
+        })
     }
 
     /// The period starts that the store can keep.
@@ -84,6 +95,11 @@ impl<'a> Writer<'a> {
     pub fn mention(&mut self, settings: TableSettings) -> TableSettings {
         self.mentioned = settings;
         inherited_settings(self.editor.record(), &self.table, self.replacing).overridden_by(&self.mentioned)
+    }
+
+    /// Takes what the table's partitions show besides their rows, to store it with the update.
+    pub fn note_partitions(&mut self, partitions: PartitionSigns) {
+        self.partitions = partitions;
     }
 
     /// The last update's checkpoint, provided that each of its periods within the window is still stored as it was
@@ -164,7 +180,7 @@ impl<'a> Writer<'a> {
 
     /// `set_aside` is the number under which the periods of the last time column were copied, if they were.
     async fn update_record(&mut self, update: &Update, set_aside: Option<usize>) -> Result<()> {
-        let Self { table, mentioned, keys, .. } = self;
+        let Self { table, mentioned, keys, partitions, .. } = self;
         let now = self.store.now_millis();
         let new_time_column = time_column_of(update);
         // The time column that the stored record must still have if another run changes it first.
@@ -197,6 +213,7 @@ impl<'a> Writer<'a> {
             record.advance(&update.schemas);
             record.uuid.clone_from(&table.uuid);
             record.origin.clone_from(&table.origin);
+            record.partitions.clone_from(partitions);
             record.snapshot_id = update.snapshot_id;
             record.time_column.clone_from(&update.time_column);
             Ok(Some(new))

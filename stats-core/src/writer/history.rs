@@ -1,9 +1,11 @@
-//! Moves a table's whole history between its current keys and those of a history that is set aside.
+//! Moves a table's whole history between its current keys and those of a history that is set aside, or deletes it.
 
-use kvstore_api::{KVStore, KVStoreExt, PutRequest};
+use kvstore_api::{DeleteRequest, KVStore, KVStoreExt, PutRequest};
 
 use crate::cells::Stored;
+use crate::envelope::unless_damaged;
 use crate::error::{Result, all_succeeded};
+use crate::formats::table::StoredTable;
 use crate::keys::{Keys, Metric};
 use crate::profiles::layout::{LISTS, column_metrics};
 
@@ -42,6 +44,20 @@ pub(super) async fn clear(store: &dyn KVStore, keys: Keys<'_>) -> Result<()> {
     deletes.push(keys.delete(Metric::Progress));
     deletes.extend(Metric::OF_PERIODS.map(|metric| keys.delete(metric)));
     all_succeeded(store.multi_delete(deletes).await).map(drop)
+}
+
+/// Deletes all that is stored under a table's name: its periods, profiles, settings and the histories that were set
+/// aside. It is refused if a newer release has written the table's record.
+pub async fn delete_table(store: &dyn KVStore, name: &str) -> Result<()> {
+    let keys = Keys::of(name);
+    let record = Stored::read(store, keys, &[Metric::Record]).await?.record;
+    record.map(|record| unless_damaged(StoredTable::decode(&record))).transpose()?;
+    // The table is listed for as long as it has its schema mapping, so an interrupted call can be repeated.
+    let mut others = store.list_all(keys.list("")).await?;
+    others.retain(|key| *key != keys.name(Metric::Schema));
+    let deletes = others.into_iter().map(|key| DeleteRequest::new(keys.dataset(), key)).collect();
+    all_succeeded(store.multi_delete(deletes).await)?;
+    Ok(store.delete(keys.delete(Metric::Schema)).await?)
 }
 
 async fn put_all(store: &dyn KVStore, puts: Vec<PutRequest>) -> Result<()> {

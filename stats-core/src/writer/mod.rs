@@ -7,5 +7,6 @@ mod table_record;
 mod update;
 
 pub use commit::Writer;
+pub use history::delete_table;
 pub use table_record::RecordEditor;
 pub use update::{Update, WriteReport};

@@ -6,6 +6,7 @@ use stats_core::wording::counted;
 use stats_core::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::job_marks::{JobMarks, JobState};
 use super::other_tables;
 use crate::moment::Moment;
 use crate::partitioned::{PartitionedFile, TextValues};
@@ -24,6 +25,8 @@ pub(super) struct Files {
     pub(super) data: Vec<FolderFile>,
     pub(super) keys: Vec<FolderKey>,
     pub(super) notes: Vec<String>,
+    /// The partitions whose job has not finished, or has left no data.
+    pub(super) job_states: Vec<(TextValues, JobState)>,
 }
 
 pub(super) struct FolderFile {
@@ -33,7 +36,7 @@ pub(super) struct FolderFile {
 }
 
 /// A column that folders are named after.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct FolderKey {
     /// Paths may differ in its letter case. This is how the last one spells it.
     pub(super) name: String,
@@ -55,6 +58,7 @@ impl Files {
     pub(super) fn list(storage: &Storage, folder: &str) -> Result<Self> {
         let listed = storage.walk(folder, |name| !is_hidden(name))?;
         let mut notes = other_tables::rule_out(storage, folder, &listed)?;
+        let job_marks = JobMarks::among(&listed);
         let sorted = Mutex::new((Vec::new(), Vec::new()));
         let (unclear, clear): (Vec<_>, Vec<_>) =
             listed.into_iter().partition(|file| classify(file) == FileClass::Unclear);
@@ -84,11 +88,22 @@ impl Files {
         notes.extend(others.map(|others| format!("Left out as not Parquet: {others}.")));
         data.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         other_tables::rule_out_several(folder, &data)?;
-        Ok(Self::partitioned(data, notes))
+        let job_states =
+            job_marks.states(&data).into_iter().map(|(folder, state)| (folder.to_owned(), state)).collect();
+        Ok(Self::partitioned(data, notes).with_job_states(job_states))
+    }
+
+    fn with_job_states(mut self, states: Vec<(String, JobState)>) -> Self {
+        // A folder without data must not add a column, or change how one is spelled.
+        let mut scratch = Self { data: Vec::new(), keys: self.keys.clone(), notes: Vec::new(), job_states: Vec::new() };
+        let states = states.into_iter().map(|(folder, state)| (scratch.values(&folder), state));
+        self.job_states = states.filter(|(values, _)| values.iter().all(|(key, _)| *key < self.keys.len())).collect();
+        self
     }
 
     fn partitioned(listed: Vec<Listed>, notes: Vec<String>) -> Self {
-        let mut found = Self { data: Vec::with_capacity(listed.len()), keys: Vec::new(), notes };
+        let mut found =
+            Self { data: Vec::with_capacity(listed.len()), keys: Vec::new(), notes, job_states: Vec::new() };
         for Listed { name, modified_millis, version, .. } in listed {
             let folder = path::split(&name).0;
             let sibling = found.data.last().filter(|last| path::split(&last.path).0 == folder);

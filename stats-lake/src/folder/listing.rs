@@ -7,6 +7,7 @@ use stats_core::{Error, Result, Scalar};
 use tracing::debug;
 
 use super::columns::Columns;
+use super::job_marks::JobState;
 use super::table::Folder;
 use crate::field::{Field, FieldKind};
 use crate::files::{
@@ -15,7 +16,7 @@ use crate::files::{
 };
 use crate::named::NamedSchema;
 use crate::parquet::Naming;
-use crate::partitioned::sample_values;
+use crate::partitioned::{TextPartition, sample_values};
 use crate::progress::Meter;
 use crate::work::Abandoned;
 
@@ -92,6 +93,12 @@ impl FolderListing {
             return Err(Error::unavailable(format!("no file in {} is finished yet", self.folder.location)));
         }
         Ok(positions.into_iter().map(|position| self.folder.files.data[position].path.clone()).collect())
+    }
+
+    pub(crate) fn visit_job_states(&self, mut visit: impl FnMut(&dyn Partition, JobState)) {
+        for (values, state) in &self.folder.files.job_states {
+            visit(&TextPartition::new(&self.outline.partition_fields, values), *state);
+        }
     }
 
     pub(crate) fn read(&self, parts: &[(usize, usize)], sink: &impl Sink, progress: &Meter) -> Result<()> {

@@ -7,10 +7,12 @@
 mod columns;
 mod file_type;
 mod files;
+mod job_marks;
 mod listing;
 mod other_tables;
 mod table;
 
+pub use job_marks::JobState;
 pub(crate) use listing::FolderListing;
 pub(crate) use other_tables::DELTA_LOG;
 pub(crate) use table::Folder;

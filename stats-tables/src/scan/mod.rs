@@ -21,6 +21,7 @@ mod footprint;
 mod groups;
 mod metadata_step;
 mod outcome;
+mod partition_signs;
 mod pass;
 mod placed_file;
 mod plan;

@@ -1,15 +1,12 @@
-//! Late and missing periods.
+//! Whether the next period has arrived in time.
 
 use stats_core::Grain;
 use stats_core::time::{DAY, HOUR, roughly};
 
-use super::schedule::WeeklyPattern;
+use super::schedule::{MIN_PERIODS, WeeklyPattern};
 use super::series::{Judge, ruled};
 use crate::policy::{AutomaticCheck, Rule, Severity};
 use crate::result::{Check, CheckResult, Expected, Status, Test};
-
-/// How many periods show that a table is written regularly.
-const MIN_PERIODS: usize = 7;
 
 impl Judge<'_> {
     pub(super) fn freshness(&mut self, rules: &[Rule], delays: &[i64]) {
@@ -51,7 +48,7 @@ impl Judge<'_> {
             return self.push(self.noted(test, self.present(), status, "No period is stored within the retention."));
         };
         let grain = self.timeline.grain;
-        let age = (self.now - grain.next(newest.start)).max(0);
+        let age = (self.circumstances.now - grain.next(newest.start)).max(0);
         let late = next.filter(|_| age > max_age);
         let awaited = late.map(|next| format!("{} is late. ", grain.label(next))).unwrap_or_default();
         let label = grain.label(newest.start);
@@ -63,58 +60,6 @@ impl Judge<'_> {
         let hours = |millis: i64| Some(millis as f64 / HOUR as f64);
         let result = self.noted(test, late.unwrap_or(newest.start), severity.status(age > max_age), note);
         self.push(CheckResult { observed: hours(age), expected: Expected::between(None, hours(max_age)), ..result });
-    }
-
-    /// Looks for a gap before each judged period. Periods that left at the old end of the table have expired.
-    pub(super) fn missing_partitions(&mut self) {
-        let grain = self.timeline.grain;
-        if grain == Grain::Snapshot || !self.automatic.runs(AutomaticCheck::MissingPartition) {
-            return;
-        }
-        let test = Test::new(Check::MissingPartition, None);
-        let starts = self.starts(self.timeline.points.len());
-        let mut previous: Option<usize> = None;
-        for (index, point) in self.timeline.points.iter().enumerate().filter(|(_, point)| !point.period.dropped) {
-            let start = point.period.start;
-            let before = previous.replace(index);
-            if !point.judged && !point.follows_removal {
-                continue;
-            }
-            let gap = match before {
-                Some(before) if grain.next(starts[before]) >= start => Some(Vec::new()),
-                Some(before) if before + 1 >= MIN_PERIODS => WeeklyPattern::learn(&starts[..=before], grain)
-                    .map(|schedule| schedule.after(starts[before]).take_while(|&next| next < start).collect()),
-                _ => None,
-            };
-            let (ts, note) = match gap.as_deref() {
-                None => {
-                    self.push(self.noted(
-                        &test,
-                        start,
-                        Status::Unknown,
-                        "The earlier periods are too few or too irregular to tell.",
-                    ));
-                    continue;
-                }
-                Some([]) => (start, "No period is missing before this one.".to_owned()),
-                Some(&[only]) => (only, format!("{} is missing.", grain.label(only))),
-                Some(all @ &[first, .., last]) => (
-                    last,
-                    format!("{} periods are missing, from {} to {}.", all.len(), grain.label(first), grain.label(last)),
-                ),
-            };
-            let missing = gap.map_or(0, |gap| gap.len());
-            let result = self.noted(&test, ts, self.automatic.severity().status(missing > 0), note);
-            self.push(CheckResult {
-                observed: Some(missing as f64),
-                expected: Expected::between(None, Some(0.0)),
-                ..result
-            });
-        }
-    }
-
-    fn starts(&self, count: usize) -> Vec<i64> {
-        self.timeline.points[..count].iter().map(|point| point.period.start).collect()
     }
 }
 

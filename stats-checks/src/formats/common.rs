@@ -1,0 +1,78 @@
+//! The encodings that several records share.
+//!
+//! Each `remote` definition fixes the encoding of the working type that it names. An enum is stored by the position of
+//! its variant, so a new one goes at the end.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::incident::Event;
+use crate::result::{Check, Status, Test};
+use crate::subject::{Subject, SubjectKind};
+
+pub(super) fn converted<A: Into<B>, B>(items: Vec<A>) -> Vec<B> {
+    items.into_iter().map(Into::into).collect()
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Test")]
+pub(super) struct TestV1 {
+    #[serde(with = "CheckV1")]
+    check: Check,
+    column: Option<Arc<str>>,
+    experiment: Option<Arc<str>>,
+    rule: Option<Arc<str>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Subject")]
+pub(super) struct SubjectV1 {
+    #[serde(with = "SubjectKindV1")]
+    kind: SubjectKind,
+    name: Arc<str>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "SubjectKind")]
+pub(super) enum SubjectKindV1 {
+    Table,
+    Stream,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Event")]
+pub(super) enum EventV1 {
+    Opened,
+    Escalated,
+    Resolved,
+    Updated,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Status")]
+pub(super) enum StatusV1 {
+    Pass,
+    Unknown,
+    Warn,
+    Fail,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Check")]
+pub(super) enum CheckV1 {
+    Freshness,
+    MissingPartition,
+    Schema,
+    RowCount,
+    NullRate,
+    Minimum,
+    Maximum,
+    Metric,
+    Coverage,
+    Drift,
+    Distinct,
+    Quantile,
+    Source,
+    Statistics,
+}
