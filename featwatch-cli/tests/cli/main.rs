@@ -14,4 +14,5 @@ mod settings;
 mod store;
 mod stored;
 mod tables;
+mod verdicts;
 mod webhook;

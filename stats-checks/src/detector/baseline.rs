@@ -152,14 +152,16 @@ impl Baseline {
                     Some(band) => self.departures.add(self.departure(sample, &band, true)),
                     None => self.departures.end_streak(),
                 }
-                self.last_failure = None;
                 self.trust(sample);
+                if self.last_failure.take().is_some() {
+                    self.adopt_habit(sample.ts);
+                }
             }
         }
     }
 
-    fn departure(&self, sample: &Sample, band: &Band, is_seasonal: bool) -> Departure {
-        Departure { sample: *sample, expected: band.expected, position: self.seen, is_seasonal }
+    fn departure(&self, sample: &Sample, band: &Band, is_trusted: bool) -> Departure {
+        Departure { sample: *sample, expected: band.expected, position: self.seen, is_trusted }
     }
 
     fn set_aside(&mut self, sample: &Sample, band: &Band) {
@@ -198,12 +200,29 @@ impl Baseline {
             };
         }
         history.extend(new.samples);
+        self.replace_history(history);
+        self.departures = Departures::default();
+        self.last_failure = None;
+    }
+
+    /// Hourly traffic often has brief swings. Those that are over, and come on many days, are normal for the series.
+    fn adopt_habit(&mut self, ts: i64) {
+        let Self { detector, watch, trusted, departures, .. } = self;
+        if detector.measure == Measure::Rate || detector.period >= DAY {
+            return;
+        }
+        let is_mild = |departure: &Departure| !watch.has_lost_most(departure.sample.value, departure.expected);
+        let habit = departures.take_habit(detector.recent(trusted)[0].ts, ts, is_mild);
+        if !habit.is_empty() {
+            self.replace_history([self.detector.recent(&self.trusted), &habit].concat());
+        }
+    }
+
+    fn replace_history(&mut self, mut history: Vec<Sample>) {
         history.sort_by_key(|sample| sample.ts);
         self.trusted = history;
         self.fit = None;
         self.screen = Screen::EMPTY;
-        self.departures = Departures::default();
-        self.last_failure = None;
     }
 
     fn fitted_band(&mut self, sample: &Sample) -> Option<Band> {

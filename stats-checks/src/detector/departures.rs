@@ -1,12 +1,15 @@
-//! The values that were not trusted, and the two patterns in which they can still become normal.
+//! The values that were not trusted, and the patterns in which they can still become normal.
 
 use stats_core::time::{DAY, WEEK};
 
 use super::band::{Detector, Measure};
 use super::samples::{Sample, signed_quantile};
+use super::spread::ORDINARY_DAYS;
 
 /// A departure that comes back every week is a season only if it is no longer than a weekend.
 const LONGEST_SEASON: i64 = 3 * DAY;
+/// It takes this many separate departures, on as many days, to make a habit.
+const FEWEST_FOR_HABIT: usize = 3;
 
 /// A value that was not as expected.
 #[derive(Clone, Copy)]
@@ -15,8 +18,8 @@ pub(super) struct Departure {
     pub(super) expected: f64,
     /// How many values of the series came before it.
     pub(super) position: usize,
-    /// Whether it was trusted all the same, because it comes every week.
-    pub(super) is_seasonal: bool,
+    /// Whether it is trusted all the same, because it comes every week or on many days.
+    pub(super) is_trusted: bool,
 }
 
 /// Departures in a row.
@@ -83,11 +86,30 @@ impl Departures {
         Some(expected.clamp(last_week.min(week_before), last_week.max(week_before)))
     }
 
+    /// If there have been departures on more days than are not ordinary, they are the series' nature. This then gives
+    /// those from `since` to `until` that are not yet trusted, and for which `is_mild` holds.
+    pub(super) fn take_habit(&mut self, since: i64, until: i64, is_mild: impl Fn(&Departure) -> bool) -> Vec<Sample> {
+        let first = self.all.partition_point(|departure| departure.sample.ts < since);
+        let recent = &mut self.all[first..];
+        let mut days: Vec<_> = recent.iter().filter(|it| is_mild(it)).map(|it| it.sample.ts.div_euclid(DAY)).collect();
+        days.dedup();
+        let streaks = self.streaks.iter().rev().take_while(|streak| streak.began >= since).count();
+        let all_days = (until - since) as f64 / DAY as f64;
+        if days.len().min(streaks) < FEWEST_FOR_HABIT || days.len() as f64 <= (1.0 - ORDINARY_DAYS) * all_days {
+            return Vec::new();
+        }
+        let trust = |departure: &mut Departure| {
+            departure.is_trusted = true;
+            departure.sample
+        };
+        recent.iter_mut().filter(|departure| !departure.is_trusted && is_mild(departure)).map(trust).collect()
+    }
+
     /// The level of the departures, if they are more than half of the last block of values and have stopped moving.
     pub(super) fn new_level(&self, detector: &Detector, position: usize) -> Option<NewLevel> {
         let block = detector.block();
         let recent = self.all.iter().rev().take_while(|departure| departure.position + block > position);
-        let mut recent: Vec<_> = recent.filter(|departure| !departure.is_seasonal).collect();
+        let mut recent: Vec<_> = recent.filter(|departure| !departure.is_trusted).collect();
         recent.reverse();
         if recent.len() <= block / 2 {
             return None;

@@ -9,7 +9,7 @@ use super::seasons::SeasonalFit;
 const INCIDENT: f64 = 4.5;
 /// The share of days that count as ordinary. A swing that happens on more than the remaining quarter of days is normal
 /// for the series.
-const ORDINARY_DAYS: f64 = 0.75;
+pub(super) const ORDINARY_DAYS: f64 = 0.75;
 
 /// The noise of a series, as shares of its fitted value. Each pair holds the downward figure, then the upward one.
 pub(super) struct Spread {

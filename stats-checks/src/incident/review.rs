@@ -121,20 +121,20 @@ impl Review {
     }
 
     /// Makes `results` agree with the findings, so that a run and its retry give the same answer. It takes out the
-    /// problems that a newer period has ended, and adds the findings that the run could not judge.
+    /// problems that a newer period has ended or taken over, and adds the findings that the run could not judge.
     pub(crate) fn amend(&self, subject: &Subject, results: &mut Vec<CheckResult>) {
         if self.open.is_empty() && self.ended.is_empty() {
             return;
         }
         let key = |finding: &Finding| (finding.test.clone(), finding.ts);
-        let rewrites: HashSet<_> = self.open.iter().filter(|finding| finding.is_rewrite).map(key).collect();
+        let open: HashSet<_> = self.open.iter().map(key).collect();
         let ended: HashMap<_, _> = self.ended.iter().filter(|finding| !finding.is_rewrite).map(key).collect();
-        results.retain(|result| {
-            let is_over = result.is_problem() && ended.get(&result.test).is_some_and(|ts| result.ts <= *ts);
-            !is_over
-                || result.grounds.occasion == Occasion::Rewritten
-                || rewrites.contains(&(result.test.clone(), result.ts))
-        });
+        let is_old_news = |problem: &CheckResult| match problem.grounds.occasion {
+            Occasion::Rewritten => false,
+            Occasion::Recheck => true,
+            Occasion::Newest | Occasion::Arrived => ended.get(&problem.test).is_some_and(|ts| problem.ts <= *ts),
+        };
+        results.retain(|it| !it.is_problem() || !is_old_news(it) || open.contains(&(it.test.clone(), it.ts)));
         let problems = results.iter().filter(|result| result.is_problem());
         let shown: HashSet<_> = problems.map(|problem| (&problem.test, problem.ts)).collect();
         let unseen = self.open.iter().filter(|finding| !shown.contains(&(&finding.test, finding.ts)));

@@ -49,7 +49,7 @@ impl Checker<'_> {
         let trial = self.problems_only(true).dry_run(true);
         let mut reports = vec![trial.run(&names).await?];
         if let Some(span) = &acceptance.at {
-            reports.push(trial.clone().only(span.clone()).run(&names).await?);
+            reports.push(trial.only(span.clone()).run(&names).await?);
         }
         let mut accepted = Vec::new();
         for (subject, problems) in acceptance.chosen_among(&reports) {

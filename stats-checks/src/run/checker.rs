@@ -20,14 +20,15 @@ use crate::report::Report;
 use crate::streams::StreamFeatures;
 
 /// Checks the tables and coverage streams of a store.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Checker<'a> {
     pub(super) store: &'a Arc<dyn KVStore>,
     policy: &'a Policy,
     variables: Variables<'a>,
     is_dry_run: bool,
     problems_only: bool,
-    only: Option<RangeInclusive<i64>>,
+    /// The first and the last moment of the span.
+    only: Option<(i64, i64)>,
 }
 
 impl<'a> Checker<'a> {
@@ -47,7 +48,7 @@ impl<'a> Checker<'a> {
     /// Judges only the periods that touch `span`, and takes them to be complete. That is always a dry run.
     #[must_use]
     pub fn only(self, span: RangeInclusive<i64>) -> Self {
-        Self { only: Some(span), ..self }
+        Self { only: Some(span.into_inner()), ..self }
     }
 
     /// Has the report keep only the warnings, the failures and the counts, unless lineage has to be posted. The passing
@@ -68,7 +69,7 @@ impl<'a> Checker<'a> {
     /// # Errors
     /// If the store is empty or cannot be listed, a name is unknown, or a channel's variable is not set. What goes
     /// wrong with one subject or one alert is in [`Report::errors`] instead, and does not stop the others.
-    pub async fn run(&self, names: &[String]) -> Result<Report> {
+    pub async fn run(self, names: &[String]) -> Result<Report> {
         let streams = Stream::list(self.store).await?;
         let subjects = select(self.store, names, &streams).await?;
         let mut run = self.start_beside(&streams).await?;
@@ -80,12 +81,12 @@ impl<'a> Checker<'a> {
     }
 
     /// Starts a run for a caller who hands it the subjects as they become ready.
-    pub async fn start(&self) -> Result<CheckRun<'a>> {
+    pub async fn start(self) -> Result<CheckRun<'a>> {
         self.start_beside(&Stream::list(self.store).await?).await
     }
 
-    async fn start_beside(&self, streams: &[String]) -> Result<CheckRun<'a>> {
-        let Self { store, policy, variables, problems_only, .. } = *self;
+    async fn start_beside(self, streams: &[String]) -> Result<CheckRun<'a>> {
+        let Self { store, policy, variables, problems_only, .. } = self;
         let records = !self.is_dry_run && self.only.is_none();
         let report = Report { checked_at: store.now_millis(), ..Report::default() };
         let lineage = policy.lineage.as_ref().filter(|_| records);
@@ -100,7 +101,7 @@ impl<'a> Checker<'a> {
             silences,
             notifier,
             retention: store.retention().await?.ttl_millis,
-            only: self.only.clone(),
+            only: self.only.map(|(first, last)| first..=last),
             problems_only: problems_only && lineage.is_none(),
             collected: Default::default(),
             measuring: Mutex::new(()),

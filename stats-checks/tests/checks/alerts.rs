@@ -66,7 +66,7 @@ async fn a_warning_escalates_once_and_a_run_without_the_rules_does_not_resolve_i
         world.next_day();
         world.check().await;
     }
-    assert_eq!(receiver.events(), ["opened", "escalated"]);
+    assert_eq!(receiver.events(), ["opened", "escalated", "updated"]);
 }
 
 #[tokio::test]

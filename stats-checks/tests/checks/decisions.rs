@@ -70,5 +70,5 @@ async fn a_broken_rule_and_a_dropped_column_can_be_accepted() {
     assert_eq!(accept(&world, None, None).await, Ok(2));
     assert_eq!(problems(&world.run().await), NONE);
     resize(world.next_day(), 80_000);
-    assert_eq!(problems(&world.collect_and_check().await), ["fail row_count [row_count >= 90000] @30"]);
+    assert_eq!(problems(&world.collect_and_check().await), ["fail row_count [rows >= 90000] @30"]);
 }

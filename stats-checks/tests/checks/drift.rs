@@ -133,7 +133,7 @@ async fn an_unchanged_table_is_judged_without_reading_its_profiles() {
     }
     let profiled = |result: &&stats_checks::CheckResult| matches!(result.test.check, Check::Drift | Check::Distinct);
     let first: Vec<_> = first.iter().filter(profiled).collect();
-    assert_eq!(world.run().await.results().filter(profiled).collect::<Vec<_>>(), first);
+    assert_eq!(json!(world.run().await.results().filter(profiled).collect::<Vec<_>>()), json!(first));
     assert_eq!(first.len(), 4);
 }
 

@@ -10,6 +10,7 @@ mod delivery;
 mod drift;
 mod exports;
 mod histories;
+mod mortal_store;
 mod periods;
 mod receiver;
 mod rules;

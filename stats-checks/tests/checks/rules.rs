@@ -93,7 +93,7 @@ tables:
 }
 
 #[tokio::test]
-async fn a_dropped_column_fails_until_the_next_period_and_names_what_uses_it() {
+async fn a_dropped_column_fails_and_names_what_uses_it() {
     let mut world = World::with_config(
         "tables: [{name: users, rules: [null_rate: {columns: '*', max: 1}, metric: {name: m, expression: nulls(city), min: 0}]}]",
     )
@@ -107,7 +107,7 @@ async fn a_dropped_column_fails_until_the_next_period_and_names_what_uses_it() {
         );
     }
     world.next_day();
-    assert_eq!(problems(&world.check().await), ["fail metric m [metric m >= 0] @30"]);
+    assert_eq!(problems(&world.check().await), ["fail schema city @29", "fail metric m [metric m >= 0] @30"]);
 }
 
 #[tokio::test]

@@ -107,10 +107,7 @@ async fn one_period_is_judged_as_complete_and_nothing_is_recorded() {
     spoil(&mut world.table.periods[20]);
     world.table.periods.push(usual(day(30), Grain::Day));
     resize(world.newest(), ROWS / 25);
-    assert_eq!(
-        problems(&check_day(&world, 30).await),
-        ["fail row_count @30", "fail row_count [row_count >= 50000] @30"]
-    );
+    assert_eq!(problems(&check_day(&world, 30).await), ["fail row_count @30", "fail row_count [rows >= 50000] @30"]);
     assert_eq!(problems(&check_day(&world, 29).await), NONE);
     assert_eq!(problems(&check_day(&world, 20).await).len(), 3);
     assert_eq!(problems(&check_day(&world, 31).await), ["fail missing_partition @31"]);

@@ -26,6 +26,7 @@ async fn each_answer_is_that_of_its_command() {
         ("tables/ad_campaigns/backtest?column=bid_p90", "backtest ad_campaigns --column bid_p90"),
         ("tables/user_activity/schema", "schema user_activity"),
         ("tables/user_activity/backtest", "backtest user_activity"),
+        ("streams/feed_ranking/backtest", "backtest feed_ranking"),
         ("tables/user_activity/backtest?column=geo.city", "backtest user_activity --column geo.city"),
         ("incidents", "incidents"),
         ("incidents?all=true", "incidents --all"),

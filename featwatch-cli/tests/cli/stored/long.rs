@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 use std::{env, fs};
 
-use featwatch::checks::{Checker, Config, Silence, Silences};
+use featwatch::checks::{Acceptance, Checker, Config, Silence, Silences};
 use featwatch::coverage::{IngestOptions, KafkaSource, Query, Stream};
 use featwatch::kvstore::backend::StoreUrl;
 use featwatch::kvstore::{DAY_MILLIS, ListRequest, ManualClock, PutRequest, StoreOptions};
@@ -132,12 +132,15 @@ async fn write_store(sandbox: &Sandbox) {
     let config = json!({
         "tables": [
             {"name": "*", "automatic": {"ignore": "debug_*"}},
-            {"name": "folder", "owner": "growth", "rules": [{"null_rate": {"columns": "country", "max": 0.5}}]},
+            {"name": "folder", "owner": "growth", "rules": [{"null_rate": {"columns": "country", "min": 0.5}}]},
         ],
         "streams": [{"name": "clicks", "rules": [{"coverage": "half & usual", "min": 0.1}]}],
         "alerts": [{"webhook": {"url": nowhere}}],
     });
-    Checker::new(&store, &Config::parse(&config.to_string()).unwrap()).run(&[]).await.unwrap();
+    let config = Config::parse(&config.to_string()).unwrap();
+    Checker::new(&store, &config).run(&[]).await.unwrap();
+    let acceptance = Acceptance { column: Some("country".into()), at: None, reason: "known".into() };
+    Checker::new(&store, &config).accept("folder", &acceptance).await.unwrap();
     Silences::add(&*store, &Silence::new("served".into(), None, NOW + 30_000 * DAY_MILLIS, None)).await.unwrap();
 
     let large = PutRequest::new("notes", "large", "x".repeat(LARGE_BYTES));
