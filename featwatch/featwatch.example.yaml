@@ -35,4 +35,6 @@ alerts:
   - webhook: {url: "https://ops.example.org/featwatch", token_env: OPS_TOKEN}
   - alertmanager: {url: "http://alertmanager:9093"}
 
+dashboard_url: https://featwatch.example.org
+
 openlineage: {url: "http://marquez:5000/api/v1/lineage", namespace: "s3://lake"}

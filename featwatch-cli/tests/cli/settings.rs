@@ -131,10 +131,27 @@ fn a_table_is_collected_by_its_name_but_the_schedule_opens_only_its_own_sources(
 }
 
 #[test]
+fn the_rules_of_a_file_with_other_channels_stay_until_they_are_reset() {
+    let sandbox = with_table();
+    let configure = |port: u16, rules: &str| {
+        let alerts = format!("alerts: [webhook: {{url: 'http://127.0.0.1:{port}/'}}]");
+        fs::write(sandbox.path("featwatch.yaml"), format!("tables: [{{name: t, rules: [{rules}]}}]\n{alerts}"))
+            .unwrap();
+        sandbox.ok(&["collect", "t"]);
+    };
+    configure(1, FAILING_RULE);
+    configure(2, "");
+    assert_eq!(rules_checked(&sandbox, &["--dry-run"]), [RULE_KEY]);
+    assert!(sandbox.run(&["check", "--dry-run"]).stderr.contains("a configuration with other alert channels"));
+    sandbox.ok(&["settings", "t", "--reset-checks"]);
+    assert_eq!(rules_checked(&sandbox, &["--dry-run"]), [""; 0]);
+}
+
+#[test]
 fn stored_settings_that_this_release_cannot_read_stop_the_check_of_their_table() {
     let sandbox = with_table();
     sandbox.ok(&["collect", "t"]);
-    let unknown_rule = json!({"by_wildcard": {}, "by_name": {"rules": [{"later_rule": {}}]}});
+    let unknown_rule = json!({"layers": [{"team": [], "is_by_name": true, "rules": [{"later_rule": {}}]}]});
     for record in [json!({"format": 2, "settings": {}}), json!({"format": 1, "settings": unknown_rule})] {
         let key = ["FEATWATCH_CHECKS", "settings/table/t#state"];
         sandbox.ok(&[&["kv", "put"], &key[..], &[&record.to_string()]].concat());

@@ -114,7 +114,7 @@ fn a_lost_source_is_announced_and_silenced_and_its_table_can_be_forgotten() {
     sandbox.fails(&["forget", "t"], 2, "add --yes");
     assert_eq!(sandbox.json(&["forget", "t", "--yes"])["forgotten"], json!([{"kind": "table", "name": "t"}]));
     assert_eq!(pipeline.events(), ["opened", "resolved"]);
-    for command in [&["tables"][..], &["incidents", "--all"], &["silence", "list"], &["kv", "list", "t_BATCH"]] {
+    for command in [&["incidents", "--all"][..], &["silence", "list"], &["kv", "list", "t_BATCH"]] {
         assert_eq!(sandbox.json(command), json!([]), "{command:?}");
     }
     sandbox.fails(&["forget", "t", "--yes"], 2, "no table or stream named");

@@ -204,5 +204,5 @@ fn generated_requests_meet_no_server_error_and_answers_fit_the_document() {
     command.args(["--seed", "1", "--max-examples", "25", "--request-timeout", "60", "--suppress-health-check", "all"]);
     let report = tools::output(command.current_dir(sandbox.path(""))).unwrap();
     println!("{report}");
-    assert!(report.contains("Tested: 13"), "{report}");
+    assert!(report.contains("Tested: 14"), "{report}");
 }

@@ -72,10 +72,7 @@ async fn a_damaged_table_is_reported_and_hides_no_other() {
     let server = Serving::start(&sandbox, &["--store", &store]);
     server.eventually("/", 200, "cannot read the statistics of bad").await;
     let listing = server.ok("/?format=csv").await;
-    assert!(
-        listing.contains(r#""bad","table","unknown""#) && listing.contains(r#""good","table","pass""#),
-        "{listing}"
-    );
+    assert!(listing.contains(r#""bad","table","fail""#) && listing.contains(r#""good","table","pass""#), "{listing}");
     assert_eq!(server.get("/table?name=bad").await.0, 500);
 }
 
