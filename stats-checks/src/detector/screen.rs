@@ -23,6 +23,8 @@ pub(super) struct Screen {
     slots: [Option<SlotHistory>; 24],
     /// The usual gap between a value and the last one of its slot.
     usual_step: f64,
+    /// The weights of the steps so far. It rises from 0 to 1, and makes up for the steps that a young series lacks.
+    step_weight: f64,
     /// How many of the trusted values it has taken in.
     taken: usize,
 }
@@ -34,7 +36,7 @@ struct SlotHistory {
 }
 
 impl Screen {
-    pub(super) const EMPTY: Self = Self { slots: [None; 24], usual_step: 0.0, taken: 0 };
+    pub(super) const EMPTY: Self = Self { slots: [None; 24], usual_step: 0.0, step_weight: 0.0, taken: 0 };
 
     /// `trusted` may only have grown since the last call.
     #[inline]
@@ -47,7 +49,7 @@ impl Screen {
             Measure::Amount => detector.min_change,
             Measure::Rate => detector.min_rate_change(mean, if sample.value > mean { 1.0 - mean } else { mean }),
         };
-        gap > USUAL_STEPS * self.usual_step && gap > SHARE_OF_MIN_CHANGE * min_change()
+        gap * self.step_weight >= USUAL_STEPS * self.usual_step && gap > SHARE_OF_MIN_CHANGE * min_change()
     }
 
     #[inline]
@@ -56,6 +58,7 @@ impl Screen {
         match &mut self.slots[slot_of(detector, sample)] {
             Some(SlotHistory { mean, last }) => {
                 self.usual_step += STEP_WEIGHT * (gap(detector, value, *last) - self.usual_step);
+                self.step_weight += STEP_WEIGHT * (1.0 - self.step_weight);
                 *mean += MEAN_WEIGHT * (value - *mean);
                 *last = value;
             }

@@ -41,52 +41,67 @@ impl RunSetup<'_> {
         let (stats, stamps) = futures::join!(read_tables(reader, &names, &ranges), reader.profile_stamps(&names));
 
         let mut all = Vec::new();
+        let mut unprofiled = Vec::new();
         for ((recalled, stats), stamps) in recalled.into_iter().zip(stats).zip(stamps) {
-            all.push(async move {
-                let (known, bookmark) = recalled?;
-                let judged = match stats.transpose() {
-                    Some(stats) => async { self.judge_table(&known, bookmark, stats?, stamps?).await }.await,
-                    // A table whose source has never been read has nothing but that to judge.
-                    None if self.collection_of(&known.subject).is_some() => Ok(Judged::default()),
-                    None => return Err(unknown(SubjectKind::Table, &known.subject.name, &[])),
-                };
-                Ok((known, judged))
-            });
+            let (known, bookmark) = match recalled {
+                Ok(recalled) => recalled,
+                Err(error) => {
+                    all.push(Err(error));
+                    continue;
+                }
+            };
+            let judged = match (stats, stamps) {
+                (Ok(Some(stats)), Ok(stamps)) if stamps.is_empty() => {
+                    unprofiled.push((all.len(), self.with_stats(&known, bookmark, stats)));
+                    // Its judgement takes this place below.
+                    Ok(Judged::default())
+                }
+                (Ok(Some(stats)), Ok(stamps)) => {
+                    self.judge_profiled(&known.subject, self.with_stats(&known, bookmark, stats), stamps).await
+                }
+                (Err(error), _) | (_, Err(error)) => Err(error),
+                // A table whose source has never been read has nothing but that to judge.
+                (Ok(None), _) if self.collection_of(&known.subject).is_some() => Ok(Judged::default()),
+                (Ok(None), _) => {
+                    all.push(Err(unknown(SubjectKind::Table, &known.subject.name, &[])));
+                    continue;
+                }
+            };
+            all.push(Ok((known, judged)));
         }
-        join_all(all).await
+        // Judging takes about as long as reading, so the next tables are read meanwhile. The tables come back to be
+        // freed by the thread that allocated them, since two threads would wait for each other's heap.
+        let judge = |(position, table): (usize, ReadTable)| (position, table.judge(&mut Figures::default()), table);
+        let judged: Vec<_> = cpu::run(move || unprofiled.into_iter().map(judge).collect()).await;
+        for (position, (judgement, progress), table) in judged {
+            if let Ok((_, place)) = &mut all[position] {
+                *place = Ok(table.into_judged(judgement, &progress));
+            }
+        }
+        all
     }
 
-    async fn judge_table(
-        &self,
-        known: &Remembered<Rule>,
-        bookmark: Bookmark<CheckProgress>,
-        stats: TableStats,
-        profile_stamps: Vec<(i64, u64)>,
-    ) -> Result<Judged> {
-        let table = ReadTable {
+    fn with_stats(&self, known: &Remembered<Rule>, bookmark: Bookmark<CheckProgress>, stats: TableStats) -> ReadTable {
+        ReadTable {
             stats,
             bookmark,
             applied: known.applied.clone(),
             circumstances: known.circumstances.clone(),
             streams: self.streams.clone(),
             problems_only: self.problems_only,
-        };
-        if profile_stamps.is_empty() {
-            // Judging takes about as long as reading, so the next tables are read meanwhile.
-            let judge = move || {
-                let (judgement, progress) = table.judge(&mut Figures::default());
-                table.into_judged(judgement, &progress)
-            };
-            return Ok(cpu::run(judge).await);
         }
+    }
+
+    async fn judge_profiled(&self, subject: &Subject, table: ReadTable, stamps: Vec<(i64, u64)>) -> Result<Judged> {
         let store = &**self.store;
-        let key = StateKind::Figures.key(&known.subject);
+        let now = table.circumstances.now;
+        let key = StateKind::Figures.key(subject);
         let last = Bookmark::<RememberedFigures>::read_many(store, vec![key]).await.remove(0)?;
-        let mut profiles = Profiles::with(store, &known.subject.name, Figures::new(profile_stamps, last.value.clone()));
+        let mut profiles = Profiles::with(store, &subject.name, Figures::new(stamps, last.value.clone()));
         let _turn = self.measuring.lock().await;
         let (judgement, progress) = profiles.settle(|figures| table.judge(figures)).await?;
         let mut judged = table.into_judged(judgement, &progress);
-        judged.bookmarks.add(last.move_to(&profiles.figures.remember(), known.circumstances.now));
+        judged.bookmarks.add(last.move_to(&profiles.figures.remember(), now));
         Ok(judged)
     }
 }
