@@ -46,8 +46,11 @@ macro_rules! stored {
             #[derive(Serialize, Deserialize)]
             struct Item(#[serde(with = $remote)] $item);
 
-            pub(super) fn serialize<S: serde::Serializer>(items: &$container<$item>, to: S) -> Result<S::Ok, S::Error> {
-                to.collect_seq(items.iter().cloned().map(Item))
+            pub(super) fn serialize<'a, S: serde::Serializer>(
+                items: impl IntoIterator<Item = &'a $item>,
+                to: S,
+            ) -> Result<S::Ok, S::Error> {
+                to.collect_seq(items.into_iter().cloned().map(Item))
             }
 
             pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(

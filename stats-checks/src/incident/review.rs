@@ -43,7 +43,7 @@ pub(crate) struct Review {
 
 /// An open finding, which is only put into words if it is kept.
 enum Open<'a> {
-    Known(Finding),
+    Known(Box<Finding>),
     New(&'a CheckResult),
 }
 
@@ -71,7 +71,7 @@ impl Review {
         review.columns = open.iter().filter_map(|open| open.test().column.clone()).collect();
         for open in keep_some(open) {
             let mut finding = match open {
-                Open::Known(finding) => finding,
+                Open::Known(finding) => *finding,
                 Open::New(problem) => Finding::new(problem, observation.at),
             };
             if !finding.is_rewrite {
@@ -107,14 +107,15 @@ impl Review {
                 own => own,
             };
             if let Some(problem) = sequel {
-                open.push(Open::Known(finding.continued_by(problem)));
+                open.push(Open::Known(finding.continued_by(problem).into()));
                 continue;
             }
             // A problem that is no newer than the finding is no news.
             let own = latest.take_if(|_| !finding.is_rewrite).filter(|problem| problem.ts == finding.ts);
             match observation.end_of(finding, results) {
                 Some(ended) => self.ended.push(ended),
-                None => open.push(Open::Known(own.map_or_else(|| (*finding).clone(), |own| finding.continued_by(own)))),
+                None => open
+                    .push(Open::Known(own.map_or_else(|| (*finding).clone(), |own| finding.continued_by(own)).into())),
             }
         }
         open.extend(rewritten.into_values().chain(latest).map(Open::New));
