@@ -85,7 +85,7 @@ impl Baseline {
 
     /// Takes in the first values of the series.
     pub(crate) fn learn_all(&mut self, samples: &[Sample]) {
-        let is_calm = self.prior.open.is_none() && self.detector.is_steady(samples);
+        let is_calm = self.prior.open.is_none() && Screen::passes_all(&self.detector, self.watch, samples);
         self.trusted.reserve(samples.len() + 1);
         if is_calm {
             self.seen += samples.len();
@@ -101,7 +101,7 @@ impl Baseline {
         self.seen += 1;
         let is_ordinary = self.trusted.len() >= self.detector.min_history()
             && self.departures.streak().is_none()
-            && !self.screen.stands_out(&self.detector, &self.trusted, sample);
+            && !self.screen.stands_out(&self.detector, self.watch, &self.trusted, sample);
         if is_ordinary { self.trust(sample) } else { self.examine(sample) }
     }
 

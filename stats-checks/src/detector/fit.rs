@@ -71,9 +71,9 @@ impl Detector {
     }
 
     /// Whether rates lie so close together that none of them could stand out from the others.
-    pub(super) fn is_steady(&self, samples: &[Sample]) -> bool {
+    fn is_steady(&self, samples: &[Sample]) -> bool {
         let (lowest, highest) = extremes(samples);
-        self.measure == Measure::Rate && highest - lowest <= self.min_rate_change(highest, 1.0 - highest) / 2.0
+        highest - lowest <= self.min_rate_change(highest, 1.0 - highest) / 2.0
     }
 
     fn fit_amount(&self, history: &[Sample]) -> AmountFit {

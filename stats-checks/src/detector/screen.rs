@@ -7,8 +7,9 @@
 use stats_core::time::{DAY, HOUR};
 
 use super::band::{Detector, Measure};
-use super::samples::Sample;
+use super::samples::{Sample, extremes};
 use super::seasons::slot;
+use super::watch::Watch;
 
 /// The share of the smallest change that matters from which a value stands out.
 const SHARE_OF_MIN_CHANGE: f64 = 0.75;
@@ -38,12 +39,28 @@ struct SlotHistory {
 impl Screen {
     pub(super) const EMPTY: Self = Self { slots: [None; 24], usual_step: 0.0, step_weight: 0.0, taken: 0 };
 
+    /// Whether rates lie so close together that none of them can stand out.
+    pub(super) fn passes_all(detector: &Detector, watch: Watch, samples: &[Sample]) -> bool {
+        let (lowest, highest) = extremes(samples);
+        let least_change = detector.min_rate_change(lowest, watch.presence(lowest).min(watch.presence(highest)));
+        detector.measure == Measure::Rate && highest - lowest <= SHARE_OF_MIN_CHANGE * least_change
+    }
+
     /// `trusted` may only have grown since the last call.
     #[inline]
-    pub(super) fn stands_out(&mut self, detector: &Detector, trusted: &[Sample], sample: &Sample) -> bool {
+    pub(super) fn stands_out(
+        &mut self,
+        detector: &Detector,
+        watch: Watch,
+        trusted: &[Sample],
+        sample: &Sample,
+    ) -> bool {
         trusted[self.taken..].iter().for_each(|earlier| self.add(detector, earlier));
         self.taken = trusted.len();
         let Some(SlotHistory { mean, .. }) = self.slots[slot_of(detector, sample)] else { return true };
+        if detector.measure == Measure::Rate && watch.presence(sample.value) >= watch.presence(mean) {
+            return false;
+        }
         let gap = gap(detector, sample.value, mean);
         let min_change = || match detector.measure {
             Measure::Amount => detector.min_change,
