@@ -72,7 +72,8 @@ pub fn parse_absolute(text: &str) -> Option<i64> {
 
 /// A date and time that carry their zone, as in RFC 3339.
 pub fn parse_zoned(text: &str) -> Option<i64> {
-    Some(text.parse::<DateTime<FixedOffset>>().ok()?.timestamp_millis())
+    let has_full_year = text.bytes().take(4).all(|byte| byte.is_ascii_digit());
+    Some(text.parse::<DateTime<FixedOffset>>().ok().filter(|_| has_full_year)?.timestamp_millis())
 }
 
 fn parse_unzoned(text: &str) -> Option<i64> {
@@ -169,6 +170,7 @@ mod tests {
         ] {
             assert_eq!(parse_period(text), Ok(from..=from + length - 1), "{text}");
         }
+        assert!(parse_period("25-08-01T10:00:00Z").is_err());
         assert!(parse_period("2025-08-01T24").is_err() && parse_period("01.08.2025").is_err());
     }
 

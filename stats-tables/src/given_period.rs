@@ -7,7 +7,7 @@ use stats_lake::moment::Moment;
 /// batches were given, if any.
 ///
 /// A series has one grain and one way of being placed in time. So a period is refused unless the stored ones were given
-/// too, at the same grain. Likewise a snapshot is refused where there are given periods.
+/// too, at the same grain. Likewise a snapshot or a time column is refused where there are given periods.
 pub(crate) fn fit_among_stored(update: &mut Update, period: Option<Moment>, name: &str, writer: &Writer) -> Result<()> {
     let stored_time_column = writer.record().and_then(|record| record.time_column.as_deref());
     match (period, stored_time_column) {
@@ -18,7 +18,6 @@ pub(crate) fn fit_among_stored(update: &mut Update, period: Option<Moment>, name
         }
         // The writer sets the history aside when the time column changes.
         (None, Some(_)) => return Ok(()),
-        (None, None) if update.time_column.is_some() => return Ok(()),
         (_, None) => {}
     }
     let window = writer.window();
@@ -26,7 +25,9 @@ pub(crate) fn fit_among_stored(update: &mut Update, period: Option<Moment>, name
     // A period that cannot be read is left to the writer, which marks it as dropped.
     let stored = starts.filter_map(|start| writer.stored_period(start, &[]).ok()).filter(|stored| !stored.dropped);
     for stored in stored {
-        if stored.grain != update.grain {
+        // Snapshots can be set aside and brought back, but given periods could not be told from them afterwards.
+        let fits = if update.time_column.is_some() { Grain::Snapshot } else { update.grain };
+        if stored.grain != fits {
             let how = match stored.grain {
                 Grain::Snapshot => "as snapshots".to_owned(),
                 grain => format!("one {grain} at a time"),

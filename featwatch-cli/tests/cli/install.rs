@@ -75,7 +75,8 @@ mod long {
         let folder = TempDir::new().unwrap();
         let mut package = cargo();
         package.args(["package", "--workspace", "--no-verify", "--allow-dirty", "--target-dir"]).arg(folder.path());
-        run(package.args(["fuzz", "xtask", "featwatch-jvm"].map(|name| format!("--exclude={name}")))).unwrap();
+        run(package.args(["benchmarks", "fuzz", "xtask", "featwatch-jvm"].map(|name| format!("--exclude={name}"))))
+            .unwrap();
 
         // The packages name each other by version, so the unpacked ones stand in for the registry's.
         let mut patches = "[patch.crates-io]\n".to_owned();

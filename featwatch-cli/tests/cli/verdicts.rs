@@ -119,3 +119,14 @@ fn a_lost_source_is_announced_and_silenced_and_its_table_can_be_forgotten() {
     }
     sandbox.fails(&["forget", "t", "--yes"], 2, "no table or stream named");
 }
+
+#[test]
+fn a_partition_whose_job_died_is_missing_although_newer_ones_have_arrived() {
+    let pipeline = Pipeline::new();
+    pipeline.commit(1, 4);
+    pipeline.write(3, 0);
+    fs::create_dir(pipeline.folder(3).join("_temporary")).unwrap();
+    assert_eq!(pipeline.check(&[]), Some(0));
+    fs::remove_dir_all(pipeline.folder(3)).unwrap();
+    assert_eq!(pipeline.check(&[]), Some(1));
+}

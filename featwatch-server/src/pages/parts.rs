@@ -38,7 +38,6 @@ pub(super) fn no_periods() -> Markup {
     html! { .card { (empty("No periods in this range", advice)) } }
 }
 
-/// The periods that start within `range`.
 pub(super) fn change_event(change: &SchemaChange) -> TimelineEvent {
     TimelineEvent { start: change.ts, end: None, text: format!("{} {}", change.column, change.change) }
 }

@@ -183,7 +183,7 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn addresss_keep_their_identity_and_order(a in address(), b in address()) {
+        fn addresses_keep_their_identity_and_order(a in address(), b in address()) {
             prop_assert_eq!(&Address::from_index_name(&a.dataset, &a.index_name()).unwrap(), &a);
             prop_assert_eq!(a.index_name().cmp(&b.index_name()), (&a.key, a.month).cmp(&(&b.key, b.month)));
             if a.month.is_some() && b.month.is_some() {

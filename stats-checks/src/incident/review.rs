@@ -76,6 +76,8 @@ impl Review {
             };
             if !finding.is_rewrite {
                 let results = by_test[&finding.test].1.iter();
+                let arrived = results.clone().filter(|it| it.is_problem() && it.grounds.occasion == Occasion::Arrived);
+                finding.began = arrived.map(|problem| problem.grounds.began).fold(finding.began, i64::min);
                 let decided =
                     results.filter(|result| result.status != Status::Unknown && !result.grounds.is_provisional);
                 finding.clears_after = decided.map(|result| result.ts).fold(finding.clears_after, i64::max);

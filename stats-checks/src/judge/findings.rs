@@ -48,7 +48,9 @@ impl Judge<'_> {
             return Some((Outcome::Repaired, "The period is back."));
         }
         let oldest_live = points.iter().find(|point| !point.period.dropped)?;
-        (finding.ts < oldest_live.period.start)
+        // The loss of most of a table is not its own expiry.
+        let live = points.iter().filter(|point| !point.period.dropped).count();
+        (finding.ts < oldest_live.period.start && finding.evidence.observed <= Some(live as f64))
             .then_some((Outcome::Expired, "The table no longer reaches that far back."))
     }
 }

@@ -21,6 +21,9 @@ impl Judge<'_> {
         let mut previous: Option<usize> = None;
         for (index, point) in points.iter().enumerate().filter(|(_, point)| !point.period.dropped) {
             let before = previous.replace(index);
+            if before.is_none() {
+                self.lost_history(&test, index);
+            }
             let removed = &points[before.map_or(index, |before| before + 1)..index];
             let occasion = match point.occasion.filter(|_| point.judged) {
                 _ if removed.iter().any(|removed| removed.occasion == Some(Occasion::Rewritten)) => Occasion::Rewritten,
@@ -32,6 +35,29 @@ impl Judge<'_> {
             let mut result = self.gap_result(&test, point.period.start, self.gap(before, point.period.start));
             result.grounds.occasion = occasion;
             self.push(result);
+        }
+    }
+
+    /// Old periods leave a table a few at a time. Reports if most of them have left at once, as after an overwrite of the
+    /// whole table. `first_live` is the position of the oldest that is left.
+    fn lost_history(&mut self, test: &Test, first_live: usize) {
+        let (gone, rest) = self.timeline.points.split_at(first_live);
+        let lost = gone.iter().filter(|point| point.occasion == Some(Occasion::Rewritten)).count();
+        if let Some(last) = gone.last().filter(|_| lost > rest.len()) {
+            let until = self.timeline.grain.label(last.period.start);
+            let note = format!("Most of the table was deleted at once: {lost} periods up to {until}.");
+            let mut result = self.missing(test, last.period.start, lost, note);
+            result.grounds.occasion = Occasion::Rewritten;
+            self.push(result);
+        }
+    }
+
+    /// Reports the periods of `span` that have ended and are missing after the last judged one.
+    pub(super) fn missing_end_of(&mut self, span: &RangeInclusive<i64>) {
+        let end = (span.end() + 1).min(self.timeline.grain.floor(self.circumstances.now));
+        let gap = self.gap(self.judged.end.checked_sub(1), end).filter(|gap| !gap.is_empty());
+        if gap.is_some() && self.looks_for_missing_periods() {
+            self.push(self.gap_result(&Test::new(Check::MissingPartition, None), end, gap));
         }
     }
 

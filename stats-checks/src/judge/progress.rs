@@ -58,6 +58,7 @@ pub(crate) struct SeenPeriod {
     pub(crate) ranges: Option<u32>,
     pub(crate) dropped: bool,
     pub(crate) open: bool,
+    /// Whether a job is still committing it or, if it is not open, a period in the gap before it.
     pub(crate) is_unfinished: bool,
     pub(crate) standing: Standing,
 }
@@ -124,6 +125,7 @@ impl<'a> Comparison<'a> {
         let newest = timeline.newest();
         let unwatched = timeline.points.len().saturating_sub(WATCHED_PERIODS);
         let has_same_columns = matches!(self.earlier_columns, EarlierColumns::Same);
+        let mut last_live = i64::MAX;
         for (index, point) in timeline.points.iter_mut().enumerate().skip(unwatched) {
             let mut seen = SeenPeriod::of(point);
             let is_newest = Some(index) == newest;
@@ -135,17 +137,27 @@ impl<'a> Comparison<'a> {
             seen.open |= is_newest && is_unchanged && was_open && !circumstances.is_just_collected;
             seen.standing = before.map_or(Standing::Fine, |before| before.standing);
             point.open = seen.open;
+            // A gap is judged with the period after it, which must wait while a job may still fill the gap.
+            if !seen.dropped {
+                let gap = std::mem::replace(&mut last_live, seen.start)..seen.start;
+                seen.is_unfinished |=
+                    !seen.open && timeline.unfinished.iter().any(|start| *start > gap.start && *start < gap.end);
+            }
+            let is_gap_decided =
+                !seen.is_unfinished && before.is_some_and(|before| before.is_unfinished && !before.open);
 
             let has_changed = match (self.last, before) {
                 // A first check starts from the present, not from every incident of the past.
                 (None, _) => false,
-                (Some(last), None) => seen.start > last.periods[0].start,
+                (Some(_), None) => true,
                 (Some(_), Some(before)) => !is_unchanged || before.open != seen.open,
             };
             if seen.standing == Standing::BadRewrite && !seen.dropped {
                 point.mark(Occasion::Rewritten);
             } else if let Some(last) = self.last.filter(|_| has_changed) {
                 point.mark(last.occasion_of_change(before, &seen, grain));
+            } else if is_gap_decided {
+                point.mark(Occasion::Arrived);
             } else if is_newest {
                 point.mark(if self.last.is_none() { Occasion::Arrived } else { Occasion::Newest });
             } else if has_same_columns && has_other_values(seen.start) {
@@ -182,7 +194,9 @@ impl<'a> Comparison<'a> {
                 before.nulls == seen.nulls && before.ranges.zip(seen.ranges).is_none_or(|(old, new)| old == new)
             }
             EarlierColumns::Among(kept) => {
+                let ranges: Vec<_> = kept.iter().filter_map(|index| period.ranges.get(*index)).cloned().collect();
                 before.nulls == digest_of_nulls(kept.iter().filter_map(|index| period.nulls.get(*index)))
+                    && before.ranges.is_none_or(|old| ranges.is_empty() || old == ranges_digest(&ranges) as u32)
             }
             EarlierColumns::Unknown => true,
         };

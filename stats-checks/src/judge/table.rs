@@ -68,6 +68,7 @@ impl TableCase<'_> {
             return Judgement { results: judge.results, ..Judgement::default() };
         }
         judge.periods(stats, settings.rules(), None, last.empty_columns.as_deref());
+        judge.missing_end_of(span);
         judge.profiles(stats, settings.rules(), None, figures, usize::MAX);
         // A rule that names no column is broken whatever the period.
         let is_asked = |result: &CheckResult| {

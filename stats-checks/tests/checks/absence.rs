@@ -92,3 +92,16 @@ async fn an_obvious_break_needs_one_earlier_month_and_ends_with_a_healthy_one() 
     world.collect_and_check().await;
     assert_eq!(receiver.events(), ["opened", "resolved"]);
 }
+
+#[tokio::test]
+async fn a_table_that_loses_most_of_its_periods_at_once_fails_until_they_are_back() {
+    let mut world = World::new().await;
+    world.collect_and_check().await;
+    let lost: Vec<_> = world.table.periods.drain(..29).collect();
+    for _ in 0..3 {
+        assert_eq!(problems(&world.collect_and_check().await), ["fail missing_partition @28"]);
+        world.next_day();
+    }
+    world.table.periods.splice(..0, lost);
+    assert_eq!(problems(&world.collect_and_check().await), NONE);
+}

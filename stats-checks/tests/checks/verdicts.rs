@@ -195,3 +195,30 @@ async fn late_rows_in_an_hour_that_was_bad_open_nothing_again() {
     assert_eq!(problems(&world.collect_and_check().await), NONE);
     assert_eq!(receiver.events(), ["opened", "resolved"]);
 }
+
+#[tokio::test]
+async fn a_day_of_an_hourly_table_needs_its_last_hours() {
+    let mut world = World::new().await;
+    world.table.periods = (0..74).map(|hour| usual(day(26) + hour * HOUR_MILLIS, Grain::Hour)).collect();
+    assert_eq!(problems(&check_day(&world, 28).await), NONE);
+    assert!(verdict(&check_day(&world, 29).await, "missing_partition").starts_with("fail: 22 periods are missing"));
+}
+
+#[tokio::test]
+async fn a_rule_sees_an_older_backfill_and_every_period_that_arrives_bad() {
+    let (mut world, receiver) = with_webhook(
+        "tables: [{name: users, automatic: {skip: [null_rate]}, rules: [null_rate: {columns: id, max: 0}]}]",
+    )
+    .await;
+    world.check().await;
+    for _ in 0..2 {
+        spoil(world.next_day());
+    }
+    world.check().await;
+    *world.newest() = usual(day(31), Grain::Day);
+    world.check().await;
+    assert!(receiver.texts()[1].ends_with("Still bad: 2025-09-03."));
+    world.table.periods.insert(0, usual(day(-1), Grain::Day));
+    spoil(&mut world.table.periods[0]);
+    assert_eq!(problems(&world.check().await), ["fail null_rate id [null_rate(id) <= 0] @-1"]);
+}

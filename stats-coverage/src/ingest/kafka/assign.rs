@@ -49,9 +49,9 @@ impl KafkaSession {
             tracing::debug!(source = %self.client.source, partition, ?offset, "fetching a partition");
             cursors.insert(partition, cursor);
             let added = offsets.add_partition_offset(&self.client.source.topic, partition, offset);
-            added.map_err(|error| self.client.unreachable(error))?;
+            added.map_err(|error| self.client.fatal(error))?;
         }
-        self.client.consumer.assign(&offsets).map_err(|error| self.client.unreachable(error))?;
+        self.client.consumer.assign(&offsets).map_err(|error| self.client.fatal(error))?;
         self.cursors = Some(cursors);
         self.waiting = None;
         Ok(())

@@ -101,7 +101,7 @@ impl KafkaClient {
             Some(RDKafkaErrorCode::UnknownTopicOrPartition) => {
                 Err(Error::invalid(format!("{}: the topic does not exist", self.source)).into())
             }
-            Some(error @ RDKafkaErrorCode::TopicAuthorizationFailed) => Err(self.unreachable(error).into()),
+            Some(error @ RDKafkaErrorCode::TopicAuthorizationFailed) => Err(self.fatal(error)),
             Some(error) => Err(self.outage(error)),
         }
     }
@@ -129,7 +129,7 @@ impl KafkaClient {
         };
         let mut start = TopicPartitionList::new();
         let added = start.add_partition_offset(&self.source.topic, partition, offset);
-        added.and_then(|()| self.inspector.assign(&start)).map_err(|error| self.unreachable(error))?;
+        added.and_then(|()| self.inspector.assign(&start)).map_err(|error| self.fatal(error))?;
         let deadline = Instant::now() + TIMEOUT;
         let is_replaced = loop {
             match self.inspector.poll(deadline.saturating_duration_since(Instant::now())) {
@@ -155,6 +155,11 @@ impl KafkaClient {
 
     fn outage(&self, cause: impl std::fmt::Display) -> StepFailure {
         StepFailure::Outage(self.unreachable(cause))
+    }
+
+    /// A failure of Kafka that waiting will not cure.
+    pub(super) fn fatal(&self, cause: impl std::fmt::Display) -> StepFailure {
+        StepFailure::Final(self.unreachable(cause))
     }
 
     pub(super) fn unreachable(&self, cause: impl std::fmt::Display) -> Error {

@@ -110,7 +110,7 @@ impl KafkaSession {
             self.assign(partitions)?;
         }
         if self.client.source.until_end && self.last_message.elapsed() > STALL_TIMEOUT {
-            return Err(self.client.unreachable("nothing has arrived for two minutes").into());
+            return Err(self.client.fatal("nothing has arrived for two minutes"));
         }
         let is_done = |session: &Self| {
             let at_end = session.cursors.as_ref().is_some_and(|all| all.values().all(|cursor| cursor.at_end));
@@ -173,7 +173,7 @@ impl KafkaSession {
                 self.report_outage(&self.client.unreachable(error))
             }
             // Anything else, such as a batch that cannot be decompressed, might leave messages out.
-            _ => return Err(self.client.unreachable(error).into()),
+            _ => return Err(self.client.fatal(error)),
         }
         Ok(())
     }

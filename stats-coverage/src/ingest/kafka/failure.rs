@@ -11,6 +11,7 @@ pub(super) enum StepFailure {
 
 pub(super) type StepResult<T = ()> = Result<T, StepFailure>;
 
+/// For the store's errors. Kafka's are told apart where they arise, since all of them count as unavailable.
 impl From<Error> for StepFailure {
     fn from(error: Error) -> Self {
         match error.kind() {
