@@ -95,15 +95,15 @@ impl CheckingHalf<'_> {
                 if outcome.was_not_tried() {
                     untried.extend(outcome.tables);
                 } else {
-                    outcome
-                        .tables
-                        .iter()
-                        .for_each(|name| self.checks.note_collection(name, outcome.collection.as_ref().err()));
+                    outcome.tables.iter().for_each(|name| {
+                        self.checks.note_collection(name, outcome.collection.as_ref().and_then(|it| it.as_ref().err()))
+                    });
                     tried.extend(outcome.tables);
                 }
                 match outcome.collection {
-                    Ok(collection) => (self.observe)(RunEvent::Collected(&collection)),
-                    Err(error) => self.errors.push(error),
+                    Some(Ok(collection)) => (self.observe)(RunEvent::Collected(&collection)),
+                    Some(Err(error)) => self.errors.push(error),
+                    None => {}
                 }
             }
             let untried: Vec<_> = untried.iter().map(String::as_str).collect();
@@ -113,7 +113,7 @@ impl CheckingHalf<'_> {
         Ok(())
     }
 
-    /// Checks what is left: the stored tables that match an entry with wildcards, but are not in its namespace.
+    /// Checks what has been stored since the run began, and compares the configuration with the store.
     async fn finish(mut self) -> Result<Report> {
         let _hold = self.backlog.hold();
         let store = &self.service.store;

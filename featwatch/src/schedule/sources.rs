@@ -31,13 +31,14 @@ pub(super) struct Backlog {
 pub(super) struct SourceOutcome {
     /// The tables that it stands for. A namespace that could not be listed stands for those that it had before.
     pub(super) tables: Vec<String>,
-    pub(super) collection: Result<Collection>,
+    /// `None` for stored tables that turn out to have no source in this run.
+    pub(super) collection: Option<Result<Collection>>,
 }
 
 impl SourceOutcome {
     /// Whether the run did not get to try, so that nothing is known about the source.
     pub(super) fn was_not_tried(&self) -> bool {
-        self.collection.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict)
+        self.collection.as_ref().is_none_or(|it| it.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict))
     }
 }
 
@@ -99,30 +100,45 @@ impl Sources<'_> {
     pub(super) async fn collect(&self, outcomes: UnboundedSender<SourceOutcome>) {
         let entries = self.entries();
         let claimed = Mutex::new(entries.iter().map(|entry| entry.name.clone()).collect());
-        join_all(entries.iter().map(|entry| self.collect_entry(entry, &claimed, &outcomes))).await;
+        let listings = watch::Sender::new(());
+        let collections: Vec<_> =
+            entries.iter().map(|entry| self.collect_entry(entry, &claimed, listings.subscribe(), &outcomes)).collect();
+        // A stored table may match an entry with wildcards and not be in its namespace. It need not wait for any source.
+        let release_the_others = async {
+            if entries.iter().any(|entry| is_pattern(&entry.name)) {
+                listings.closed().await;
+                let mut tables = Reader::new(&*self.service.store).tables().await.unwrap_or_default();
+                tables.retain(|name| self.is_wanted(name) && !claimed.lock().contains(name));
+                drop(outcomes.send(SourceOutcome { tables, collection: None }));
+            }
+        };
+        futures::join!(join_all(collections), release_the_others);
     }
 
-    /// `claimed` has the names that some entry collects, so that no table is collected twice.
+    /// `claimed` has the names that some entry collects, so that no table is collected twice. `listing` is dropped once
+    /// this entry's are among them.
     async fn collect_entry(
         &self,
         entry: &ConfiguredSource,
         claimed: &Mutex<HashSet<String>>,
+        listing: watch::Receiver<()>,
         outcomes: &UnboundedSender<SourceOutcome>,
     ) {
         // The receiver is gone only if the run could not start its checks. The statistics are still wanted.
         let send_for = |name: &str, tables, collection: Result<Collection>| {
             let collection = collection.map_err(|error| error.context(format_args!("cannot collect {name}")));
-            drop(outcomes.send(SourceOutcome { tables, collection }));
+            drop(outcomes.send(SourceOutcome { tables, collection: Some(collection) }));
         };
         let send = |name: &str, collection| send_for(name, vec![name.to_owned()], collection);
         if !is_pattern(&entry.name) {
+            drop(listing);
             let collect = async |progress| self.collect_table(open(entry).await?, &entry.name, entry, progress).await;
             let outcome = self.backlog.work(&entry.name, collect).await;
             return outcome.into_iter().for_each(|outcome| send(&entry.name, outcome));
         }
 
-        let listing = format!("{} in {}", entry.name, entry.source);
-        let (catalog, mut names) = match self.backlog.work(&listing, |_| list(entry)).await {
+        let namespace = format!("{} in {}", entry.name, entry.source);
+        let (catalog, mut names) = match self.backlog.work(&namespace, |_| list(entry)).await {
             Some(Ok(listed)) => listed,
             Some(Err(error)) => {
                 // If the store fails too, the checks report that.
@@ -133,6 +149,7 @@ impl Sources<'_> {
             None => return,
         };
         names.retain(|name| self.is_wanted(name) && claimed.lock().insert(name.clone()));
+        drop(listing);
         let collect = async |name: &String| {
             let collect = async |progress| self.collect_table(catalog.table(name).await?, name, entry, progress).await;
             self.backlog.work(name, collect).await.into_iter().for_each(|outcome| send(name, outcome));

@@ -173,6 +173,10 @@ impl<'a> Writer<'a> {
         if !current.is_some_and(|current| self.is_still_ours(&current.record, old)) {
             return Err(overtaken(self.keys));
         }
+        // An earlier copy was brought back whole, and may have periods that were deleted since.
+        if number <= old.set_aside.len() {
+            history::clear(self.store, self.keys.set_aside(number)).await?;
+        }
         history::put_table(self.store, &stored, self.keys.set_aside(number)).await?;
         history::copy_profiles(self.store, self.keys, self.keys.set_aside(number)).await?;
         Ok(Some(number))

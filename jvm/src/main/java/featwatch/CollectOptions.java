@@ -49,7 +49,7 @@ public final class CollectOptions {
 
   /**
    * Also profiles the columns. If any are named here, frequent values are stored for exactly those, and deleted for
-   * all others.
+   * all others. In a name, {@code *} and {@code ?} are wildcards.
    */
   public CollectOptions profile(String... frequentValueColumns) {
     frequentValues = List.of(frequentValueColumns);
