@@ -72,15 +72,19 @@ pub fn parse_absolute(text: &str) -> Option<i64> {
 
 /// A date and time that carry their zone, as in RFC 3339.
 pub fn parse_zoned(text: &str) -> Option<i64> {
-    let has_full_year = text.bytes().take(4).all(|byte| byte.is_ascii_digit());
-    Some(text.parse::<DateTime<FixedOffset>>().ok().filter(|_| has_full_year)?.timestamp_millis())
+    Some(text.parse::<DateTime<FixedOffset>>().ok().filter(|_| starts_with_year(text))?.timestamp_millis())
 }
 
 fn parse_unzoned(text: &str) -> Option<i64> {
     let text = text.to_uppercase().replace(' ', "T");
     let parse = |format| NaiveDateTime::parse_from_str(text.trim_end_matches('Z'), format).ok();
     let time = ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M"].into_iter().find_map(parse)?;
-    Some(time.and_utc().timestamp_millis())
+    starts_with_year(&text).then(|| time.and_utc().timestamp_millis())
+}
+
+/// A year of two digits could as well be a day.
+fn starts_with_year(text: &str) -> bool {
+    text.bytes().take(4).all(|byte| byte.is_ascii_digit())
 }
 
 /// Only dates that start with a four-digit year: any other order is ambiguous.
@@ -88,7 +92,7 @@ fn parse_date(text: &str) -> Option<i64> {
     let compact = text.len() == 8 && (text.starts_with("19") || text.starts_with("20"));
     let formats: &[&str] = if compact { &["%Y%m%d", "%Y-%m-%d", "%Y/%m/%d"] } else { &["%Y-%m-%d", "%Y/%m/%d"] };
     let date = formats.iter().find_map(|format| NaiveDate::parse_from_str(text, format).ok())?;
-    text.bytes().take(4).all(|b| b.is_ascii_digit()).then(|| date.and_time(NaiveTime::MIN).and_utc().timestamp_millis())
+    starts_with_year(text).then(|| date.and_time(NaiveTime::MIN).and_utc().timestamp_millis())
 }
 
 /// A length of time: one or more numbers, each with its unit, such as `90d`, `1h30m` or `2 days`.
