@@ -27,6 +27,8 @@ tables:
 
 streams:
   - name: clicks
+    source: s3://lake/samples/clicks
+    ingest: {experiment_field: variant, positive_label: [click]}
     owner: ranking
     rules:
       - {coverage: age & (city | zip), experiments: "prod_*", min: 0.8}

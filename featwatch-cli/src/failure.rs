@@ -55,6 +55,9 @@ pub(crate) fn advice(hint: &Hint) -> String {
         }
         Hint::ChooseNullValues => "list it under --null-values if it is a missing value, or else pass --null-values ''",
         Hint::SkipBadRecords => "--skip-bad stores the good records",
+        Hint::ChooseOverlap => "choose with --overlap replace or --overlap add, which is remembered for this source",
+        Hint::ReadWithFewerOptions => "--overlap replace reads the files again without them",
+        Hint::GiveSchemaRegistry => "--schema-registry URL says where the schemas are",
         Hint::IngestAsNew => "--as-new counts the file anyway",
         Hint::AcceptLoss => "--accept-loss goes on from the earliest offset",
         Hint::CollectFirst => "run `featwatch collect` first",

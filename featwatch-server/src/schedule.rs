@@ -60,6 +60,7 @@ impl Schedule {
                 tracing::info!("{}", one_line(collection));
                 collection.notes().iter().for_each(|note| tracing::info!("note: {}", one_line(note)));
             }
+            RunEvent::Ingested(notes) => notes.iter().for_each(|note| tracing::info!("{}", one_line(note))),
             RunEvent::Checked(report) => {
                 if let Some((event, incident)) = &report.event {
                     tracing::info!("Incident {} of {} {event}.", incident.id, one_line(&incident.subject.name));

@@ -19,6 +19,8 @@ pub(crate) fn advice(hint: &Hint) -> String {
             "IngestOptions.positiveLabels, negativeLabels and labelAbove say which labels are positive"
         }
         Hint::ChooseNullValues => "IngestOptions.nullValues lists the words for a missing value, and may be empty",
+        Hint::ChooseOverlap => "IngestOptions.overlap says whether to replace or to add, and is remembered",
+        Hint::ReadWithFewerOptions => "IngestOptions.overlap(REPLACE) reads the files again without them",
         Hint::IngestAsNew => "IngestOptions.asNew counts the file anyway",
         Hint::LengthenRetention => "the command `featwatch store set --retention` lengthens the retention",
         Hint::Inspect => "the command `featwatch inspect` shows them",

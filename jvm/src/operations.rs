@@ -146,8 +146,9 @@ fn spellings(request: &mut Reader) -> featwatch::Result<Spellings> {
 }
 
 async fn ingest(connection: &Connection, mut request: Reader, reply: &mut Writer) -> featwatch::Result<()> {
-    let path = PathBuf::from(request.text());
+    let source = request.text();
     let stream = request.text();
+    let catalog = request.optional(Reader::text);
     let notes = Arc::new(Mutex::new(Vec::new()));
     let usual = Fields::default();
     let noted = notes.clone();
@@ -161,16 +162,34 @@ async fn ingest(connection: &Connection, mut request: Reader, reply: &mut Writer
         },
         skip_bad: request.flag(),
         as_new: request.flag(),
+        overlap: request
+            .optional(Reader::text)
+            .map(|choice| choice.parse().map_err(featwatch::Error::invalid))
+            .transpose()?,
         rejects: request.optional(Reader::text).map(PathBuf::from),
         spellings: spellings(&mut request)?,
         notify: Arc::new(move |note| noted.lock().push(note.to_owned())),
         ..IngestOptions::default()
     };
     let mut ingest = Service::new(connection.store().await?).stream(&stream)?.ingest(options)?;
-    ingest.files(&ingest.files_at(&path)?, |outcome| outcome).await?;
-    let IngestReport { records, malformed, outside_retention, files, files_unchanged, lines_waiting } =
-        ingest.finish().await?;
-    for count in [records, malformed, outside_retention, files, files_unchanged, lines_waiting] {
+    match catalog {
+        Some(url) => ingest.table(&url, &source, |outcome| outcome).await?,
+        None => ingest.file(source.as_ref()).await?,
+    }
+    let IngestReport {
+        records,
+        replaced,
+        removed,
+        malformed,
+        outside_retention,
+        files,
+        files_unchanged,
+        copies,
+        lines_waiting,
+    } = ingest.finish().await?;
+    for count in
+        [records, replaced, removed, malformed, outside_retention, files, files_unchanged, copies, lines_waiting]
+    {
         reply.number(count as i64);
     }
     reply.list(take(&mut *notes.lock()), Writer::text);

@@ -30,6 +30,12 @@ pub enum Hint {
     ChooseNullValues,
     /// Count a file although it starts like one that was ingested before.
     IngestAsNew,
+    /// Say whether new files replace the earlier ones of their hours, or add to them.
+    ChooseOverlap,
+    /// Read files again although options that they were ingested with are missing.
+    ReadWithFewerOptions,
+    /// Say where the schemas of Kafka's messages are.
+    GiveSchemaRegistry,
     /// Go on from Kafka's earliest offset although messages were lost.
     AcceptLoss,
     /// Put a table or a stream into the empty store.
@@ -64,6 +70,9 @@ impl fmt::Display for Hint {
             Self::DefineLabels => "`Spellings::labels` says which labels are positive",
             Self::ChooseNullValues => "`Spellings::null_values` lists the words for a missing value, and may be empty",
             Self::IngestAsNew => "`IngestOptions::as_new` counts the file anyway",
+            Self::ChooseOverlap => "`IngestOptions::overlap` says whether to replace or to add, and is remembered",
+            Self::ReadWithFewerOptions => "`Overlap::Replace` reads the files again without them",
+            Self::GiveSchemaRegistry => "the setting `schema.registry.url` says where the schemas are",
             Self::AcceptLoss => "`KafkaSource::accept_loss` goes on from the earliest offset",
             Self::CollectFirst => "collect a table or ingest samples first",
             Self::Inspect => "`Table::inspect` computes them without a store",

@@ -1,5 +1,6 @@
 //! The ways in which programs spell the time zone at the end of a time.
 
+use std::fmt;
 use std::str::FromStr;
 
 use chrono::{DateTime, FixedOffset, NaiveDateTime, TimeZone};
@@ -20,6 +21,16 @@ impl FromStr for Zone {
 
     fn from_str(text: &str) -> Result<Self, String> {
         Self::parse(text).ok_or_else(|| "expected a time zone such as Europe/Berlin, +02:00 or UTC".to_owned())
+    }
+}
+
+/// Its name, or its offset as `+02:00`. Streams store a hash of this, so the spelling must never change.
+impl fmt::Display for Zone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Rules::Offset(offset) => offset.fmt(f),
+            Rules::Named(zone) => f.write_str(zone.name()),
+        }
     }
 }
 

@@ -31,6 +31,11 @@ pub(crate) fn unite(words: &mut Vec<u64>, other: &[u64]) {
     words.iter_mut().zip(other).for_each(|(word, other)| *word |= other);
 }
 
+/// Clears every bit of `other`.
+pub(crate) fn subtract(words: &mut [u64], other: &[u64]) {
+    words.iter_mut().zip(other).for_each(|(word, other)| *word &= !other);
+}
+
 /// The positions of the set bits, ascending.
 pub(crate) fn ones(words: &[u64]) -> impl Iterator<Item = usize> {
     words.iter().enumerate().flat_map(|(index, word)| {

@@ -97,6 +97,16 @@ impl Counters {
         Self(all)
     }
 
+    /// `None` unless `part` can be some of these.
+    pub(crate) fn minus(mut self, part: &Self) -> Option<Self> {
+        for (feature, counts) in &part.0 {
+            let at = self.0.binary_search_by_key(feature, |(id, _)| *id).ok()?;
+            self.0[at].1 = counts.is_within(&self.0[at].1).then(|| self.0[at].1 - *counts)?;
+        }
+        self.0.retain(|(_, counts)| counts.all() > 0);
+        Some(self)
+    }
+
     pub(crate) fn of(&self, feature: FeatureId) -> Counts {
         self.0.binary_search_by_key(&feature, |(id, _)| *id).map_or_else(|_| Counts::default(), |at| self.0[at].1)
     }

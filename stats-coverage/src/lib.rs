@@ -50,6 +50,7 @@ mod segment;
 mod storage;
 mod stream;
 mod time_range;
+mod time_sample;
 mod upkeep;
 
 /// The version of Arrow that [`Ingest::batches`] takes.
@@ -66,6 +67,7 @@ pub use ingest::{
 pub use query::{Coverage, Expression, FeatureCounts, FeatureTable, Query, Rollup};
 use stats_core::cpu;
 pub use stats_core::{Error, Result};
+pub use storage::Overlap;
 pub use stream::Stream;
 pub use time_range::TimeRange;
 pub use upkeep::{Compaction, Deletion};

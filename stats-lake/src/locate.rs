@@ -38,17 +38,30 @@ pub(crate) fn locate(storage: Arc<Storage>, location: &str) -> Result<(AnyTable,
     {
         return Ok((AnyTable::Folder(Folder::of_file(storage, path::split(&location).0, file).into()), location));
     }
-    let folder = if let (table, DELTA_LOG) = path::split(&location) { table } else { &location };
+    if let Some(found) = with_metadata_in(&storage, &location)? {
+        return Ok(found);
+    }
+    let folder = without_delta_log(&location);
+    Ok((AnyTable::Folder(Folder::open(storage, folder)?.into()), folder.to_owned()))
+}
+
+/// The Iceberg or Delta table of a folder, if it is one, and the table's own folder.
+pub(crate) fn with_metadata_in(storage: &Arc<Storage>, folder: &str) -> Result<Option<(AnyTable, String)>> {
+    let folder = without_delta_log(folder);
     // Delta is tried first, because a Delta table may also keep Iceberg metadata, which lags behind its log.
     if storage.has_files(&format!("{folder}/{DELTA_LOG}"))? {
-        return Ok((open_delta(storage, folder)?, folder.to_owned()));
+        return Ok(Some((open_delta(storage.clone(), folder)?, folder.to_owned())));
     }
     for metadata in [&format!("{folder}/metadata"), folder] {
         if let Some((table, folder)) = IcebergTable::of_metadata_folder(storage.clone(), metadata)? {
-            return Ok((AnyTable::Iceberg(table.into()), folder));
+            return Ok(Some((AnyTable::Iceberg(table.into()), folder)));
         }
     }
-    Ok((AnyTable::Folder(Folder::open(storage, folder)?.into()), folder.to_owned()))
+    Ok(None)
+}
+
+fn without_delta_log(location: &str) -> &str {
+    if let (table, DELTA_LOG) = path::split(location) { table } else { location }
 }
 
 fn is_parquet(location: &str) -> bool {
@@ -66,7 +79,7 @@ fn open_delta(_storage: Arc<Storage>, folder: &str) -> Result<AnyTable> {
 }
 
 /// Gives each place one spelling, so that a table is recognised however it is named.
-fn absolute(location: &str) -> Result<String> {
+pub fn absolute(location: &str) -> Result<String> {
     let Address { scheme, authority, path } = Address::of(location);
     // A secret with a slash in it ends the authority early, which puts the @ into the path. In Azure's addresses, what
     // stands before the @ is a container and no secret.

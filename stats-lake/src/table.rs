@@ -15,7 +15,7 @@ use crate::files::LiveFile;
 use crate::folder::{Folder, FolderListing, without_parquet_extension};
 use crate::iceberg::{IcebergListing, IcebergTable};
 use crate::listing::{FormatListing, Listing};
-use crate::locate::{AnyTable, locate};
+use crate::locate::{AnyTable, locate, with_metadata_in};
 use crate::storage::{Properties, Storage, path};
 use crate::work::{Abandoned, detached};
 
@@ -41,6 +41,14 @@ impl Table {
         let is_file = matches!(&inner, AnyTable::Folder(folder) if folder.location != origin);
         let name = without_parquet_extension(name).filter(|_| is_file).unwrap_or(name).to_owned();
         Ok(Self { inner, name, origin })
+    }
+
+    /// The Iceberg or Delta table in a folder, if it holds one. The folder must be [`absolute`](crate::absolute).
+    pub async fn in_folder(folder: &str) -> Result<Option<Self>> {
+        let storage = Storage::new(Properties::new());
+        let folder = folder.to_owned();
+        let found = detached(move |_| with_metadata_in(&storage.into(), &folder)).await?;
+        Ok(found.map(|(inner, origin)| Self { inner, name: path::split(&origin).1.to_owned(), origin }))
     }
 
     /// Reads all of `batches` into a table in memory, which then behaves like a folder of Parquet files without

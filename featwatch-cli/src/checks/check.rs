@@ -60,7 +60,11 @@ enum FailOn {
 pub(super) async fn run(options: CheckArgs, context: &Context) -> Result<ExitCode> {
     let config = options.config.load()?;
     let has_sources = config.source_count() > 0;
-    ensure!(has_sources || !options.collect, "--collect needs a table with a source in {}", Config::FILE_NAME);
+    ensure!(
+        has_sources || !options.collect,
+        "--collect needs a table or a stream with a source in {}",
+        Config::FILE_NAME
+    );
     let service = context.service().await?.with_config(config);
     let wants_all = context.json || options.all || options.junit.is_some() || options.openlineage.is_some();
     let asked =
@@ -96,9 +100,13 @@ pub(super) async fn run(options: CheckArgs, context: &Context) -> Result<ExitCod
 }
 
 fn tell_collected(event: RunEvent<'_>) {
-    if let RunEvent::Collected(collection) = event {
-        tell(printable(&collection.to_string()));
-        tell_collection_notes(collection, "");
+    match event {
+        RunEvent::Collected(collection) => {
+            tell(printable(&collection.to_string()));
+            tell_collection_notes(collection, "");
+        }
+        RunEvent::Ingested(notes) => notes.iter().for_each(|note| tell(printable(note))),
+        RunEvent::Checked(_) | RunEvent::Ended(_) => {}
     }
 }
 

@@ -1,14 +1,14 @@
 //! `featwatch coverage ingest`.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use featwatch::coverage::{self, Fields, IngestOptions, IngestReport, Labels, Spellings};
+use featwatch::coverage::{self, Fields, IngestOptions, IngestReport, Labels, Overlap, Spellings};
 use featwatch::time::{Zone, parse_duration};
-use featwatch::wording::counted;
 
 use crate::context::Context;
 use crate::output::{printable, progress, tell};
@@ -21,13 +21,16 @@ const LARGE_FILE_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Args, Debug)]
 pub(crate) struct Ingest {
-    /// JSON Lines, CSV or Parquet files (text may be in gzip or zstd), folders of them, - for standard input,
-    /// or one kafka://host:port/topic
+    /// JSON Lines, CSV or Parquet files (text may be in gzip or zstd), folders of them, or Iceberg or Delta tables,
+    /// each by a path, s3:// or gs://; a table's name in the catalog; - for standard input; or one kafka://host:port/topic
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
     /// The stream to add to, created on first use
     #[arg(long, value_name = "NAME")]
     stream: String,
+    /// The catalog: https://… (REST), sqlite:///…, postgresql://… or glue://
+    #[arg(long, value_name = "URL", env = "FEATWATCH_CATALOG", hide_env_values = true)]
+    catalog: Option<Secret>,
     /// The field with the time: a date with or without a time of day, or a count since 1970
     #[arg(long, value_name = "FIELD", default_value_t = Fields::default().time)]
     time_field: String,
@@ -61,9 +64,12 @@ pub(crate) struct Ingest {
     /// Where malformed records are appended [default: NAME.rejects.jsonl]
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
-    /// Take a file as new although it starts like one ingested before
+    /// Count a new or changed file in full, even if it looks like one ingested before
     #[arg(long)]
     as_new: bool,
+    /// Where new files may be a rerun of earlier ones or further records: replace, or add; remembered for the source
+    #[arg(long, value_name = "CHOICE")]
+    overlap: Option<Overlap>,
     /// From now on keep this stream's segments only so long, such as 7d; combinations over older hours become unknown
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     keep: Option<i64>,
@@ -76,6 +82,22 @@ pub(crate) struct Ingest {
     #[cfg(feature = "kafka")]
     #[command(flatten)]
     kafka: super::kafka::KafkaArgs,
+}
+
+/// A URL that may hold a password, and so is left out of logs.
+#[derive(Clone)]
+struct Secret(String);
+
+impl From<String> for Secret {
+    fn from(url: String) -> Self {
+        Self(url)
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("(hidden)")
+    }
 }
 
 impl Ingest {
@@ -92,13 +114,13 @@ impl Ingest {
         let mut refused = Vec::new();
         // An outage ends the command, and must not hide the files that were refused before it.
         let tell_refused = |refused: &[String]| refused.iter().for_each(|refusal| bar.suspend(|| tell(refusal)));
-        let url = self.sources.iter().filter_map(|source| source.to_str()).find(|source| source.contains("://"));
+        let url =
+            self.sources.iter().filter_map(|source| source.to_str()).find(|source| source.starts_with("kafka://"));
         if url.is_some() || self.follow {
             bar.finish_and_clear();
             ensure!(self.sources.len() == 1, "Kafka and --follow take one source; start another ingest for the others");
             self.endless(url, &mut ingest).await?;
         } else {
-            let files: Vec<_> = self.sources.iter().map(|source| ingest.files_at(source)).collect::<Result<_, _>>()?;
             // Each file stands alone, so a bad one does not hold up the rest.
             let mut last_settled = Instant::now();
             let mut settled = |outcome: featwatch::Result<()>| {
@@ -108,21 +130,18 @@ impl Ingest {
                 }
                 last_settled = Instant::now();
                 match outcome {
-                    Err(error) if !error.is_outage() => refused.push(failure::describe(&error.into())),
+                    // Files that are refused together have one reason.
+                    Err(error) if !error.is_outage() => {
+                        let reason = failure::describe(&error.into());
+                        if !refused.iter().rev().take(100).any(|earlier| *earlier == reason) {
+                            refused.push(reason);
+                        }
+                    }
                     other => other?,
                 }
                 Ok(())
             };
-            let ingested = async {
-                for (index, files) in files.concat().split(|file| file == Path::new("-")).enumerate() {
-                    if index > 0 {
-                        settled(ingest.reader(STANDARD_INPUT, std::io::stdin()).await)?;
-                    }
-                    ingest.files(files, &mut settled).await?;
-                }
-                featwatch::Result::Ok(())
-            };
-            ingested.await.inspect_err(|_: &featwatch::Error| tell_refused(&refused))?;
+            self.finite(&mut ingest, &mut settled).await.inspect_err(|_| tell_refused(&refused))?;
         }
         let report = ingest.finish().await.inspect_err(|_| tell_refused(&refused))?;
         bar.finish_and_clear();
@@ -149,6 +168,7 @@ impl Ingest {
             },
             skip_bad: self.skip_bad,
             as_new: self.as_new,
+            overlap: self.overlap,
             rejects: Some(self.rejects.clone().unwrap_or_else(|| format!("{file_name}.rejects.jsonl").into())),
             keep_millis: self.keep,
             publish_every: Duration::from_millis(self.publish_every.unsigned_abs()),
@@ -156,14 +176,36 @@ impl Ingest {
         })
     }
 
+    async fn finite(
+        &self,
+        ingest: &mut coverage::Ingest,
+        settled: &mut (impl FnMut(featwatch::Result<()>) -> featwatch::Result<()> + Send),
+    ) -> featwatch::Result<()> {
+        let catalog_url = self.catalog.as_ref().map(|url| url.0.as_str()).filter(|url| !url.is_empty());
+        let is_pipe = |source: &PathBuf| source == Path::new("-");
+        let is_name = |source: &PathBuf| source.components().count() == 1 && !is_pipe(source) && !source.exists();
+        let (names, others): (Vec<_>, Vec<_>) =
+            self.sources.iter().cloned().partition(|source| catalog_url.is_some() && is_name(source));
+        let (pipes, locations): (Vec<_>, Vec<_>) = others.into_iter().partition(is_pipe);
+        if !locations.is_empty() {
+            ingest.files(&locations, &mut *settled).await?;
+        }
+        for name in names {
+            ingest.table(catalog_url.unwrap_or_default(), &name.to_string_lossy(), &mut *settled).await?;
+        }
+        if !pipes.is_empty() {
+            settled(ingest.reader(STANDARD_INPUT, std::io::stdin()).await)?;
+        }
+        Ok(())
+    }
+
     async fn endless(&self, url: Option<&str>, ingest: &mut coverage::Ingest) -> Result<()> {
         let stop = stop_signal()?;
         match url {
             #[cfg(feature = "kafka")]
-            Some(url) if url.starts_with("kafka://") => ingest.kafka(self.kafka.source(url)?, stop).await?,
+            Some(url) => ingest.kafka(self.kafka.source(url)?, stop).await?,
             #[cfg(not(feature = "kafka"))]
-            Some(url) if url.starts_with("kafka://") => bail!("this build lacks the Cargo feature `kafka`"),
-            Some(_) => bail!("the only kind of URL that can be a source is kafka://host:port/topic"),
+            Some(_) => bail!("this build lacks the Cargo feature `kafka`"),
             None if self.sources[0] == Path::new("-") => ingest.follow(STANDARD_INPUT, std::io::stdin(), stop).await?,
             None => bail!("--follow reads standard input: give - as the source"),
         }
@@ -172,18 +214,12 @@ impl Ingest {
 }
 
 fn summary(report: &IngestReport, stream: &str) -> String {
-    let mut text = format!("Added {} to {stream}.", counted(report.records, "record"));
-    if report.files_unchanged > 0 {
-        text += &format!(" {} had nothing new.", counted(report.files_unchanged, "file"));
-    }
-    if report.malformed > 0 {
-        text += &format!(" Skipped {}.", counted(report.malformed, "malformed record"));
-    }
+    let mut text = report.summary(stream);
     if report.outside_retention > 0 {
-        text += &format!(
-            " Skipped {} older than the retention; `featwatch store set --retention` lengthens it.",
-            counted(report.outside_retention, "record")
-        );
+        text += " `featwatch store set --retention` lengthens it.";
+    }
+    if report.copies > 0 {
+        text += " --as-new counts files that repeat others.";
     }
     text
 }

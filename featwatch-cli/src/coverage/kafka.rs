@@ -16,6 +16,9 @@ pub(super) struct KafkaArgs {
     /// One librdkafka setting, such as security.protocol=SASL_SSL
     #[arg(long, value_name = "KEY=VALUE")]
     kafka_option: Vec<String>,
+    /// The schema registry that Avro messages name their schemas in; its login goes into --kafka-config
+    #[arg(long, value_name = "URL")]
+    schema_registry: Option<String>,
     /// The consumer group [default: one shared by all ingesters of this stream and store]
     #[arg(long, value_name = "NAME")]
     group: Option<String>,
@@ -44,6 +47,7 @@ impl KafkaArgs {
             source.settings.push(setting(option).context("--kafka-option takes KEY=VALUE")?);
         }
         source.settings.extend(self.group.iter().map(|group| ("group.id".into(), group.clone())));
+        source.settings.extend(self.schema_registry.iter().map(|url| ("schema.registry.url".into(), url.clone())));
         source.until_end = self.until_end;
         source.accept_loss = self.accept_loss;
         Ok(source)

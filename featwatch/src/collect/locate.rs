@@ -136,8 +136,11 @@ async fn stored_source(store: &dyn KVStore, name: &str) -> Result<Option<(Source
 
 /// The catalog whose URL is in an environment variable.
 pub(crate) async fn connect_catalog(variable: &str) -> Result<Catalog> {
-    let unset = |_| Error::invalid(format!("the environment variable {variable} is not set"));
-    Catalog::connect(&std::env::var(variable).map_err(unset)?).await
+    Catalog::connect(&catalog_url(variable)?).await
+}
+
+pub(crate) fn catalog_url(variable: &str) -> Result<String> {
+    std::env::var(variable).map_err(|_| Error::invalid(format!("the environment variable {variable} is not set")))
 }
 
 /// Leaves out the catalog's URL, which may hold a password.

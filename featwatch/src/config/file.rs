@@ -7,6 +7,8 @@ use stats_checks::policy::{Automatic, Channel, CoverageRule, Lineage, Rule, chec
 use stats_core::patterns::is_pattern;
 use stats_core::{Error, GrainSetting, Patterns, Result};
 
+use super::ingest::IngestEntry;
+
 /// What to collect, what to check and whom to tell. All of it is optional.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -73,6 +75,13 @@ pub(super) struct TableEntry {
 pub(super) struct StreamEntry {
     /// The name in the store; `*` and `?` are wildcards.
     pub(super) name: String,
+    /// What the schedule ingests: a file, a folder or a table, by a URL or relative to this file. With `catalog_env` it
+    /// is a table's name in that catalog.
+    pub(super) source: Option<String>,
+    /// The environment variable that holds the catalog's URL.
+    pub(super) catalog_env: Option<String>,
+    /// How the source's records are read.
+    pub(super) ingest: Option<IngestEntry>,
     /// Who answers for it.
     pub(super) owner: Option<String>,
     /// The checks that need no rule; `{}` restores their defaults.
@@ -86,7 +95,7 @@ impl ConfigFile {
     /// Finds the first mistake that the types alone let through, and names its line.
     pub(super) fn validate(&self) -> Result<()> {
         validate_all(&self.tables, TableEntry::validate)?;
-        validate_all(&self.streams, |stream| stream.automatic.iter().try_for_each(Automatic::validate))?;
+        validate_all(&self.streams, StreamEntry::validate)?;
         validate_all(self.tables.iter().flat_map(|table| &table.value.rules).flatten(), Rule::validate)?;
         validate_all(self.streams.iter().flat_map(|stream| &stream.value.rules).flatten(), CoverageRule::validate)?;
         validate_all(&self.alerts, Channel::validate)?;
@@ -112,6 +121,26 @@ impl TableEntry {
         if self.metadata_only == Some(true) && needs_data {
             return Err("profiles and exact ranges come from the data, which metadata_only does not read".into());
         }
+        self.catalog_env.iter().try_for_each(|name| check_variable_name("catalog_env", name))?;
+        self.automatic.iter().try_for_each(Automatic::validate)
+    }
+}
+
+impl StreamEntry {
+    fn validate(&self) -> Result<(), String> {
+        match &self.source {
+            Some(_) if is_pattern(&self.name) => {
+                return Err("a stream with a source needs a name without wildcards".into());
+            }
+            Some(source) if source.starts_with("kafka://") => {
+                return Err("a Kafka topic never ends; run `featwatch coverage ingest` for it".into());
+            }
+            None if self.ingest.is_some() || self.catalog_env.is_some() => {
+                return Err("ingest and catalog_env need a source in the same entry".into());
+            }
+            _ => {}
+        }
+        self.ingest.iter().try_for_each(IngestEntry::validate)?;
         self.catalog_env.iter().try_for_each(|name| check_variable_name("catalog_env", name))?;
         self.automatic.iter().try_for_each(Automatic::validate)
     }

@@ -8,6 +8,7 @@ use stats_checks::policy::{CheckSettings, CoverageRule, Entry, Rule};
 use stats_core::{Error, Result, TableSettings};
 
 use super::file::{ConfigFile, StreamEntry, TableEntry};
+use super::ingest::IngestEntry;
 use super::yaml;
 
 /// The contents of `featwatch.yaml`: what to collect, what to check and whom to tell. The default mentions nothing.
@@ -17,6 +18,7 @@ pub struct Config {
     /// What each of the policy's table entries says about collecting, in the same order.
     collecting: Vec<CollectEntry>,
     pub(crate) sources: Vec<ConfiguredSource>,
+    pub(crate) stream_sources: Vec<(ConfiguredSource, IngestEntry)>,
     is_loaded: bool,
 }
 
@@ -27,7 +29,7 @@ struct CollectEntry {
     needs_ranges: bool,
 }
 
-/// Where an entry's table is, or with wildcards in its name, its tables.
+/// Where an entry's table or samples are, or with wildcards in its name, its tables.
 #[derive(Clone, Debug)]
 #[cfg_attr(not(feature = "tables"), expect(dead_code, reason = "nothing is collected without that feature"))]
 pub(crate) struct ConfiguredSource {
@@ -45,7 +47,8 @@ impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         let text = std::fs::read_to_string(path).map_err(Error::invalid);
         let mut config = text.and_then(|text| Self::parse(&text)).map_err(|error| error.context(path.display()))?;
-        for ConfiguredSource { source, catalog_env, .. } in &mut config.sources {
+        let of_streams = config.stream_sources.iter_mut().map(|(source, _)| source);
+        for ConfiguredSource { source, catalog_env, .. } in config.sources.iter_mut().chain(of_streams) {
             if catalog_env.is_none() && !source.contains(":/") {
                 *source = path.with_file_name("").join(&source).to_string_lossy().into_owned();
             }
@@ -60,6 +63,7 @@ impl Config {
         Ok(Self {
             collecting: file.tables.iter().map(|table| CollectEntry::of(&table.value)).collect(),
             sources: file.tables.iter().filter_map(|table| ConfiguredSource::of(&table.value)).collect(),
+            stream_sources: file.streams.iter().filter_map(|stream| stream_source(&stream.value)).collect(),
             policy: Policy {
                 tables: file.tables.into_iter().map(table_checks).collect(),
                 streams: file.streams.into_iter().map(stream_checks).collect(),
@@ -84,7 +88,7 @@ impl Config {
 
     /// How many entries have a source.
     pub fn source_count(&self) -> usize {
-        self.sources.len()
+        self.sources.len() + self.stream_sources.len()
     }
 
     /// What it says about checks and alerts.
@@ -143,6 +147,12 @@ impl ConfiguredSource {
     }
 }
 
+fn stream_source(entry: &StreamEntry) -> Option<(ConfiguredSource, IngestEntry)> {
+    let StreamEntry { name, source, catalog_env, ingest, .. } = entry;
+    let source = ConfiguredSource { name: name.clone(), source: source.clone()?, catalog_env: catalog_env.clone() };
+    Some((source, ingest.clone().unwrap_or_default()))
+}
+
 fn table_checks(table: Spanned<TableEntry>) -> Entry<Rule> {
     let TableEntry { name, owner, automatic, rules, .. } = table.value;
     Entry {
@@ -153,7 +163,7 @@ fn table_checks(table: Spanned<TableEntry>) -> Entry<Rule> {
 }
 
 fn stream_checks(stream: Spanned<StreamEntry>) -> Entry<CoverageRule> {
-    let StreamEntry { name, owner, automatic, rules } = stream.value;
+    let StreamEntry { name, owner, automatic, rules, .. } = stream.value;
     Entry {
         name,
         line: stream.referenced.line(),

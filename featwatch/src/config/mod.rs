@@ -1,6 +1,7 @@
 //! `featwatch.yaml`.
 
 mod file;
+mod ingest;
 mod loaded;
 mod yaml;
 

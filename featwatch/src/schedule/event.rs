@@ -9,6 +9,8 @@ use stats_tables::Collection;
 pub enum RunEvent<'a> {
     /// A table was collected.
     Collected(&'a Collection),
+    /// A stream's sources were ingested. These are a summary of each, and what there is to know about its files.
+    Ingested(&'a [String]),
     /// A table or stream was checked, and its alerts were sent.
     Checked(&'a SubjectReport),
     /// A run of [`Service::run_every`](crate::Service::run_every) is over.

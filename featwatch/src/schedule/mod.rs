@@ -7,5 +7,6 @@ mod event;
 mod repeat;
 mod run;
 mod sources;
+mod streams;
 
 pub use event::RunEvent;

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use stats_checks::{CheckRun, Report, Subject, SubjectKind, no_such_subject, subjects, subjects_named};
-use stats_core::{Error, Patterns, Reader, Result};
+use stats_core::{Error, ErrorKind, Patterns, Reader, Result};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::event::{Observer, RunEvent};
-use super::sources::{Backlog, SourceOutcome, Sources};
+use super::sources::{Backlog, Outcome, Sources};
+use super::streams::StreamOutcome;
 use crate::check::CheckOptions;
 use crate::service::Service;
 
@@ -16,7 +17,7 @@ use crate::service::Service;
 const GATHERING: Duration = Duration::from_millis(200);
 
 impl Service {
-    /// Collects the tables that the configuration gives a source, and checks the store as [`Self::check`] does.
+    /// Collects the tables and ingests the streams that the configuration gives a source, and checks the store as [`Self::check`] does.
     ///
     /// A source that fails, or takes more than an hour, stops nothing else. Its error comes first in the report's.
     pub async fn collect_and_check(
@@ -31,6 +32,7 @@ impl Service {
         let sources = Sources { service: self, backlog, names: &options.names };
         let awaited = Patterns::of(sources.entries().iter().map(|entry| &entry.name));
         let (sender, outcomes) = unbounded_channel();
+        let awaited_streams = sources.streams();
         let checking = async {
             let hold = backlog.hold();
             let checks = self.checker(options).start().await?;
@@ -44,13 +46,16 @@ impl Service {
                 errors: Vec::new(),
             };
             let mut stored = subjects_named(&self.store, &options.names).await?;
-            stored.retain(|subject| subject.kind == SubjectKind::Stream || !awaited.matches(&subject.name));
+            stored.retain(|subject| match subject.kind {
+                SubjectKind::Stream => !awaited_streams.iter().any(|name| ***name == *subject.name),
+                SubjectKind::Table => !awaited.matches(&subject.name),
+            });
             run.check(stored).await;
             drop(hold);
             run.check_as_collected(outcomes).await?;
             run.finish().await
         };
-        let ((), report) = futures::join!(sources.collect(sender), checking);
+        let ((), (), report) = futures::join!(sources.ingest(sender.clone()), sources.collect(sender), checking);
         report
     }
 }
@@ -84,14 +89,22 @@ impl CheckingHalf<'_> {
     }
 
     /// A table whose source failed is checked too, so that people hear of it.
-    async fn check_as_collected(&mut self, mut outcomes: UnboundedReceiver<SourceOutcome>) -> Result<()> {
+    async fn check_as_collected(&mut self, mut outcomes: UnboundedReceiver<Outcome>) -> Result<()> {
         while let Some(first) = outcomes.recv().await {
             let mut ready = vec![first];
             let gather = async { while outcomes.recv_many(&mut ready, usize::MAX).await > 0 {} };
             let _ = tokio::time::timeout(GATHERING, gather).await;
             let mut tried = Vec::new();
             let mut untried = Vec::new();
+            let mut streams = Vec::new();
             for outcome in ready {
+                let outcome = match outcome {
+                    Outcome::OfTables(outcome) => *outcome,
+                    Outcome::OfStream(outcome) => {
+                        streams.extend(self.note_ingest(outcome).await?);
+                        continue;
+                    }
+                };
                 let failure = outcome.failure();
                 if outcome.was_not_tried() {
                     untried.extend(outcome.tables);
@@ -106,9 +119,21 @@ impl CheckingHalf<'_> {
             }
             let untried: Vec<_> = untried.iter().map(String::as_str).collect();
             tried.extend(Reader::new(&*self.service.store).tables_among(&untried).await?);
-            self.check(tried.iter().map(|name| Subject::new(SubjectKind::Table, name)).collect()).await;
+            self.check(tried.iter().map(|name| Subject::new(SubjectKind::Table, name)).chain(streams).collect()).await;
         }
         Ok(())
+    }
+
+    /// Returns the stream, unless it does not exist even now.
+    async fn note_ingest(&mut self, StreamOutcome { stream, notes, result }: StreamOutcome) -> Result<Vec<Subject>> {
+        (self.observe)(RunEvent::Ingested(&notes));
+        if !result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Conflict) {
+            self.checks.note_ingest(&stream, result.as_ref().err());
+        }
+        self.errors.extend(result.err());
+        let mut subjects = subjects_named(&self.service.store, &[stream]).await?;
+        subjects.retain(|subject| subject.kind == SubjectKind::Stream);
+        Ok(subjects)
     }
 
     /// Checks what has been stored since the run began, and compares the configuration with the store.

@@ -11,6 +11,7 @@ use stats_tables::{Catalog, CollectOptions, Collection, ProgressFn, ScanOptions,
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
 
+use super::streams::StreamOutcome;
 use crate::collect::{Located, Turns, connect_catalog};
 use crate::config::ConfiguredSource;
 use crate::service::Service;
@@ -27,7 +28,18 @@ pub(super) struct Backlog {
     holds: watch::Sender<()>,
 }
 
-/// What became of one source.
+pub(super) enum Outcome {
+    OfTables(Box<SourceOutcome>),
+    OfStream(StreamOutcome),
+}
+
+impl From<SourceOutcome> for Outcome {
+    fn from(outcome: SourceOutcome) -> Self {
+        Self::OfTables(outcome.into())
+    }
+}
+
+/// What became of one source of tables.
 pub(super) struct SourceOutcome {
     /// The tables that it stands for. A namespace that could not be listed stands for those that it had before.
     pub(super) tables: Vec<String>,
@@ -74,7 +86,7 @@ impl Backlog {
     }
 
     /// Does the work for `name` in its turn and within the time limit. `None` once the schedule is stopping.
-    async fn work<T, F>(&self, name: &str, work: impl FnOnce(ProgressFn) -> F) -> Option<Result<T>>
+    pub(super) async fn work<T, F>(&self, name: &str, work: impl FnOnce(ProgressFn) -> F) -> Option<Result<T>>
     where
         F: Future<Output = Result<T>>,
     {
@@ -105,7 +117,7 @@ impl Sources<'_> {
     }
 
     /// Collects them all, and sends each outcome as soon as it is known.
-    pub(super) async fn collect(&self, outcomes: UnboundedSender<SourceOutcome>) {
+    pub(super) async fn collect(&self, outcomes: UnboundedSender<Outcome>) {
         let entries = self.entries();
         let claimed = Mutex::new(entries.iter().map(|entry| entry.name.clone()).collect());
         let listings = watch::Sender::new(());
@@ -117,7 +129,7 @@ impl Sources<'_> {
                 listings.closed().await;
                 let mut tables = Reader::new(&*self.service.store).tables().await.unwrap_or_default();
                 tables.retain(|name| self.is_wanted(name) && !claimed.lock().contains(name));
-                drop(outcomes.send(SourceOutcome { tables, collection: None }));
+                drop(outcomes.send(SourceOutcome { tables, collection: None }.into()));
             }
         };
         futures::join!(join_all(collections), release_the_others);
@@ -130,12 +142,12 @@ impl Sources<'_> {
         entry: &ConfiguredSource,
         claimed: &Mutex<HashSet<String>>,
         listing: watch::Receiver<()>,
-        outcomes: &UnboundedSender<SourceOutcome>,
+        outcomes: &UnboundedSender<Outcome>,
     ) {
         // The receiver is gone only if the run could not start its checks. The statistics are still wanted.
         let send_for = |name: &str, tables, collection: Result<Collection>| {
             let collection = collection.map_err(|error| error.context(format_args!("cannot collect {name}")));
-            drop(outcomes.send(SourceOutcome { tables, collection: Some(collection) }));
+            drop(outcomes.send(SourceOutcome { tables, collection: Some(collection) }.into()));
         };
         let send = |name: &str, collection| send_for(name, vec![name.to_owned()], collection);
         if !is_pattern(&entry.name) {
@@ -165,7 +177,7 @@ impl Sources<'_> {
         join_all(names.iter().map(|name| collect(name))).await;
     }
 
-    fn is_wanted(&self, name: &String) -> bool {
+    pub(super) fn is_wanted(&self, name: &String) -> bool {
         self.names.is_empty() || self.names.contains(name)
     }
 

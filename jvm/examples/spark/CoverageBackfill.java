@@ -1,4 +1,5 @@
 import featwatch.FeatwatchStore;
+import featwatch.IngestOptions;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -12,7 +13,8 @@ import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.util.SerializableConfiguration;
 
 /**
- * Ingests coverage files into the store that FEATWATCH_STORE names, one task per file. Arguments: STREAM GLOB.
+ * Ingests what a glob matches into the store that FEATWATCH_STORE names, one task per match. Arguments: STREAM GLOB.
+ * A match is a file, a folder of files, or the folder of an Iceberg or Delta table.
  *
  * <p>featwatch knows a file by its contents and publishes it whole or not at all. So a task that is retried, or run
  * twice at once by speculation, counts nothing twice, and neither does running the whole job again.
@@ -29,11 +31,11 @@ public final class CoverageBackfill {
     String stream = args[0];
     try (JavaSparkContext spark = new JavaSparkContext(new SparkConf().setAppName("featwatch backfill of " + stream))) {
       SerializableConfiguration hadoop = new SerializableConfiguration(spark.hadoopConfiguration());
-      List<String> files = find(new Path(args[1]), hadoop.value());
-      spark.parallelize(files, files.size())
-          .map(file -> {
+      List<String> sources = find(new Path(args[1]), hadoop.value());
+      spark.parallelize(sources, sources.size())
+          .map(source -> {
             try (FeatwatchStore store = FeatwatchStore.open(url, dataset)) {
-              return file + ": " + ingest(store, stream, new Path(file), hadoop.value());
+              return source + ": " + ingest(store, stream, new Path(source), hadoop.value());
             }
           })
           .collect()
@@ -45,19 +47,26 @@ public final class CoverageBackfill {
     List<String> files = new ArrayList<>();
     FileStatus[] matches = glob.getFileSystem(hadoop).globStatus(glob);
     for (FileStatus match : matches == null ? new FileStatus[0] : matches) {
-      if (!match.isFile()) {
-        throw new IOException(match.getPath() + " is a folder; give a glob of files, such as 'samples/*/*.parquet'");
-      }
       files.add(match.getPath().toString());
     }
     if (files.isEmpty()) {
-      throw new IOException("no file matches " + glob);
+      throw new IOException("nothing matches " + glob);
     }
     return files;
   }
 
-  /** The jar reads local files, and this one may be wherever Hadoop reaches. */
-  private static String ingest(FeatwatchStore store, String stream, Path file, Configuration hadoop) throws Exception {
+  private static String ingest(FeatwatchStore store, String stream, Path source, Configuration hadoop)
+      throws Exception {
+    if (source.getFileSystem(hadoop).getFileStatus(source).isDirectory()) {
+      // Only the jar knows which of a table's files and rows are live, so it reads them itself.
+      return store.ingest(source.toString(), stream, new IngestOptions()).get().toString();
+    }
+    return ingestCopy(store, stream, source, hadoop);
+  }
+
+  /** The file may be wherever Hadoop reaches, which is more than the jar does. */
+  private static String ingestCopy(FeatwatchStore store, String stream, Path file, Configuration hadoop)
+      throws Exception {
     java.nio.file.Path folder = Files.createTempDirectory("featwatch-backfill-");
     java.nio.file.Path copy = folder.resolve(file.getName());
     try (InputStream contents = file.getFileSystem(hadoop).open(file)) {

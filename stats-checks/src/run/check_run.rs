@@ -14,7 +14,7 @@ use crate::http::Poster;
 use crate::incident::{Silences, SubjectState};
 use crate::report::{Report, SubjectReport};
 use crate::shared_record::SharedRecord;
-use crate::subject::Subject;
+use crate::subject::{Subject, SubjectKind};
 
 /// Tables per read, and reads in flight: enough to hide a remote store's latency, and few enough to bound memory.
 const BATCH: usize = 8;
@@ -32,7 +32,12 @@ pub struct CheckRun<'a> {
 impl CheckRun<'_> {
     /// Notes that this run has collected a table, or why it could not. Call it before the table is checked.
     pub fn note_collection(&mut self, table: &str, failure: Option<&Error>) {
-        self.setup.collected.insert(table.to_owned(), failure.map(Error::to_string));
+        self.setup.collected.insert(Subject::new(SubjectKind::Table, table), failure.map(Error::to_string));
+    }
+
+    /// As [`Self::note_collection`], for a stream whose source this run has ingested.
+    pub fn note_ingest(&mut self, stream: &str, failure: Option<&Error>) {
+        self.setup.collected.insert(Subject::new(SubjectKind::Stream, stream), failure.map(Error::to_string));
     }
 
     /// Checks subjects, adds their reports to the run's, and gives them.

@@ -18,7 +18,7 @@ use crate::policy::{Policy, SubjectRule};
 use crate::report::StatusCounts;
 use crate::shared_record::SharedRecord;
 use crate::streams::StreamFeatures;
-use crate::subject::{Subject, SubjectKind};
+use crate::subject::Subject;
 use crate::subject_settings::Applied;
 
 pub(super) struct RunSetup<'a> {
@@ -32,8 +32,8 @@ pub(super) struct RunSetup<'a> {
     /// Judges only the periods that touch this span.
     pub(super) only: Option<RangeInclusive<i64>>,
     pub(super) problems_only: bool,
-    /// The tables that this run has tried to collect, each with the reason if that failed.
-    pub(super) collected: HashMap<String, Option<String>>,
+    /// The tables and streams that this run has tried to collect, each with the reason if that failed.
+    pub(super) collected: HashMap<Subject, Option<String>>,
     /// Profiles are large, so they are read for one table at a time.
     pub(super) measuring: Mutex<()>,
 }
@@ -96,7 +96,7 @@ impl RunSetup<'_> {
 
     /// If this run has tried to collect the subject, the reason why that failed, if it did.
     pub(super) fn collection_of(&self, subject: &Subject) -> Option<&Option<String>> {
-        self.collected.get(&*subject.name).filter(|_| subject.kind == SubjectKind::Table)
+        self.collected.get(subject)
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::counts::Counts;
-use crate::storage::{ObjectRef, SegmentRef};
+use crate::storage::{FileId, ObjectRef, OwnersRef, SegmentRef};
 
 /// Converts every item. The vector's memory is reused where the two types have one layout.
 pub(super) fn convert<A, B: From<A>>(items: Vec<A>) -> Vec<B> {
@@ -58,13 +58,13 @@ pub(super) struct SegmentV1 {
 }
 
 impl From<SegmentRef> for SegmentV1 {
-    fn from(SegmentRef { pages, records, width, bytes }: SegmentRef) -> Self {
+    fn from(SegmentRef { pages, records, width, bytes, owners: _ }: SegmentRef) -> Self {
         Self { pages: pages.into(), records: records.into(), width, bytes }
     }
 }
 
 impl From<SegmentV1> for SegmentRef {
     fn from(SegmentV1 { pages, records, width, bytes }: SegmentV1) -> Self {
-        Self { pages: pages.into(), records: records.into(), width, bytes }
+        Self { pages: pages.into(), records: records.into(), width, bytes, owners: OwnersRef::One(FileId::NOBODY) }
     }
 }

@@ -9,8 +9,10 @@
 pub(crate) mod cache;
 mod common;
 pub(crate) mod counters;
+pub(crate) mod ledger;
 pub(crate) mod lists;
 pub(crate) mod manifest;
+pub(crate) mod owners;
 pub(crate) mod page;
 pub(crate) mod root;
 #[cfg(test)]

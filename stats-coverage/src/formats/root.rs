@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use stats_core::{Envelope, Result};
 
 use super::common::{ObjectV1, convert};
-use crate::storage::{Generation, HourEntry, KafkaMark, Root};
+use crate::storage::{Generation, HourEntry, KafkaMark, Overlap, Root};
 
-pub(crate) const ENVELOPE: Envelope = Envelope::checksummed("stream root", 1);
+pub(crate) const ENVELOPE: Envelope = Envelope::checksummed("stream root", 2);
 
 #[derive(Serialize, Deserialize)]
 struct RootV1 {
@@ -28,6 +28,17 @@ struct RootV1 {
     swept: u64,
 }
 
+/// Version 2 is a [`RootV1`] followed by this.
+#[derive(Default, Serialize, Deserialize)]
+struct AdditionsV2 {
+    revision: u64,
+    names_epoch: u64,
+    /// For each hour in turn, its ledger and the revision of its birth.
+    hours: Vec<(Option<ObjectV1>, u64)>,
+    /// Each location, and whether its new files replace.
+    overlaps: Vec<(String, bool)>,
+}
+
 #[derive(Serialize, Deserialize)]
 struct HourEntryV1 {
     manifest: ObjectV1,
@@ -44,7 +55,13 @@ struct KafkaMarkV1 {
 }
 
 pub(crate) fn encode(root: &Root) -> Bytes {
-    ENVELOPE.seal(&RootV1 {
+    let additions = AdditionsV2 {
+        revision: root.revision,
+        names_epoch: root.names_epoch,
+        hours: root.hours.values().map(|entry| (entry.ledger.map(ObjectV1::from), entry.born)).collect(),
+        overlaps: root.overlaps.iter().map(|(at, choice)| (at.clone(), *choice == Overlap::Replace)).collect(),
+    };
+    let first = RootV1 {
         generation: root.generation.0,
         commits: root.commits.clone(),
         names: root.names.map(ObjectV1::from),
@@ -58,18 +75,31 @@ pub(crate) fn encode(root: &Root) -> Bytes {
         deleted_generations: root.deleted_generations.iter().map(|generation| generation.0).collect(),
         fence: root.fence,
         swept: root.swept,
-    })
+    };
+    ENVELOPE.seal(&(first, additions))
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> Result<Root> {
-    let stored: RootV1 = ENVELOPE.read(bytes)?;
+    let body = ENVELOPE.open(bytes)?;
+    let (stored, additions): (RootV1, AdditionsV2) = match body.version {
+        1 => (body.decode()?, AdditionsV2::default()),
+        _ => body.decode()?,
+    };
+    let mut hours: BTreeMap<i64, HourEntry> = to_map(stored.hours);
+    for (entry, (ledger, born)) in hours.values_mut().zip(additions.hours) {
+        *entry = HourEntry { ledger: ledger.map(Into::into), born, ..*entry };
+    }
+    let choice = |(at, replaces)| (at, if replaces { Overlap::Replace } else { Overlap::Add });
     Ok(Root {
+        revision: additions.revision,
+        names_epoch: additions.names_epoch,
+        overlaps: additions.overlaps.into_iter().map(choice).collect(),
         generation: Generation(stored.generation),
         commits: stored.commits,
         names: stored.names.map(Into::into),
         named: stored.named,
         published: stored.published,
-        hours: to_map(stored.hours),
+        hours,
         files: to_map(stored.files),
         offsets: stored.offsets.into_iter().map(|(topic, marks)| (topic, to_map(marks))).collect(),
         keep_millis: stored.keep_millis,
@@ -89,14 +119,14 @@ fn to_map<K: Ord, V: From<Stored>, Stored>(pairs: Vec<(K, Stored)>) -> BTreeMap<
 }
 
 impl From<HourEntry> for HourEntryV1 {
-    fn from(HourEntry { manifest, has_segments, is_compacted, ttl_seconds }: HourEntry) -> Self {
+    fn from(HourEntry { manifest, has_segments, is_compacted, ttl_seconds, .. }: HourEntry) -> Self {
         Self { manifest: manifest.into(), has_segments, is_compacted, ttl_seconds }
     }
 }
 
 impl From<HourEntryV1> for HourEntry {
     fn from(HourEntryV1 { manifest, has_segments, is_compacted, ttl_seconds }: HourEntryV1) -> Self {
-        Self { manifest: manifest.into(), has_segments, is_compacted, ttl_seconds }
+        Self { manifest: manifest.into(), ledger: None, born: 0, has_segments, is_compacted, ttl_seconds }
     }
 }
 

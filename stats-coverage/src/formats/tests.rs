@@ -12,13 +12,23 @@ macro_rules! sample {
 }
 
 #[test]
-fn every_record_of_format_1_is_written_again_byte_for_byte() {
+fn records_of_format_1_that_have_a_newer_version_lose_nothing_in_it() {
     for stored in [sample!("root-of-files"), sample!("root-of-kafka")] {
-        assert_eq!(root::encode(&root::decode(&stored).unwrap()), stored);
+        let root = root::decode(&stored).unwrap();
+        let newer = root::encode(&root);
+        assert!(newer[1..].starts_with(&stored[1..stored.len() - 8]));
+        assert_eq!(root::decode(&newer).unwrap(), root);
     }
+    let files = lists::decode_files(&sample!("files")).unwrap();
+    assert!(!files.is_empty() && files.iter().all(|mark| mark.is_of_format_1() && mark.hours.last().is_some()));
+    assert_eq!(lists::decode_files(&lists::encode_files(&files)).unwrap(), files);
+    let manifest = manifest::decode(&sample!("manifest")).unwrap();
+    assert_eq!(manifest::decode(&manifest::encode(&manifest)).unwrap(), manifest);
+}
+
+#[test]
+fn the_other_records_of_format_1_are_written_again_byte_for_byte() {
     assert_eq!(lists::encode_features(&lists::decode_features(&sample!("features")).unwrap()), sample!("features"));
-    assert_eq!(lists::encode_files(&lists::decode_files(&sample!("files")).unwrap()), sample!("files"));
-    assert_eq!(manifest::encode(&manifest::decode(&sample!("manifest")).unwrap()), sample!("manifest"));
     assert_eq!(counters::encode(counters::decode(&sample!("counters")).unwrap()), sample!("counters"));
     assert_eq!(cache::encode(&cache::decode(&sample!("cache")).unwrap()), sample!("cache"));
     let bitmaps: Vec<_> = page::decode(&sample!("page")).unwrap().collect();

@@ -4,7 +4,7 @@ use stats_core::envelope::unless_damaged;
 use stats_core::{Envelope, Result};
 
 /// Its version must be the highest that any kind of object has.
-pub(crate) const ANY_OBJECT: Envelope = Envelope::checksummed("coverage", 1);
+pub(crate) const ANY_OBJECT: Envelope = Envelope::checksummed("coverage", 2);
 
 /// Fails if the version of `bytes` is above that of `envelope`. Damaged bytes pass, so that they can be deleted.
 pub(crate) fn refuse_newer(envelope: Envelope, bytes: &[u8]) -> Result<()> {

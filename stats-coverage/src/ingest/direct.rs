@@ -23,6 +23,7 @@ pub struct Samples {
 #[derive(Clone, Debug)]
 pub struct EncodedSamples {
     generation: Generation,
+    names_epoch: u64,
     features: Vec<String>,
     segments: Vec<Segment>,
 }
@@ -61,6 +62,7 @@ impl Stream {
         let encode = move || samples.rows.into_iter().map(|rows| Segment::encode(rows, |bit| ids[bit])).collect();
         Ok(EncodedSamples {
             generation: staging.generation,
+            names_epoch: staging.names_epoch,
             features: samples.features,
             segments: cpu::run(encode).await,
         })
@@ -85,12 +87,15 @@ impl Stream {
         if buckets.iter().any(|(_, _, samples)| samples.generation != staging.generation) {
             return Err(Error::invalid("the samples were coded for another stream, or for one since deleted"));
         }
+        if buckets.iter().any(|(_, _, samples)| samples.names_epoch != staging.names_epoch) {
+            return Err(Error::conflict("the names of unused features were freed after the samples were coded"));
+        }
         writer.add_segments(staging, segments).await?;
-        writer.publish(&[], None, |_: &mut StreamSnapshot| Ok(())).await
+        writer.publish(None, |_: &mut StreamSnapshot| Ok(())).await
     }
 
     async fn writer_of(&self, features: &[String]) -> Result<(SegmentWriter, Vec<usize>)> {
-        let dictionary = Dictionary::new(Vec::new());
+        let dictionary = Dictionary::new([]);
         let bits = dictionary.bits_of(features).map_err(Error::invalid)?;
         let mut parsed = ParsedPiece::default();
         bits.iter().for_each(|bit| bits::insert(&mut parsed.named, *bit));

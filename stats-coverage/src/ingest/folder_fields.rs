@@ -5,7 +5,7 @@ use stats_core::{Error, Hint, Result};
 use super::IngestOptions;
 use super::dictionary::Dictionary;
 use super::options::FieldRole;
-use super::parse::label;
+use super::parse::{label, time};
 use crate::{Label, bits};
 
 /// Each key of a path, with its value unless that is null.
@@ -17,6 +17,8 @@ pub(super) struct FolderFields {
     /// Empty if the folder's value is null.
     pub experiment: Option<String>,
     pub label: Option<Label>,
+    /// Only Parquet records may leave their time to the folder, as in a table that is partitioned by it.
+    pub millis: Option<i64>,
     /// The bits of the features that the folders name, and of those among them that are not null.
     pub named: Vec<u64>,
     pub present: Vec<u64>,
@@ -40,7 +42,8 @@ impl FolderFields {
                         bits::insert(&mut fields.present, bit);
                     }
                 }
-                FieldRole::Time | FieldRole::FeatureList => {}
+                FieldRole::Time => fields.millis = time(text.as_bytes(), key, options.spellings.time_zone).ok(),
+                FieldRole::FeatureList => {}
             }
         }
         Ok(fields)

@@ -11,7 +11,6 @@ use stats_core::{Error, ErrorKind, Result};
 use tokio::sync::mpsc;
 
 use super::intake::{Intake, PAUSE_AFTER_OUTAGE, ParseJob};
-use super::parse::JsonParsers;
 use super::piece::{ParseRules, PieceBuilder};
 use super::{Ingest, IngestOptions, IngestReport};
 use crate::limits::MAX_RECORD_BYTES;
@@ -38,7 +37,7 @@ impl Ingest {
         let mut intake = Intake::endless(&unflushed, name, &snapshot);
         let mut position = PipePosition { pipe: fastrand::i32(..), publication: 0 };
         let mut chunks = chunks_of(pipe);
-        let mut lines = LineParser { parsers: JsonParsers::default(), next_line: 1 };
+        let mut lines = LineParser { next_line: 1 };
         let mut stop = pin!(stop.fuse());
         let mut ticks = tokio::time::interval(self.options.publish_every);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -92,7 +91,7 @@ impl Ingest {
         loop {
             let mut was_published = false;
             let advance = |stream: &mut StreamSnapshot| position.advance(stream).inspect_err(|_| was_published = true);
-            match intake.writer.clone().publish(&[], self.options.keep_millis, advance).await {
+            match intake.writer.clone().publish(self.options.keep_millis, advance).await {
                 Err(error) if !was_published => {
                     if stop.is_terminated() || !matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Conflict) {
                         let records = counted(intake.tally.records, "record");
@@ -138,18 +137,16 @@ impl PipePosition {
 
 /// Parses one chunk of a pipe after another, and counts their lines.
 struct LineParser {
-    parsers: JsonParsers,
     next_line: u64,
 }
 
 impl LineParser {
     fn parse(&mut self, chunk: Vec<u8>, rules: ParseRules) -> ParseJob {
-        let parsers = self.parsers.clone();
         let first_line = self.next_line;
         self.next_line += memchr::memchr_iter(b'\n', &chunk).count() as u64;
         tokio::task::spawn_blocking(move || {
             let mut parsed = PieceBuilder::new(&rules);
-            parsers.with(|parser| parser.parse_lines(&chunk, b'\n', first_line, &mut parsed));
+            rules.json_parsers.with(|parser| parser.parse_lines(&chunk, b'\n', first_line, &mut parsed));
             Ok(parsed.finish())
         })
     }

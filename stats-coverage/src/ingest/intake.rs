@@ -11,20 +11,27 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 use super::dictionary::Dictionary;
-use super::parse::ABOUT_LABEL;
-use super::piece::{ParseRules, ParsedPiece, spanning};
+use super::parse::{ABOUT_LABEL, JsonParsers};
+use super::piece::{ParseRules, ParsedPiece};
 use super::rejects::{Reject, RejectsFile};
+use super::shares::{Shares, add_shares};
 use super::writer::SegmentWriter;
 use super::{Ingest, IngestOptions, IngestReport, rejects};
 use crate::limits::MAX_EXPERIMENTS;
-use crate::storage::StreamSnapshot;
 use crate::storage::merge_policy::MergeEffort;
+use crate::storage::{ReadSet, StreamSnapshot};
+use crate::upkeep::CROWDED_FROM;
 use crate::{Fields, Label, NO_EXPERIMENT, Stream, cpu, names};
 
 /// How long an endless source waits after a failure that an outage has caused.
 pub(super) const PAUSE_AFTER_OUTAGE: Duration = Duration::from_secs(1);
 /// How often an outage is reported.
 const REPORT_EVERY: Duration = Duration::from_secs(30);
+
+/// Names the source in an error, and keeps the error's kind, which may be an outage of the storage.
+pub(super) fn failed_reading(name: &str, error: &Error) -> Error {
+    error.context(format_args!("cannot read {name}"))
+}
 
 /// A piece of a source that is being parsed.
 pub(super) type ParseJob = JoinHandle<Result<ParsedPiece>>;
@@ -53,8 +60,10 @@ pub(super) struct Intake {
     pub writer: SegmentWriter,
     /// The records taken since the last publication.
     pub tally: IngestReport,
-    /// The span of the hours that were too old.
-    pub outside: Option<RangeInclusive<i64>>,
+    /// The hours that were too old.
+    pub outside: BTreeSet<i64>,
+    pub shares: Shares,
+    pub held_shares: Shares,
     pub first_reject: Option<Reject>,
     is_endless: bool,
     rejected: u64,
@@ -91,10 +100,14 @@ impl Intake {
                 dictionary,
                 experiments: Arc::default(),
                 window,
-                only_hours: None,
+                json_parsers: JsonParsers::default(),
+                share_salt: None,
+                held_hours: None,
             },
             tally: IngestReport::default(),
-            outside: None,
+            outside: BTreeSet::new(),
+            shares: Shares::new(),
+            held_shares: Shares::new(),
             first_reject: None,
             is_endless: false,
             rejected: 0,
@@ -109,7 +122,7 @@ impl Intake {
 
     /// For a source that goes on past bad records. `snapshot` must have the stream's names.
     pub(super) fn endless(ingest: &Ingest, source: &str, snapshot: &StreamSnapshot) -> Self {
-        let dictionary = Dictionary::new(snapshot.names.clone()).into();
+        let dictionary = Dictionary::new(snapshot.taken_names()).into();
         Self { is_endless: true, ..Self::new(ingest, source, dictionary, snapshot.window()) }
     }
 
@@ -119,8 +132,7 @@ impl Intake {
     }
 
     pub(super) async fn take(&mut self, job: ParseJob) -> Result<()> {
-        let parsed =
-            cpu::join(job).await.map_err(|error| error.context(format_args!("cannot read {}", self.source)))?;
+        let parsed = cpu::join(job).await.map_err(|error| failed_reading(&self.source, &error))?;
         rejects::announce(&self.options, &self.source, &parsed.rejects, self.rejected);
         let path = self.options.rejects.as_ref().filter(|_| !parsed.rejects.is_empty());
         match path.map_or(Ok(()), |path| self.rejects_file.append(path, &self.source, &parsed.rejects)) {
@@ -136,9 +148,9 @@ impl Intake {
         self.tally.outside_retention += parsed.outside_retention;
         self.tally.records += parsed.records;
         self.has_bad_labels |= parsed.rejects.iter().any(|reject| reject.reason.starts_with(ABOUT_LABEL));
-        if let Some(hours) = parsed.outside.clone() {
-            self.outside = Some(spanning(self.outside.take(), hours));
-        }
+        self.outside.extend(&parsed.outside);
+        add_shares(&mut self.shares, &parsed.shares);
+        add_shares(&mut self.held_shares, &parsed.held_shares);
         self.first_reject = self.first_reject.take().or_else(|| parsed.rejects.first().cloned());
         for (_, experiment, rows) in &parsed.buckets {
             self.warn_of_lookalike(experiment);
@@ -229,6 +241,20 @@ impl Intake {
     pub(super) async fn tidy(&mut self, busy: &BTreeSet<i64>) -> Result<()> {
         self.stream.maintain(MergeEffort::Normal, busy).await?;
         self.rules.window = self.stream.verified_retention().await?.window(self.stream.store.now_millis());
+        if self.rules.dictionary.len() >= CROWDED_FROM && self.tally.records == 0 {
+            self.forget_freed_names().await?;
+        }
+        Ok(())
+    }
+
+    /// Otherwise the features of hours that are long gone would count towards the limit until the next restart.
+    async fn forget_freed_names(&mut self) -> Result<()> {
+        let snapshot = self.stream.snapshot(ReadSet::NAMES).await?;
+        if snapshot.taken_names().count() < self.rules.dictionary.len() {
+            self.rules.dictionary = Dictionary::new(snapshot.taken_names()).into();
+            self.rules.json_parsers = JsonParsers::default();
+            self.writer = SegmentWriter::new(&self.stream, self.rules.dictionary.clone(), self.options.buffer_bytes);
+        }
         Ok(())
     }
 }

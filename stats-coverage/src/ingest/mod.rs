@@ -20,7 +20,9 @@ mod options;
 mod parse;
 mod piece;
 mod rejects;
+mod shares;
 mod spellings;
+mod staged;
 mod writer;
 
 pub use self::direct::{EncodedSamples, Samples};

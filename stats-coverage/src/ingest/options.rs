@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
+use stats_core::wording::counted;
 use stats_core::{Error, Result, names};
 
 use super::Spellings;
+use crate::Overlap;
 
 /// The experiment of records that name none.
 pub const NO_EXPERIMENT: &str = "(none)";
@@ -86,8 +88,11 @@ pub struct IngestOptions {
     pub spellings: Spellings,
     /// Store a file's good records even if others are malformed.
     pub skip_bad: bool,
-    /// Take a file as new although it looks like an edited or shortened copy of one ingested before.
+    /// Count a new or changed file in full, even if it looks like one that was ingested before.
     pub as_new: bool,
+    /// What to do where new files may be a rerun of earlier ones, or may be further records. It is remembered for
+    /// these sources. Without a choice, such files are refused.
+    pub overlap: Option<Overlap>,
     /// Where malformed records are appended as JSON Lines, each once. It is created at the first one.
     pub rejects: Option<PathBuf>,
     /// From now on, drop the stream's segments this long after their hour. `None` leaves the setting as it is.
@@ -107,6 +112,7 @@ impl Default for IngestOptions {
             spellings: Spellings::default(),
             skip_bad: false,
             as_new: false,
+            overlap: None,
             rejects: None,
             keep_millis: None,
             publish_every: Duration::from_secs(5),
@@ -125,8 +131,12 @@ impl fmt::Debug for IngestOptions {
 /// What an ingest has published.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct IngestReport {
-    /// Records added to the stream.
+    /// Records added to the stream, beyond those that took the place of others.
     pub records: u64,
+    /// Records that took the place of others, because their file or hour was rewritten.
+    pub replaced: u64,
+    /// Records taken out of the stream, beyond those whose place others took.
+    pub removed: u64,
     /// Records skipped as malformed.
     pub malformed: u64,
     /// Records skipped as older than the store's retention.
@@ -135,11 +145,29 @@ pub struct IngestReport {
     pub files: u64,
     /// Files that had nothing new.
     pub files_unchanged: u64,
+    /// Files whose records were left out, because other files have the same ones.
+    pub copies: u64,
     /// Last lines that are still being written.
     pub lines_waiting: u64,
 }
 
 impl IngestReport {
+    /// A few sentences about an ingest into `stream`.
+    pub fn summary(&self, stream: &str) -> String {
+        let others = [
+            (self.replaced, format!("Replaced {}.", counted(self.replaced, "record"))),
+            (self.removed, format!("Removed {} that the source no longer has.", counted(self.removed, "record"))),
+            (self.files_unchanged, format!("{} had nothing new.", counted(self.files_unchanged, "file"))),
+            (self.malformed, format!("Skipped {}.", counted(self.malformed, "malformed record"))),
+            (
+                self.outside_retention,
+                format!("Skipped {} older than the retention.", counted(self.outside_retention, "record")),
+            ),
+        ];
+        let added = format!("Added {} to {stream}.", counted(self.records, "record"));
+        others.into_iter().filter(|(count, _)| *count > 0).fold(added, |text, (_, more)| format!("{text} {more}"))
+    }
+
     pub(super) fn add_records(&mut self, other: Self) {
         self.records += other.records;
         self.malformed += other.malformed;

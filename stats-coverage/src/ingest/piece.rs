@@ -1,6 +1,7 @@
 //! What a parser makes of one piece of a source.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -9,7 +10,9 @@ use stats_core::time::{DAY, format_minute};
 
 use super::dictionary::{Dictionary, Experiments};
 use super::folder_fields::FolderFields;
+use super::parse::JsonParsers;
 use super::rejects::Reject;
+use super::shares::Shares;
 use super::{Fields, NO_EXPERIMENT, Spellings};
 use crate::segment::RecordRows;
 use crate::time_range::hour_of;
@@ -19,18 +22,22 @@ use crate::{Label, bits, names};
 const FIRST_LIKELY_TIME: i64 = 3652 * DAY;
 
 /// What parsers need to know about the ingest.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) struct ParseRules {
     pub fields: Arc<Fields>,
     pub spellings: Arc<Spellings>,
     pub folder: Arc<FolderFields>,
     pub dictionary: Arc<Dictionary>,
+    /// They have learnt the bits of that dictionary.
+    pub json_parsers: JsonParsers,
     pub experiments: Arc<Experiments>,
     /// The times that the store keeps.
     pub window: RangeInclusive<i64>,
-    /// Set when part of a file is read again. Only the records of these hours are taken, and malformed ones are not
-    /// reported a second time.
-    pub only_hours: Option<Arc<[RangeInclusive<i64>]>>,
+    /// Set for a file, whose records are summed up in shares. It stands for the values of the file's folders.
+    pub share_salt: Option<u64>,
+    /// Set when part of a file is read again. The stream has its records of these hours, so they are only summed up.
+    /// Malformed and old ones are not reported a second time.
+    pub held_hours: Option<Arc<BTreeSet<i64>>>,
 }
 
 /// The fields of a record that are not features.
@@ -53,20 +60,22 @@ pub(super) struct ParsedPiece {
     pub rejects: Vec<Reject>,
     /// How many records were older than the store's retention.
     pub outside_retention: u64,
-    /// The span of their hours.
-    pub outside: Option<RangeInclusive<i64>>,
-}
-
-/// The smallest range that covers both.
-pub(super) fn spanning(some: Option<RangeInclusive<i64>>, more: RangeInclusive<i64>) -> RangeInclusive<i64> {
-    some.map_or(more.clone(), |some| *some.start().min(more.start())..=*some.end().max(more.end()))
+    /// Their hours.
+    pub outside: BTreeSet<i64>,
+    /// The sums of the records in `buckets`, and of those that the stream has already.
+    pub shares: Shares,
+    pub held_shares: Shares,
 }
 
 pub(super) struct PieceBuilder<'a> {
     pub rules: &'a ParseRules,
     parsed: ParsedPiece,
+    /// For each bucket, its records' milliseconds within the hour.
+    offsets: Vec<Vec<u32>>,
+    /// For each hour, how many more rows it has than records.
+    repeats: HashMap<i64, u64>,
     /// Each experiment as it was written, with its position in `experiments`.
-    spellings: HashMap<Box<[u8]>, usize>,
+    as_written: HashMap<Box<[u8]>, usize>,
     experiments: Vec<String>,
     /// The position of each bucket in the result, by its hour and its position in `experiments`.
     buckets: HashMap<(i64, usize), usize>,
@@ -77,7 +86,9 @@ impl<'a> PieceBuilder<'a> {
         Self {
             rules,
             parsed: ParsedPiece::default(),
-            spellings: HashMap::default(),
+            offsets: Vec::new(),
+            repeats: HashMap::default(),
+            as_written: HashMap::default(),
             experiments: Vec::new(),
             buckets: HashMap::default(),
         }
@@ -87,16 +98,13 @@ impl<'a> PieceBuilder<'a> {
     #[inline]
     pub(super) fn push(&mut self, head: SpecialFields<'_>, present: &[u64]) -> Result<bool, String> {
         let hour = hour_of(head.millis);
-        if self.rules.only_hours.as_ref().is_some_and(|spans| !spans.iter().any(|span| span.contains(&hour))) {
-            return Ok(false);
-        }
         if hour < *self.rules.window.start() {
             if hour < FIRST_LIKELY_TIME {
                 let time = format_minute(head.millis);
                 return Err(format!("the time {time} UTC must be a placeholder, or a count in another unit"));
             }
-            self.parsed.outside_retention += 1;
-            self.parsed.outside = Some(spanning(self.parsed.outside.take(), hour..=hour));
+            self.parsed.outside_retention += u64::from(self.rules.held_hours.is_none());
+            self.parsed.outside.insert(hour);
             return Ok(false);
         }
         if hour > *self.rules.window.end() {
@@ -106,25 +114,32 @@ impl<'a> PieceBuilder<'a> {
             (Label::Unlabelled, Some(of_folder)) => of_folder,
             (own, _) => own,
         };
+        let offset = (head.millis - hour) as u32;
         match head.experiments {
             [only] => {
                 let bucket = self.bucket(hour, only)?;
-                self.parsed.buckets[bucket].2.push(label, present);
+                self.push_row(bucket, offset, label, present);
             }
             several => {
-                for bucket in self.distinct_buckets(hour, several)? {
-                    self.parsed.buckets[bucket].2.push(label, present);
-                }
+                let buckets = self.distinct_buckets(hour, several)?;
+                *self.repeats.entry(hour).or_default() += buckets.len() as u64 - 1;
+                buckets.into_iter().for_each(|bucket| self.push_row(bucket, offset, label, present));
             }
         }
         self.parsed.records += 1;
         Ok(true)
     }
 
+    #[inline(always)]
+    fn push_row(&mut self, bucket: usize, offset: u32, label: Label, present: &[u64]) {
+        self.parsed.buckets[bucket].2.push(label, present);
+        self.offsets[bucket].push(offset);
+    }
+
     /// The position of a bucket in the result.
     #[inline(always)]
     fn bucket(&mut self, hour: i64, spelling: &[u8]) -> Result<usize, String> {
-        let experiment = match self.spellings.get(spelling) {
+        let experiment = match self.as_written.get(spelling) {
             Some(experiment) => *experiment,
             None => self.add_experiment(spelling)?,
         };
@@ -152,7 +167,7 @@ impl<'a> PieceBuilder<'a> {
         let of_folder = self.rules.folder.experiment.as_deref().filter(|_| name.trim().is_empty());
         let name = names::checked("experiment", of_folder.unwrap_or(name))?;
         self.experiments.push(if name.is_empty() { NO_EXPERIMENT.into() } else { name });
-        self.spellings.insert(spelling.into(), self.experiments.len() - 1);
+        self.as_written.insert(spelling.into(), self.experiments.len() - 1);
         Ok(self.experiments.len() - 1)
     }
 
@@ -162,6 +177,7 @@ impl<'a> PieceBuilder<'a> {
         self.rules.experiments.admit(hour, name)?;
         self.buckets.insert((hour, experiment), self.parsed.buckets.len());
         self.parsed.buckets.push((hour, name.clone(), RecordRows::default()));
+        self.offsets.push(Vec::new());
         Ok(self.parsed.buckets.len() - 1)
     }
 
@@ -171,17 +187,33 @@ impl<'a> PieceBuilder<'a> {
     }
 
     pub(super) fn reject(&mut self, reject: Reject) {
-        if self.rules.only_hours.is_none() {
+        if self.rules.held_hours.is_none() {
             self.parsed.rejects.push(reject);
         }
     }
 
     pub(super) fn finish(mut self) -> ParsedPiece {
-        // A record that was refused for its last experiment has opened buckets for the others.
-        self.parsed.buckets.retain(|(.., rows)| rows.len() > 0);
         let FolderFields { named, present, .. } = &*self.rules.folder;
         self.name(named);
         self.parsed.buckets.iter_mut().for_each(|(.., rows)| rows.add_to_each(present));
-        self.parsed
+        if let Some(salt) = self.rules.share_salt {
+            self.sum_up(salt);
+        }
+        let mut parsed = self.parsed;
+        let is_held = |hour: &i64| self.rules.held_hours.as_ref().is_some_and(|held| held.contains(hour));
+        parsed.held_shares = parsed.shares.extract_if(.., |hour, _| is_held(hour)).collect();
+        parsed.records -= parsed.held_shares.values().map(|share| share.records).sum::<u64>();
+        // A record that was refused for its last experiment has opened buckets for the others.
+        parsed.buckets.retain(|(hour, _, rows)| rows.len() > 0 && !is_held(hour));
+        parsed
+    }
+
+    fn sum_up(&mut self, salt: u64) {
+        let hasher = self.rules.dictionary.hasher();
+        let ParsedPiece { buckets, shares, .. } = &mut self.parsed;
+        for ((hour, experiment, rows), offsets) in buckets.iter().zip(&self.offsets).filter(|(_, it)| !it.is_empty()) {
+            hasher.add(shares.entry(*hour).or_default(), experiment, salt, rows, offsets);
+        }
+        self.repeats.iter().for_each(|(hour, repeats)| shares.entry(*hour).or_default().records -= repeats);
     }
 }

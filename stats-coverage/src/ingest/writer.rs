@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use futures::{StreamExt, stream};
-use stats_core::{Error, ErrorKind, Result};
+use stats_core::{Error, Result};
 
 use super::dictionary::{Dictionary, too_many_features};
 use super::piece::ParsedPiece;
+use super::staged::{StagedRecords, is_refusal};
 use crate::counts::FeatureId;
 use crate::limits::MAX_FEATURES;
-use crate::segment::{self, RecordRows, Segment};
-use crate::storage::{ObjectRef, ReadSet, SegmentRef, Staging, StreamSnapshot, Upload};
+use crate::segment::{self, Owners, RecordRows, Segment};
+use crate::storage::{FREE_NAME, FileId, ReadSet, Staging, StreamSnapshot};
 use crate::{Stream, bits, cpu};
 
 /// Small buckets are coded and written together, up to this much.
@@ -20,30 +21,20 @@ const JOB_BYTES: usize = 8 << 20;
 /// What a bucket costs beside its rows.
 const BUCKET_BYTES: usize = 256;
 
-/// A segment that is in the store but not yet in the stream.
-#[derive(Clone)]
-struct StagedSegment {
-    hour: i64,
-    experiment: String,
-    segment: SegmentRef,
-    counters: ObjectRef,
-}
-
 /// Collects records and publishes them all at once, or not at all.
 #[derive(Clone)]
 pub(super) struct SegmentWriter {
     stream: Stream,
     dictionary: Arc<Dictionary>,
     buffer_bytes: usize,
+    /// The file that added records come from.
+    pub owner: FileId,
     /// Each `RecordRows` becomes a segment.
     buffer: BTreeMap<(i64, String), Vec<RecordRows>>,
     buffered_bytes: usize,
+    /// The bits of the dictionary that the buffered records have named.
     named: Vec<u64>,
-    /// The stream's id for each bit of the dictionary that is named.
-    ids: Arc<[FeatureId]>,
-    /// This writer's own staging, followed by those of the writers that it has taken over.
-    stagings: Vec<Staging>,
-    staged: Vec<StagedSegment>,
+    staged: StagedRecords,
 }
 
 impl SegmentWriter {
@@ -55,20 +46,22 @@ impl SegmentWriter {
             buffer: BTreeMap::new(),
             buffered_bytes: 0,
             named: Vec::new(),
-            ids: Arc::default(),
-            stagings: Vec::new(),
-            staged: Vec::new(),
+            owner: FileId::NOBODY,
+            staged: StagedRecords::default(),
         }
     }
 
     /// The hours that have unpublished records.
     pub(super) fn hours(&self) -> BTreeSet<i64> {
-        self.buffer.keys().map(|(hour, _)| *hour).chain(self.staged.iter().map(|staged| staged.hour)).collect()
+        self.buffer.keys().map(|(hour, _)| *hour).chain(self.staged.hours.keys().copied()).collect()
     }
 
     pub(super) async fn add(&mut self, parsed: ParsedPiece) -> Result<()> {
         bits::unite(&mut self.named, &parsed.named);
-        parsed.buckets.into_iter().for_each(|(hour, experiment, rows)| self.buffer((hour, experiment), rows));
+        for (hour, experiment, mut rows) in parsed.buckets {
+            rows.owners = Owners::one(self.owner);
+            self.buffer((hour, experiment), rows);
+        }
         if self.buffered_bytes >= self.buffer_bytes { self.flush().await } else { Ok(()) }
     }
 
@@ -76,15 +69,18 @@ impl SegmentWriter {
         self.buffered_bytes
     }
 
-    /// Takes over the records of another writer with the same dictionary.
-    pub(super) fn unite(mut self, other: Self) -> Self {
+    /// Takes over the records of another writer, and its dictionary.
+    pub(super) async fn absorb(&mut self, other: Self) -> Result<()> {
+        self.staged.unite(other.staged);
+        if !Arc::ptr_eq(&self.dictionary, &other.dictionary) {
+            self.flush().await?;
+            self.dictionary = other.dictionary;
+        }
         bits::unite(&mut self.named, &other.named);
         for (bucket, segments) in other.buffer {
             segments.into_iter().for_each(|rows| self.buffer(bucket.clone(), rows));
         }
-        self.staged.extend(other.staged);
-        self.stagings.extend(other.stagings);
-        self
+        if self.buffered_bytes >= self.buffer_bytes { self.flush().await } else { Ok(()) }
     }
 
     fn buffer(&mut self, bucket: (i64, String), rows: RecordRows) {
@@ -107,30 +103,36 @@ impl SegmentWriter {
         let features = self.dictionary.features();
         let mut ids = vec![FeatureId::MAX; features.len()];
         let assign = |stream: &mut StreamSnapshot| {
-            let known: HashMap<&String, FeatureId> = stream.names.iter().zip(0..).collect();
-            let mut added = Vec::new();
+            let known: HashMap<&String, usize> = stream.names.iter().zip(0..).collect();
+            let mut unused = (0..MAX_FEATURES).filter(|id| stream.names.get(*id).is_none_or(|name| name == FREE_NAME));
             for bit in bits::ones(&self.named) {
-                ids[bit] = known.get(&features[bit]).copied().unwrap_or_else(|| {
-                    added.push(features[bit].clone());
-                    (known.len() + added.len() - 1) as FeatureId
-                });
+                let id = known.get(&features[bit]).copied().or_else(|| unused.next());
+                ids[bit] = id.ok_or_else(|| Error::invalid(too_many_features()))? as FeatureId;
             }
-            stream.names.extend(added);
-            if stream.names.len() > MAX_FEATURES { Err(Error::invalid(too_many_features())) } else { Ok(()) }
+            for bit in bits::ones(&self.named) {
+                let id = ids[bit] as usize;
+                stream.names.resize(stream.names.len().max(id + 1), String::new());
+                stream.names[id].clone_from(&features[bit]);
+            }
+            Ok(())
         };
         let stream = self.stream.commit(ReadSet::NAMES, assign).await?;
-        if self.stagings.is_empty() {
-            self.stagings.push(Staging::new(&stream.root, stream.now));
+        if self.staged.stagings.is_empty() {
+            self.staged.stagings.push(Staging::new(&stream.root, stream.now));
         }
-        let staging = self.stagings[0];
+        let staging = self.staged.stagings[0];
         staging.check(&stream.root)?;
-        self.ids = ids.into();
-        Ok((staging, self.ids.clone()))
+        bits::ones(&self.named).for_each(|bit| bits::insert(&mut self.staged.named, ids[bit] as usize));
+        Ok((staging, ids.into()))
     }
 
     /// Writes the buffered records as segments, which stay invisible.
-    async fn flush(&mut self) -> Result<()> {
+    pub(super) async fn flush(&mut self) -> Result<()> {
+        if self.buffer.is_empty() && self.named.is_empty() {
+            return Ok(());
+        }
         let (staging, ids) = self.register().await?;
+        self.named.clear();
         tracing::debug!(
             stream = self.stream.name(),
             bytes = self.buffered_bytes,
@@ -145,68 +147,51 @@ impl SegmentWriter {
         let write = |job: Vec<((i64, String), RecordRows)>| {
             let ids = ids.clone();
             let encode = move |((hour, experiment), rows)| (hour, experiment, Segment::encode(rows, |bit| ids[bit]));
-            async move { stage(stream, staging, cpu::run(|| job.into_iter().map(encode).collect()).await).await }
+            async move {
+                StagedRecords::write(stream, staging, cpu::run(|| job.into_iter().map(encode).collect()).await).await
+            }
         };
         let mut written = stream::iter(jobs).map(write).buffer_unordered(cpu::workers() + 1);
         while let Some(staged) = written.next().await {
-            self.staged.extend(staged?);
+            self.staged.unite(staged?);
         }
         Ok(())
     }
 
     /// Adds segments that were coded with the ids that [`register`](Self::register) gave.
     pub(super) async fn add_segments(&mut self, staging: Staging, segments: Vec<(i64, String, Segment)>) -> Result<()> {
-        self.staged.extend(stage(&self.stream, staging, segments).await?);
+        self.staged.unite(StagedRecords::write(&self.stream, staging, segments).await?);
         Ok(())
+    }
+
+    /// Hands over what has been flushed.
+    pub(super) fn take_staged(&mut self) -> StagedRecords {
+        std::mem::take(&mut self.staged)
     }
 
     /// Publishes everything that was added, in one commit.
     ///
-    /// `advance` moves the source's position in that same commit, and `shards` are the lists of files that it needs for
-    /// that. If it finds that another writer has moved the position, it returns [`ErrorKind::Conflict`] and the records
-    /// are discarded.
+    /// `advance` moves the source's position in that same commit. If it finds that another writer has moved the
+    /// position, it returns a conflict, and the records are discarded.
     pub(super) async fn publish(
         &mut self,
-        shards: &[u8],
         keep_millis: Option<i64>,
         mut advance: impl FnMut(&mut StreamSnapshot) -> Result<()> + Send,
     ) -> Result<()> {
         let published = async {
             self.flush().await?;
-            let hours = self.hours();
-            tracing::debug!(
-                stream = self.stream.name(),
-                segments = self.staged.len(),
-                hours = hours.len(),
-                "publishing"
-            );
+            let staged = &self.staged;
+            tracing::debug!(stream = self.stream.name(), hours = staged.hours.len(), "publishing");
             let add_records = |stream: &mut StreamSnapshot| {
-                self.stagings.iter().try_for_each(|staging| staging.check(&stream.root))?;
-                advance(stream)?;
-                stream.root.published = true;
-                stream.root.keep_millis = keep_millis.or(stream.root.keep_millis);
-                bits::ones(&self.named).for_each(|bit| bits::insert(&mut stream.root.named, self.ids[bit] as usize));
-                for StagedSegment { hour, experiment, segment, counters } in &self.staged {
-                    let bucket = stream.hours.entry(*hour).or_default().entry(experiment.clone()).or_default();
-                    bucket.records += segment.records;
-                    bucket.segments.push(*segment);
-                    bucket.counters.push(*counters);
-                }
-                Ok(())
+                staged.add_to(stream, keep_millis)?;
+                advance(stream)
             };
-            let parts = ReadSet {
-                hours: &|hour, _| hours.contains(&hour),
-                files: &|shard| shards.contains(&shard),
-                ..ReadSet::NONE
-            };
-            self.stream.commit(parts, add_records).await.map(drop)
+            let hours = ReadSet { hours: &|hour, _| staged.hours.contains_key(&hour), ledgers: true, ..ReadSet::NONE };
+            self.stream.commit(hours, add_records).await.map(drop)
         };
         let published = published.await;
-        // After a failure of the store the commit may yet have been applied, so its segments must stay.
-        let is_refusal =
-            |error: &Error| matches!(error.kind(), ErrorKind::Conflict | ErrorKind::NewerFormat) || !error.is_outage();
         if !published.as_ref().is_err_and(is_refusal) {
-            self.staged.clear();
+            self.take_staged();
         }
         self.discard().await;
         published
@@ -215,23 +200,6 @@ impl SegmentWriter {
     /// Forgets everything that is unpublished.
     pub(super) async fn discard(&mut self) {
         let empty = Self::new(&self.stream, self.dictionary.clone(), self.buffer_bytes);
-        let Self { stagings, staged, .. } = std::mem::replace(self, empty);
-        if let Some(staging) = stagings.first() {
-            let objects: Vec<_> = staged.iter().flat_map(|staged| [staged.segment.pages, staged.counters]).collect();
-            staging.discard(&*self.stream.store, &objects).await;
-        }
+        std::mem::replace(self, empty).staged.discard(&self.stream).await;
     }
-}
-
-async fn stage(stream: &Stream, staging: Staging, segments: Vec<(i64, String, Segment)>) -> Result<Vec<StagedSegment>> {
-    let mut upload = Upload::default();
-    let add = |(hour, experiment, segment): (i64, String, Segment)| StagedSegment {
-        hour,
-        experiment,
-        segment: staging.add_pages(&mut upload, hour, &segment),
-        counters: staging.add(&mut upload, Some(hour), vec![segment.counters]),
-    };
-    let staged = segments.into_iter().map(add).collect();
-    staging.write(&*stream.store, upload).await?;
-    Ok(staged)
 }

@@ -5,6 +5,7 @@ use kvstore_api::Bytes;
 use super::arrange;
 use super::bitmap::CodedBitmap;
 use super::matrix::{FeatureBitmaps, RecordRows};
+use super::owners::CodedOwners;
 use super::page::{self, ReadPages};
 use crate::counts::{Counters, Counts, FeatureId, Label};
 use crate::{bits, formats};
@@ -18,6 +19,9 @@ pub(crate) struct Segment {
     pub pages: Vec<Bytes>,
     /// Its encoded [`Counters`].
     pub counters: Bytes,
+    /// One bit for each feature that any of its records has.
+    pub features: Vec<u64>,
+    pub owners: CodedOwners,
 }
 
 impl Segment {
@@ -30,8 +34,10 @@ impl Segment {
             unlabelled: labelled(Label::Unlabelled),
         };
         let families = arrange::families(&rows);
-        let matrix = FeatureBitmaps::gather(&rows, &arrange::order(&rows, &families));
-        drop(rows);
+        let order = arrange::order(&rows, &families);
+        let matrix = FeatureBitmaps::gather(&rows, &order);
+        let owners = rows.owners.gather(&order).encode();
+        drop((rows, order));
 
         let mut leaders = vec![None; matrix.features()];
         for family in &families {
@@ -53,10 +59,13 @@ impl Segment {
         drop(matrix);
 
         counters.sort_by_key(|(feature, _)| *feature);
-        let width = counters.last().map_or(0, |(feature, _)| *feature as usize / 64 + 1);
+        let mut features = Vec::new();
+        counters.iter().for_each(|(feature, _)| bits::insert(&mut features, *feature as usize));
         Self {
             records,
-            width,
+            width: features.len(),
+            features,
+            owners,
             pages: page::paginate(&columns),
             counters: formats::counters::encode(Counters(counters)),
         }

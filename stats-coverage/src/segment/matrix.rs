@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::owners::Owners;
 use crate::Label;
 use crate::bits::{self, words_for};
 
@@ -12,11 +13,17 @@ pub(crate) struct RecordRows {
     width: usize,
     words: Vec<u64>,
     labels: Vec<Label>,
+    pub owners: Owners,
 }
 
 impl RecordRows {
     pub(crate) fn with_capacity(width: usize, records: usize) -> Self {
-        Self { width, words: Vec::with_capacity(width * records), labels: Vec::with_capacity(records) }
+        Self {
+            width,
+            words: Vec::with_capacity(width * records),
+            labels: Vec::with_capacity(records),
+            owners: Owners::default(),
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -28,7 +35,7 @@ impl RecordRows {
     }
 
     pub(crate) fn footprint(&self) -> usize {
-        super::size::footprint(self.len(), self.width)
+        super::size::footprint(self.len(), self.width) + self.owners.footprint()
     }
 
     #[inline]
@@ -61,8 +68,16 @@ impl RecordRows {
     pub(crate) fn append(&mut self, mut other: Self) {
         self.widen(other.width);
         other.widen(self.width);
+        self.owners.append(self.len(), other.owners, other.labels.len());
         self.words.extend(other.words);
         self.labels.extend(other.labels);
+    }
+
+    /// The records that `chosen` names.
+    pub(crate) fn gather(&self, chosen: &[u32]) -> Self {
+        let mut rows = Self { owners: self.owners.gather(chosen), ..Self::with_capacity(self.width, chosen.len()) };
+        chosen.iter().for_each(|record| rows.push(self.labels[*record as usize], self.row(*record as usize)));
+        rows
     }
 
     fn widen(&mut self, width: usize) {

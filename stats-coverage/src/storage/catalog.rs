@@ -1,8 +1,8 @@
 //! The records that say what a stream holds: one root, which names a manifest per hour, which names the segments.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
+use super::marks::FileId;
 use super::objects::{self, Generation, ObjectRef};
 use crate::Counts;
 use crate::limits::MAX_FEATURES;
@@ -14,16 +14,22 @@ pub(crate) struct Root {
     pub generation: Generation,
     /// The ids of the latest commits, newest last. A writer whose swap got no answer looks for its own id here.
     pub commits: Vec<u64>,
+    /// How many commits there have been.
+    pub revision: u64,
     /// The list of feature names. A name is added before the segments that use its id are written.
     pub names: Option<ObjectRef>,
+    /// How often ids of features have been freed. Segments that were coded before cannot be published afterwards.
+    pub names_epoch: u64,
     /// One bit per feature that a published record or header has named.
     pub named: Vec<u64>,
     /// Whether an ingest has been published. Until then the stream does not show.
     pub published: bool,
     /// The hours that have records, by their start.
     pub hours: BTreeMap<i64, HourEntry>,
-    /// The lists of [`FileMark`]s. A mark is in the list that the low byte of its `head` selects.
+    /// The lists of ingested files. A file's mark is in the list that the low byte of its `head` selects.
     pub files: BTreeMap<u8, ObjectRef>,
+    /// What users have chosen, by the location of a file or folder.
+    pub overlaps: BTreeMap<String, Overlap>,
     /// How far Kafka has been read: by cluster and topic, then by partition. Followed pipes have a topic here too,
     /// whose marks hold the number and the time of their last publication.
     pub offsets: BTreeMap<String, BTreeMap<i32, KafkaMark>>,
@@ -45,11 +51,14 @@ impl Root {
         Self {
             generation: Generation(objects::random()),
             commits: Vec::new(),
+            revision: 0,
             names: None,
+            names_epoch: 0,
             named: Vec::new(),
             published: false,
             hours: BTreeMap::new(),
             files: BTreeMap::new(),
+            overlaps: BTreeMap::new(),
             offsets: BTreeMap::new(),
             keep_millis: None,
             retired: Vec::new(),
@@ -63,7 +72,33 @@ impl Root {
     pub(crate) fn is_plausible(&self) -> bool {
         let lists = self.names.iter().chain(self.files.values()).chain(&self.retired);
         self.hours.iter().all(|(hour, entry)| entry.manifest.millis() == Some(*hour))
-            && lists.chain(self.hours.values().map(|entry| &entry.manifest)).all(ObjectRef::is_plausible)
+            && lists.copied().chain(self.hours.values().flat_map(HourEntry::objects)).all(|it| it.is_plausible())
+    }
+
+    /// The revision that the commit under way will have.
+    pub(crate) fn next_revision(&self) -> u64 {
+        self.revision.saturating_add(1)
+    }
+}
+
+/// What new files do to the records of earlier ones in the same hours, where the records themselves cannot tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overlap {
+    /// They take their place, as after a rerun.
+    Replace,
+    /// They count as well, as when files are deleted once they have been ingested.
+    Add,
+}
+
+impl std::str::FromStr for Overlap {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_lowercase().as_str() {
+            "replace" => Ok(Self::Replace),
+            "add" => Ok(Self::Add),
+            _ => Err("expected replace or add".into()),
+        }
     }
 }
 
@@ -75,6 +110,10 @@ pub(crate) fn seconds(millis: i64) -> u64 {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct HourEntry {
     pub manifest: ObjectRef,
+    /// An hour of format 1 has none until it next changes.
+    pub ledger: Option<ObjectRef>,
+    /// The revision that gave it its first records, or 0 in format 1.
+    pub born: u64,
     pub has_segments: bool,
     /// Whether compaction has nothing to do.
     pub is_compacted: bool,
@@ -84,6 +123,10 @@ pub(crate) struct HourEntry {
 }
 
 impl HourEntry {
+    pub(crate) fn objects(&self) -> impl Iterator<Item = ObjectRef> + use<> {
+        [self.manifest].into_iter().chain(self.ledger)
+    }
+
     pub(crate) fn may_have_expired(&self, now_millis: i64) -> bool {
         self.manifest.millis().is_some_and(|hour| seconds(hour).saturating_add(self.ttl_seconds) <= seconds(now_millis))
     }
@@ -120,8 +163,14 @@ impl HourBucket {
             && self.objects().all(|object| object.is_plausible())
     }
 
+    pub(crate) fn add(&mut self, other: Self) {
+        self.records += other.records;
+        self.counters.extend(other.counters);
+        self.segments.extend(other.segments);
+    }
+
     pub(crate) fn objects(&self) -> impl Iterator<Item = ObjectRef> {
-        self.counters.iter().copied().chain(self.segments.iter().map(|segment| segment.pages))
+        self.counters.iter().copied().chain(self.segments.iter().flat_map(SegmentRef::objects))
     }
 }
 
@@ -133,31 +182,29 @@ pub(crate) struct SegmentRef {
     /// How many 64-bit words a record needs to have one bit for each feature.
     pub width: usize,
     pub bytes: usize,
+    pub owners: OwnersRef,
+}
+
+/// Which files a segment's records came from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum OwnersRef {
+    One(FileId),
+    /// The object tells the file of each record.
+    Several(ObjectRef),
 }
 
 impl SegmentRef {
     pub(crate) fn len(&self) -> usize {
         self.records.all() as usize
     }
-}
 
-/// How much of a file has been ingested.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct FileMark {
-    /// A hash of its first record, which stays the same when the file grows.
-    pub head: u64,
-    /// How many bytes have been ingested, counted after decompression.
-    pub len: u64,
-    /// The hash of those bytes.
-    pub hash: u128,
-    /// Hashes of its first 64, 128, ... 4096 bytes, which tell an edited or cut copy from a new file.
-    pub opening: Vec<u32>,
-    /// The span of the hours that its records went to.
-    pub hours: RangeInclusive<i64>,
-    /// Hours whose records are not in the stream, having been deleted or too old. Another ingest adds them.
-    pub gaps: Vec<RangeInclusive<i64>>,
-    /// Whether a longer version has been ingested since.
-    pub grown: bool,
+    pub(crate) fn owners_object(&self) -> Option<ObjectRef> {
+        if let OwnersRef::Several(object) = self.owners { Some(object) } else { None }
+    }
+
+    pub(crate) fn objects(&self) -> impl Iterator<Item = ObjectRef> + use<> {
+        [self.pages].into_iter().chain(self.owners_object())
+    }
 }
 
 /// How much of a Kafka partition has been ingested.

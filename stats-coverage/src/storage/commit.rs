@@ -1,18 +1,19 @@
 //! Changing a stream: edit a snapshot, write what changed under fresh ids, and swap the root.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use kvstore_api::{Bytes, MAX_VALUE_BYTES};
 use stats_core::{Error, Result};
 
-use super::catalog::{HourEntry, Manifest, Root, seconds};
+use super::catalog::{HourBucket, HourEntry, Manifest, Root, seconds};
 use super::snapshot::{ReadSet, StreamSnapshot};
 use super::staging::{Staging, Upload};
 use super::{merge_policy, objects};
 use crate::formats;
 use crate::stream::Stream;
 
-const ATTEMPTS: u32 = 200;
+pub(crate) const ATTEMPTS: u32 = 200;
 const REMEMBERED_COMMITS: usize = 32;
 
 impl Stream {
@@ -46,9 +47,9 @@ impl Stream {
             }
             tracing::debug!(stream = self.name(), attempt, "another writer committed first; trying again");
             staging.discard(&*self.store, &written).await;
-            tokio::time::sleep(Duration::from_millis(fastrand::u64(..2 << attempt.min(8)))).await;
+            make_way(attempt).await;
         }
-        Err(Error::unavailable("too many processes are writing to the stream at once"))
+        Err(overcrowded())
     }
 
     /// Returns the root as stored, or `None` if it is certain that another writer got in first.
@@ -56,6 +57,7 @@ impl Stream {
         let id = objects::random();
         root.commits.drain(..root.commits.len().saturating_sub(REMEMBERED_COMMITS - 1));
         root.commits.push(id);
+        root.revision = root.next_revision();
         let new = formats::root::encode(root);
         if new.len() > MAX_VALUE_BYTES {
             return Err(Error::invalid("the stream's list of hours has outgrown 8 MiB; delete old hours"));
@@ -82,6 +84,15 @@ impl Stream {
     }
 }
 
+/// Waits for a moment, and for longer after each attempt that another writer has overtaken.
+pub(crate) async fn make_way(attempt: u32) {
+    tokio::time::sleep(Duration::from_millis(fastrand::u64(..2 << attempt.min(8)))).await;
+}
+
+pub(crate) fn overcrowded() -> Error {
+    Error::unavailable("too many processes are writing to the stream at once")
+}
+
 /// Gives each part that differs a new object, points the root at it, and retires what is no longer named.
 fn link_changes(before: &StreamSnapshot, after: &mut StreamSnapshot, staging: &Staging) -> Upload {
     let mut upload = Upload::default();
@@ -96,20 +107,34 @@ fn link_changes(before: &StreamSnapshot, after: &mut StreamSnapshot, staging: &S
             root.files.insert(*shard, staging.add(&mut upload, None, vec![formats::lists::encode_files(marks)]));
         }
     }
-    for (hour, manifest) in after.hours.iter().filter(|(hour, manifest)| before.hours.get(hour) != Some(manifest)) {
-        let named = |manifest: &Manifest| manifest.values().flat_map(|bucket| bucket.objects()).collect::<Vec<_>>();
-        let kept: foldhash::HashSet<_> = named(manifest).into_iter().collect();
-        root.retired.extend(before.hours.get(hour).into_iter().flat_map(named).filter(|old| !kept.contains(old)));
-        root.retired.extend(root.hours.remove(hour).map(|entry| entry.manifest));
-        if !manifest.is_empty() {
-            let entry = HourEntry {
-                manifest: staging.add(&mut upload, Some(*hour), vec![formats::manifest::encode(manifest)]),
-                has_segments: manifest.values().any(|bucket| !bucket.segments.is_empty()),
-                is_compacted: manifest.values().all(merge_policy::is_compacted),
-                ttl_seconds: seconds(after.retention.ttl_millis),
-            };
-            root.hours.insert(*hour, entry);
-        }
-    }
+    let hours: BTreeSet<i64> = after.hours.keys().copied().collect();
+    hours.into_iter().for_each(|hour| link_hour(hour, before, after, staging, &mut upload));
     upload
+}
+
+fn link_hour(hour: i64, before: &StreamSnapshot, after: &mut StreamSnapshot, staging: &Staging, upload: &mut Upload) {
+    let manifest = &after.hours[&hour];
+    let changed_ledger = after.ledgers.get(&hour).filter(|ledger| before.ledgers.get(&hour) != Some(ledger));
+    if before.hours.get(&hour) == Some(manifest) && changed_ledger.is_none() {
+        return;
+    }
+    let root = &mut after.root;
+    let named = |manifest: &Manifest| manifest.values().flat_map(HourBucket::objects).collect::<Vec<_>>();
+    let mut kept: foldhash::HashSet<_> = named(manifest).into_iter().collect();
+    let old = root.hours.remove(&hour);
+    if !manifest.is_empty() {
+        let ledger = changed_ledger.map(|ledger| staging.add(upload, Some(hour), formats::ledger::encode(ledger)));
+        let entry = HourEntry {
+            manifest: staging.add(upload, Some(hour), vec![formats::manifest::encode(manifest)]),
+            ledger: ledger.or(old.and_then(|old| old.ledger)),
+            born: old.map_or(root.next_revision(), |old| old.born),
+            has_segments: manifest.values().any(|bucket| !bucket.segments.is_empty()),
+            is_compacted: manifest.values().all(merge_policy::is_compacted),
+            ttl_seconds: seconds(after.retention.ttl_millis),
+        };
+        kept.extend(entry.ledger);
+        root.hours.insert(hour, entry);
+    }
+    let earlier = before.hours.get(&hour).into_iter().flat_map(named).chain(old.iter().flat_map(HourEntry::objects));
+    root.retired.extend(earlier.filter(|object| !kept.contains(object)));
 }

@@ -2,14 +2,16 @@
 //!
 //! A result of `None` means that one of them is gone, most often because a commit has retired it.
 
+use std::collections::BTreeMap;
+
 use kvstore_api::KVStore;
 use stats_core::{Envelope, Result};
 
-use super::catalog::{HourBucket, Root, SegmentRef};
+use super::catalog::{Manifest, OwnersRef, Root, SegmentRef};
 use super::objects::{self, Generation, ObjectRef};
 use crate::counts::{Counters, FeatureId};
-use crate::formats;
-use crate::segment::{ReadPages, page_of};
+use crate::segment::{self, Owners, ReadPages, RecordRows, page_of};
+use crate::{cpu, formats};
 
 /// How many objects are held in memory at once only to look at their versions.
 const VERSIONS_AT_ONCE: usize = 128;
@@ -61,18 +63,65 @@ pub(crate) async fn read_pages(
     Ok(Some(read))
 }
 
-/// Fails if a newer release wrote any counters or segment of `buckets`. It is called before they are deleted.
-pub(crate) async fn refuse_newer_contents(
+/// The file that each record of each segment came from.
+pub(crate) async fn read_owners(
     store: &dyn KVStore,
     generation: Generation,
-    buckets: Vec<&HourBucket>,
+    segments: &[SegmentRef],
+) -> Result<Option<Vec<Owners>>> {
+    let parts: Vec<_> = segments.iter().filter_map(SegmentRef::owners_object).flat_map(ObjectRef::all_parts).collect();
+    let Some(values) = objects::get(store, generation, &parts).await?.into_iter().collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
+    let mut values = values.into_iter();
+    let decode = |segment: &SegmentRef| match segment.owners {
+        OwnersRef::One(file) => Ok(Owners::one(file)),
+        OwnersRef::Several(object) => {
+            Owners::decode(&values.by_ref().take(object.parts as usize).collect::<Vec<_>>(), segment.len())
+        }
+    };
+    segments.iter().map(decode).collect::<Result<_>>().map(Some)
+}
+
+/// All the records of `segments`, with their owners.
+pub(crate) async fn read_rows(
+    store: &dyn KVStore,
+    generation: Generation,
+    segments: &[SegmentRef],
+) -> Result<Option<RecordRows>> {
+    let Some(pages) = read_pages(store, generation, segments, None).await? else { return Ok(None) };
+    let Some(owners) = read_owners(store, generation, segments).await? else { return Ok(None) };
+    let segments = segments.to_vec();
+    let width = segments.iter().map(|segment| segment.width).max().unwrap_or(0);
+    let decode = move || {
+        let mut rows = RecordRows::with_capacity(width, segments.iter().map(SegmentRef::len).sum());
+        for ((pages, owners), segment) in pages.into_iter().zip(owners).zip(segments) {
+            if pages.features().any(|feature| feature as usize >= 64 * width) {
+                return Err(formats::page::ENVELOPE.damaged("a segment has more features than its manifest says"));
+            }
+            rows.owners.append(rows.len(), owners, segment.len());
+            segment::decode_into(&mut rows, &pages, segment.records);
+        }
+        Ok(Some(rows))
+    };
+    cpu::run(decode).await
+}
+
+/// Fails if a newer release wrote anything of the hours that have been read. It is called before they are deleted.
+pub(crate) async fn refuse_newer_contents(
+    store: &dyn KVStore,
+    root: &Root,
+    hours: &BTreeMap<i64, Manifest>,
 ) -> Result<()> {
-    let mut contents = Vec::new();
-    for bucket in buckets {
+    let ledgers = hours.keys().filter_map(|hour| root.hours.get(hour)?.ledger);
+    let mut contents: Vec<_> = ledgers.map(|ledger| (ledger, formats::ledger::ENVELOPE)).collect();
+    for bucket in hours.values().flat_map(Manifest::values) {
+        let owners = bucket.segments.iter().filter_map(SegmentRef::owners_object);
+        contents.extend(owners.map(|owners| (owners, formats::owners::ENVELOPE)));
         contents.extend(bucket.counters.iter().map(|counters| (*counters, formats::counters::ENVELOPE)));
         contents.extend(bucket.segments.iter().map(|segment| (segment.pages, formats::page::ENVELOPE)));
     }
-    refuse_newer(store, generation, &contents).await
+    refuse_newer(store, root.generation, &contents).await
 }
 
 /// Fails if a newer release wrote the list of features or a list of files. It is called before they are deleted.

@@ -3,8 +3,9 @@
 //! ```text
 //! root ─┬─ the list of feature names
 //!       ├─ up to 256 lists of ingested files
-//!       └─ a manifest for each hour ── a bucket for each experiment ─┬─ counters
-//!                                                                    └─ segments, each in pages
+//!       └─ for each hour ─┬─ a ledger of its files
+//!                         └─ a manifest ── a bucket for each experiment ─┬─ counters
+//!                                                                        └─ segments: pages and owners
 //! ```
 //!
 //! To change a stream, a writer *stages* new objects under fresh ids, where no reader looks. It then *publishes* them
@@ -14,6 +15,8 @@
 mod catalog;
 mod commit;
 mod contents;
+mod ledger;
+mod marks;
 pub(crate) mod merge_policy;
 pub(crate) mod objects;
 mod retention;
@@ -21,8 +24,14 @@ mod roots;
 mod snapshot;
 mod staging;
 
-pub(crate) use self::catalog::{FileMark, HourBucket, HourEntry, KafkaMark, Manifest, Root, SegmentRef, seconds};
-pub(crate) use self::contents::{read_counters, read_pages, refuse_newer_contents, refuse_newer_lists};
+pub use self::catalog::Overlap;
+pub(crate) use self::catalog::{HourBucket, HourEntry, KafkaMark, Manifest, OwnersRef, Root, SegmentRef, seconds};
+pub(crate) use self::commit::{ATTEMPTS, make_way, overcrowded};
+pub(crate) use self::contents::{
+    read_counters, read_owners, read_pages, read_rows, refuse_newer_contents, refuse_newer_lists,
+};
+pub(crate) use self::ledger::{Ledger, Share};
+pub(crate) use self::marks::{FileId, FileMark, Hours, Place, Prefix, Recipe};
 pub(crate) use self::objects::{Generation, ObjectRef};
-pub(crate) use self::snapshot::{ReadSet, StreamSnapshot, lost};
+pub(crate) use self::snapshot::{FREE_NAME, ReadSet, StreamSnapshot, lost};
 pub(crate) use self::staging::{Staging, Upload};

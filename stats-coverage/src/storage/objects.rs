@@ -51,6 +51,10 @@ impl ObjectRef {
         self.hour.map(|hour| i64::from(hour) * HOUR_MILLIS)
     }
 
+    pub(crate) fn all_parts(self) -> impl Iterator<Item = (Self, u32)> {
+        (0..self.parts).map(move |part| (self, part))
+    }
+
     /// A segment has the most parts, with at most one for each feature.
     pub(crate) fn is_plausible(&self) -> bool {
         (1..=MAX_FEATURES).contains(&(self.parts as usize))

@@ -8,11 +8,16 @@ use kvstore_api::{Bytes, Retention};
 use stats_core::time::format_minute;
 use stats_core::{Error, Result, names};
 
-use super::catalog::{FileMark, HourBucket, HourEntry, Manifest, Root};
+use super::catalog::{HourBucket, HourEntry, Manifest, Root};
+use super::ledger::Ledger;
+use super::marks::FileMark;
 use super::objects::{self, ObjectRef};
 use crate::counts::FeatureId;
 use crate::stream::Stream;
 use crate::{bits, formats};
+
+/// In the list of features, stands for an id that can be given out again. No feature has it, as their names are trimmed.
+pub(crate) const FREE_NAME: &str = " ";
 
 /// Which of a root's objects to read with it.
 #[derive(Clone, Copy)]
@@ -21,6 +26,8 @@ pub(crate) struct ReadSet<'a> {
     pub names: bool,
     /// Selects the hours whose manifests are read.
     pub hours: &'a (dyn Fn(i64, &HourEntry) -> bool + Sync),
+    /// Whether the ledgers of those hours are read too.
+    pub ledgers: bool,
     /// Selects the lists of files that are read.
     pub files: &'a (dyn Fn(u8) -> bool + Sync),
     /// Whether a manifest that is lost counts as empty, so that its hour can still be deleted.
@@ -28,7 +35,8 @@ pub(crate) struct ReadSet<'a> {
 }
 
 impl ReadSet<'_> {
-    pub(crate) const NONE: Self = Self { names: false, hours: &|_, _| false, files: &|_| false, forgive_loss: false };
+    pub(crate) const NONE: Self =
+        Self { names: false, hours: &|_, _| false, ledgers: false, files: &|_| false, forgive_loss: false };
     pub(crate) const NAMES: Self = Self { names: true, ..Self::NONE };
 }
 
@@ -40,6 +48,7 @@ pub(crate) struct StreamSnapshot {
     pub root: Root,
     pub names: Vec<String>,
     pub hours: BTreeMap<i64, Manifest>,
+    pub ledgers: BTreeMap<i64, Ledger>,
     pub files: BTreeMap<u8, Vec<FileMark>>,
     pub retention: Retention,
     pub now: i64,
@@ -49,6 +58,16 @@ impl StreamSnapshot {
     /// The times that the store keeps.
     pub(crate) fn window(&self) -> RangeInclusive<i64> {
         self.retention.window(self.now)
+    }
+
+    /// The names that have an id, whether or not a published record has used it.
+    pub(crate) fn taken_names(&self) -> impl Iterator<Item = &String> {
+        self.names.iter().filter(|name| *name != FREE_NAME)
+    }
+
+    /// How many rows an hour has, in all its experiments.
+    pub(crate) fn rows_in(&self, hour: i64) -> u64 {
+        self.hours.get(&hour).into_iter().flat_map(Manifest::values).map(|bucket| bucket.records.all()).sum()
     }
 
     /// The features that published records have named, in the order of their names.
@@ -81,7 +100,7 @@ impl Stream {
     }
 
     async fn read_snapshot(&self, read_set: ReadSet<'_>, retention: Retention) -> Result<StreamSnapshot> {
-        let mut read: HashMap<ObjectRef, Option<Bytes>> = HashMap::default();
+        let mut read: HashMap<(ObjectRef, u32), Option<Bytes>> = HashMap::default();
         loop {
             let stored = self.stored_root().await?;
             let now = self.store.now_millis();
@@ -99,24 +118,35 @@ impl Stream {
 
             let mut wanted: Vec<(ObjectRef, u32)> = names.iter().map(|names| (*names, 0)).collect();
             wanted.extend(hours.iter().map(|(_, entry)| (entry.manifest, 0)));
+            let ledger_parts = |entry: &HourEntry| {
+                entry.ledger.filter(|_| read_set.ledgers).into_iter().flat_map(ObjectRef::all_parts)
+            };
+            wanted.extend(hours.iter().flat_map(|(_, entry)| ledger_parts(entry)));
             wanted.extend(files.iter().map(|(_, list)| (*list, 0)));
-            wanted.retain(|(object, _)| !read.contains_key(object));
+            wanted.retain(|part| !read.contains_key(part));
             let values = objects::get(&*self.store, root.generation, &wanted).await?;
             let any_absent = values.contains(&None);
-            read.extend(wanted.into_iter().map(|(object, _)| object).zip(values));
+            read.extend(wanted.into_iter().zip(values));
             if any_absent {
                 // A commit may have retired it just now. If so, the newer root no longer names it.
                 continue;
             }
 
             // An object that is absent here was already absent before this root was read. So it has expired or is lost.
-            let bytes_of = |object: &ObjectRef| read[object].as_deref().ok_or_else(|| lost(object.millis()));
+            let bytes_of = |object: &ObjectRef| read[&(*object, 0)].as_deref().ok_or_else(|| lost(object.millis()));
             let mut manifests = BTreeMap::new();
+            let mut ledgers = BTreeMap::new();
             for (hour, entry) in hours {
-                if read[&entry.manifest].is_none() && (read_set.forgive_loss || entry.may_have_expired(now)) {
+                let is_loss_forgiven = read_set.forgive_loss || entry.may_have_expired(now);
+                if read[&(entry.manifest, 0)].is_none() && is_loss_forgiven {
                     root.hours.remove(&hour);
-                } else {
-                    manifests.insert(hour, plausible_manifest(bytes_of(&entry.manifest)?)?);
+                    continue;
+                }
+                manifests.insert(hour, plausible_manifest(bytes_of(&entry.manifest)?)?);
+                let parts: Option<Vec<_>> = ledger_parts(&entry).map(|part| read[&part].as_deref()).collect();
+                let parts = parts.or(is_loss_forgiven.then(Vec::new)).ok_or_else(|| lost(Some(hour)))?;
+                if read_set.ledgers {
+                    ledgers.insert(hour, formats::ledger::decode(&parts)?);
                 }
             }
             let names = match names {
@@ -125,7 +155,7 @@ impl Stream {
             };
             let files = files.iter().map(|(shard, list)| Ok((*shard, formats::lists::decode_files(bytes_of(list)?)?)));
             let files = files.collect::<Result<_>>()?;
-            return Ok(StreamSnapshot { stored, root, names, hours: manifests, files, retention, now });
+            return Ok(StreamSnapshot { stored, root, names, hours: manifests, ledgers, files, retention, now });
         }
     }
 }

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use stats_core::Result;
 
-use crate::segment::{self, RecordRows, Segment};
+use crate::segment::{self, Segment};
 use crate::storage::merge_policy::{self, MergeEffort};
 use crate::storage::{
     self, Generation, HourBucket, HourEntry, ObjectRef, ReadSet, SegmentRef, Staging, StreamSnapshot, Upload,
@@ -108,7 +108,7 @@ impl Stream {
             if applied {
                 published.push(merged.inputs);
             } else {
-                unused.extend(merged.segment.map(|segment| segment.pages).into_iter().chain(merged.counters));
+                unused.extend(merged.segment.iter().flat_map(SegmentRef::objects).chain(merged.counters));
             }
         }
         staging.discard(&*self.store, &unused).await;
@@ -123,9 +123,7 @@ impl Stream {
         inputs: PlannedMerge,
     ) -> Result<Option<(WrittenMerge, Upload)>> {
         let store = &*self.store;
-        let Some(pages) = storage::read_pages(store, generation, &inputs.segments, None).await? else {
-            return Ok(None);
-        };
+        let Some(rows) = storage::read_rows(store, generation, &inputs.segments).await? else { return Ok(None) };
         let Some(sums) = storage::read_counters(store, generation, &[&inputs.counters]).await? else { return Ok(None) };
         let mut upload = Upload::default();
         let mut merged = WrittenMerge { segment: None, counters: None, inputs };
@@ -134,22 +132,9 @@ impl Stream {
             merged.counters =
                 Some(staging.add(&mut upload, Some(hour), sums.into_iter().map(formats::counters::encode).collect()));
         }
-        if !pages.is_empty() {
-            let segments = merged.inputs.segments.clone();
-            let (records, width) = merged.inputs.shape();
-            let segment = cpu::run(move || {
-                let mut rows = RecordRows::with_capacity(width, records);
-                for (pages, segment) in pages.into_iter().zip(segments) {
-                    if pages.features().any(|feature| feature as usize >= 64 * width) {
-                        return Err(
-                            formats::page::ENVELOPE.damaged("a segment has more features than its manifest says")
-                        );
-                    }
-                    segment::decode_into(&mut rows, &pages, segment.records);
-                }
-                Ok(Segment::encode(rows, |feature| feature as u32))
-            });
-            merged.segment = Some(staging.add_pages(&mut upload, hour, &segment.await?));
+        if rows.len() > 0 {
+            let segment = cpu::run(move || Segment::encode(rows, |feature| feature as u32));
+            merged.segment = Some(staging.add_pages(&mut upload, hour, &segment.await));
         }
         Ok(Some((merged, upload)))
     }
@@ -182,14 +167,11 @@ impl WrittenMerge {
         let Some(bucket) = stream.hours.get_mut(hour).and_then(|manifest| manifest.get_mut(experiment)) else {
             return false;
         };
-        let intact = segments.iter().all(|segment| bucket.segments.contains(segment))
-            && counters.iter().all(|counters| bucket.counters.contains(counters));
-        if intact {
-            bucket.segments.retain(|segment| !segments.contains(segment));
+        let is_intact = bucket.take_out(segments, counters);
+        if is_intact {
             bucket.segments.extend(self.segment);
-            bucket.counters.retain(|other| !counters.contains(other));
             bucket.counters.extend(self.counters);
         }
-        intact
+        is_intact
     }
 }

@@ -6,7 +6,8 @@ use kvstore_api::HOUR_MILLIS;
 use serde::Serialize;
 use stats_core::Result;
 
-use crate::storage::{self, FileMark, ReadSet, Root, StreamSnapshot};
+use super::names::Freeing;
+use crate::storage::{self, ReadSet, Root, StreamSnapshot};
 use crate::{Stream, TimeRange};
 
 /// Hours per commit, which bounds the list of retired objects in the root.
@@ -42,18 +43,16 @@ impl Stream {
             let delete = |stream: &mut StreamSnapshot| {
                 deleted = Deletion::of(stream);
                 stream.hours.values_mut().for_each(|manifest| manifest.clear());
-                for marks in stream.files.values_mut() {
-                    marks.retain_mut(|mark| mark.open_gap(&span));
-                }
                 Ok(())
             };
             let in_span = |hour, _: &_| span.contains(&hour);
             self.refuse_newer_hours(&span).await?;
-            self.commit(ReadSet { hours: &in_span, files: &|_| true, names: false, forgive_loss: true }, delete)
-                .await?;
+            self.commit(ReadSet { hours: &in_span, forgive_loss: true, ..ReadSet::NONE }, delete).await?;
             total.hours += deleted.hours;
             total.records += deleted.records;
         }
+        // The hours are gone either way, and the next ingest tries again.
+        self.free_names(Freeing::Published).await.ok();
         Ok(total)
     }
 
@@ -104,28 +103,6 @@ impl Stream {
     }
 
     async fn refuse_newer_in(&self, stream: &StreamSnapshot) -> Result<()> {
-        let buckets = stream.hours.values().flat_map(|manifest| manifest.values()).collect();
-        storage::refuse_newer_contents(&*self.store, stream.root.generation, buckets).await
-    }
-}
-
-impl FileMark {
-    /// Notes that the hours of `span` were deleted, and says whether any of the file's records may be left.
-    fn open_gap(&mut self, span: &RangeInclusive<i64>) -> bool {
-        let first = *self.hours.start();
-        let last = *self.hours.end();
-        if last < *span.start() || *span.end() < first {
-            return true;
-        }
-        self.gaps.push(span.clone());
-        self.gaps.sort_by_key(|gap| *gap.start());
-        self.gaps.dedup_by(|next, kept| {
-            let joined = *next.start() <= kept.end().saturating_add(HOUR_MILLIS);
-            if joined {
-                *kept = *kept.start()..=*kept.end().max(next.end());
-            }
-            joined
-        });
-        !self.gaps.iter().any(|gap| gap.contains(&first) && gap.contains(&last))
+        storage::refuse_newer_contents(&*self.store, &stream.root, &stream.hours).await
     }
 }

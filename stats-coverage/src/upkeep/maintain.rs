@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use stats_core::Result;
 
 use super::compact::Compaction;
+use super::names::Freeing;
 use crate::Stream;
 use crate::storage::ReadSet;
 use crate::storage::merge_policy::MergeEffort;
@@ -15,6 +16,7 @@ impl Stream {
         self.published(ReadSet::NONE).await?;
         // An empty commit deletes what a killed writer had retired.
         self.commit(ReadSet::NONE, |_| Ok(())).await?;
+        self.free_names(Freeing::All).await?;
         self.maintain(MergeEffort::Full, &BTreeSet::new()).await
     }
 

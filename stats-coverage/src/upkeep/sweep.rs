@@ -10,10 +10,11 @@ use foldhash::{HashMap, HashSet};
 use kvstore_api::{DeleteRequest, ListRequest};
 use stats_core::Result;
 
+use super::names::Freeing;
 use crate::Stream;
 use crate::formats::versions::{ANY_OBJECT, refuse_newer};
 use crate::storage::objects::{self, DATASET};
-use crate::storage::{FileMark, Generation, ObjectRef, ReadSet, StreamSnapshot, seconds};
+use crate::storage::{FileMark, Generation, HourEntry, ObjectRef, ReadSet, StreamSnapshot, seconds};
 
 /// How long a writer may take from staging to publishing.
 const GRACE_SECONDS: u64 = 6 * 3600;
@@ -40,6 +41,7 @@ impl Stream {
             Ok(())
         };
         self.commit(ReadSet { files: &|_| true, ..ReadSet::NONE }, raise_fence).await?;
+        self.free_names(Freeing::All).await?;
 
         let mut request = ListRequest::new(DATASET, generation.prefix());
         request.start_after = Some(generation.keys_from(swept).into());
@@ -66,7 +68,7 @@ impl Stream {
         let root = &stream.root;
         let named: HashSet<u64> =
             (stream.hours.values().flat_map(|hour| hour.values()).flat_map(|bucket| bucket.objects()))
-                .chain(root.hours.values().map(|entry| entry.manifest))
+                .chain(root.hours.values().flat_map(HourEntry::objects))
                 .chain(root.files.values().copied())
                 .chain(root.names)
                 .map(|object| object.id)
@@ -123,32 +125,23 @@ impl Stream {
 /// Forgets all but the newest of the files whose hours have all expired.
 ///
 /// Some are remembered because a folder that is ingested again and again still has its old files. If they looked new,
-/// they would be refused as too old. Their hours become a gap, so that a longer retention lets them in again.
+/// they would be read again each time.
 fn forget_expired(marks: &mut Vec<FileMark>, oldest_hour: i64) {
-    let is_expired = |mark: &FileMark| *mark.hours.end() < oldest_hour;
+    let is_expired = |mark: &FileMark| mark.hours.last().is_none_or(|last| last < oldest_hour);
     let surplus = marks.iter().filter(|mark| is_expired(mark)).count().saturating_sub(EXPIRED_FILES_KEPT);
     marks.extract_if(.., |mark| is_expired(mark)).take(surplus).for_each(drop);
-    marks.iter_mut().filter(|mark| is_expired(mark)).for_each(|mark| mark.gaps = vec![mark.hours.clone()]);
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::storage::Hours;
 
     #[test]
     fn only_the_last_expired_files_are_remembered() {
-        let mark = |hour: i64| FileMark {
-            head: 0,
-            len: 0,
-            hash: 0,
-            opening: Vec::new(),
-            hours: hour..=hour,
-            gaps: Vec::new(),
-            grown: false,
-        };
+        let mark = |hour: i64| FileMark { hours: Hours::default().with([hour]), ..FileMark::default() };
         let mut marks: Vec<_> = (0..1500).map(mark).collect();
         forget_expired(&mut marks, 1200);
-        assert!(marks.iter().map(|mark| *mark.hours.end()).eq(200..1500));
-        assert!(marks.iter().all(|mark| mark.gaps.is_empty() == (*mark.hours.end() >= 1200)));
+        assert!(marks.iter().filter_map(|mark| mark.hours.last()).eq(200..1500));
     }
 }

@@ -1,6 +1,5 @@
 //! What a folder's names and logs say about its files.
 
-use std::fs;
 use std::sync::Arc;
 
 use arrow_array::Int64Array;
@@ -9,17 +8,9 @@ use stats_coverage::{NO_EXPERIMENT, Query, Result};
 use crate::formats::parquet;
 use crate::harness::{Harness, START, assert_says};
 
-fn write(harness: &Harness, path: &str, contents: impl AsRef<[u8]>) {
-    let path = harness.path(path);
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, contents).unwrap();
-}
-
 /// The records that ingesting a folder adds.
 async fn ingest(harness: &Harness, folder: &str) -> Result<u64> {
-    let mut ingest = harness.stream.ingest(harness.options.clone())?;
-    ingest.files(&ingest.files_at(&harness.path(folder))?, |outcome| outcome).await?;
-    Ok(ingest.finish().await?.records)
+    Ok(harness.mirror(folder).await?.records)
 }
 
 #[tokio::test]
@@ -27,16 +18,16 @@ async fn folders_give_their_fields_to_records_that_lack_them() {
     let mut harness = Harness::new().await;
     harness.options.fields.experiment = "arm".into();
     let table = parquet(vec![("ts".into(), Arc::new(Int64Array::from(vec![START; 3])))], Default::default());
-    write(&harness, "in/ARM=a%2Fb/label=1/city=Oslo/0.parquet", table);
-    write(&harness, "in/arm=c/label=0/city=__HIVE_DEFAULT_PARTITION__/0.csv", format!("ts\n{START}\n"));
-    write(&harness, "in/arm=c/label=0/city=Rome/0.json", format!("{{\"ts\":{START},\"arm\":\"own\",\"label\":1}}\n"));
-    write(&harness, "in/arm=__HIVE_DEFAULT_PARTITION__/0.json", format!("{{\"ts\":{START}}}\n"));
+    harness.write("in/ARM=a%2Fb/label=1/city=Oslo/0.parquet", table);
+    harness.write("in/arm=c/label=0/city=__HIVE_DEFAULT_PARTITION__/0.csv", format!("ts\n{START}\n"));
+    harness.write("in/arm=c/label=0/city=Rome/0.json", format!("{{\"ts\":{START},\"arm\":\"own\",\"label\":1}}\n"));
+    harness.write("in/arm=__HIVE_DEFAULT_PARTITION__/0.json", format!("{{\"ts\":{START}}}\n"));
     assert_eq!(ingest(&harness, "in").await.unwrap(), 6);
     let rows = harness.stream.query(&Query::parse(["city"]).unwrap()).await.unwrap();
     let found = rows.iter().map(|row| (&*row.experiment, row.total.negative, row.covered.unwrap().positive));
     assert_eq!(Vec::from_iter(found), [(NO_EXPERIMENT, 0, 0), ("a/b", 0, 3), ("c", 1, 0), ("own", 0, 1)]);
 
-    write(&harness, "other/arm=a/label=click/0.csv", format!("ts,x\n{START},1\n"));
+    harness.write("other/arm=a/label=click/0.csv", format!("ts,x\n{START},1\n"));
     assert_says(&ingest(&harness, "other").await.unwrap_err().to_string(), "0.csv: the label \"click\" is not");
 }
 
@@ -45,11 +36,11 @@ async fn of_a_spark_streams_files_only_the_committed_ones_count() {
     for (folder, expected) in [("in", 3), ("in/stream", 2), ("in/stream/ds=1", 1)] {
         let harness = Harness::new().await;
         for (number, name) in ["stream/ds=1/failed", "stream/ds=1/a b", "stream/ds=2/c", "apart"].iter().enumerate() {
-            write(&harness, &format!("in/{name}.json"), format!("{{\"ts\":{}}}\n", START + number as i64));
+            harness.write(&format!("in/{name}.json"), format!("{{\"ts\":{}}}\n", START + number as i64));
         }
         let entry = |name| format!("\n{{\"path\":\"s3://moved/{name}.json\",\"action\":\"add\"}}");
         let log = ["ds=1/a%20b", "ds=2/c", "ds=0/deleted"].map(entry).concat();
-        write(&harness, "in/stream/_spark_metadata/0", format!("v1{log}"));
+        harness.write("in/stream/_spark_metadata/0", format!("v1{log}"));
         assert_eq!(ingest(&harness, folder).await.unwrap(), expected, "{folder}");
     }
 }

@@ -204,7 +204,8 @@ async fn parquet_structs_lists_and_maps_are_named_as_in_json() {
     let columns =
         vec![times(), ("user".into(), Arc::new(user)), ("features".into(), names.clone()), ("tags".into(), names)];
     harness.added(parquet(columns, Default::default())).await;
-    harness.added(parquet(vec![times(), ("features".into(), Arc::new(map.finish()))], Default::default())).await;
+    let with_map = parquet(vec![times(), ("features".into(), Arc::new(map.finish()))], Default::default());
+    harness.ingest("other", with_map).await.unwrap();
     let expected =
         [("features.p", 2), ("features.q", 0), ("tags", 2), ("user", 2), ("user.age", 1), ("x", 2), ("y", 1)];
     assert_covered(&harness, &expected).await;

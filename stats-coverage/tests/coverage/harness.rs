@@ -64,7 +64,22 @@ impl Harness {
 
     /// Writes a file and ingests it.
     pub(crate) async fn ingest(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<IngestReport> {
+        self.write(name, contents);
+        self.mirror(name).await
+    }
+
+    /// Writes a file, and the folders on the way to it.
+    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub(crate) fn remove(&self, name: &str) {
+        std::fs::remove_file(self.path(name)).unwrap();
+    }
+
+    /// Ingests a file or a folder as it is.
+    pub(crate) async fn mirror(&self, name: &str) -> Result<IngestReport> {
         let mut ingest = self.stream.ingest(self.options.clone())?;
         ingest.file(&self.path(name)).await?;
         ingest.finish().await

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
+use arrow_array::{ArrayRef, Int64Array, StringArray};
 use kvstore_api::HOUR_MILLIS;
 use serde_json::{Map, Value, json};
 use stats_coverage::{Counts, Coverage};
@@ -64,6 +66,20 @@ pub(crate) fn csv(records: &[Record]) -> String {
         format!("{ts},{experiment},{label},{}\n", cells.join(","))
     };
     format!("ts,experiment,label,{}\n{}", names.join(","), records.iter().map(line).collect::<String>())
+}
+
+pub(crate) fn parquet(records: &[Record]) -> Vec<u8> {
+    let numbers =
+        |of: &dyn Fn(&Record) -> Option<i64>| Arc::new(Int64Array::from_iter(records.iter().map(of))) as ArrayRef;
+    let mut columns = vec![
+        ("ts".to_owned(), numbers(&|record| Some(record.ts))),
+        ("experiment".to_owned(), Arc::new(StringArray::from_iter_values(records.iter().map(|it| &it.experiment)))),
+        ("label".to_owned(), numbers(&|record| record.label.map(i64::from))),
+    ];
+    for name in (0..FEATURES).map(|feature| format!("f{feature}")) {
+        columns.push((name.clone(), numbers(&|record| record.features.contains(&name).then_some(17))));
+    }
+    crate::formats::parquet(columns, Default::default())
 }
 
 /// By experiment, hour and expression: all records, and the matching ones.

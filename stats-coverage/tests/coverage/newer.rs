@@ -27,9 +27,9 @@ async fn stored(harness: &Harness) -> BTreeMap<Address, Bytes> {
     all
 }
 
-/// Stores a record of version 2, and returns its bytes.
+/// Stores a record of version 99, and returns its bytes.
 async fn put_newer(harness: &Harness, (dataset, key, ts_millis): &Address) -> Bytes {
-    let body = b"\x02what only a later release understands";
+    let body = b"\x63what only a later release understands";
     let bytes = Bytes::from([&body[..], &xxh3_64(body).to_le_bytes()].concat());
     let request = PutRequest { ts_millis: *ts_millis, ..PutRequest::new(*dataset, key.clone(), bytes.clone()) };
     harness.store.put(request).await.unwrap();

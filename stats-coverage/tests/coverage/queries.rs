@@ -119,6 +119,11 @@ async fn any_value_that_is_lost_or_damaged_is_an_error_and_its_hour_can_be_delet
     let harness = Harness::new().await;
     let all = records(2, 40, START - HOUR_MILLIS..START);
     harness.added(json_lines(&all)).await;
+    // Only an ingest reads the hour's ledger.
+    let failure = async || match harness.answer().await {
+        Ok(_) => harness.add(&records(3, 1, START - 9..START)).await.unwrap_err().to_string(),
+        Err(error) => error.to_string(),
+    };
     let mut timed = Vec::new();
     for key in harness.store.list_all(ListRequest::new(DATA, "")).await.unwrap() {
         let Some(value) = harness.store.get(GetRequest::new(DATA, key.clone()).between(0, START)).await.unwrap().pop()
@@ -128,13 +133,13 @@ async fn any_value_that_is_lost_or_damaged_is_an_error_and_its_hour_can_be_delet
         let mut damaged = value.bytes.to_vec();
         damaged[3] ^= 1;
         harness.store.put(PutRequest::new(DATA, key.clone(), damaged).at(value.millis)).await.unwrap();
-        assert_says(&harness.answer().await.unwrap_err().to_string(), "checksum");
+        assert_says(&failure().await, "checksum");
         harness.store.delete(DeleteRequest::new(DATA, key.clone())).await.unwrap();
-        assert_says(&harness.answer().await.unwrap_err().to_string(), "lost a value of the hour 2025-07-31 23:00");
+        assert_says(&failure().await, "lost a value of the hour 2025-07-31 23:00");
         harness.store.put(PutRequest::new(DATA, key.clone(), value.bytes).at(value.millis)).await.unwrap();
         timed.push(key);
     }
-    assert_eq!(timed.len(), 5, "a manifest, and counters and a page for each experiment");
+    assert_eq!(timed.len(), 6, "a manifest, a ledger, and counters and a page for each experiment");
     for key in timed {
         harness.store.delete(DeleteRequest::new(DATA, key)).await.unwrap();
     }

@@ -58,13 +58,13 @@ async fn two_ingests_of_one_growing_file_add_each_record_once() {
         let (harness, all) = uncompacted().await;
         let (slow, connection) = harness.unreliable();
         let other = harness.clone();
-        let shorter = json_lines(&all[30..40]);
-        connection.stall_at(call, async move { drop(other.ingest("copy", shorter).await) });
-        slow.added(json_lines(&all[30..])).await;
-        harness.assert_holds(&all).await;
+        let longer = json_lines(&all[30..]);
+        connection.stall_at(call, async move { drop(other.ingest("samples", longer).await) });
+        slow.added(json_lines(&all[30..40])).await;
         if !connection.has_struck() {
             break;
         }
+        harness.assert_holds(&all).await;
     }
 }
 

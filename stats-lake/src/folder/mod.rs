@@ -11,6 +11,7 @@ mod files;
 mod job_marks;
 mod listing;
 mod other_tables;
+mod samples;
 mod stream_log;
 mod table;
 
@@ -19,5 +20,5 @@ pub(crate) use files::without_parquet_extension;
 pub use job_marks::JobState;
 pub(crate) use listing::FolderListing;
 pub(crate) use other_tables::DELTA_LOG;
-pub use stream_log::{STREAM_LOG, committed_files};
+pub use samples::{is_log_folder, uncommitted_files};
 pub(crate) use table::Folder;

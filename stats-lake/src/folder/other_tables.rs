@@ -12,10 +12,16 @@ use crate::storage::path::{self, Address};
 use crate::storage::{Listed, Storage};
 
 pub(crate) const DELTA_LOG: &str = "_delta_log";
-const HUDI_LOG: &str = ".hoodie";
+pub(super) const HUDI_LOG: &str = ".hoodie";
+pub(super) const SPARK_STREAM: &str = "a Spark stream's";
 
 /// Refuses `folder`, whose content is `listed`, if it has to do with such a table.
 pub(super) fn rule_out(storage: &Storage, folder: &str, listed: &[Listed]) -> Result<()> {
+    rule_out_within(folder, listed)?;
+    table_around(storage, folder)?.map_or(Ok(()), |(outer, format)| Err(only_a_part(folder, outer, format)))
+}
+
+pub(super) fn rule_out_within(folder: &str, listed: &[Listed]) -> Result<()> {
     if let Some((table, format)) = listed.iter().filter_map(|file| table_of(&file.name)).min() {
         return Err(Error::invalid(match (table.trim_end_matches('/'), format) {
             ("", "a Delta" | "an Iceberg") => format!("{folder} is {format} table, but its metadata is incomplete"),
@@ -23,6 +29,15 @@ pub(super) fn rule_out(storage: &Storage, folder: &str, listed: &[Listed]) -> Re
             (table, _) => format!("{folder} is not a table: it holds {format} table in {table}"),
         }));
     }
+    Ok(())
+}
+
+pub(super) fn only_a_part(folder: &str, table: &str, format: &str) -> Error {
+    Error::invalid(format!("{folder} is only a part of {format} table: give its folder, {table}"))
+}
+
+/// The folder and the format of the table that `folder` is a partition of.
+pub(super) fn table_around<'a>(storage: &Storage, folder: &'a str) -> Result<Option<(&'a str, &'static str)>> {
     let mut inner = folder;
     while let (outer, name) = path::split(inner)
         && (name.contains('=') || name == "data")
@@ -30,11 +45,11 @@ pub(super) fn rule_out(storage: &Storage, folder: &str, listed: &[Listed]) -> Re
         && !Address::of(inner).path.is_empty()
     {
         if let Some(format) = format_in(storage, outer).or_else(unless_forbidden)? {
-            return Err(Error::invalid(format!("{folder} is only a part of {format} table: give its folder, {outer}")));
+            return Ok(Some((outer, format)));
         }
         inner = outer;
     }
-    Ok(())
+    Ok(None)
 }
 
 /// Refuses `folder` unless all its partitions start in one place, and that holds all its `data` files.
@@ -77,7 +92,7 @@ fn format_in(storage: &Storage, folder: &str) -> Result<Option<&'static str>> {
     } else if storage.has_files(&format!("{folder}/{HUDI_LOG}"))? {
         Some("a Hudi")
     } else if storage.has_files(&format!("{folder}/{STREAM_LOG}"))? {
-        Some("a Spark stream's")
+        Some(SPARK_STREAM)
     } else {
         (!storage.list(&format!("{folder}/metadata"), is_metadata)?.is_empty()).then_some("an Iceberg")
     })

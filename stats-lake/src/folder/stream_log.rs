@@ -13,7 +13,7 @@ use stats_core::{Error, Result};
 use crate::storage::{Listed, Storage, path};
 
 /// The name of the folder in which a Spark stream keeps its log.
-pub const STREAM_LOG: &str = "_spark_metadata";
+pub(super) const STREAM_LOG: &str = "_spark_metadata";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -63,13 +63,6 @@ pub(super) fn keep_committed(storage: &Storage, folder: &str, stream: &str, data
         data.push(Listed { name: format!("{stream}{within}"), size: 0, modified_millis, version: 0 });
     }
     Ok(())
-}
-
-/// The files that the stream in a local `folder` has committed. Like the `found` ones, they are paths within it.
-pub fn committed_files(folder: &str, found: Vec<String>) -> Result<Vec<String>> {
-    let mut files = found.into_iter().map(|name| Listed { name, size: 0, modified_millis: 0, version: 0 }).collect();
-    keep_committed(&Storage::local(), folder, "", &mut files)?;
-    Ok(files.into_iter().map(|file| file.name).collect())
 }
 
 /// The end of a URL: the file's name, and the partition folders before it.

@@ -70,6 +70,12 @@ impl ParquetFile {
         self.known.layout.source(field, &self.metadata)
     }
 
+    /// What this file calls a table's column, after the names of the structs around it. `None` if it lacks the column.
+    pub(crate) fn path_of(&self, field: &Field) -> Option<&[String]> {
+        let leaf = self.known.schema.columns().get(self.known.layout.first_leaf(field)?)?;
+        leaf.path().parts().get(..=field.parents.len())
+    }
+
     /// What the footer says about a column, as far as it can be trusted.
     pub fn footer_figures(&self, source: &Source, kind: FieldKind) -> Figures {
         statistics::figures(&self.metadata, self.writer, source, kind)

@@ -93,6 +93,11 @@ impl Layout {
         }
     }
 
+    /// The index of the first leaf of a table's column, if the file has that column.
+    pub(super) fn first_leaf(&self, field: &Field) -> Option<usize> {
+        Some(self.nodes.get(&field.id)?.first_leaf)
+    }
+
     pub(super) fn source(&self, field: &Field, metadata: &ParquetMetaData) -> Result<Source> {
         let presence = |node: &Node, value| {
             // Any leaf within the node tells whether the node is null, so the cheapest one is read.

@@ -78,7 +78,8 @@ impl Storage {
         self.listing(folder, |volume, path| volume.list(path, wanted))
     }
 
-    pub(crate) fn file(&self, location: &str) -> Result<Option<Listed>> {
+    /// The file at a location. `None` if there is none, as where there is a folder.
+    pub fn file(&self, location: &str) -> Result<Option<Listed>> {
         self.listing(location, |volume, path| volume.file(path))
     }
 
@@ -86,7 +87,8 @@ impl Storage {
         self.listing(folder, |volume, path| volume.has_files(path))
     }
 
-    pub(crate) fn walk(&self, folder: &str, entered: fn(&str) -> bool) -> Result<Vec<Listed>> {
+    /// The files at any depth below a folder. A folder that is not `entered` may stand for its content.
+    pub fn walk(&self, folder: &str, entered: fn(&str) -> bool) -> Result<Vec<Listed>> {
         self.listing(folder, |volume, path| volume.walk(path, entered))
     }
 

@@ -17,6 +17,5 @@ pub use access::{Object, Storage};
 pub use error::io_error;
 #[cfg(feature = "delta")]
 pub(crate) use error::store_error;
-pub(crate) use volume::Listed;
-pub use volume::Properties;
+pub use volume::{Listed, Properties};
 pub use walk::walk_folders;

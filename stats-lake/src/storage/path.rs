@@ -37,8 +37,14 @@ pub fn is_remote(location: &str) -> bool {
     Address::of(location).scheme != "file"
 }
 
+/// The path that a location stands for, if it is on the local file system.
+pub fn local(location: &str) -> Option<&std::path::Path> {
+    let Address { scheme, path, .. } = Address::of(location);
+    (scheme == "file").then(|| path.as_ref())
+}
+
 /// The folder and the name.
-pub(crate) fn split(location: &str) -> (&str, &str) {
+pub fn split(location: &str) -> (&str, &str) {
     let location = location.trim_end_matches('/');
     location.rsplit_once('/').unwrap_or(("", location))
 }

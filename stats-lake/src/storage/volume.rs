@@ -42,11 +42,13 @@ pub(super) trait Volume: Send + Sync {
 }
 
 /// A file in a folder.
-pub(crate) struct Listed {
+#[derive(Clone, Debug, Default)]
+pub struct Listed {
     /// Its path within the folder.
-    pub(crate) name: String,
-    pub(crate) size: u64,
+    pub name: String,
+    /// In bytes.
+    pub size: u64,
     pub(crate) modified_millis: i64,
     /// Changes when it is written again.
-    pub(crate) version: u64,
+    pub version: u64,
 }

@@ -43,7 +43,7 @@ async fn do_job(job: &str, store: &Arc<dyn KVStore>, argument: &str) -> Result<u
         }
         "ingest" => {
             let mut ingest = stream.ingest(IngestOptions::default())?;
-            ingest.files(&ingest.files_at(argument.as_ref())?, |outcome| outcome).await?;
+            ingest.file(argument.as_ref()).await?;
             ingest.finish().await?.records as usize
         }
         "query" => stream.query(&coverage::Query::parse([argument])?).await?.len(),

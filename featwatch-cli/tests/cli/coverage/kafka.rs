@@ -16,6 +16,7 @@ use test_servers::Proxy;
 use test_servers::kafka::{Kafka, PASSWORD, USER};
 use test_servers::stores::{redis, shared_url};
 
+use super::registry;
 use super::samples::{Running, assert_holds, sample, stored, wait_until};
 use crate::sandbox::Sandbox;
 
@@ -70,10 +71,10 @@ impl Topic {
         Self::on(&self.broker, self.name, partitions)
     }
 
-    fn send_with(&self, producer: &BaseProducer, messages: impl Iterator<Item = String>) {
+    fn send_with(&self, producer: &BaseProducer, messages: impl Iterator<Item = impl AsRef<[u8]>>) {
         for (index, message) in (0..).zip(messages) {
             producer
-                .send(BaseRecord::<(), _>::to(self.name).partition(index % self.partitions).payload(&message))
+                .send(BaseRecord::<(), _>::to(self.name).partition(index % self.partitions).payload(message.as_ref()))
                 .unwrap();
         }
         producer.flush(TIMEOUT).unwrap();
@@ -154,10 +155,33 @@ fn json_behind_a_registrys_header_is_read_and_an_unreadable_topic_keeps_its_offs
     assert_eq!((&report["records"], &report["malformed"]), (&50.into(), &3.into()));
 
     send(vec!["\x02avro".to_owned(); 100]);
-    sandbox.fails(&topic.ingest(&[]), 2, "--skip-bad moves past them");
+    sandbox.fails(&topic.ingest(&[]), 2, "--schema-registry URL says where");
     assert_eq!(sandbox.json(&topic.ingest(&["--until-end", "--skip-bad"]))["malformed"], 100);
     assert_eq!(fs::read_to_string(sandbox.path("s.rejects.jsonl")).unwrap().lines().count(), 103);
     assert_holds(&sandbox, 0..50);
+}
+
+#[test]
+#[ignore = "needs Kafka: cargo xtask test"]
+fn avro_is_read_with_the_schemas_of_a_registry_whose_outage_loses_nothing() {
+    let sandbox = Sandbox::new();
+    let topic = Topic::create("avro", 2);
+    let registry = Proxy::to(registry::start()).unwrap();
+    let unknown_schema = vec![0, 0, 0, 0, 99, 2];
+    topic.send_with(&topic.producer("none"), (0..200).map(registry::message).chain([unknown_schema]));
+    let url = format!("http://127.0.0.1:{}/registry", registry.port());
+    let ingest = |login| topic.ingest(&["--until-end", "--schema-registry", &url, "--kafka-option", login]);
+
+    let refusal = sandbox.fails(&ingest("basic.auth.user.info=reader:wr0ng"), 3, "it refused the login");
+    assert!(!refusal.contains("wr0ng"), "{refusal}");
+    registry.take_down(true);
+    sandbox.fails(&ingest(registry::LOGIN), 3, "the schema registry");
+    registry.take_down(false);
+    let report = sandbox.json(&ingest(registry::LOGIN));
+    assert_eq!((&report["records"], &report["malformed"]), (&200.into(), &1.into()));
+    assert_holds(&sandbox, 0..200);
+    let city = sandbox.json(&["coverage", "query", "--stream", "s", "--feature", "user.city", "--by", "range"]);
+    assert_eq!(city.as_array().unwrap().iter().filter_map(|row| row["covered"].as_u64()).sum::<u64>(), 50);
 }
 
 #[test]

@@ -1,4 +1,6 @@
 mod commands;
 pub(crate) mod kafka;
 mod oracle;
+mod registry;
 pub(crate) mod samples;
+mod sources;

@@ -10,6 +10,7 @@ use test_servers::tables::{
 use test_servers::{Proxy, free_port};
 
 use super::{counts, expected_counts};
+use crate::coverage::samples::lines;
 use crate::sandbox::{Outcome, Sandbox};
 
 static S3: LazyLock<Service> = LazyLock::new(|| s3().unwrap());
@@ -122,6 +123,37 @@ fn folders_and_delta_tables_in_s3() {
     lake.fails("s3://delta/plain/table", &[("AWS_SECRET_ACCESS_KEY", "wr0ng")], 3, "access was denied");
 }
 
+#[test]
+#[ignore = "needs MinIO: cargo xtask test"]
+fn a_stream_mirrors_a_folder_in_s3_and_a_table_of_a_catalog() {
+    let lake = Lake::new("samples", &[]);
+    let ingest = |source: &str, stream: &str, environment: &[(&str, &str)]| {
+        let outcome =
+            lake.run(&["coverage", "ingest", source, "--stream", stream, "--positive-label", "x"], environment);
+        assert_eq!(outcome.code, Some(0), "{outcome:#?}");
+        serde_json::from_str::<Value>(&outcome.stdout).unwrap()
+    };
+    std::fs::create_dir_all(lake.0.path("logs/in/hr=1")).unwrap();
+    for (name, text) in [("hr=1/a.jsonl", lines(0..70)), ("b.log", lines(70..100)), ("empty.csv", String::new())] {
+        std::fs::write(lake.0.path("logs/in").join(name), text).unwrap();
+    }
+    upload(&lake.0.path("logs"), &S3.url(), "logs").unwrap();
+    for (source, records) in [("s3://logs/in/b.log", 30), ("s3a://logs/in/", 70), ("s3://logs", 0)] {
+        assert_eq!(ingest(source, "s", &[])["records"], records, "{source}");
+    }
+
+    lake.0.ok(&["store", "set", "--retention", "20y"]);
+    let expected: Value =
+        serde_json::from_slice(&std::fs::read(lake.0.path("first/expected/000.json")).unwrap()).unwrap();
+    let rows: u64 = expected["partitions"].as_array().unwrap().iter().filter_map(|it| it["rows"].as_u64()).sum();
+    for records in [rows, 0] {
+        assert_eq!(ingest("db.first", "t", &[("FEATWATCH_CATALOG", "sqlite:///catalog.db")])["records"], records);
+    }
+    let refused =
+        lake.run(&["coverage", "ingest", "s3://logs/in", "--stream", "s"], &[("AWS_SECRET_ACCESS_KEY", "wr0ng")]);
+    assert!(refused.code == Some(3) && !refused.stderr.contains("wr0ng"), "{refused:#?}");
+}
+
 /// GCS's XML API reads objects as S3 does, so a public bucket in MinIO can stand in for it.
 #[test]
 #[ignore = "needs MinIO: cargo xtask test"]
@@ -138,6 +170,9 @@ fn gcs_through_a_service_account_file() {
         ("AWS_ENDPOINT_URL_S3", &closed),
     ];
     lake.inspects("gs://public/second", "second", &environment);
+    let outcome =
+        lake.run(&["coverage", "ingest", "gs://public/second", "--stream", "s", "--positive-label", "x"], &environment);
+    assert!(outcome.code == Some(0) && !outcome.stdout.contains(r#""files":0"#), "{outcome:#?}");
 }
 
 #[test]

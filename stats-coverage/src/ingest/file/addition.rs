@@ -1,219 +1,241 @@
 //! Reading what one file adds to a stream, up to the point where it can be published or has to be refused.
 
-use std::ops::RangeInclusive;
-use std::sync::{Arc, OnceLock};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::try_join;
 use parking_lot::Mutex;
-use stats_core::{Error, Hint, Result};
+use stats_core::{Error, Result};
+use stats_lake::RecordView;
 use stats_lake::work::detached;
 use tokio::runtime::Handle;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::input::{FileFormat, InputFile, Opening};
-use super::marks::{self, Recognition};
+use super::known::KnownFiles;
 use super::position::{Consumed, Resume};
-use super::source::{SourceReader, failed_reading, unreadable};
-use crate::cpu;
+use super::recipe::folder_salt;
+use super::recognize::{Candidate, Recognition, opening_hashes};
+use super::source::{SourceReader, unreadable};
+use super::source_file::{Access, SourceFile};
 use crate::ingest::dictionary::Dictionary;
-use crate::ingest::folder_fields::{FolderFields, FolderValues};
-use crate::ingest::intake::{Intake, ParseQueue};
+use crate::ingest::folder_fields::FolderFields;
+use crate::ingest::intake::{Intake, ParseQueue, failed_reading};
 use crate::ingest::rejects::Reject;
+use crate::ingest::shares::Shares;
 use crate::ingest::writer::SegmentWriter;
-use crate::ingest::{Ingest, IngestReport};
-use crate::storage::{FileMark, ReadSet, StreamSnapshot};
+use crate::ingest::{Ingest, IngestOptions, IngestReport};
+use crate::storage::{FileId, FileMark, Hours, Place, Prefix};
 
 /// A file that is refused anyway is not read beyond this many bad records.
 const MAX_BAD_RECORDS: u64 = 10_000;
+/// How many earlier lengths of a growing file are still recognized.
+const EARLIER_LENGTHS: usize = 32;
+/// Keeps the id of Arrow batches from having the hash of a file with the same bytes. It must never change.
+const SOURCE_ID_SEED: u64 = u64::from_le_bytes(*b"arrow id");
 
-/// What publishing a file's records has to record about the file.
+/// What a file adds, and what the stream is to remember of it.
 pub(super) struct Addition {
-    pub name: String,
-    head: u64,
-    /// The marks with that head when the file was read.
-    seen: Vec<FileMark>,
-    /// The mark that the file continues.
-    old: Option<FileMark>,
-    /// The file's new mark. A file that has given the stream no records needs none.
-    mark: Option<FileMark>,
+    pub file: Arc<SourceFile>,
+    pub recognition: Recognition,
+    /// The marks with its head when it was read.
+    pub seen: Arc<[FileMark]>,
+    /// The hours in which the stream had records of the mark that it was recognized by.
+    pub held_hours: BTreeSet<i64>,
+    pub mark: FileMark,
+    pub is_parquet: bool,
+    /// Whether its records count, whatever they look like.
+    pub always_counts: bool,
+    pub shares: Shares,
+    /// The sums of its records that format 1 has stored, and has kept no ledger of.
+    pub adopted_shares: Shares,
     pub tally: IngestReport,
     pub waiting_line: Option<u64>,
 }
 
 impl Addition {
-    /// The list of files that it belongs in.
-    pub(super) fn shard(&self) -> u8 {
-        self.head as u8
+    /// The mark that its own takes the place of.
+    pub(super) fn old(&self) -> Option<&FileMark> {
+        match &self.recognition {
+            Recognition::Continues { mark, .. } | Recognition::Replaces(mark) => Some(mark),
+            Recognition::New | Recognition::Resembles(_) | Recognition::Copies(..) => None,
+        }
     }
 
-    pub(super) fn record(&self, stream: &mut StreamSnapshot) -> Result<()> {
-        if marks_with(self.head, stream) != self.seen {
-            return Err(Error::conflict(format!("other processes keep ingesting {} first", self.name)));
-        }
-        if let Some(mark) = &self.mark {
-            marks::record(stream.files.entry(self.shard()).or_default(), self.old.as_ref(), mark.clone());
-        }
-        Ok(())
+    /// Whether all of the file has been read, and not just what it has gained.
+    pub(super) fn is_whole(&self) -> bool {
+        !matches!(self.recognition, Recognition::Continues { .. } | Recognition::Copies(..))
     }
 }
 
-fn marks_with(head: u64, stream: &StreamSnapshot) -> Vec<FileMark> {
-    stream.files.get(&(head as u8)).into_iter().flatten().filter(|mark| mark.head == head).cloned().collect()
+/// A file whose start has been read.
+pub(super) struct OpenFile {
+    input: Arc<InputFile>,
+    opening: Opening,
+    view: Option<Arc<RecordView>>,
 }
 
-/// What a stream knew, at one moment, of the sources that share a head.
-pub(super) struct SourceHistory {
-    head: u64,
-    pub marks: Vec<FileMark>,
-    /// The times that the store keeps.
-    window: RangeInclusive<i64>,
-    /// The stream's features.
-    names: Vec<String>,
-}
-
-/// What is known of a source before its records are read.
-#[derive(Default)]
-pub(super) struct Source<'a> {
-    pub name: &'a str,
-    /// Its first bytes.
-    pub opening: &'a [u8],
-    pub folder_values: FolderValues,
+/// `None` for Arrow batches.
+pub(super) async fn open(file: Arc<SourceFile>, options: IngestOptions) -> Result<Option<OpenFile>> {
+    detached(move |_| {
+        let view = match &file.access {
+            Access::Batches(_) => return Ok(None),
+            Access::InTable(table) => Some(table.view().map_err(|error| failed_reading(&file.name, &error))?.into()),
+            _ => None,
+        };
+        let input = file.open()?;
+        let opening = input.opening(&options).map_err(|problem| unreadable(&file.name, problem))?;
+        Ok(Some(OpenFile { input, opening, view }))
+    })
+    .await
 }
 
 /// Reads files whose records may be published together.
 pub(super) struct FileReader {
     pub ingest: Ingest,
-    /// All the files share it, so that a feature has the same bit in the rows of each.
-    pub dictionary: OnceLock<Arc<Dictionary>>,
-    /// The heads of the files read so far that had something new.
-    pub heads: Mutex<Vec<u64>>,
+    pub known: Arc<KnownFiles>,
+    /// The files share it, so that a feature has the same bit in the rows of each.
+    pub dictionary: Mutex<Arc<Dictionary>>,
 }
 
 impl FileReader {
-    /// The file's new records, unpublished. `None` if it has none.
+    /// What the file adds, with its unpublished records. `None` if not even its mark changes.
     pub(super) async fn addition(
         &self,
-        name: &str,
-        input: Arc<InputFile>,
-    ) -> Result<Option<(Addition, SegmentWriter)>> {
-        let opened = input.clone();
-        let options = self.ingest.options.clone();
-        let opening = cpu::run(move || opened.opening(&options)).await.map_err(|problem| unreadable(name, problem))?;
-        if matches!(opening.format, FileFormat::Empty) {
-            (self.ingest.options.notify)(&format!("{name} is empty"));
+        file: Arc<SourceFile>,
+        open: Option<OpenFile>,
+        buffer_bytes: usize,
+    ) -> Result<Option<(Addition, Option<SegmentWriter>)>> {
+        if open.as_ref().is_some_and(|open| matches!(open.opening.format, FileFormat::Empty)) {
+            (self.ingest.options.notify)(&format!("{} is empty", file.name));
             return Ok(None);
         }
-        let history = self.history(opening.head).await?;
-        let (old, has_more) = self.recognize(name, &input, &opening, &history.marks).await?;
-        let source = Source { name, opening: &opening.bytes, folder_values: input.folder_values.clone() };
-        let read = move |source: &SourceReader, resume| source.read(&input, opening.format, resume);
-        self.take_in(source, history, old, has_more, read).await
-    }
-
-    /// What the stream knows of the sources with this head.
-    pub(super) async fn history(&self, head: u64) -> Result<SourceHistory> {
-        let snapshot = self
-            .ingest
-            .stream
-            .snapshot_for_writing(ReadSet { files: &|shard| shard == head as u8, ..ReadSet::NAMES })
-            .await?;
-        Ok(SourceHistory { head, marks: marks_with(head, &snapshot), window: snapshot.window(), names: snapshot.names })
-    }
-
-    /// Reads what a source adds to `old`, the mark that it continues. `has_more` says whether it goes on past that
-    /// mark. `read` is called on a thread of its own.
-    pub(super) async fn take_in(
-        &self,
-        Source { name, opening, folder_values }: Source<'_>,
-        SourceHistory { head, marks: seen, window, names }: SourceHistory,
-        old: Option<FileMark>,
-        has_more: bool,
-        read: impl FnOnce(&SourceReader, Option<Resume>) -> Result<Consumed> + Send + 'static,
-    ) -> Result<Option<(Addition, SegmentWriter)>> {
-        let resume =
-            old.as_ref().map(|old| Resume { len: old.len, hash: old.hash, gaps: marks::fillable_gaps(old, &window) });
-        if !has_more && resume.as_ref().is_some_and(|resume| resume.gaps.is_empty()) {
-            return Ok(None);
-        }
-
-        tracing::debug!(source = name, known_bytes = old.as_ref().map(|old| old.len), "reading what is new");
-        if self.heads.lock().contains(&head) {
-            return Err(Error::conflict(format!("{name} starts like a file that is not published yet")));
-        }
-        self.heads.lock().push(head);
-
-        let dictionary = self.dictionary.get_or_init(|| Dictionary::new(names).into()).clone();
-        let folder = FolderFields::new(&folder_values, &self.ingest.options, &dictionary);
-        let mut intake = Intake::new(&self.ingest, name, dictionary, window.clone());
-        intake.rules.folder = folder.map_err(|error| failed_reading(name, &error))?.into();
-        let consumed = match self.read(name, move |source| read(source, resume), &mut intake).await {
-            Ok(consumed) => consumed,
-            Err(error) => {
-                intake.discard().await;
-                return Err(error);
+        let (mut addition, open) = self.recognize(file, open).await?;
+        let resume = match &addition.recognition {
+            Recognition::New | Recognition::Resembles(_) | Recognition::Replaces(_) => None,
+            Recognition::Copies(..) => return Ok(Some((addition, None))),
+            Recognition::Continues { mark, has_more } => {
+                let is_read_again = mark.is_of_format_1() && open.is_some() || self.known.lacks_hours_of(mark);
+                if !has_more && !is_read_again {
+                    let has_moved = mark.place != addition.mark.place;
+                    return Ok(has_moved.then_some((addition, None)));
+                }
+                Some(Resume {
+                    prefix: mark.prefix,
+                    held_hours: is_read_again.then(|| addition.held_hours.clone().into()),
+                })
             }
         };
-        let hours = intake.writer.hours();
-        let ends = || hours.iter().copied().chain(old.iter().flat_map(|old| [*old.hours.start(), *old.hours.end()]));
-        let mark = ends().min().zip(ends().max()).map(|(first, last)| FileMark {
-            head,
-            len: consumed.len,
-            hash: consumed.hash,
-            opening: marks::opening_hashes(opening, consumed.len),
-            hours: first..=last,
-            gaps: marks::gaps_left(old.as_ref(), intake.outside.clone(), &window),
-            grown: false,
-        });
-        let tally = intake.take_tally();
-        let waiting_line = consumed.waiting_line;
-        Ok(Some((Addition { name: name.to_owned(), head, seen, old, mark, tally, waiting_line }, intake.writer)))
-    }
-
-    /// The mark that the file continues, and whether it has bytes beyond that.
-    async fn recognize(
-        &self,
-        name: &str,
-        input: &Arc<InputFile>,
-        opening: &Opening,
-        seen: &[FileMark],
-    ) -> Result<(Option<FileMark>, bool)> {
-        let input = input.clone();
-        let bytes = opening.bytes.clone();
-        let seen = seen.to_vec();
-        let recognition = cpu::run(move || marks::recognize(input.contents()?, &bytes, &seen)).await;
-        match recognition.map_err(|error| unreadable(name, error))? {
-            Recognition::Known { mark, has_more } => return Ok((Some(mark), has_more)),
-            // Different Parquet files may well start alike.
-            _ if self.ingest.options.as_new || matches!(opening.format, FileFormat::Parquet) => {}
-            Recognition::New => {}
-            Recognition::Similar => (self.ingest.options.notify)(&format!(
-                "{name} has the same first record as a file ingested before, but then differs, so all of it counts as new"
-            )),
-            Recognition::Copy => {
-                return Err(Error::invalid(format!(
-                    "{name} starts like a file ingested before, but is shorter or differs later, so some records would \
-                     count twice; delete that file's hours first, unless these really are other records"
-                ))
-                .with_hint(Hint::IngestAsNew));
+        tracing::debug!(source = addition.file.name, known_bytes = resume.as_ref().map(|it| it.prefix.len), "reading");
+        let dictionary = self.dictionary.lock().clone();
+        let features_before = dictionary.len();
+        let mut intake =
+            Intake::new(&self.ingest, &addition.file.name, dictionary.clone(), self.known.snapshot.window());
+        intake.writer = SegmentWriter::new(&self.ingest.stream, dictionary.clone(), buffer_bytes);
+        if let Err(error) = self.read(&mut addition, open, resume, &mut intake).await {
+            intake.discard().await;
+            if dictionary.len() > features_before {
+                // Its names must not count towards the limit of the files after it.
+                *self.dictionary.lock() = Dictionary::new(&dictionary.features()[..features_before]).into();
             }
+            return Err(error);
         }
-        Ok((None, true))
+        Ok(Some((addition, Some(intake.writer))))
     }
 
-    /// Takes the file's new records into `intake`, unless the file has to be refused.
+    /// An addition without any records yet.
+    async fn recognize(&self, file: Arc<SourceFile>, open: Option<OpenFile>) -> Result<(Addition, Option<OpenFile>)> {
+        // Batches have no bytes to be known by. They are remembered as a file of no length, with the hash of their id.
+        let of_batches = Prefix { len: 0, hash: xxh3_128_with_seed(file.name.as_bytes(), SOURCE_ID_SEED) };
+        let head = open.as_ref().map_or(of_batches.hash as u64, |open| open.opening.head);
+        let seen = self.known.with_head(head).await?;
+        let as_new = self.ingest.options.as_new;
+        let (recognition, open) = if seen.is_empty() {
+            (Recognition::New, open)
+        } else {
+            let (known, file, seen) = (self.known.clone(), file.clone(), seen.clone());
+            let recognize = move |_: &_| {
+                let candidate = Candidate { known: &known, file: &file, marks: &seen, as_new };
+                let recognition = match (&open, seen.iter().find(|mark| mark.prefix == of_batches)) {
+                    (Some(open), _) => candidate.recognize(&open.input, &open.opening)?,
+                    (None, Some(mark)) => candidate.same_file(mark, 0)?,
+                    (None, None) => Recognition::New,
+                };
+                Ok((recognition, open))
+            };
+            detached(recognize).await?
+        };
+        let opening = |len| open.as_ref().map(|open| opening_hashes(&open.opening.bytes, len)).unwrap_or_default();
+        let recipe = self.known.options.recipe_for(&file);
+        let new = FileMark { id: FileId::new(head), head, place: file.place.clone(), recipe, ..FileMark::default() };
+        let (mark, held_hours) = match &recognition {
+            Recognition::New | Recognition::Resembles(_) => (FileMark { prefix: of_batches, ..new }, BTreeSet::new()),
+            Recognition::Replaces(old) => (FileMark { prefix: of_batches, ..new }, self.known.held_hours(old)),
+            Recognition::Copies(original, prefix) => {
+                let hours = original.hours.clone();
+                let copy = FileMark { prefix: *prefix, opening: opening(prefix.len), hours, is_copy: true, ..new };
+                (copy, self.known.held_hours(original))
+            }
+            Recognition::Continues { mark: old, .. } => (continuation(old, new), self.known.held_hours(old)),
+        };
+        let addition = Addition {
+            file,
+            recognition,
+            seen,
+            held_hours,
+            mark,
+            is_parquet: open.as_ref().is_some_and(|open| matches!(open.opening.format, FileFormat::Parquet)),
+            always_counts: as_new || open.is_none(),
+            shares: Shares::new(),
+            adopted_shares: Shares::new(),
+            tally: IngestReport::default(),
+            waiting_line: None,
+        };
+        Ok((addition, open))
+    }
+
+    /// Takes the file's new records into `intake`, and notes them in `addition`.
     async fn read(
         &self,
+        addition: &mut Addition,
+        open: Option<OpenFile>,
+        resume: Option<Resume>,
+        intake: &mut Intake,
+    ) -> Result<()> {
+        let file = addition.file.clone();
+        let view = open.as_ref().and_then(|open| open.view.clone());
+        let values = view.as_ref().map_or(&file.folder_values, |view| &view.constants);
+        let folder = FolderFields::new(values, &self.ingest.options, &intake.rules.dictionary);
+        intake.rules.folder = folder.map_err(|error| failed_reading(&file.name, &error))?.into();
+        intake.rules.share_salt = Some(folder_salt(&file));
+        intake.writer.owner = addition.mark.id;
+
+        let opening = open.as_ref().map(|open| open.opening.bytes.clone()).unwrap_or_default();
+        let prefix = addition.mark.prefix;
+        let read = move |source: &SourceReader| match (open, &file.access) {
+            (Some(open), _) => source.read(&open.input, open.opening.format, resume),
+            (None, Access::Batches(batches)) if let Some(batches) = batches.lock().take() => {
+                source.read_arrow(batches, resume).map(|()| Consumed { prefix, waiting_line: None })
+            }
+            (None, _) => Err(Error::conflict(format!("another process changed the hours of {} first", file.name))),
+        };
+        let consumed = self.take_in(&addition.file.name, view, read, intake).await?;
+        addition.note_reading(consumed, &opening, intake);
+        Ok(())
+    }
+
+    /// Runs `read` on a thread of its own, and takes in what it finds, unless the file has to be refused.
+    async fn take_in(
+        &self,
         name: &str,
+        view: Option<Arc<RecordView>>,
         read: impl FnOnce(&SourceReader) -> Result<Consumed> + Send + 'static,
         intake: &mut Intake,
     ) -> Result<Consumed> {
         let (jobs, mut parsed) = ParseQueue::channel();
-        let source = SourceReader {
-            name: name.to_owned(),
-            notify: self.ingest.options.notify.clone(),
-            rules: intake.rules.clone(),
-            jobs,
-        };
+        let notify = self.ingest.options.notify.clone();
+        let source = SourceReader { name: name.to_owned(), notify, rules: intake.rules.clone(), jobs, view };
         let runtime = Handle::current();
         let reading = detached(move |_| {
             // The thread starts the jobs that parse, which needs the runtime.
@@ -249,5 +271,41 @@ impl FileReader {
             first.reason
         ));
         intake.remedies().into_iter().fold(refusal, Error::with_hint)
+    }
+}
+
+/// The mark of a file that continues `old`. `new` is the one that it would get as a new file.
+fn continuation(old: &FileMark, new: FileMark) -> FileMark {
+    match (old.is_of_format_1(), new.place) {
+        (true, place) => FileMark { id: new.id, place, recipe: new.recipe, ..old.clone() },
+        (false, Some(place)) => FileMark { place: Some(place), ..old.clone() },
+        (false, None) => old.clone(),
+    }
+}
+
+impl Addition {
+    fn note_reading(&mut self, Consumed { prefix, waiting_line }: Consumed, opening: &[u8], intake: &mut Intake) {
+        self.shares = std::mem::take(&mut intake.shares);
+        if self.old().is_some_and(FileMark::is_of_format_1) {
+            // Format 1 kept only the span of its hours.
+            self.mark.hours = Hours::default();
+            self.adopted_shares = std::mem::take(&mut intake.held_shares);
+        }
+        let is_whole = self.is_whole();
+        let mark = &mut self.mark;
+        let hours = self.shares.keys().chain(self.adopted_shares.keys()).chain(&intake.outside);
+        mark.hours = std::mem::take(&mut mark.hours).with(hours.copied());
+        if !is_whole && mark.prefix != prefix {
+            mark.earlier.push(mark.prefix);
+            mark.earlier.drain(..mark.earlier.len().saturating_sub(EARLIER_LENGTHS));
+        }
+        mark.prefix = prefix;
+        mark.opening = opening_hashes(opening, prefix.len);
+        if waiting_line.is_some() || self.file.place.is_none() {
+            // The file has to be opened next time, even if it stays as it is.
+            mark.place = mark.place.take().map(|place| Place { version: None, ..place });
+        }
+        self.waiting_line = waiting_line;
+        self.tally = intake.take_tally();
     }
 }

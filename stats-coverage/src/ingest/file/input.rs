@@ -3,15 +3,12 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::ops::Range;
-use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 use stats_lake::csv::{self, MAX_TITLE_LINES, filled_lines};
-use stats_lake::partition_values;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::ingest::IngestOptions;
-use crate::ingest::folder_fields::FolderValues;
 use crate::ingest::parse::CsvHeader;
 use crate::limits::MAX_RECORD_BYTES;
 use crate::names;
@@ -32,7 +29,6 @@ pub(super) struct InputFile {
     codec: Codec,
     /// Whether more may still be written to it.
     pub may_grow: bool,
-    pub folder_values: FolderValues,
 }
 
 pub(super) enum FileFormat {
@@ -62,10 +58,11 @@ pub(super) struct Opening {
 }
 
 impl InputFile {
-    /// The file that has been opened at `path`.
-    pub(super) fn at(path: &Path, file: File) -> io::Result<Self> {
-        let folder_values = partition_values(&path.parent().unwrap_or(path).to_string_lossy()).collect();
-        Ok(Self { folder_values, ..Self::new(file, true)? })
+    /// Copies all that `reader` gives to the temporary folder, as one finished file.
+    pub(super) fn spool(mut reader: impl Read) -> io::Result<Self> {
+        let mut file = tempfile::tempfile()?;
+        io::copy(&mut reader, &mut file)?;
+        Self::new(file, false)
     }
 
     pub(super) fn new(mut file: File, may_grow: bool) -> io::Result<Self> {
@@ -78,7 +75,7 @@ impl InputFile {
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Codec::Zstd,
             _ => Codec::None,
         };
-        Ok(Self { file, codec, may_grow: may_grow && codec == Codec::None, folder_values: Vec::new() })
+        Ok(Self { file, codec, may_grow: may_grow && codec == Codec::None })
     }
 
     /// The contents from the start, decompressed.

@@ -1,200 +1,207 @@
-//! Ingesting files one at a time or in groups, and publishing what they add.
+//! Publishing a batch of files: getting a verdict on them, preparing what it asks for, and committing that.
 
-use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
-use futures::{FutureExt, StreamExt, stream};
-use stats_core::{Error, ErrorKind, Result};
+use foldhash::{HashMap, HashSet};
+use stats_core::time::format_minute;
+use stats_core::{Error, Result};
+use stats_lake::work::detached;
 
-use super::addition::{Addition, FileReader};
-use super::input::InputFile;
-use super::source::unreadable;
-use crate::cpu;
-use crate::ingest::writer::SegmentWriter;
-use crate::ingest::{Ingest, IngestOptions, IngestReport};
-use crate::storage::StreamSnapshot;
-use crate::storage::merge_policy::MergeEffort;
+use super::batch::Batch;
+use super::change::Change;
+use super::overlap::{Refusal, Refused, Scene, Verdict, dropped_from_tables};
+use super::recognize::Recognition;
+use crate::ingest::Ingest;
+use crate::ingest::staged::{StagedRecords, is_refusal};
+use crate::storage::{ATTEMPTS, FileId, FileMark, ObjectRef, Staging, make_way, overcrowded};
+use crate::upkeep::Removed;
 
-/// How often to start a file again when another process publishes part of it first.
-const ATTEMPTS: usize = 5;
-const FILES_BETWEEN_COMPACTIONS: u64 = 32;
-/// A larger file keeps all cores busy and is worth a commit of its own.
-const SMALL_FILE_BYTES: usize = 32 << 20;
-/// Small files are published in groups of up to this many bytes. Each counts for at least a 256th of it, which bounds
-/// their number.
-const GROUP_BYTES: usize = 1 << 30;
-const FILES_AT_ONCE: usize = 3;
+/// What a batch's refusals have left behind.
+#[derive(Default)]
+struct Setbacks {
+    /// Earlier files that must stay as they are.
+    earlier: HashSet<FileId>,
+    /// Tables that are left as they were, each with the reason.
+    tables: HashMap<u64, Error>,
+}
+
+enum Attempt {
+    Published,
+    Refused(Vec<Refusal>),
+    /// Another writer has changed what the verdict rested on.
+    Overtaken,
+}
 
 impl Ingest {
-    /// Ingests a JSON Lines or CSV file, plain or compressed with gzip or zstd, or a Parquet file.
-    pub async fn file(&mut self, path: &Path) -> Result<()> {
-        let name = path.display().to_string();
-        let file = File::open(path).map_err(|error| unreadable(&name, error))?;
-        if !file.metadata().is_ok_and(|metadata| metadata.is_file()) {
-            return self.reader(&name, file).await;
-        }
-        self.input(&name, InputFile::at(path, file).map_err(|error| unreadable(&name, error))?).await
-    }
-
-    /// As [`Self::file`] for each path, but far faster for small files, which it publishes many at a time.
-    ///
-    /// `on_outcome` is called for each file in turn, with the error if it was refused. It can end the ingest by
-    /// returning an error.
-    pub async fn files(
-        &mut self,
-        paths: &[PathBuf],
-        mut on_outcome: impl FnMut(Result<()>) -> Result<()> + Send,
-    ) -> Result<()> {
-        let weight = |path: &&PathBuf| match path.metadata() {
-            Ok(file) if file.is_file() && file.len() <= SMALL_FILE_BYTES as u64 => {
-                (file.len() as usize).max(GROUP_BYTES / 256)
-            }
-            _ => GROUP_BYTES,
+    /// Files that turn out to be refused get that outcome in `batch`. It returns the refusals of tables that have no
+    /// such file.
+    pub(super) async fn publish(&mut self, batch: &mut Batch, is_last: bool) -> Result<Vec<Error>> {
+        let flushed = batch.writer.flush().await;
+        let staged = batch.writer.take_staged();
+        let published = match flushed {
+            Ok(()) => self.settle(batch, &staged, is_last).await,
+            Err(error) => Err(error),
         };
-        for group in cpu::batches(paths, GROUP_BYTES, weight) {
-            let mut rest = &group[..];
-            let mut is_contested = false;
-            while let [first, others @ ..] = rest {
-                let outcomes = match others.is_empty() || is_contested {
-                    true => vec![self.file(first).await],
-                    false => match self.publish_group(rest).await {
-                        // Another process is ingesting one of the files, or together they pass a limit. So they are
-                        // taken one by one.
-                        Err(error) if matches!(error.kind(), ErrorKind::Conflict | ErrorKind::InvalidInput) => {
-                            tracing::debug!(files = rest.len(), %error, "taking a group of files one by one");
-                            is_contested = true;
-                            continue;
-                        }
-                        outcomes => outcomes?,
-                    },
-                };
-                rest = &rest[outcomes.len()..];
-                for outcome in outcomes {
-                    match outcome {
-                        Err(error) if error.is_outage() => return Err(error),
-                        outcome => on_outcome(outcome)?,
-                    }
-                }
-            }
+        if published.as_ref().is_err_and(is_refusal) {
+            staged.discard(&self.stream).await;
         }
-        Ok(())
+        published
     }
 
-    /// Ingests all that `reader` gives as one finished file, which it first copies to the temporary folder.
-    pub async fn reader(&mut self, name: &str, mut reader: impl Read + Send + 'static) -> Result<()> {
-        let spool = move || {
-            let mut file = tempfile::tempfile()?;
-            io::copy(&mut reader, &mut file)?;
-            InputFile::new(file, false)
-        };
-        self.input(name, cpu::run(spool).await.map_err(|error| unreadable(name, error))?).await
-    }
-
-    async fn input(&mut self, name: &str, input: InputFile) -> Result<()> {
-        let input = Arc::new(input);
-        let mut attempt = 1;
-        loop {
-            let published = async {
-                match self.file_reader(self.options.buffer_bytes).addition(name, input.clone()).await? {
-                    Some((addition, writer)) => self.publish(writer, vec![addition]).await?,
-                    None => self.report.files_unchanged += 1,
+    async fn settle(&mut self, batch: &mut Batch, staged: &StagedRecords, is_last: bool) -> Result<Vec<Error>> {
+        let mut setbacks = Setbacks::default();
+        let mut attempt = 0;
+        while attempt < ATTEMPTS {
+            let dropped = setbacks.leave_troubled_tables(batch);
+            let scene = Arc::new(Scene::read(&self.stream, batch, &dropped).await?);
+            match self.attempt(batch, &scene, staged, &dropped, &setbacks, is_last).await? {
+                Attempt::Published => {
+                    let told: HashSet<_> = batch.refused_files().filter_map(|file| file.table()).collect();
+                    return Ok(setbacks
+                        .tables
+                        .into_iter()
+                        .filter(|(table, _)| !told.contains(table))
+                        .map(|it| it.1)
+                        .collect());
                 }
-                Ok(())
-            };
-            match published.await {
-                Err::<_, Error>(error) if error.kind() == ErrorKind::Conflict && attempt < ATTEMPTS => {
-                    tracing::debug!(file = name, attempt, %error, "reading the file again");
+                Attempt::Refused(refusals) => setbacks.carry_out(&refusals, batch, &scene)?,
+                Attempt::Overtaken => {
+                    make_way(attempt).await;
                     attempt += 1;
                 }
-                result => break result?,
             }
         }
-        Ok(())
+        Err(overcrowded())
     }
 
-    /// Publishes as many of `paths` as it can in one commit, and returns their outcomes.
-    ///
-    /// It stops when the buffer is full. It also stops at a file that fails, because that file may have filled the
-    /// shared dictionary with its names.
-    async fn publish_group(&mut self, paths: &[&PathBuf]) -> Result<Vec<Result<()>>> {
-        let reader = self.file_reader(self.options.buffer_bytes / 2 / FILES_AT_ONCE);
-        let read = async |path: &Path| {
-            let name = path.display().to_string();
-            let input = File::open(path).and_then(|file| InputFile::at(path, file));
-            reader.addition(&name, input.map_err(|error| unreadable(&name, error))?.into()).await
+    async fn attempt(
+        &mut self,
+        batch: &Batch,
+        scene: &Arc<Scene>,
+        staged: &StagedRecords,
+        dropped: &[FileMark],
+        setbacks: &Setbacks,
+        is_last: bool,
+    ) -> Result<Attempt> {
+        let (judged, options) = (scene.clone(), self.options.clone());
+        let mut verdict = detached(move |_| Ok(Verdict::on(&judged, &options))).await?;
+        if !verdict.refusals.is_empty() {
+            return Ok(Attempt::Refused(std::mem::take(&mut verdict.refusals)));
+        }
+        let mut departed = scene.departed(is_last);
+        departed.retain(|mark| !setbacks.earlier.contains(&mark.id));
+        let mut change = Change::new(scene, &verdict, &self.options, dropped, departed);
+        let staging = Staging::new(&scene.stream.root, scene.stream.now);
+        let mut written = Vec::new();
+        let outcome = match self.prepare(batch, staging, staged, &mut change, &mut written).await? {
+            Some(outcome) => Ok(outcome),
+            None => change.commit(&self.stream, staging).await.map(|is_done| match is_done {
+                true => Attempt::Published,
+                false => Attempt::Overtaken,
+            }),
         };
-        // Only Parquet files are read side by side. Which feature a CSV column names depends on the files before it.
-        let are_parquet = paths.iter().all(|path| path.extension().is_some_and(|extension| extension == "parquet"));
-        let buffered = AtomicUsize::new(0);
-        let mut waiting = paths.iter().map(|path| read(path).boxed()).collect::<Vec<_>>().into_iter();
-        let has_room = || buffered.load(Relaxed) <= self.options.buffer_bytes / 2;
-        let reads = std::iter::from_fn(|| waiting.next().filter(|_| has_room()));
-        let mut reads = stream::iter(reads).buffered(if are_parquet { FILES_AT_ONCE } else { 1 });
-
-        let mut outcomes = Vec::new();
-        let mut additions = Vec::new();
-        let mut writers = Vec::<SegmentWriter>::new();
-        while let Some(read) = reads.next().await {
-            match read {
-                Ok(None) => {}
-                Ok(Some((addition, writer))) => {
-                    buffered.fetch_add(writer.buffered_bytes(), Relaxed);
-                    additions.push(addition);
-                    writers.push(writer);
-                }
-                // It starts like an earlier file of the group. What it adds is known only once that one is published.
-                Err(error) if error.kind() == ErrorKind::Conflict && !outcomes.is_empty() => break,
-                Err(error) if error.kind() == ErrorKind::Conflict => return Err(error),
-                Err(error) => {
-                    outcomes.push(Err(error));
-                    break;
-                }
+        match &outcome {
+            Ok(Attempt::Published) => {
+                let kept: HashSet<_> = change.objects().collect();
+                written.extend(staged.objects());
+                written.retain(|object| !kept.contains(object));
+                change.report(batch, &mut self.report);
             }
-            outcomes.push(Ok(()));
+            Err(error) if !is_refusal(error) => written.clear(),
+            _ => {}
         }
-        drop(reads);
-        drop(waiting);
-        let unchanged = outcomes.iter().flatten().count() - additions.len();
-        if let Some(writer) = writers.into_iter().reduce(SegmentWriter::unite) {
-            self.publish(writer, additions).await?;
-        }
-        self.report.files_unchanged += unchanged as u64;
-        Ok(outcomes)
+        staging.discard(&*self.stream.store, &written).await;
+        outcome
     }
 
-    pub(super) fn file_reader(&self, buffer_bytes: usize) -> FileReader {
-        let options = IngestOptions { buffer_bytes, ..self.options.clone() };
-        let ingest = Self { options, ..self.clone() };
-        FileReader { ingest, dictionary: Default::default(), heads: Default::default() }
+    /// Writes the segments that are left once the replaced and the uncounted records are out. It gives an outcome only
+    /// if that cannot be done. `written` gets the new objects.
+    async fn prepare(
+        &self,
+        batch: &Batch,
+        staging: Staging,
+        staged: &StagedRecords,
+        change: &mut Change<'_>,
+        written: &mut Vec<ObjectRef>,
+    ) -> Result<Option<Attempt>> {
+        let Change { scene, verdict, .. } = *change;
+        let mut uncounted = verdict.copied.clone();
+        for (hour, files) in &verdict.replaced.0 {
+            let rows = scene.stored_shares(*hour).filter(|(id, _)| files.contains(id)).map(|(_, it)| it.rows).sum();
+            match self.stream.remove(staging, (*hour, &scene.stream.hours[hour]), files, rows).await? {
+                Removed::Done(removal) => {
+                    written.extend(removal.written());
+                    change.removals.insert(*hour, removal);
+                }
+                // The stored records are the same as the new ones, so they can stay and stand for them.
+                Removed::Inseparable if verdict.same_old.0.get(hour) == Some(files) => {
+                    uncounted.add(*hour, verdict.same_new.0[hour].iter().copied());
+                }
+                Removed::Inseparable => return Ok(Some(Attempt::Refused(vec![inseparable(*hour)]))),
+                Removed::Overtaken => return Ok(Some(Attempt::Overtaken)),
+            }
+        }
+        let mut rows = BTreeMap::<i64, u64>::new();
+        for addition in &batch.withdrawn {
+            addition.shares.keys().for_each(|hour| uncounted.add(*hour, [addition.mark.id]));
+        }
+        for addition in batch.additions.iter().chain(&batch.withdrawn) {
+            let shares = addition.shares.iter().filter(|(hour, _)| uncounted.has(**hour, addition.mark.id));
+            shares.for_each(|(hour, share)| *rows.entry(*hour).or_default() += share.rows);
+        }
+        change.records = staged.clone();
+        for (hour, manifest) in change.records.hours.iter_mut().filter(|(hour, _)| rows.contains_key(hour)) {
+            let removal = self.stream.remove(staging, (*hour, manifest), &uncounted.0[hour], rows[hour]).await?;
+            let Removed::Done(removal) = removal else { return Err(Error::conflict("unpublished records are gone")) };
+            written.extend(removal.written());
+            removal.apply(manifest);
+        }
+        Ok(None)
+    }
+}
+
+fn inseparable(hour: i64) -> Refusal {
+    let error = Error::invalid(format!(
+        "some records of the hour {} UTC have changed, but cannot be told from its others, because its segments were \
+         dropped or an earlier release wrote them; delete that hour from the stream and ingest it again",
+        format_minute(hour)
+    ));
+    Refusal::new(Refused::AllChangesIn([hour].into()), error)
+}
+
+impl Setbacks {
+    /// A table that has dropped or changed files moves on as a whole, or not at all. Returns the files that the others
+    /// have dropped.
+    fn leave_troubled_tables(&mut self, batch: &mut Batch) -> Vec<FileMark> {
+        let mut dropped = dropped_from_tables(batch);
+        let read_again = batch.additions.iter().filter(|it| matches!(it.recognition, Recognition::Replaces(_)));
+        let mut changed: HashSet<_> = read_again.filter_map(|addition| addition.file.table()).collect();
+        changed.extend(dropped.iter().filter_map(FileMark::table));
+        for (file, outcome) in &batch.outcomes {
+            if let (Some(table), Err(_)) = (file.table(), outcome)
+                && changed.contains(&table)
+            {
+                let problem = || Error::invalid(format!("the table was left as it was, because of {}", file.name));
+                self.tables.entry(table).or_insert_with(problem);
+            }
+        }
+        batch.refuse(|addition| self.tables.get(&addition.file.table()?).cloned());
+        dropped.retain(|mark| mark.table().is_some_and(|table| !self.tables.contains_key(&table)));
+        dropped
     }
 
-    pub(super) async fn publish(&mut self, mut writer: SegmentWriter, additions: Vec<Addition>) -> Result<()> {
-        let shards: Vec<_> = additions.iter().map(Addition::shard).collect();
-        let advance = |stream: &mut StreamSnapshot| additions.iter().try_for_each(|addition| addition.record(stream));
-        writer.publish(&shards, self.options.keep_millis, advance).await?;
-        let compactions = self.report.files / FILES_BETWEEN_COMPACTIONS;
-        for Addition { name, tally, waiting_line, .. } in additions {
-            self.report.add_records(tally);
-            if let Some(line) = waiting_line {
-                (self.options.notify)(&format!(
-                    "{name}, line {line}: it is unfinished, so it waits for the next ingest"
-                ));
-                self.report.lines_waiting += 1;
-            }
-            if tally == IngestReport::default() {
-                self.report.files_unchanged += 1;
-            } else {
-                self.report.files += 1;
-            }
+    fn carry_out(&mut self, refusals: &[Refusal], batch: &mut Batch, scene: &Scene) -> Result<()> {
+        let before = (batch.additions.len(), self.tables.len());
+        self.earlier.extend(refusals.iter().filter_map(|refusal| refusal.earlier));
+        batch.refuse(|addition| refusals.iter().find(|it| it.concerns(addition)).map(|it| it.error.clone()));
+        for Refusal { of, error, .. } in refusals {
+            let Refused::AllChangesIn(hours) = of else { continue };
+            let stored = hours.iter().flat_map(|hour| scene.stored_shares(*hour));
+            let tables = stored.filter_map(|(id, _)| scene.withdrawn_mark(id)?.table());
+            self.tables.extend(tables.map(|table| (table, error.clone())));
         }
-        if self.report.files / FILES_BETWEEN_COMPACTIONS > compactions {
-            self.stream.maintain(MergeEffort::Light, &BTreeSet::new()).await?;
-        }
-        Ok(())
+        // Without any effect, the same verdict would come again and again.
+        if before == (batch.additions.len(), self.tables.len()) { Err(refusals[0].error.clone()) } else { Ok(()) }
     }
 }

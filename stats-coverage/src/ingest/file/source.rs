@@ -6,14 +6,13 @@ use std::sync::Arc;
 use arrow_array::RecordBatchReader;
 use arrow_schema::{DataType, Schema};
 use stats_core::{Error, Result};
+use stats_lake::RecordView;
 use stats_lake::storage::Object;
-use xxhash_rust::xxh3::Xxh3;
 
 use super::input::{FileFormat, InputFile};
-use super::marks;
-use super::position::{Consumed, Resume};
+use super::position::{Consumed, PrefixHasher, Resume};
 use super::text::TextReader;
-use crate::ingest::intake::ParseQueue;
+use crate::ingest::intake::{ParseQueue, failed_reading};
 use crate::ingest::options::FieldRole;
 use crate::ingest::parse::{ParquetRecords, RecordSchema, parse_arrow};
 use crate::ingest::piece::{ParseRules, ParsedPiece};
@@ -29,6 +28,8 @@ pub(super) struct SourceReader {
     pub notify: Notify,
     pub rules: ParseRules,
     pub jobs: ParseQueue,
+    /// If it is a table's file.
+    pub view: Option<Arc<RecordView>>,
 }
 
 impl SourceReader {
@@ -47,15 +48,15 @@ impl SourceReader {
 
     fn read_parquet(&self, input: &InputFile, resume: Option<Resume>) -> Result<Consumed> {
         let name = &self.name;
-        let mut hasher = Xxh3::new();
-        let len = input.contents().and_then(|mut contents| marks::hash_up_to(&mut contents, u64::MAX, &mut hasher));
-        let len = len.map_err(|error| unreadable(name, error))?;
-        if resume.as_ref().is_some_and(|resume| resume.len != len) {
+        let whole = input.contents().and_then(|contents| PrefixHasher::new(contents).up_to(u64::MAX));
+        let prefix = whole.map_err(|error| unreadable(name, error))?;
+        if resume.as_ref().is_some_and(|resume| resume.prefix != prefix) {
             return Err(unreadable(name, "it is a Parquet file ingested before, with something appended"));
         }
         let rules = self.rules_for(resume);
         let file = input.file.try_clone().map_err(|error| unreadable(name, error))?;
-        let file = Object::of_open_file(file).and_then(|object| ParquetRecords::open(object, &rules));
+        let file =
+            Object::of_open_file(file).and_then(|object| ParquetRecords::open(object, self.view.clone(), &rules));
         let file = Arc::new(file.map_err(|error| failed_reading(name, &error))?);
         self.submit_schema(&file.schema)?;
         for piece in file.pieces() {
@@ -64,7 +65,7 @@ impl SourceReader {
                 break;
             }
         }
-        Ok(Consumed { len, hash: hasher.digest128(), waiting_line: None })
+        Ok(Consumed { prefix, waiting_line: None })
     }
 
     /// Reads the batches that a program gives.
@@ -95,7 +96,7 @@ impl SourceReader {
     /// A Parquet file or an Arrow source never grows. If it is known, it is read again only for the hours that it
     /// lacks.
     fn rules_for(&self, resume: Option<Resume>) -> ParseRules {
-        ParseRules { only_hours: resume.map(|resume| resume.gaps.into()), ..self.rules.clone() }
+        ParseRules { held_hours: resume.and_then(|resume| resume.held_hours), ..self.rules.clone() }
     }
 
     fn submit_schema(&self, schema: &RecordSchema) -> Result<()> {
@@ -132,11 +133,6 @@ impl SourceReader {
         }
         Ok(())
     }
-}
-
-/// As [`unreadable`], but keeps the kind of the error, which may be an outage of the storage.
-pub(super) fn failed_reading(name: &str, error: &Error) -> Error {
-    error.context(format_args!("cannot read {name}"))
 }
 
 /// What must be the same in all the batches of a source. Nullability and metadata may differ.

@@ -14,6 +14,7 @@ use crate::ingest::parse::JsonParsers;
 use crate::ingest::piece::{ParseRules, ParsedPiece, PieceBuilder};
 use crate::ingest::rejects::{RecordPosition, Reject, too_long};
 use crate::limits::MAX_RECORD_BYTES;
+use crate::storage::Prefix;
 
 const BLOCK_BYTES: usize = 2 << 20;
 /// Short records may have wide rows, so a piece is limited in records as well.
@@ -25,7 +26,6 @@ pub(super) struct TextReader<'a> {
     input: &'a InputFile,
     contents: Box<dyn Read + 'a>,
     text: Arc<TextLayout>,
-    parsers: JsonParsers,
     jobs: &'a ParseQueue,
     /// Read but not consumed.
     pending: Bytes,
@@ -45,7 +45,6 @@ impl<'a> TextReader<'a> {
             input,
             contents: input.contents()?,
             text: Arc::new(text),
-            parsers: JsonParsers::default(),
             jobs,
             pending: Bytes::new(),
             consumed: 0,
@@ -58,15 +57,16 @@ impl<'a> TextReader<'a> {
 
     pub(super) fn read(mut self, rules: &ParseRules, resume: Option<Resume>) -> io::Result<Consumed> {
         self.skip_to(self.text.body as u64)?;
-        if let Some(Resume { len, hash, gaps }) = resume {
-            if gaps.is_empty() {
+        if let Some(Resume { prefix, held_hours }) = resume {
+            let len = prefix.len;
+            if held_hours.is_none() {
                 self.skip_to(len)?;
             } else {
-                let rules = ParseRules { only_hours: Some(gaps.into()), ..rules.clone() };
+                let rules = ParseRules { held_hours, ..rules.clone() };
                 self.submit_records(&rules, len)?;
                 self.submit(self.pending.len().min(len.saturating_sub(self.consumed) as usize), &rules);
             }
-            if self.listening && (self.consumed, self.hasher.digest128()) != (len, hash) {
+            if self.listening && self.consumed(false).prefix != prefix {
                 return Err(io::Error::other("it changed while it was being read"));
             }
             if self.text.csv.is_some() && !matches!(self.last, b'\n' | b'\r') && !self.finish_taken_line()? {
@@ -84,7 +84,8 @@ impl<'a> TextReader<'a> {
     }
 
     fn consumed(&self, line_waits: bool) -> Consumed {
-        Consumed { len: self.consumed, hash: self.hasher.digest128(), waiting_line: line_waits.then_some(self.line) }
+        let prefix = Prefix { len: self.consumed, hash: self.hasher.digest128() };
+        Consumed { prefix, waiting_line: line_waits.then_some(self.line) }
     }
 
     /// Reads another block, and says whether there was one.
@@ -116,13 +117,14 @@ impl<'a> TextReader<'a> {
         let first_line = self.line;
         let bytes = self.consume(len);
         let text = self.text.clone();
-        let parsers = self.parsers.clone();
         let rules = rules.clone();
         self.listening &= self.jobs.submit(move || {
             let mut parsed = PieceBuilder::new(&rules);
             match &text.csv {
                 Some(header) => header.parse_lines(&bytes, text.line_end, first_line, &mut parsed)?,
-                None => parsers.with(|parser| parser.parse_lines(&bytes, text.line_end, first_line, &mut parsed)),
+                None => {
+                    rules.json_parsers.with(|parser| parser.parse_lines(&bytes, text.line_end, first_line, &mut parsed))
+                }
             }
             Ok(parsed.finish())
         });
@@ -173,7 +175,7 @@ impl<'a> TextReader<'a> {
                 break;
             }
         }
-        if rules.only_hours.is_none() {
+        if rules.held_hours.is_none() {
             self.reject(line, too_long(), &start);
         }
         Ok(())

@@ -1,18 +1,22 @@
 //! Collecting messages into pieces, and parsing those on other threads.
 
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
+use std::sync::Arc;
 
+use foldhash::HashMap;
+use stats_core::{Error, Result};
 use tokio::runtime::Handle;
 
+use super::registry::{Encoding, SchemaRegistry};
 use crate::ingest::intake::ParseJob;
-use crate::ingest::parse::JsonParsers;
-use crate::ingest::piece::{ParseRules, PieceBuilder};
+use crate::ingest::piece::{ParseRules, ParsedPiece, PieceBuilder};
 use crate::ingest::rejects::{RecordPosition, Reject};
 
 const PIECE_BYTES: usize = 1 << 20;
 const PIECE_MESSAGES: usize = 8192;
-const NOT_JSON: &str = "behind its schema registry's header it is not JSON, and neither Avro nor Protobuf can be read";
+pub(super) const NO_REGISTRY: &str = "behind its header it is not JSON, and no schema registry has been given";
 
 /// The messages that have been read but not yet taken in.
 #[derive(Default)]
@@ -23,10 +27,14 @@ pub(super) struct PendingMessages {
     messages: Vec<(RecordPosition, Range<usize>)>,
     /// The earlier pieces, oldest first.
     parsing: VecDeque<ParseJob>,
-    parsers: JsonParsers,
+    registry: Option<Arc<SchemaRegistry>>,
 }
 
 impl PendingMessages {
+    pub(super) fn new(registry: Option<SchemaRegistry>) -> Self {
+        Self { registry: registry.map(Arc::new), ..Self::default() }
+    }
+
     pub(super) fn is_piece_empty(&self) -> bool {
         self.messages.is_empty()
     }
@@ -47,22 +55,10 @@ impl PendingMessages {
         let next = Vec::with_capacity(self.bytes.len());
         let bytes = std::mem::replace(&mut self.bytes, next);
         let messages = std::mem::take(&mut self.messages);
-        let parsers = self.parsers.clone();
+        let registry = self.registry.clone();
         self.parsing.push_back(runtime.spawn_blocking(move || {
-            let mut parsed = PieceBuilder::new(&rules);
-            parsers.with(|parser| {
-                for (place, payload) in messages {
-                    match &bytes[payload] {
-                        // A schema registry's header is a zero and the schema's id.
-                        [0, _, _, _, _, json @ ..] if json.trim_ascii_start().starts_with(b"{") => {
-                            parser.parse(json, place, &mut parsed);
-                        }
-                        framed @ [0, _, _, _, _, ..] => parsed.reject(Reject::new(place, NOT_JSON, framed)),
-                        json => parser.parse(json, place, &mut parsed),
-                    }
-                }
-            });
-            Ok(parsed.finish())
+            let messages = messages.into_iter().map(|(place, payload)| (place, &bytes[payload]));
+            parse(&messages.collect::<Vec<_>>(), registry.as_deref(), &rules)
         }));
     }
 
@@ -71,10 +67,57 @@ impl PendingMessages {
         if self.parsing.len() > leave { self.parsing.pop_front() } else { None }
     }
 
-    /// Forgets all messages. The parsers keep the keys that they have learnt.
+    /// Forgets all messages.
     pub(super) fn clear(&mut self) {
         self.bytes.clear();
         self.messages.clear();
         self.parsing.clear();
     }
+}
+
+/// A schema registry's header is a zero and the schema's id. Returns that id, and what follows.
+fn unframed(payload: &[u8]) -> Option<(u32, &[u8])> {
+    let (id, body) = payload.strip_prefix(&[0])?.split_first_chunk()?;
+    Some((u32::from_be_bytes(*id), body))
+}
+
+fn parse(
+    messages: &[(RecordPosition, &[u8])],
+    registry: Option<&SchemaRegistry>,
+    rules: &ParseRules,
+) -> Result<ParsedPiece> {
+    let mut encodings = HashMap::default();
+    if let Some(registry) = registry {
+        for (id, _) in messages.iter().filter_map(|(_, payload)| unframed(payload)) {
+            if let Entry::Vacant(unknown) = encodings.entry(id) {
+                unknown.insert(registry.encoding(id)?);
+            }
+        }
+    }
+    let mut readers = HashMap::default();
+    for (id, encoding) in &encodings {
+        if let Encoding::Avro(schema) = &**encoding {
+            readers.insert(*id, schema.reader().map_err(Error::invalid)?);
+        }
+    }
+    let mut parsed = PieceBuilder::new(rules);
+    let mut from_avro = Vec::new();
+    rules.json_parsers.with(|parser| {
+        for (place, payload) in messages {
+            let json = unframed(payload).map_or(Ok(*payload), |(id, body)| match encodings.get(&id).map(Arc::as_ref) {
+                Some(Encoding::Json) => Ok(body),
+                Some(Encoding::Avro(_)) => {
+                    readers[&id].to_json(body, rules.spellings.time_zone, &mut from_avro).map(|()| &from_avro[..])
+                }
+                Some(Encoding::Unreadable(reason)) => Err(reason.clone()),
+                None if body.trim_ascii_start().starts_with(b"{") => Ok(body),
+                None => Err(NO_REGISTRY.to_owned()),
+            });
+            match json {
+                Ok(json) => parser.parse(json, *place, &mut parsed),
+                Err(reason) => parsed.reject(Reject::new(*place, reason, payload)),
+            }
+        }
+    });
+    Ok(parsed.finish())
 }

@@ -5,12 +5,14 @@
 //! counts twice even if two ingesters both believe that they own a partition.
 
 mod assign;
+mod avro;
 mod client;
 mod consume;
 mod cursor;
 mod failure;
 mod messages;
 mod publish;
+mod registry;
 mod session;
 mod source;
 

@@ -6,6 +6,7 @@ use stats_core::{Error, ErrorKind, Hint};
 
 use super::cursor::Discontinuity;
 use super::failure::StepResult;
+use super::messages::NO_REGISTRY;
 use super::session::KafkaSession;
 use crate::storage::StreamSnapshot;
 
@@ -56,7 +57,7 @@ impl KafkaSession {
         };
         let busy = self.intake.writer.hours();
         if !moved.is_empty() {
-            match self.runtime.block_on(self.intake.writer.publish(&[], self.ingest.options.keep_millis, advance)) {
+            match self.runtime.block_on(self.intake.writer.publish(self.ingest.options.keep_millis, advance)) {
                 Err(error) if error.kind() == ErrorKind::Conflict => {
                     tracing::debug!(source = %self.client.source, %error, "discarding what was read since the last publication");
                     self.discard();
@@ -93,7 +94,11 @@ impl KafkaSession {
             self.intake.first_reject.as_ref().map(|first| format!("; the first is {}: {}", first.place, first.reason));
         let problem = format!("every new message of {source} is malformed, so its offsets stay as they are");
         let has_bad_labels = self.intake.remedies().contains(&Hint::DefineLabels);
-        let remedy = if has_bad_labels { Hint::DefineLabels } else { Hint::SkipMessages };
+        let remedy = match &self.intake.first_reject {
+            Some(first) if first.reason == NO_REGISTRY => Hint::GiveSchemaRegistry,
+            _ if has_bad_labels => Hint::DefineLabels,
+            _ => Hint::SkipMessages,
+        };
         Error::invalid(problem + &first.unwrap_or_default()).with_hint(remedy)
     }
 

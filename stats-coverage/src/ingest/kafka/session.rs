@@ -9,6 +9,7 @@ use tokio::runtime::Handle;
 use super::client::KafkaClient;
 use super::cursor::PartitionCursor;
 use super::messages::PendingMessages;
+use super::registry::SchemaRegistry;
 use super::source::KafkaSource;
 use crate::cpu;
 use crate::ingest::Ingest;
@@ -44,6 +45,7 @@ impl KafkaSession {
         // With the generation in its name, streams of one name in two stores do not share out the partitions.
         let group = format!("featwatch-{}-{:016x}", ingest.stream.name(), generation.0);
         let intake = Intake::endless(&ingest, &source.to_string(), snapshot);
+        let registry = SchemaRegistry::of(&source.settings, runtime.clone())?;
         let client = KafkaClient::connect(source, &group)?;
         tracing::debug!(source = %client.source, default_group = group, "connected to Kafka");
         let now = Instant::now();
@@ -53,7 +55,7 @@ impl KafkaSession {
             generation,
             client,
             intake,
-            pending: PendingMessages::default(),
+            pending: PendingMessages::new(registry),
             cursors: None,
             waiting: None,
             restarted: BTreeMap::new(),

@@ -6,6 +6,8 @@ use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
 use stats_core::{Error, Result};
 
+use super::registry;
+
 /// Settings that exactly-once delivery depends on.
 const FIXED: [(&str, &str); 6] = [
     ("enable.auto.commit", "false"),
@@ -29,13 +31,14 @@ const DEFAULTS: [(&str, &str); 7] = [
     ("session.timeout.ms", "20000"),
 ];
 
-/// A Kafka topic whose messages are JSON records.
+/// A Kafka topic whose messages are JSON or Avro records.
 #[derive(Clone)]
 pub struct KafkaSource {
     pub(super) brokers: String,
     pub(super) topic: String,
     /// librdkafka's settings, such as `security.protocol`, `sasl.*`, `ssl.*` and `group.id`.
-    /// The default group is the same for all ingesters of one stream in one store.
+    /// The default group is the same for all ingesters of one stream in one store. Avro needs `schema.registry.url`,
+    /// perhaps with `basic.auth.user.info` and `schema.registry.ssl.ca.location`.
     pub settings: Vec<(String, String)>,
     /// Stop on reaching the end of the topic, rather than wait for more.
     pub until_end: bool,
@@ -68,7 +71,7 @@ impl KafkaSource {
         for (key, value) in DEFAULTS.into_iter().chain(FIXED) {
             config.set(key, value);
         }
-        for (key, value) in &self.settings {
+        for (key, value) in self.settings.iter().filter(|(key, _)| registry::setting_name(key).is_none()) {
             if FIXED.iter().any(|(fixed, _)| key.strip_prefix("topic.").unwrap_or(key) == *fixed) {
                 return Err(Error::invalid(format!(
                     "the Kafka setting {key} is fixed, to keep ingestion exactly-once"

@@ -36,7 +36,16 @@ pub(in crate::ingest) fn parse_arrow(
         }
     }
     let decoded = rows.project(&schema.decoded_columns).map_err(Error::invalid);
-    parse_piece(schema, &flat, std::iter::once(decoded), rows_before, rows.num_rows(), rules)
+    let rows = PieceRows { before: rows_before, count: rows.num_rows(), deleted: Vec::new() };
+    parse_piece(schema, &flat, std::iter::once(decoded), &rows, rules)
+}
+
+/// Which rows of its source a piece has.
+pub(super) struct PieceRows {
+    pub before: u64,
+    pub count: usize,
+    /// One bit for each of them that a table has deleted.
+    pub deleted: Vec<u64>,
 }
 
 /// Parses consecutive rows. `flat` has the presence of their flat features, and `decoded` their decoded columns.
@@ -44,8 +53,7 @@ pub(super) fn parse_piece(
     schema: &RecordSchema,
     flat: &FeatureBitmaps,
     decoded: impl Iterator<Item = Result<RecordBatch>>,
-    rows_before: u64,
-    row_count: usize,
+    rows: &PieceRows,
     rules: &ParseRules,
 ) -> Result<ParsedPiece> {
     let mut parser = RecordParser { batch: PieceBuilder::new(rules), present: Vec::new(), listed: HashMap::default() };
@@ -55,17 +63,19 @@ pub(super) fn parse_piece(
         let [features, experiments] = [FieldRole::FeatureList, FieldRole::Experiment]
             .map(|role| NameListField::find(&arrays, &schema.decoded_fields, role));
         let fields = BatchFields::new(&arrays, &schema.decoded_fields, features.as_ref(), experiments.as_ref())?;
-        let records = parsed..row_count.min(parsed + arrays.num_rows());
+        let records = parsed..rows.count.min(parsed + arrays.num_rows());
         parsed = records.end;
         flat.for_each_row(records.clone(), |record, flat_features| {
             let row = record - records.start;
-            if let Err(reason) = parser.add(&fields, row, flat_features) {
-                let place = RecordPosition::Row { row: rows_before + record as u64 + 1 };
+            if !bits::get(&rows.deleted, record)
+                && let Err(reason) = parser.add(&fields, row, flat_features)
+            {
+                let place = RecordPosition::Row { row: rows.before + record as u64 + 1 };
                 parser.batch.reject(Reject::new(place, reason, fields.describe(row).as_bytes()));
             }
         });
     }
-    if parsed < row_count { Err(too_few_rows()) } else { Ok(parser.batch.finish()) }
+    if parsed < rows.count { Err(too_few_rows()) } else { Ok(parser.batch.finish()) }
 }
 
 /// A field's array, and the rows in which the field is NaN, or it or any struct around it is null.
@@ -187,8 +197,10 @@ impl RecordParser<'_> {
     fn add(&mut self, fields: &BatchFields, row: usize, flat_features: &[u64]) -> Result<(), String> {
         let time_field = &self.batch.rules.fields.time;
         let Spellings { time_zone, labels, .. } = &*self.batch.rules.spellings;
-        let time = fields.time.at(row).ok_or_else(|| values::no_time(time_field))?;
-        let millis = arrow_values::time(time, time_field, *time_zone, fields.time.is_local_time)?;
+        let millis = match fields.time.at(row) {
+            Some(time) => arrow_values::time(time, time_field, *time_zone, fields.time.is_local_time)?,
+            None => self.batch.rules.folder.millis.ok_or_else(|| values::no_time(time_field))?,
+        };
         let label = fields.label.at(row).map_or(Ok(Label::Unlabelled), |label| arrow_values::label(label, labels))?;
         let experiments: &[_] = match &fields.experiment_lists {
             Some((field, names)) if is_valid(&field.nulls, row) => {
@@ -238,6 +250,7 @@ impl RecordParser<'_> {
         let new: Vec<_> = all.filter(|name| !self.listed.contains_key(name)).collect();
         let features: Vec<_> =
             new.iter().map(|name| format!("{}{}", field.prefix, String::from_utf8_lossy(name))).collect();
+        self.batch.rules.dictionary.refuse_map_of_ids(features.iter().filter(|_| !field.prefix.is_empty()))?;
         self.listed.extend(new.into_iter().zip(self.batch.rules.dictionary.bits_of(&features)?));
         Ok(())
     }

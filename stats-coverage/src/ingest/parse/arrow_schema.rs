@@ -5,6 +5,7 @@
 
 use arrow_schema::{DataType, Field, Schema};
 use stats_core::{Error, Result};
+use stats_lake::RecordView;
 
 use super::arrow_values::holds_names;
 use crate::bits;
@@ -50,7 +51,7 @@ impl RecordSchema {
         let mut flat_columns = Vec::new();
         let mut decoded_columns = Vec::new();
         let mut decoded_fields = Vec::new();
-        for (column, field) in schema.fields().iter().enumerate() {
+        for (column, field) in schema.fields().iter().enumerate().filter(|(_, field)| !RecordView::is_dropped(field)) {
             if !field.data_type().is_nested() && role_of(field.name(), field, rules) == FieldRole::Feature {
                 flat_columns.push(column);
             } else {
@@ -58,7 +59,7 @@ impl RecordSchema {
                 decoded_columns.push(column);
             }
         }
-        if !decoded_fields.iter().any(|field| field.role == FieldRole::Time) {
+        if !decoded_fields.iter().any(|field| field.role == FieldRole::Time) && rules.folder.millis.is_none() {
             let time = &rules.fields.time;
             return Err(Error::invalid(format!("it has no column {time:?} for the time; name the time field")));
         }
@@ -111,7 +112,7 @@ fn add_decoded(
     }
     match field.data_type() {
         DataType::Struct(members) => {
-            for (index, member) in members.iter().enumerate() {
+            for (index, member) in members.iter().enumerate().filter(|(_, member)| !RecordView::is_dropped(member)) {
                 add_decoded(all, [&path[..], &[index]].concat(), format!("{name}.{}", member.name()), member, rules)?;
             }
         }

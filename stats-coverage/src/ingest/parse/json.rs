@@ -222,6 +222,7 @@ impl JsonParser {
         }
         let is_feature = |role: FieldRole| matches!(role, FieldRole::Feature | FieldRole::FeatureList);
         let names: Vec<_> = learnt.iter().filter(|(_, role, _)| is_feature(*role)).map(|(_, _, name)| name).collect();
+        rules.dictionary.refuse_map_of_ids(names.iter().filter(|name| name.contains('.')))?;
         let mut bits = rules.dictionary.bits_of(&names)?.into_iter();
         for (key, role, _) in learnt {
             let bit = if is_feature(role) { bits.next().unwrap_or_default() } else { 0 };

@@ -18,4 +18,4 @@ pub(super) use self::arrow_schema::RecordSchema;
 pub(super) use self::csv::CsvHeader;
 pub(super) use self::json::JsonParsers;
 pub(super) use self::parquet::ParquetRecords;
-pub(super) use self::values::{ABOUT_LABEL, label};
+pub(super) use self::values::{ABOUT_LABEL, label, time};

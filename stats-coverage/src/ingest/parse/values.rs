@@ -44,7 +44,7 @@ pub(super) fn skipped_time() -> String {
     "the time does not exist in the given zone, whose clocks skip it".to_owned()
 }
 
-pub(super) fn time(text: &[u8], field: &str, zone: Option<Zone>) -> Result<i64, String> {
+pub(in crate::ingest) fn time(text: &[u8], field: &str, zone: Option<Zone>) -> Result<i64, String> {
     let trimmed = str::from_utf8(text).unwrap_or("?").trim();
     if trimmed.is_empty() {
         return Err(no_time(field));

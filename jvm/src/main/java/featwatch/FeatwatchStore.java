@@ -115,12 +115,18 @@ public final class FeatwatchStore implements AutoCloseable {
     return ingest(file, stream, new IngestOptions());
   }
 
-  /**
-   * Adds a local JSON Lines, CSV or Parquet file to a coverage stream, whole or not at all. A file is known by its
-   * contents, so what was added before is not added again. A folder's files are added in turn, until one is refused.
-   */
+  /** As {@link #ingest(String, String, IngestOptions)}, for a local file, folder or table. */
   public CompletableFuture<IngestReport> ingest(Path file, String stream, IngestOptions options) {
-    Encoder request = new Encoder("ingest").text(file.toString()).text(stream);
+    return ingest(file.toString(), stream, options);
+  }
+
+  /**
+   * Makes a coverage stream mirror a JSON Lines, CSV or Parquet file, a folder of them, or an Iceberg or Delta table,
+   * at a path or an {@code s3://} or {@code gs://} URL. What was added before is not added again. Each file is stored
+   * whole or not at all, and the first one that is refused is the failure.
+   */
+  public CompletableFuture<IngestReport> ingest(String source, String stream, IngestOptions options) {
+    Encoder request = new Encoder("ingest").text(source).text(stream);
     options.write(request);
     return call(request, IngestReport::new);
   }

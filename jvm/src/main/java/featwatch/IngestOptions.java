@@ -7,12 +7,22 @@ import java.util.OptionalLong;
 
 /** How to ingest samples. Each option is that of {@code featwatch coverage ingest} with the same name. */
 public final class IngestOptions {
+  /** What new files do to the records of earlier ones in the same hours, where the records cannot tell. */
+  public enum Overlap {
+    /** They take their place, as after a rerun. */
+    REPLACE,
+    /** They count as well. */
+    ADD
+  }
+
+  private String catalog;
   private String timeField;
   private String experimentField;
   private String labelField;
   private String featuresField;
   private boolean skipBad;
   private boolean asNew;
+  private String overlap;
   private String rejects;
   private String timeZone;
   private List<String> positiveLabels = List.of();
@@ -83,9 +93,21 @@ public final class IngestOptions {
     return this;
   }
 
-  /** Takes a file as new although it starts like one ingested before. */
+  /** Counts a new or changed file in full, even if it looks like one ingested before. */
   public IngestOptions asNew() {
     asNew = true;
+    return this;
+  }
+
+  /** Settles what would otherwise be refused as ambiguous. It is remembered for the source. */
+  public IngestOptions overlap(Overlap choice) {
+    overlap = choice.name();
+    return this;
+  }
+
+  /** The URL of the catalog in which the source is a table's name. */
+  public IngestOptions catalog(String url) {
+    catalog = url;
     return this;
   }
 
@@ -96,8 +118,9 @@ public final class IngestOptions {
   }
 
   void write(Encoder request) {
+    request.optional(catalog);
     request.optional(timeField).optional(experimentField).optional(labelField).optional(featuresField);
-    request.flag(skipBad).flag(asNew).optional(rejects);
+    request.flag(skipBad).flag(asNew).optional(overlap).optional(rejects);
     request.optional(timeZone).texts(positiveLabels).texts(negativeLabels);
     request.optional(thresholdBits).flag(nullValues != null);
     if (nullValues != null) {

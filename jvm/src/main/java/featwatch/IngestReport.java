@@ -5,26 +5,42 @@ import java.util.List;
 /** What an ingest has published. */
 public final class IngestReport {
   private final long records;
+  private final long replaced;
+  private final long removed;
   private final long malformed;
   private final long outsideRetention;
   private final long files;
   private final long filesUnchanged;
+  private final long copies;
   private final long linesWaiting;
   private final List<String> notes;
 
   IngestReport(Decoder reply) {
     records = reply.number();
+    replaced = reply.number();
+    removed = reply.number();
     malformed = reply.number();
     outsideRetention = reply.number();
     files = reply.number();
     filesUnchanged = reply.number();
+    copies = reply.number();
     linesWaiting = reply.number();
     notes = reply.list(Decoder::text);
   }
 
-  /** Records added to the stream. */
+  /** Records added to the stream, beyond those that took the place of others. */
   public long records() {
     return records;
+  }
+
+  /** Records that took the place of others, because their file or hour was rewritten. */
+  public long replaced() {
+    return replaced;
+  }
+
+  /** Records taken out of the stream, beyond those whose place others took. */
+  public long removed() {
+    return removed;
   }
 
   /** Records skipped as malformed. */
@@ -47,6 +63,11 @@ public final class IngestReport {
     return filesUnchanged;
   }
 
+  /** Files whose records were left out, because other files have the same ones. */
+  public long copies() {
+    return copies;
+  }
+
   /** Last lines that are unfinished, and wait for the next ingest. */
   public long linesWaiting() {
     return linesWaiting;
@@ -61,7 +82,8 @@ public final class IngestReport {
   @Override
   public String toString() {
     return String.format(
-        "records added: %d, malformed: %d, outside the retention: %d; files with nothing new: %d; lines waiting: %d",
-        records, malformed, outsideRetention, filesUnchanged, linesWaiting);
+        "records added: %d, replaced: %d, removed: %d, malformed: %d, outside the retention: %d; "
+            + "files with nothing new: %d; lines waiting: %d",
+        records, replaced, removed, malformed, outsideRetention, filesUnchanged, linesWaiting);
   }
 }

@@ -67,7 +67,8 @@ class CoverageTest {
       assertFails(sandbox.store.ingest(file, "s", options), invalid, "line 2");
       IngestReport report = await(sandbox.store.ingest(file, "s", options.skipBad().rejects(rejects)));
       assertEquals(
-          "records added: 2, malformed: 1, outside the retention: 2; files with nothing new: 0; lines waiting: 1",
+          "records added: 2, replaced: 0, removed: 0, malformed: 1, outside the retention: 2; "
+              + "files with nothing new: 0; lines waiting: 1",
           report.toString());
       assertTrue(report.notes().get(0).contains("line 2"), report.notes().toString());
       assertTrue(Files.readString(rejects).contains("{oops"));
@@ -75,8 +76,11 @@ class CoverageTest {
       assertTrue(row.contains("\"experiment\":\"b\"") && row.contains("\"positive_covered\":2"), row);
 
       Files.writeString(file, good);
-      assertFails(sandbox.store.ingest(file, "s", options), invalid, "count twice");
-      assertEquals(1, await(sandbox.store.ingest(file, "s", options.asNew())).records());
+      report = await(sandbox.store.ingest(file, "s", options.overlap(IngestOptions.Overlap.REPLACE)));
+      assertEquals(List.of(0L, 1L, 1L), List.of(report.records(), report.replaced(), report.removed()));
+      Path copy = Files.copy(file, folder.resolve("b.jsonl"));
+      assertEquals(1, await(sandbox.store.ingest(copy.toString(), "s", options)).copies());
+      assertEquals(1, await(sandbox.store.ingest(copy, "s", options.asNew())).records());
     }
   }
 }

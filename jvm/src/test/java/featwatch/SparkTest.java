@@ -55,6 +55,13 @@ class SparkTest {
       assertEquals(2, lines.stream().filter(line -> line.startsWith("10 ")).count(), "its executor died: " + lines);
       Set<String> first = lines.stream().limit(2).map(line -> line.split(" ")[1]).collect(toSet());
       assertEquals(2, first.size(), "two processes worked at once: " + lines);
+
+      // A folder is read by the jar itself, as a table is.
+      List<String> arguments = submit.command();
+      arguments.set(arguments.size() - 2, "whole");
+      arguments.set(arguments.size() - 1, samples.file(0).getParent().toString());
+      new Program(submit).finish(0);
+      samples.assertStored(sandbox, "whole");
     }
   }
 }
