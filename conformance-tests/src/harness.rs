@@ -8,18 +8,30 @@ use chrono::{Datelike, Months, TimeZone, Utc};
 use futures::future::BoxFuture;
 use kvstore_api::backend::Backend;
 use kvstore_api::{
-    Bytes, DeleteRequest, Error, ErrorKind, GetRequest, KVStore, KVStoreExt, ListRequest, ManualClock, PutOutcome,
-    PutRequest, Retention, Store, StoreOptions, SwapRequest, TimedValue,
+    Bytes, DeleteRequest, Error, ErrorKind, GetRequest, HOUR_MILLIS, KVStore, KVStoreExt, ListRequest, ManualClock,
+    PutOutcome, PutRequest, Retention, Store, StoreOptions, SwapRequest, TimedValue,
 };
 
 pub(crate) const DATASET: &str = "data";
 pub(crate) const KEY: &str = "table#metric";
+/// An emulator on a busy machine can be slow.
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(90);
 
 type Connect = Arc<dyn Fn(String) -> BoxFuture<'static, Arc<dyn Backend>> + Send + Sync>;
 
 /// A table name that no other test uses.
 pub fn fresh_table() -> String {
     format!("test_{:016x}", fastrand::u64(..))
+}
+
+/// Moves a store's clock on while a writer keeps using it, so that the store confirms the new time.
+pub async fn pass_time(store: &dyn KVStore, clock: &ManualClock, mut millis: i64) {
+    while millis > 0 {
+        let step = if millis > 2 * HOUR_MILLIS { millis / 2 } else { millis };
+        clock.advance(step);
+        millis -= step;
+        assert_eq!(store.multi_put(Vec::new()).await, []);
+    }
 }
 
 pub(crate) struct Harness {
@@ -62,6 +74,18 @@ impl Harness {
     pub(crate) async fn in_table(&self, table: String) -> Self {
         let store = open(&self.connect, &table, &self.clock).await;
         Self { store, connect: self.connect.clone(), table, clock: self.clock.clone(), ..*self }
+    }
+
+    /// A client of the same table, whose clock is ahead of this one's by `millis`.
+    pub(crate) async fn ahead_by(&self, millis: i64) -> Self {
+        let clock = Arc::new(ManualClock::at(self.now_millis() + millis));
+        let store = open(&self.connect, &self.table, &clock).await;
+        Self { store, connect: self.connect.clone(), table: self.table.clone(), clock, ..*self }
+    }
+
+    /// A table that does not exist yet.
+    pub(crate) async fn new_backend(&self) -> Arc<dyn Backend> {
+        (self.connect)(fresh_table()).await
     }
 
     /// The table, beneath the store's rules.
@@ -111,8 +135,7 @@ impl Harness {
 }
 
 async fn open(connect: &Connect, table: &str, clock: &Arc<ManualClock>) -> Store {
-    // An emulator on a busy machine can be slow.
-    let options = StoreOptions { clock: clock.clone(), timeout: Duration::from_secs(90) };
+    let options = StoreOptions { clock: clock.clone(), timeout: TIMEOUT, ..StoreOptions::default() };
     Store::open(connect(table.to_owned()).await, options).await.unwrap()
 }
 

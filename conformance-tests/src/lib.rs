@@ -9,7 +9,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use harness::Harness;
-pub use harness::fresh_table;
+pub use harness::{fresh_table, pass_time};
 use kvstore_api::backend::Backend;
 
 type Case = fn(Harness) -> BoxFuture<'static, ()>;

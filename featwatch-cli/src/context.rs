@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use clap::Args;
+use featwatch::kvstore::{Retention, StoreOptions};
 use featwatch::{Config, DEFAULT_STATS_DATASET, Service, Store};
 use serde::Serialize;
 
@@ -14,7 +15,7 @@ use crate::output::{print, print_json};
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Context {
-    /// Where history is kept: a folder, or a bigtable://, dynamodb://, cassandra:// or redis:// URL
+    /// Where history is kept: a folder, or a bigtable://, dynamodb://, cassandra://, postgresql:// or redis:// URL
     /// [default: a folder in your data directory]
     #[arg(long, global = true, env = "FEATWATCH_STORE", hide_env_values = true, value_name = "URL")]
     pub(crate) store: Option<String>,
@@ -45,6 +46,11 @@ impl Context {
 
     /// The user's store, created on first use.
     pub(crate) async fn open(&self) -> Result<Store> {
+        self.open_or_create(Retention::default()).await
+    }
+
+    /// As [`Self::open`]. A new store gets this retention.
+    pub(crate) async fn open_or_create(&self, initial_retention: Retention) -> Result<Store> {
         let url = match &self.store {
             Some(url) => url.clone(),
             None => {
@@ -52,7 +58,12 @@ impl Context {
                 data.join("featwatch").to_str().context("the user data folder is not UTF-8: pass --store")?.to_owned()
             }
         };
-        Ok(featwatch::open_dataset(&url, &self.stats_dataset).await?)
+        self.open_at(&url, initial_retention).await
+    }
+
+    pub(crate) async fn open_at(&self, url: &str, initial_retention: Retention) -> Result<Store> {
+        let options = StoreOptions { initial_retention, ..StoreOptions::default() };
+        Ok(featwatch::open_with(url, &self.stats_dataset, options).await?)
     }
 
     /// Prints `value` as JSON under `--json`, and otherwise what `text` makes.

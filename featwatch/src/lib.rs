@@ -83,10 +83,10 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `embedded` (default), `bigtable`, `dynamo`, `cassandra`, `redis` | That backend of the store |
+//! | `embedded` (default), `bigtable`, `dynamo`, `cassandra`, `postgres`, `redis` | That backend of the store |
 //! | `checks` | [`Service`] with the configuration, checks, health and all answers. It needs no Arrow. |
 //! | `tables` | Collecting local Iceberg tables and Parquet folders, the schedule, and the [`hook`] |
-//! | `delta`, `cloud`, `catalogs` | Delta tables; S3 and GCS; REST, SQL and Glue catalogs |
+//! | `delta`, `cloud`, `catalogs` | Delta tables; S3, GCS and Azure; REST, SQL, Glue and Hive catalogs |
 //! | `coverage`, `kafka` | Ingesting samples; from Kafka too |
 //! | `serving` | Counting nulls in a feature server |
 
@@ -118,7 +118,7 @@ pub use api::{Api, StoreApi};
 #[cfg(feature = "tables")]
 pub use collect::{Collected, NotCollected, TableRef, inspect};
 pub use kvstore_api::{self as kvstore, KVStore, KVStoreExt, Store};
-pub use open::{DEFAULT_STATS_DATASET, connect, open, open_dataset};
+pub use open::{DEFAULT_STATS_DATASET, connect, open, open_dataset, open_with};
 #[cfg(feature = "tables")]
 pub use schedule::RunEvent;
 pub use stats_core::{self as stats, Error, ErrorKind, Hint, Result, time, wording};

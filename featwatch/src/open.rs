@@ -19,16 +19,21 @@ const MAX_STATS_DATASET_CHARS: usize = 42;
 /// | `bigtable://project/instance` | `bigtable` |
 /// | `dynamodb://?region=…` | `dynamo` |
 /// | `cassandra://host:port/keyspace` | `cassandra` |
-/// | `redis://`, `rediss://`, `redis+cluster://`, `rediss+cluster://` | `redis` |
+/// | `postgresql://user@host:port/database` | `postgres` |
+/// | `redis://`, `redis+cluster://`, `redis+sentinel://`, each also with `rediss` | `redis` |
 pub async fn open(url: &str) -> Result<Store> {
     open_dataset(url, DEFAULT_STATS_DATASET).await
 }
 
 /// Like [`open`], for the physical table `stats_dataset`.
 pub async fn open_dataset(url: &str, stats_dataset: &str) -> Result<Store> {
+    open_with(url, stats_dataset, StoreOptions::default()).await
+}
+
+/// Like [`open_dataset`], with options such as the retention of a new store. The URL's `timeout` overrides theirs.
+pub async fn open_with(url: &str, stats_dataset: &str, options: StoreOptions) -> Result<Store> {
     let url = StoreUrl::parse(url)?;
-    let defaults = StoreOptions::default();
-    let options = StoreOptions { timeout: url.timeout()?.unwrap_or(defaults.timeout), ..defaults };
+    let options = StoreOptions { timeout: url.timeout()?.unwrap_or(options.timeout), ..options };
     let store = async { Store::open(connect(&url, stats_dataset).await?, options).await };
     store.await.map_err(|error| error.context(format_args!("cannot open the store {url}")))
 }
@@ -53,15 +58,18 @@ pub async fn connect(url: &StoreUrl, stats_dataset: &str) -> Result<Arc<dyn Back
         "bigtable" => backend!("bigtable", kvstore_bigtable::BigtableBackend::connect),
         "dynamodb" => backend!("dynamo", kvstore_dynamo::DynamoBackend::connect),
         "cassandra" => backend!("cassandra", kvstore_cassandra::CassandraBackend::connect),
-        "redis" | "rediss" | "redis+cluster" | "rediss+cluster" | "valkey" | "valkeys" | "valkey+cluster"
-        | "valkeys+cluster" => {
-            backend!("redis", kvstore_redis::RedisBackend::connect)
-        }
+        "postgresql" | "postgres" => backend!("postgres", kvstore_postgres::PostgresBackend::connect),
+        scheme if is_redis(scheme) => backend!("redis", kvstore_redis::RedisBackend::connect),
         other => Err(Error::invalid(format!(
-            "unknown scheme `{other}`; use a folder, file://, bigtable://, dynamodb://, cassandra://, redis://, \
-             rediss:// or redis+cluster://"
+            "unknown scheme `{other}`; use a folder, file://, bigtable://, dynamodb://, cassandra://, \
+             postgresql://, redis://, rediss://, redis+cluster:// or redis+sentinel://"
         ))),
     }
+}
+
+fn is_redis(scheme: &str) -> bool {
+    let (server, topology) = scheme.split_once('+').unwrap_or((scheme, "cluster"));
+    matches!(server, "redis" | "rediss" | "valkey" | "valkeys") && matches!(topology, "cluster" | "sentinel")
 }
 
 /// Admits only names that every database takes as they are, so that a store can move between them.

@@ -9,6 +9,7 @@ const PASSWORD: &str = "s3cret";
 pub(crate) fn seeds() -> Vec<Vec<u8>> {
     texts(&[
         "redis://user:PASSWORD@cache:6379/0?timeout=2s",
+        "postgresql://user:PASSWORD@host:5432/database?sslmode=require",
         "cassandra://user:a%2FPASSWORD@[::1]:9042/keyspace?nodes=a:1,b",
         "file:///var/lib/featwatch",
         "history",

@@ -29,12 +29,13 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: Arc<str>,
+    is_throttled: bool,
 }
 
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string().into() }
+        Self { kind, message: message.to_string().into(), is_throttled: false }
     }
 
     /// An error whose message is that of `cause`, followed by its sources.
@@ -57,6 +58,17 @@ impl Error {
     /// An [`ErrorKind::Unavailable`] error.
     pub fn unavailable(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Unavailable, message)
+    }
+
+    /// An [`ErrorKind::Unavailable`] error for a request that the database has turned away for its rate, and so has
+    /// surely not applied.
+    pub fn throttled(message: impl fmt::Display) -> Self {
+        Self { is_throttled: true, ..Self::unavailable(message) }
+    }
+
+    /// Whether it is one of [`Self::throttled`].
+    pub fn is_throttled(&self) -> bool {
+        self.is_throttled
     }
 
     /// An [`ErrorKind::Corrupt`] error.

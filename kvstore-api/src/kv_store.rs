@@ -60,6 +60,12 @@ pub trait KVStore: Send + Sync {
     fn now_millis(&self) -> i64 {
         SystemClock.now_millis()
     }
+
+    /// The time by which something may be deleted for its age. It lags behind [`Self::now_millis`] until that has been
+    /// confirmed, since one clock may be wrong. By default the two are the same.
+    async fn confirmed_millis(&self) -> Result<i64> {
+        Ok(self.now_millis())
+    }
 }
 
 /// Single-request forms of the [`KVStore`] operations.

@@ -6,7 +6,7 @@ use kvstore_api::{Result, Retention};
 use proto::gc_rule::{Rule, Union};
 use proto::modify_column_families_request::Modification;
 use proto::modify_column_families_request::modification::Mod;
-use proto::{ColumnFamily, CreateTableRequest, GcRule, ModifyColumnFamiliesRequest, Table};
+use proto::{ColumnFamily, CreateTableRequest, GcRule, GetTableRequest, ModifyColumnFamiliesRequest, Table};
 use tonic::Code;
 
 use crate::client::{TableClient, translate};
@@ -36,7 +36,31 @@ pub(crate) async fn set_retention(client: &TableClient, retention: &Retention) -
         ignore_warnings: true,
     };
     let request = client.request(message, &[("name", &client.table)]).await?;
-    client.admin().modify_column_families(request).await.map(drop).map_err(translate)
+    client.admin().modify_column_families(request).await.map(drop).map_err(|status| match status.code() {
+        Code::FailedPrecondition | Code::InvalidArgument => translate(status).context(
+            "the table's rule was not changed; on a replicated instance, raise the retention by at most 90 days at a \
+             time, or copy the store into a new table that is created with it",
+        ),
+        _ => translate(status),
+    })
+}
+
+/// Compares the table's rule with the retention, if this client may read it.
+pub(crate) async fn problems(client: &TableClient, retention: &Retention) -> Result<Vec<String>> {
+    let message = GetTableRequest { name: client.table.clone(), ..GetTableRequest::default() };
+    let table = match client.admin().get_table(client.request(message, &[("name", &client.table)]).await?).await {
+        Err(status) if status.code() == Code::PermissionDenied => return Ok(Vec::new()),
+        table => table.map_err(translate)?.into_inner(),
+    };
+    let differs = |(name, wanted): &(String, ColumnFamily)| {
+        table.column_families.get(name).map(|found| &found.gc_rule) != Some(&wanted.gc_rule)
+    };
+    let problem = |(name, _)| {
+        format!(
+            "the garbage collection rule of the family `{name}` is not the retention's, so cells go too early or never"
+        )
+    };
+    Ok(expiring_families(retention).into_iter().filter(differs).map(problem).collect())
 }
 
 fn expiring_families(retention: &Retention) -> [(String, ColumnFamily); 2] {

@@ -3,10 +3,9 @@
 use std::time::Duration;
 use std::{env, fmt};
 
-use google_cloud_auth::credentials::{self, CacheableResource, Credentials};
 use googleapis_tonic_google_bigtable_admin_v2::google::bigtable::admin::v2::bigtable_table_admin_client::BigtableTableAdminClient;
 use googleapis_tonic_google_bigtable_v2::google::bigtable::v2::bigtable_client::BigtableClient;
-use kvstore_api::backend::StoreUrl;
+use kvstore_api::backend::{GoogleLogin, StoreUrl};
 use kvstore_api::{Error, ErrorKind, Result};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tonic::metadata::MetadataMap;
@@ -24,7 +23,7 @@ pub(crate) struct TableClient {
     pub(crate) app_profile: String,
     data: Channel,
     admin: Channel,
-    credentials: Option<Credentials>,
+    login: Option<GoogleLogin>,
 }
 
 impl TableClient {
@@ -36,25 +35,23 @@ impl TableClient {
         }
         let instance = format!("projects/{project}/instances/{instance}");
         let emulator = options.text("emulator").map(str::to_owned).or_else(|| env::var("BIGTABLE_EMULATOR_HOST").ok());
-        let (data, admin, credentials) = match emulator.filter(|address| !address.is_empty()) {
+        let (data, admin, login) = match emulator.filter(|address| !address.is_empty()) {
             Some(address) => {
                 let channel = channel(format!("http://{address}"))?;
                 (channel.clone(), channel, None)
             }
             None => {
-                // No scopes are asked for, because a user's login is refused any scope that it was not granted by name.
-                let credentials = credentials::Builder::default().build();
-                let credentials = credentials.map_err(|error| Error::caused_by(ErrorKind::PermissionDenied, &error))?;
+                let login = GoogleLogin::of_environment()?;
                 let data = channel("https://bigtable.googleapis.com".to_owned())?;
-                (data, channel("https://bigtableadmin.googleapis.com".to_owned())?, Some(credentials))
+                (data, channel("https://bigtableadmin.googleapis.com".to_owned())?, Some(login))
             }
         };
         let app_profile = options.text("app_profile").unwrap_or_default().to_owned();
-        Ok(Self { table: format!("{instance}/tables/{table}"), instance, app_profile, data, admin, credentials })
+        Ok(Self { table: format!("{instance}/tables/{table}"), instance, app_profile, data, admin, login })
     }
 
     pub(crate) fn is_emulator(&self) -> bool {
-        self.credentials.is_none()
+        self.login.is_none()
     }
 
     pub(crate) fn data(&self) -> BigtableClient<Channel> {
@@ -70,16 +67,10 @@ impl TableClient {
     }
 
     pub(crate) async fn request<T>(&self, message: T, routing: &[(&str, &str)]) -> Result<Request<T>> {
-        let mut metadata = MetadataMap::new();
-        if let Some(credentials) = &self.credentials {
-            let headers = credentials.headers(Extensions::new()).await.map_err(|error| {
-                let kind = if error.is_transient() { ErrorKind::Unavailable } else { ErrorKind::PermissionDenied };
-                Error::caused_by(kind, &error)
-            })?;
-            if let CacheableResource::New { data, .. } = headers {
-                metadata = MetadataMap::from_headers(data);
-            }
-        }
+        let mut metadata = match &self.login {
+            Some(login) => MetadataMap::from_headers(login.headers().await?),
+            None => MetadataMap::new(),
+        };
         let pairs =
             routing.iter().map(|(name, value)| format!("{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC)));
         metadata.insert("x-goog-request-params", pairs.collect::<Vec<_>>().join("&").parse().map_err(Error::invalid)?);
@@ -118,6 +109,9 @@ pub(crate) fn translate(status: Status) -> Error {
     // Only a status made by the transport has a source.
     match std::error::Error::source(&status) {
         Some(cause) => Error::caused_by(ErrorKind::Unavailable, cause),
+        None if status.code() == Code::ResourceExhausted => {
+            Error::throttled(format!("ResourceExhausted: {}", status.message()))
+        }
         None => Error::new(classify(&status), format!("{:?}: {}", status.code(), status.message())),
     }
 }

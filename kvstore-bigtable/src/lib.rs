@@ -69,6 +69,10 @@ impl Backend for BigtableBackend {
         read::entries(&self.0, scan).await
     }
 
+    async fn problems(&self, retention: &Retention) -> Result<Vec<String>> {
+        admin::problems(&self.0, retention).await
+    }
+
     async fn describe(&self) -> Result<Vec<(&'static str, String)>> {
         let durability = if self.0.is_emulator() { "none: this is an emulator" } else { "the service's own" };
         Ok(vec![

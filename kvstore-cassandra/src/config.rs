@@ -18,13 +18,15 @@ use scylla::statement::{Consistency, SerialConsistency};
 use crate::error::translate;
 use crate::tls;
 
-const OPTIONS: [&str; 8] =
-    ["nodes", "consistency", "datacenter", "replication_factor", "tls", "ca_file", "cert_file", "key_file"];
+const OPTIONS: [&str; 9] =
+    ["service", "nodes", "consistency", "datacenter", "replication_factor", "tls", "ca_file", "cert_file", "key_file"];
 /// How soon a stalled connection is noticed and replaced.
 const KEEPALIVE: Duration = Duration::from_secs(5);
 
 pub(crate) struct CassandraConfig {
     pub(crate) keyspace: String,
+    /// Whether it is Amazon Keyspaces, which speaks the same protocol under narrower rules.
+    pub(crate) is_keyspaces: bool,
     pub(crate) consistency: Consistency,
     pub(crate) replication_factor: Option<NonZeroUsize>,
     datacenter: Option<String>,
@@ -43,7 +45,15 @@ impl CassandraConfig {
                 )));
             }
         }
+        let is_keyspaces = match options.text("service").map(str::to_lowercase).as_deref() {
+            None => url.host().is_some_and(|host| is_keyspaces_endpoint(&host)),
+            Some("keyspaces") => true,
+            Some("cassandra") => false,
+            Some(_) => return Err(Error::invalid("service is cassandra or keyspaces")),
+        };
         let (consistency, serial) = match options.text("consistency").map(str::to_lowercase).as_deref() {
+            None | Some("local_quorum") if is_keyspaces => (Consistency::LocalQuorum, SerialConsistency::LocalSerial),
+            Some(_) if is_keyspaces => return Err(Error::invalid("Amazon Keyspaces takes only local_quorum")),
             None | Some("quorum") => (Consistency::Quorum, SerialConsistency::Serial),
             Some("local_quorum") if options.text("datacenter").is_some() => {
                 (Consistency::LocalQuorum, SerialConsistency::LocalSerial)
@@ -57,7 +67,7 @@ impl CassandraConfig {
             .retry_policy(Arc::new(FallthroughRetryPolicy::new()));
         let nodes = url.addresses(options.text("nodes"), 9042)?;
         let files = options.tls_files()?;
-        let tls = match (options.parse("tls")?, files) {
+        let tls = match (options.parse("tls")?.or(is_keyspaces.then_some(true)), files) {
             (Some(false), Some(_)) => return Err(Error::invalid("certificates do not go with tls=false")),
             (Some(false) | None, None) => None,
             (_, files) => Some(tls::client(files.unwrap_or_default(), nodes.iter().map(|(host, _)| &**host))?),
@@ -85,7 +95,15 @@ impl CassandraConfig {
             builder = builder.user(user, password.unwrap_or_default());
         }
         let replication_factor = options.parse("replication_factor")?;
-        Ok(Self { keyspace, consistency, replication_factor, datacenter, table: table.to_owned(), builder })
+        Ok(Self {
+            keyspace,
+            is_keyspaces,
+            consistency,
+            replication_factor,
+            datacenter,
+            table: table.to_owned(),
+            builder,
+        })
     }
 
     pub(crate) async fn open_session(&self) -> Result<Arc<Session>> {
@@ -104,6 +122,12 @@ impl CassandraConfig {
     }
 }
 
+/// Such as `cassandra.eu-west-1.amazonaws.com`, or the name of a VPC endpoint for it.
+fn is_keyspaces_endpoint(host: &str) -> bool {
+    let is_amazons = [".amazonaws.com", ".amazonaws.com.cn", ".api.aws"].iter().any(|domain| host.ends_with(domain));
+    is_amazons && host.split('.').any(|label| matches!(label, "cassandra" | "cassandra-fips"))
+}
+
 /// The number of nodes in each datacenter.
 pub(crate) fn datacenters(session: &Session) -> BTreeMap<String, usize> {
     let mut sizes = BTreeMap::new();
@@ -120,5 +144,22 @@ impl fmt::Debug for CassandraConfig {
             .field("keyspace", &self.keyspace)
             .field("table", &self.table)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn amazon_keyspaces_is_known_by_its_host_or_by_the_option() {
+        let consistency = |url| CassandraConfig::from_url(&StoreUrl::parse(url).unwrap(), "t").map(|it| it.consistency);
+        assert_eq!(
+            consistency("cassandra://cassandra.eu-west-1.amazonaws.com:9142/k?tls=false"),
+            Ok(Consistency::LocalQuorum)
+        );
+        assert_eq!(consistency("cassandra://proxy/k?service=keyspaces&tls=false"), Ok(Consistency::LocalQuorum));
+        assert_eq!(consistency("cassandra://ec2-1-2-3-4.compute.amazonaws.com/k"), Ok(Consistency::Quorum));
+        assert!(consistency("cassandra://proxy/k?service=keyspaces&consistency=quorum").is_err());
     }
 }

@@ -6,10 +6,16 @@ use scylla::errors::{DbError, ExecutionError, NewSessionError, PrepareError, Req
 /// A driver error that has a kind.
 pub(crate) trait Classify: std::error::Error + Sized + 'static {
     fn classify(&self) -> ErrorKind;
+
+    /// Whether the server has turned the request away for its rate.
+    fn is_throttled(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) fn translate(error: impl Classify) -> Error {
-    Error::caused_by(error.classify(), &error)
+    let translated = Error::caused_by(error.classify(), &error);
+    if error.is_throttled() { Error::throttled(translated) } else { translated }
 }
 
 impl Classify for ExecutionError {
@@ -19,6 +25,15 @@ impl Classify for ExecutionError {
             Self::PrepareError(error) => error.classify(),
             Self::BadQuery(_) => ErrorKind::Failed,
             _ => ErrorKind::Unavailable,
+        }
+    }
+
+    fn is_throttled(&self) -> bool {
+        let Self::LastAttemptError(RequestAttemptError::DbError(error, _)) = self else { return false };
+        match error {
+            DbError::Overloaded | DbError::RateLimitReached { rejected_by_coordinator: true, .. } => true,
+            // This is how Amazon Keyspaces says that the capacity is used up. Repeating a read is always safe.
+            other => matches!(other, DbError::ReadTimeout { .. }),
         }
     }
 }

@@ -47,13 +47,15 @@ impl CassandraBackend {
 #[async_trait]
 impl Backend for CassandraBackend {
     fn limits(&self) -> Limits {
+        // Keyspaces takes 30 statements in a batch, and rows of 1 MB with their keys.
+        let (write_cells, chunk_bytes) = if self.config.is_keyspaces { (30, 900 << 10) } else { (200, 1 << 20) };
         // One partition per call: a batch across partitions burdens its coordinator.
         Limits {
             read_rows: 1,
             writes: 1,
-            write_cells: 200,
+            write_cells,
             write_bytes: 4 << 20,
-            chunk_bytes: 1 << 20,
+            chunk_bytes,
             concurrency: 256,
             caps_rows: false,
         }
@@ -88,6 +90,10 @@ impl Backend for CassandraBackend {
 
     async fn scan(&self, scan: &IndexScan) -> Result<Vec<IndexEntry>> {
         self.table().await?.scan(scan).await
+    }
+
+    async fn server_millis(&self) -> Result<Option<i64>> {
+        schema::server_millis(self.session().await?).await
     }
 
     async fn describe(&self) -> Result<Vec<(&'static str, String)>> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
-use kvstore_api::{Error, Result};
+use kvstore_api::{Error, ErrorKind, Result};
 use scylla::client::session::Session;
 use scylla::policies::load_balancing::{NodeIdentifier, SingleTargetLoadBalancingPolicy};
 use scylla::statement::Statement;
@@ -11,27 +11,61 @@ use scylla::statement::Statement;
 use crate::config::{CassandraConfig, datacenters};
 use crate::error::translate;
 
-const TABLES: [(&str, &str); 3] = [
-    (
-        "cells",
-        "(row blob, millis bigint, value blob, PRIMARY KEY (row, millis)) WITH CLUSTERING ORDER BY (millis DESC)",
-    ),
+/// Each table's suffix, columns and options.
+const TABLES: [(&str, &str, &[&str]); 3] = [
+    ("cells", "row blob, millis bigint, value blob, PRIMARY KEY (row, millis)", &["CLUSTERING ORDER BY (millis DESC)"]),
     // The index needs no grace period: a removed entry that comes back does no harm. Tombstones would count against the
     // limit of a read while they last.
-    ("index", "(dataset blob, name blob, stamp bigint, PRIMARY KEY (dataset, name)) WITH gc_grace_seconds = 0"),
-    ("plain", "(row blob PRIMARY KEY, version blob, millis bigint, value blob)"),
+    ("index", "dataset blob, name blob, stamp bigint, PRIMARY KEY (dataset, name)", &[NO_GRACE]),
+    ("plain", "row blob PRIMARY KEY, version blob, millis bigint, value blob", &[]),
 ];
+const NO_GRACE: &str = "gc_grace_seconds = 0";
+/// Without these, Amazon Keyspaces refuses `USING TTL` and `USING TIMESTAMP`.
+const KEYSPACES_OPTIONS: &str =
+    "CUSTOM_PROPERTIES = {'ttl': {'status': 'enabled'}, 'client_side_timestamps': {'status': 'enabled'}}";
+
+fn table_statements(config: &CassandraConfig) -> [String; 3] {
+    TABLES.map(|(suffix, columns, options)| {
+        let mut options = options.to_vec();
+        if config.is_keyspaces {
+            options.retain(|option| *option != NO_GRACE);
+            options.push(KEYSPACES_OPTIONS);
+        }
+        let with = if options.is_empty() { String::new() } else { format!(" WITH {}", options.join(" AND ")) };
+        format!("CREATE TABLE IF NOT EXISTS {} ({columns}){with}", config.table(suffix))
+    })
+}
+
+/// Whether it is a ScyllaDB that would give a new keyspace tablets, which may refuse conditional writes.
+async fn has_tablets(session: &Session) -> Result<bool> {
+    let probe = "SELECT initial_tablets FROM system_schema.scylla_keyspaces LIMIT 1";
+    match session.query_unpaged(probe, ()).await.map_err(translate) {
+        Err(error) if error.is_transient() => Err(error),
+        answer => Ok(answer.is_ok()),
+    }
+}
+
+pub(crate) async fn server_millis(session: &Session) -> Result<Option<i64>> {
+    let answer =
+        session.query_unpaged("SELECT toUnixTimestamp(now()) FROM system.local", ()).await.map_err(translate)?;
+    let row = answer.into_rows_result().map_err(Error::corrupt)?.maybe_first_row().map_err(Error::corrupt)?;
+    Ok(row.map(|(millis,)| millis))
+}
 
 pub(crate) async fn create(session: &Session, config: &CassandraConfig) -> Result<()> {
     let cluster = session.get_cluster_state();
     let mut statements = Vec::new();
     if replication(session, config).await?.is_none() {
-        let replication = replication_for(datacenters(session), config.replication_factor);
+        let replication = match config.is_keyspaces {
+            true => "{'class': 'SingleRegionStrategy'}".to_owned(),
+            false => replication_for(datacenters(session), config.replication_factor),
+        };
+        let tablets = if has_tablets(session).await? { " AND tablets = {'enabled': false}" } else { "" };
+        let keyspace = &config.keyspace;
         statements
-            .push(format!(r#"CREATE KEYSPACE IF NOT EXISTS "{}" WITH replication = {replication}"#, config.keyspace));
+            .push(format!(r#"CREATE KEYSPACE IF NOT EXISTS "{keyspace}" WITH replication = {replication}{tablets}"#));
     }
-    statements
-        .extend(TABLES.map(|(name, columns)| format!("CREATE TABLE IF NOT EXISTS {} {columns}", config.table(name))));
+    statements.extend(table_statements(config));
 
     // Two nodes that create a table at once give it different ids, so every client asks the same node.
     let node = cluster.get_nodes_info().iter().filter(|node| node.is_connected()).map(|node| node.host_id).min();
@@ -40,7 +74,11 @@ pub(crate) async fn create(session: &Session, config: &CassandraConfig) -> Resul
         let mut statement = Statement::new(text);
         statement
             .set_load_balancing_policy(Some(SingleTargetLoadBalancingPolicy::new(NodeIdentifier::HostId(node), None)));
-        session.query_unpaged(statement, ()).await.map_err(translate)?;
+        session.query_unpaged(statement, ()).await.map_err(translate).map_err(|error| match error.kind() {
+            // Keyspaces creates a keyspace in the background, and until then does not know it.
+            ErrorKind::NotFound => Error::unavailable(error),
+            _ => error,
+        })?;
     }
     Ok(())
 }

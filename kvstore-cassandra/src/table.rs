@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use kvstore_api::backend::{IndexEntry, IndexScan, Plain, Row, RowRead, Span, Swap, Terms, Write};
+use futures::{FutureExt, TryFutureExt};
+use kvstore_api::backend::{IndexEntry, IndexScan, Plain, Row, RowRead, Span, Swap, Terms, Write, step};
 use kvstore_api::{Bytes, Clock, Error, Result, SystemClock, TimedValue};
 use scylla::client::session::Session;
 use scylla::deserialize::row::DeserializeRow;
@@ -115,7 +116,8 @@ impl Statements {
     }
 
     pub(crate) async fn write(&self, write: &Write, terms: &Terms) -> Result<()> {
-        let now = SystemClock.now_millis();
+        // A TTL counts from the write. Under a clock that is ahead it would be too short.
+        let now = SystemClock.now_millis().min(terms.confirmed);
         let ttl = |millis| ttl_seconds(Some(terms.retention.expiry(millis)), now);
         match write {
             Write::Put(row, cells) => {
@@ -130,7 +132,8 @@ impl Statements {
                 // Its write time is just after that of the write it repeats, so that any later write or delete still
                 // wins.
                 let renew = |(millis, value, written): &(i64, Bytes, i64)| {
-                    self.execute(&self.renew, (ttl(*millis), written + 1, value.clone(), &id, *millis))
+                    let values = (ttl(*millis), written + 1, value.clone(), &id, *millis);
+                    step(move || self.execute(&self.renew, values.clone())).boxed()
                 };
                 for cells in cells.chunks(32) {
                     try_join_all(cells.iter().map(renew)).await?;
@@ -200,7 +203,8 @@ impl Statements {
         let mut found = Vec::new();
         let mut state = PagingState::start();
         loop {
-            let (page, next) = self.session.execute_single_page(statement, &values, state).await.map_err(translate)?;
+            let fetch = || self.session.execute_single_page(statement, &values, state.clone()).map_err(translate);
+            let (page, next) = step(fetch).await?;
             let page = page.into_rows_result().map_err(Error::corrupt)?;
             found.reserve(page.rows_num());
             for row in page.rows().map_err(Error::corrupt)? {

@@ -10,7 +10,7 @@ use kvstore_api::backend::{
 };
 use kvstore_api::{Error, Result, Retention, TimedValue};
 
-use crate::item;
+use crate::schema::expiry_is_off;
 
 /// The most items in one `BatchWriteItem`.
 pub(crate) const BATCH_ITEMS: usize = 25;
@@ -86,7 +86,7 @@ impl Backend for DynamoBackend {
     }
 
     async fn write(&self, writes: &[Write], terms: &Terms) -> Batch<()> {
-        self.apply(writes, terms).await.map(|()| vec![Ok(()); writes.len()])
+        self.apply(writes, terms).await
     }
 
     async fn read_plain(&self, rows: &[Row]) -> Batch<Option<Plain>> {
@@ -101,10 +101,18 @@ impl Backend for DynamoBackend {
         self.read_entries(scan).await
     }
 
+    async fn problems(&self, _retention: &Retention) -> Result<Vec<String>> {
+        Ok(Vec::from_iter(matches!(self.expires_natively().await, Ok(false)).then(|| expiry_is_off("TTL is off"))))
+    }
+
+    async fn server_millis(&self) -> Result<Option<i64>> {
+        self.date_of_a_reply().await
+    }
+
     async fn describe(&self) -> Result<Vec<(&'static str, String)>> {
         let expiry = match self.expires_natively().await {
             Ok(true) => "on".to_owned(),
-            Ok(false) => format!("off, so no space is reclaimed: enable TTL on the attribute `{}`", item::EXPIRES),
+            Ok(false) => "off".to_owned(),
             Err(error) if error.is_transient() => return Err(error),
             Err(error) => format!("unknown ({error})"),
         };

@@ -19,6 +19,9 @@ pub(crate) fn translate<E: ProvideErrorMetadata + std::error::Error + 'static>(e
         (Some(code @ "InvalidSignatureException"), _) => {
             Error::new(kind, format!("{code}: check the secret key and the clock"))
         }
+        (Some(code), message) if is_throttling(code) => {
+            Error::throttled(format!("{code}: {}", message.unwrap_or_default()))
+        }
         (Some(code), message) => Error::new(kind, format!("{code}: {}", message.unwrap_or_default())),
         (None, _) => Error::caused_by(kind, &error),
     }
@@ -36,11 +39,18 @@ where
     }
 }
 
+fn is_throttling(code: &str) -> bool {
+    matches!(
+        code.trim_end_matches("Exception"),
+        "ProvisionedThroughputExceeded" | "Throttling" | "RequestLimitExceeded"
+    )
+}
+
 fn classify(code: Option<&str>, status: u16) -> ErrorKind {
     match (code.unwrap_or_default().trim_end_matches("Exception"), status) {
         ("ResourceNotFound", _) => ErrorKind::NotFound,
-        ("ProvisionedThroughputExceeded" | "Throttling" | "RequestLimitExceeded" | "LimitExceeded", _)
-        | ("TransactionConflict" | "ReplicatedWriteConflict", _)
+        (code, _) if is_throttling(code) => ErrorKind::Unavailable,
+        ("LimitExceeded" | "TransactionConflict" | "ReplicatedWriteConflict", _)
         // A success that cannot be parsed was cut short.
         | (_, 200 | 429 | 500..) => ErrorKind::Unavailable,
         ("AccessDenied" | "UnrecognizedClient" | "InvalidSignature" | "ExpiredToken", _) | (_, 401 | 403) => {

@@ -2,7 +2,8 @@
 
 use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
 use aws_sdk_dynamodb::types::AttributeValue;
-use kvstore_api::backend::{IndexEntry, IndexScan, Plain, Row, RowRead, Span};
+use futures::TryFutureExt;
+use kvstore_api::backend::{IndexEntry, IndexScan, Plain, Row, RowRead, Span, step};
 use kvstore_api::{Result, Retention, TimedValue};
 
 use crate::DynamoBackend;
@@ -61,8 +62,8 @@ async fn all_pages(query: impl Fn() -> QueryFluentBuilder, limit: usize) -> Resu
     let mut items = Vec::new();
     let mut last_key = None;
     loop {
-        let page = query().limit((limit - items.len()) as i32).set_exclusive_start_key(last_key).send().await;
-        let page = page.map_err(translate)?;
+        let next = query().limit((limit - items.len()) as i32).set_exclusive_start_key(last_key);
+        let page = step(|| next.clone().send().map_err(translate)).await?;
         items.extend(page.items.unwrap_or_default());
         last_key = page.last_evaluated_key.filter(|key| !key.is_empty());
         if last_key.is_none() || items.len() >= limit {

@@ -2,6 +2,7 @@
 
 use aws_sdk_dynamodb::error::{BuildError, ProvideErrorMetadata};
 use aws_sdk_dynamodb::operation::create_table::builders::CreateTableFluentBuilder;
+use aws_sdk_dynamodb::primitives::{DateTime, DateTimeFormat};
 use aws_sdk_dynamodb::types::{
     AttributeDefinition, BillingMode, KeySchemaElement, KeyType, LocalSecondaryIndex, Projection, ProjectionType,
     ScalarAttributeType, TableStatus, TimeToLiveSpecification, TimeToLiveStatus,
@@ -11,6 +12,10 @@ use kvstore_api::{Error, ErrorKind, Result};
 use crate::DynamoBackend;
 use crate::error::translate;
 use crate::item::{EXPIRES, MILLIS, PARTITION, SORT, TIMES_INDEX};
+
+pub(crate) fn expiry_is_off(cause: &str) -> String {
+    format!("{cause}, so no space would ever be reclaimed: enable the table's TTL on the attribute `{EXPIRES}`")
+}
 
 impl DynamoBackend {
     /// The store calls this again for as long as it reports that the table is not ready.
@@ -28,7 +33,17 @@ impl DynamoBackend {
         if !matches!(status, Some(TableStatus::Active | TableStatus::Updating)) {
             return Err(Error::unavailable("the table is still being created"));
         }
-        if self.expires_natively().await? {
+        // This client may have just made the table, so a refusal must not pass for "an administrator has set it up".
+        self.enable_expiry().await.map_err(|error| match error.kind() {
+            ErrorKind::PermissionDenied => {
+                Error::new(ErrorKind::Failed, expiry_is_off(&format!("TTL could not be turned on ({error})")))
+            }
+            _ => error,
+        })
+    }
+
+    async fn enable_expiry(&self) -> Result<()> {
+        if self.expires_natively().await == Ok(true) {
             return Ok(());
         }
         let ttl = TimeToLiveSpecification::builder().attribute_name(EXPIRES).enabled(true).build();
@@ -38,6 +53,15 @@ impl DynamoBackend {
             Err(error) if !self.expires_natively().await? => Err(translate(error)),
             _ => Ok(()),
         }
+    }
+
+    /// The service has no call for its time, but dates each reply.
+    pub(crate) async fn date_of_a_reply(&self) -> Result<Option<i64>> {
+        // An item without its key is refused, and only a refusal comes with its headers.
+        let Err(refusal) = self.client.get_item().table_name(&self.table).send().await else { return Ok(None) };
+        let Some(reply) = refusal.raw_response() else { return Err(translate(refusal)) };
+        let date = reply.headers().get("date").and_then(|date| DateTime::from_str(date, DateTimeFormat::HttpDate).ok());
+        Ok(date.and_then(|date| date.to_millis().ok()))
     }
 
     pub(crate) async fn expires_natively(&self) -> Result<bool> {

@@ -1,44 +1,40 @@
 //! Writing, deleting and renewing items.
 
-use std::time::Duration;
-
 use aws_sdk_dynamodb::types::{DeleteRequest, PutRequest, WriteRequest};
-use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
 use futures::future::{BoxFuture, try_join_all};
-use kvstore_api::backend::{IndexEntry, Row, RowRead, Span, Swap, Terms, Write};
+use futures::{FutureExt, TryFutureExt};
+use kvstore_api::backend::{IndexEntry, Row, RowRead, Span, Swap, Terms, Write, step};
 use kvstore_api::{Error, Result};
 
 use crate::backend::{BATCH_ITEMS, DynamoBackend};
 use crate::error::{condition_held, translate};
 use crate::item::{self, EXPIRES, Item, PARTITION, STAMP, VERSION, binary, number};
 
-/// The pauses of calls that wait out throttling themselves. If they left that to the store, it would repeat them from
-/// their start.
-const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_millis(10))
-    .with_max_delay(Duration::from_millis(250))
-    .with_jitter()
-    .with_max_times(BATCH_ITEMS);
-
 impl DynamoBackend {
-    pub(crate) async fn apply(&self, writes: &[Write], terms: &Terms) -> Result<()> {
-        let mut puts = Vec::new();
-        let mut deletes = Vec::new();
+    pub(crate) async fn apply(&self, writes: &[Write], terms: &Terms) -> Result<Vec<Result<()>>> {
+        let mut results = Vec::new();
+        let mut requests = Vec::new();
         for write in writes {
-            match write {
-                Write::Put(row, cells) => puts.extend(cells.iter().map(|cell| item::from_cell(row, cell, terms))),
-                Write::Index(dataset, all) => puts.extend(all.iter().map(|one| item::from_entry(dataset, one, terms))),
-                Write::Delete(row, span) if span.start == span.end => deletes.push((row, span.start)),
-                Write::Delete(row, span) => self.delete_cells(row, *span).await?,
-                Write::Renew(row) => self.renew(row, terms).await?,
-                Write::Unindex(dataset, entry) => self.unindex(dataset, entry).await?,
+            requests.push(batched_requests(write, terms)?);
+            results.push(match write {
+                Write::Delete(row, span) if span.start != span.end => self.delete_cells(row, *span).await,
+                Write::Renew(row) => self.renew(row, terms).await,
+                Write::Unindex(dataset, entry) => self.unindex(dataset, entry).await,
+                _ => Ok(()),
+            });
+        }
+        let mut left = Vec::new();
+        for request in requests.iter().flatten() {
+            // A batch that names an item twice is refused.
+            if request.put_request.is_some() || !left.contains(request) {
+                left.push(request.clone());
             }
         }
-        // A batch that names an item twice is refused.
-        deletes.sort_unstable();
-        deletes.dedup();
-        let deletes = deletes.into_iter().map(|(row, millis)| delete_request(item::cell_key(row, millis)));
-        self.batch_write(puts.into_iter().map(put_request).chain(deletes).collect::<Result<_>>()?).await
+        if let Err(error) = self.batch_write(&mut left).await {
+            let failed = results.iter_mut().zip(&requests).filter(|(_, own)| own.iter().any(|it| left.contains(it)));
+            failed.for_each(|(result, _)| *result = Err(error.clone()));
+        }
+        Ok(results)
     }
 
     pub(crate) async fn swap_plain(&self, swap: &Swap) -> Result<bool> {
@@ -63,26 +59,21 @@ impl DynamoBackend {
         }
     }
 
-    /// Sends only what is left unprocessed again: resending all of a batch might never get past a low capacity.
-    async fn batch_write(&self, requests: Vec<WriteRequest>) -> Result<()> {
-        let mut left = if requests.is_empty() { requests } else { self.send_batch(requests).await? };
-        let mut pauses = PAUSES.build();
+    /// Sends only what is `left` unprocessed again: resending all of a batch might never get past a low capacity.
+    async fn batch_write(&self, left: &mut Vec<WriteRequest>) -> Result<()> {
         while !left.is_empty() {
-            let pause = pauses.next().ok_or_else(|| Error::unavailable("the table keeps leaving items unprocessed"))?;
-            tokio::time::sleep(pause).await;
-            match self.send_batch(left.clone()).await {
-                // The service reports throttling in place of a batch of which it has processed nothing.
-                Err(error) if error.is_transient() => {}
-                result => left = result?,
-            }
+            let send = || async {
+                let reply = self.client.batch_write_item().request_items(&self.table, left.clone()).send().await;
+                let unprocessed = reply.map_err(translate)?.unprocessed_items.into_iter().flatten();
+                let unprocessed: Vec<_> = unprocessed.flat_map(|(_, requests)| requests).collect();
+                match unprocessed.len() < left.len() {
+                    true => Ok(unprocessed),
+                    false => Err(Error::throttled("the table keeps leaving items unprocessed")),
+                }
+            };
+            *left = step(send).await?;
         }
         Ok(())
-    }
-
-    /// Gives the requests that were not processed.
-    async fn send_batch(&self, requests: Vec<WriteRequest>) -> Result<Vec<WriteRequest>> {
-        let reply = self.client.batch_write_item().request_items(&self.table, requests).send().await;
-        Ok(reply.map_err(translate)?.unprocessed_items.into_iter().flatten().flat_map(|(_, left)| left).collect())
     }
 
     /// Deletes the oldest cells first, so that an interruption never brings cells past the cap back into view.
@@ -90,7 +81,7 @@ impl DynamoBackend {
         let all = RowRead { row: row.clone(), span, limit: i32::MAX as usize, values: false };
         for cells in self.read_cells(&all).await?.rchunks(BATCH_ITEMS) {
             let requests = cells.iter().map(|cell| delete_request(item::cell_key(row, cell.millis)));
-            self.batch_write(requests.collect::<Result<_>>()?).await?;
+            self.batch_write(&mut requests.collect::<Result<_>>()?).await?;
         }
         Ok(())
     }
@@ -113,14 +104,28 @@ impl DynamoBackend {
                 .expression_attribute_values(":expires", item::expiry(terms.retention.expiry(millis)));
             condition_held(update.send().await)
         };
-        Box::pin(update.retry(PAUSES).when(Error::is_transient))
+        step(update).boxed()
     }
 
     async fn unindex(&self, dataset: &str, entry: &IndexEntry) -> Result<()> {
         let delete = (self.client.delete_item().table_name(&self.table).set_key(Some(item::entry_key(dataset, entry))))
             .condition_expression(format!("{STAMP} <= :stamp"))
             .expression_attribute_values(":stamp", number(entry.stamp));
-        condition_held(delete.send().await).map(drop)
+        step(|| delete.clone().send().map(condition_held)).map_ok(drop).await
+    }
+}
+
+/// The part of a write that can go into a batch.
+fn batched_requests(write: &Write, terms: &Terms) -> Result<Vec<WriteRequest>> {
+    match write {
+        Write::Put(row, cells) => cells.iter().map(|cell| put_request(item::from_cell(row, cell, terms))).collect(),
+        Write::Index(dataset, all) => {
+            all.iter().map(|one| put_request(item::from_entry(dataset, one, terms))).collect()
+        }
+        Write::Delete(row, span) if span.start == span.end => {
+            Ok(vec![delete_request(item::cell_key(row, span.start))?])
+        }
+        _ => Ok(Vec::new()),
     }
 }
 

@@ -63,7 +63,7 @@ impl Backend for EmbeddedBackend {
         let terms = *terms;
         self.connections
             .write(move |db| {
-                sql::reclaim(db, terms.now)?;
+                sql::reclaim(db, terms.confirmed)?;
                 writes.iter().map(|write| sql::write(db, write, &terms).map(Ok)).collect()
             })
             .await

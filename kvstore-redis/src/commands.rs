@@ -26,7 +26,7 @@ impl Commands {
         range
     }
 
-    /// Adds commands that all concern one cluster slot, and that must run as a transaction.
+    /// Adds commands that all concern one cluster slot, and that must run as a transaction if there are several.
     /// Cells do not pass through a script, which would copy and hash every value.
     pub(crate) fn write(&self, write: &Write, terms: &Terms, commands: &mut Pipeline) {
         let retention = terms.retention;
@@ -53,7 +53,7 @@ impl Commands {
                 script(include_str!("scripts/renew.lua"), &[self.key("cells", row)], retention.ttl_millis)
             }
             Write::Index(dataset, entries) => {
-                let last_expired = terms.now - retention.ttl_millis - Terms::INDEX_EXTRA_MILLIS;
+                let last_expired = terms.confirmed - retention.ttl_millis - Terms::INDEX_EXTRA_MILLIS;
                 let entries: Vec<_> = entries.iter().map(entry_arguments).collect();
                 script(include_str!("scripts/index.lua"), &self.index_keys(dataset), (last_expired, entries))
             }
@@ -70,7 +70,13 @@ impl Commands {
 
     pub(crate) fn swap(&self, Swap { row, expected, new }: &Swap) -> Cmd {
         let keys = ["plain", &format!("receipt:{}", Uuid::new_v4())].map(|kind| self.key(kind, row));
-        let mut command = script(include_str!("scripts/swap.lua"), &keys, expected.as_deref().unwrap_or_default());
+        // Freeing a full server takes changes to the values that say what it holds. Only new values are refused there.
+        let may_overfill = expected.is_some() || row.dataset.is_empty();
+        let source = match may_overfill {
+            true => concat!("#!lua flags=allow-oom\n", include_str!("scripts/swap.lua")),
+            false => concat!("#!lua\n", include_str!("scripts/swap.lua")),
+        };
+        let mut command = script(source, &keys, expected.as_deref().unwrap_or_default());
         match new {
             Some(new) => write_timed(&mut command, &new.version, &new.value),
             None => _ = command.arg(""),

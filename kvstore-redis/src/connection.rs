@@ -10,7 +10,7 @@ use redis::cluster::ClusterClient;
 use redis::cluster_async::ClusterConnection;
 use redis::cluster_routing::{MultipleNodeRoutingInfo, RoutingInfo, SingleNodeRoutingInfo};
 use redis::io::tcp::TcpSettings;
-use redis::{AsyncConnectionConfig, Cmd, FromRedisValue, Pipeline, RedisResult, Value};
+use redis::{AsyncConnectionConfig, Cmd, ConnectionInfo, FromRedisValue, Pipeline, RedisResult, Value};
 
 use crate::config::{HostAndPort, RedisConfig};
 use crate::error::{parse, translate};
@@ -28,8 +28,8 @@ pub(crate) enum Connection {
 impl Connection {
     /// A cluster is also sought at the `known` nodes, because those in the URL may be the ones that have failed.
     pub(crate) async fn open(config: &RedisConfig, known: &[HostAndPort]) -> RedisResult<Self> {
-        let tcp = TcpSettings::default().set_nodelay(true);
         if config.is_cluster {
+            let tcp = TcpSettings::default().set_nodelay(true);
             let seeds = config.seeds.iter().chain(known.iter().filter(|node| !config.seeds.contains(node)));
             let seeds = seeds.map(|address| config.node(address)).collect::<RedisResult<Vec<_>>>()?;
             let builder = ClusterClient::builder(seeds)
@@ -40,10 +40,17 @@ impl Connection {
                 .max_retry_wait(100);
             return builder.build()?.get_async_generic_connection().await.map(Self::Cluster);
         }
-        let node = config.node(&config.seeds[0])?.set_tcp_settings(tcp);
+        Self::to_server(config.node(&config.seeds[0])?, &config.seeds[0]).await
+    }
+
+    pub(crate) async fn to_server(node: ConnectionInfo, address: &HostAndPort) -> RedisResult<Self> {
+        let node = node.set_tcp_settings(TcpSettings::default().set_nodelay(true));
         let no_timeouts = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let connection = NodeConnection::open(node, no_timeouts).await?;
-        Ok(Self::Single(connection, config.seeds[0].clone()))
+        Ok(Self::Single(NodeConnection::open(node, no_timeouts).await?, address.clone()))
+    }
+
+    pub(crate) fn is_to(&self, address: &HostAndPort) -> bool {
+        matches!(self, Self::Single(_, own) if own == address)
     }
 
     pub(crate) async fn send(&self, commands: Vec<Cmd>) -> Batch<Value> {
@@ -66,7 +73,11 @@ impl Connection {
     pub(crate) async fn transact<T>(&self, items: &[T], add: impl Fn(&T, &mut Pipeline)) -> Batch<()> {
         let transaction = |items: &[T]| {
             let mut commands = Pipeline::new();
-            items.iter().for_each(|item| add(item, commands.atomic()));
+            items.iter().for_each(|item| add(item, &mut commands));
+            // A full server refuses any transaction, even one that only deletes. A single command needs none.
+            if commands.len() > items.len() {
+                commands.atomic();
+            }
             commands
         };
         match self {

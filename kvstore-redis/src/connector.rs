@@ -16,6 +16,7 @@ use tokio::sync::Mutex;
 use crate::config::{HostAndPort, RedisConfig};
 use crate::connection::Connection;
 use crate::error::{parse, translate};
+use crate::sentinel::{Primary, Sentinels};
 use crate::survey::ServerSurvey;
 
 /// How soon a new replica, a demotion or a change of the eviction policy is noticed.
@@ -30,6 +31,7 @@ pub(crate) struct Connector {
 struct ConnectorState {
     link: Option<Arc<SurveyedConnection>>,
     last_primaries: Vec<HostAndPort>,
+    sentinels: Sentinels,
 }
 
 struct SurveyedConnection {
@@ -100,11 +102,21 @@ impl Connector {
         Ok(link.survey.describe(&link.connection).await)
     }
 
+    pub(crate) async fn problems(&self) -> Result<Vec<String>> {
+        let link = self.link().await?;
+        Ok(link.survey.problems(&link.connection).await)
+    }
+
+    pub(crate) async fn server_millis(&self) -> Result<Option<i64>> {
+        let link = self.link().await?;
+        Ok(link.survey.server_millis().map(|then| then + link.surveyed.elapsed().as_millis() as i64))
+    }
+
     async fn link(&self) -> Result<Arc<SurveyedConnection>> {
         let mut state = self.state.lock().await;
         let link = match state.link.take().filter(|link| !link.is_suspect.load(Ordering::Relaxed)) {
             Some(link) if link.surveyed.elapsed() < SURVEY_INTERVAL => link,
-            stale => Box::pin(self.survey(stale, &mut state.last_primaries)).await?,
+            stale => Box::pin(self.survey(stale, &mut state)).await?,
         };
         Ok(state.link.insert(link).clone())
     }
@@ -112,14 +124,24 @@ impl Connector {
     async fn survey(
         &self,
         stale: Option<Arc<SurveyedConnection>>,
-        last_primaries: &mut Vec<HostAndPort>,
+        state: &mut ConnectorState,
     ) -> Result<Arc<SurveyedConnection>> {
-        let connection = match stale {
-            Some(link) => link.connection.clone(),
-            None => Connection::open(&self.config, last_primaries).await.map_err(translate)?,
+        let primary = match &self.config.service {
+            Some(service) => Some(state.sentinels.primary(&self.config, service).await?),
+            None => None,
         };
-        let survey = ServerSurvey::take(&connection, &self.config).await?;
-        *last_primaries = survey.addresses();
+        let connection = match (stale.map(|link| link.connection.clone()), &primary) {
+            (Some(kept), None) => Ok(kept),
+            (Some(kept), Some(primary)) if kept.is_to(&primary.address) => Ok(kept),
+            (_, Some(Primary { address, .. })) => {
+                Connection::to_server(self.config.node(address).map_err(translate)?, address).await
+            }
+            (None, None) => Connection::open(&self.config, &state.last_primaries).await,
+        };
+        let connection = connection.map_err(translate)?;
+        let has_heir = primary.is_some_and(|primary| primary.has_heir);
+        let survey = ServerSurvey::take(&connection, &self.config, has_heir).await?;
+        state.last_primaries = survey.addresses();
         Ok(Arc::new(SurveyedConnection {
             connection,
             survey,

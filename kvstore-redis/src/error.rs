@@ -7,7 +7,12 @@ pub(crate) fn translate(error: RedisError) -> Error {
     // A transaction fails for the reason of its first failed command.
     let first = error.clone().into_server_errors().and_then(|errors| Some(errors.first()?.1.clone().into()));
     let error = first.unwrap_or(error);
-    Error::new(classify(&error), error)
+    match error.code() {
+        Some("OOM") => {
+            Error::new(ErrorKind::Failed, format!("{error} Deleting, and shortening the retention, still work"))
+        }
+        _ => Error::new(classify(&error), error),
+    }
 }
 
 pub(crate) fn parse<T: FromRedisValue>(reply: Value) -> Result<T> {

@@ -6,6 +6,7 @@ mod connection;
 mod connector;
 mod error;
 mod node;
+mod sentinel;
 mod survey;
 mod tls;
 
@@ -18,7 +19,7 @@ use kvstore_api::backend::{
 };
 use kvstore_api::{Result, Retention, TimedValue};
 
-/// A key prefix in Redis or Valkey, alone or as a cluster.
+/// A key prefix in Redis or Valkey, alone, behind Sentinel or as a cluster.
 #[derive(Debug)]
 pub struct RedisBackend {
     connector: Connector,
@@ -76,6 +77,14 @@ impl Backend for RedisBackend {
         let reply = self.connector.read(vec![self.commands.scan(scan)]).await?.remove(0)?;
         let entries: Vec<(Vec<u8>, i64)> = error::parse(reply)?;
         Ok(entries.into_iter().map(|(name, stamp)| IndexEntry { name: name.into(), stamp }).collect())
+    }
+
+    async fn problems(&self, _retention: &Retention) -> Result<Vec<String>> {
+        self.connector.problems().await
+    }
+
+    async fn server_millis(&self) -> Result<Option<i64>> {
+        self.connector.server_millis().await
     }
 
     async fn describe(&self) -> Result<Vec<(&'static str, String)>> {

@@ -12,6 +12,8 @@ use crate::connection::Connection;
 /// `WAIT` holds up the other commands on its connection, so it is kept short. The store tries again.
 const WAIT_MILLIS: u32 = 1000;
 
+const NO_PERSISTENCE: &str = "no persistence: a restart loses everything";
+
 pub(crate) struct ServerSurvey {
     primaries: BTreeMap<HostAndPort, InfoDict>,
     /// The primaries whose writes wait for replicas, each with the number of those.
@@ -22,11 +24,12 @@ pub(crate) struct ServerSurvey {
 }
 
 impl ServerSurvey {
-    pub(crate) async fn take(connection: &Connection, config: &RedisConfig) -> Result<Self> {
+    /// `has_heir` is whether Sentinel knows of a replica.
+    pub(crate) async fn take(connection: &Connection, config: &RedisConfig, has_heir: bool) -> Result<Self> {
         let primaries = connection.ask_primaries(cmd("INFO")).await?;
         primaries.values().try_for_each(|node| check(node, config))?;
         let awaited = primaries.iter().map(|(address, node)| {
-            (address.clone(), config.replicas.unwrap_or_else(|| usize::from(has_replica(node))))
+            (address.clone(), config.replicas.unwrap_or_else(|| usize::from(has_heir || has_replica(node))))
         });
         let awaited: Vec<_> = awaited.filter(|(_, replicas)| *replicas > 0).collect();
         let needs_ids = config.is_cluster && !awaited.is_empty();
@@ -41,7 +44,8 @@ impl ServerSurvey {
     /// Waits until what has been written since the survey would outlast a failover.
     pub(crate) async fn await_replicas(&self, connection: &Connection) -> Result<()> {
         let wait = async |(address @ (host, port), wanted): &(HostAndPort, usize)| {
-            let found: usize = connection.ask(address, cmd("WAIT").arg((wanted, WAIT_MILLIS)).take()).await?;
+            let found: usize =
+                connection.ask(address, cmd("WAIT").arg((wanted, WAIT_MILLIS)).take()).await.map_err(cannot_wait)?;
             let problem = || format!("the write has reached {found} of {wanted} replicas of {host}:{port}");
             (found >= *wanted).then_some(()).ok_or_else(|| Error::unavailable(problem()))
         };
@@ -60,29 +64,68 @@ impl ServerSurvey {
             Some(version) => format!("Valkey {version}"),
             None => format!("Redis {}", node.get::<String>("redis_version").unwrap_or_default()),
         };
-        let durability = if nodes().all(|node| node.get("aof_enabled") == Some(1)) {
-            "append-only file"
-        } else {
-            let schedules = connection.ask_primaries::<(String, String)>(cmd("CONFIG").arg(("GET", "save")).take());
-            match schedules.await.map(|all| all.values().any(|(_, schedule)| schedule.is_empty())) {
-                Ok(true) => "no persistence: a restart loses everything",
-                Ok(false) => "snapshots only: a crash loses the writes since the last one",
-                // Managed services refuse CONFIG.
-                Err(_) => "no append-only file: no persistence beyond any snapshots, so a restart may lose everything",
-            }
-        };
         vec![
             ("backend", nodes().next().map(version).unwrap_or_default()),
             ("primaries", self.primaries.len().to_string()),
             ("replication", format!("writes wait for replicas on {} of the primaries", self.awaited.len())),
             ("eviction", nodes().find_map(eviction).unwrap_or_else(|| "none".to_owned())),
-            ("durability", durability.to_owned()),
+            ("durability", self.durability(connection).await.to_owned()),
         ]
+    }
+
+    pub(crate) async fn problems(&self, connection: &Connection) -> Vec<String> {
+        let mut problems = Vec::new();
+        for ((host, port), node) in &self.primaries {
+            let [used, most] = ["used_memory", "maxmemory"].map(|name| node.get::<u64>(name).unwrap_or(0));
+            if most > 0 && used >= most / 10 * 9 {
+                problems.push(format!(
+                    "{host}:{port} uses {}% of its maxmemory; delete old hours, or shorten the retention",
+                    used * 100 / most
+                ));
+            }
+            problems.extend(
+                eviction(node).map(|policy| format!("{host}:{port} may drop statistics under its policy {policy}")),
+            );
+        }
+        problems.extend(
+            (self.durability(connection).await == NO_PERSISTENCE).then(|| format!("the server has {NO_PERSISTENCE}")),
+        );
+        problems
+    }
+
+    /// A primary's clock at the time of the survey.
+    pub(crate) fn server_millis(&self) -> Option<i64> {
+        self.primaries.values().find_map(|node| node.get::<i64>("server_time_usec")).map(|micros| micros / 1000)
+    }
+
+    async fn durability(&self, connection: &Connection) -> &'static str {
+        if self.primaries.values().all(|node| node.get("aof_enabled") == Some(1)) {
+            "append-only file"
+        } else {
+            let schedules = connection.ask_primaries::<(String, String)>(cmd("CONFIG").arg(("GET", "save")).take());
+            match schedules.await.map(|all| all.values().any(|(_, schedule)| schedule.is_empty())) {
+                Ok(true) => NO_PERSISTENCE,
+                Ok(false) => "snapshots only: a crash loses the writes since the last one",
+                // Managed services refuse CONFIG.
+                Err(_) => "no append-only file: no persistence beyond any snapshots, so a restart may lose everything",
+            }
+        }
     }
 }
 
 async fn connection_ids(connection: &Connection) -> Result<BTreeMap<HostAndPort, i64>> {
-    connection.ask_primaries(cmd("CLIENT").arg("ID").take()).await
+    connection.ask_primaries(cmd("CLIENT").arg("ID").take()).await.map_err(cannot_wait)
+}
+
+/// Some managed services, such as ElastiCache Serverless, block the commands that waiting for a replica takes.
+fn cannot_wait(error: Error) -> Error {
+    match error.is_transient() {
+        true => error,
+        // A write before it has been applied, so this must not pass for a clean refusal.
+        false => Error::unavailable(format!(
+            "{error}; if the server does not let clients wait for replicas, add ?replicas=0"
+        )),
+    }
 }
 
 /// Whether the node has a replica that is online. One that is still loading its first copy does not count.
@@ -99,6 +142,10 @@ fn check(node: &InfoDict, config: &RedisConfig) -> Result<()> {
     let version: String = node.get("redis_version").unwrap_or_default();
     if version.split('.').next().and_then(|major| major.parse::<u32>().ok()).is_some_and(|major| major < 7) {
         return Err(Error::invalid(format!("the server is Redis {version}, and a store needs 7 or later")));
+    }
+    if ["redis_mode", "server_mode"].iter().any(|name| node.get::<String>(name).is_some_and(|mode| mode == "sentinel"))
+    {
+        return Err(Error::invalid("the server is a sentinel; use redis+sentinel://host:port/NAME_OF_THE_PRIMARY"));
     }
     if !config.is_cluster && node.get("cluster_enabled") == Some(1) {
         return Err(Error::invalid("the server is part of a cluster; use the scheme redis+cluster://"));

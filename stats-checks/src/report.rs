@@ -38,6 +38,8 @@ pub struct SubjectReport {
     pub event: Option<(Event, Incident)>,
     /// Its open incident, with the first of its findings.
     pub incident: Option<Incident>,
+    /// The path or URL of a table's files, if that is known.
+    pub location: Option<String>,
     /// A table's columns and its newest period.
     pub newest: Option<(Vec<Column>, Period)>,
     /// A table's last 30 periods up to that one, with their row counts only.

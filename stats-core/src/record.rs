@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde::Serialize;
 
 use crate::schema::{Column, SchemaChange, SchemaVersion};
-use crate::settings::TableSettings;
+use crate::settings::{Source, TableSettings};
 
 /// Older changes are pruned, so that the record does not grow without end.
 const MAX_CHANGES: usize = 10_000;
@@ -17,6 +17,8 @@ pub struct TableDescription {
     pub uuid: Option<String>,
     /// Where it was found: a folder or a name in a catalog. A new table in the same place is a recreated one.
     pub origin: String,
+    /// Its folder, if the origin is a name in a catalog.
+    pub folder: Option<String>,
     /// Every name that each field id is known to have had.
     pub names: HashMap<i32, HashSet<String>>,
     /// When the Iceberg metadata that is being read was written.
@@ -32,6 +34,8 @@ pub struct TableRecord {
     pub uuid: Option<String>,
     /// As in [`TableDescription`].
     pub origin: String,
+    /// As in [`TableDescription`].
+    pub folder: Option<String>,
     /// The Iceberg snapshot or Delta version last collected.
     pub snapshot_id: Option<i64>,
     /// As in [`TableDescription`].
@@ -93,6 +97,16 @@ pub enum SetAsideCause {
         /// The history's own time column; `None` for snapshots of the whole table.
         time_column: Option<Column>,
     },
+}
+
+impl TableRecord {
+    /// The path or URL of its files, if that is known.
+    pub fn location(&self) -> Option<&str> {
+        match &self.settings.source {
+            Some(Source::Location(location)) => Some(location),
+            _ => self.folder.as_deref(),
+        }
+    }
 }
 
 impl TableDescription {

@@ -24,8 +24,8 @@
 //! # }
 //! ```
 //!
-//! The Cargo feature `delta` adds Delta tables, `cloud` adds S3 and GCS, and `catalogs` adds REST, SQL and AWS Glue
-//! catalogs. An error of the kind `InvalidInput` means that a table is missing or damaged. Any other kind means that
+//! The Cargo feature `delta` adds Delta tables, `cloud` adds S3, GCS and Azure, and `catalogs` adds REST, SQL, AWS Glue
+//! and Hive catalogs. An error of the kind `InvalidInput` means that a table is missing or damaged. Any other kind means that
 //! it is out of reach.
 
 mod avro;

@@ -16,7 +16,7 @@ use crate::folder::{Folder, FolderListing, without_parquet_extension};
 use crate::iceberg::{IcebergListing, IcebergTable};
 use crate::listing::{FormatListing, Listing};
 use crate::locate::{AnyTable, locate, with_metadata_in};
-use crate::storage::{Properties, Storage, path};
+use crate::storage::{Storage, path};
 use crate::work::{Abandoned, detached};
 
 /// The origin of every table that was made from Arrow batches. It is stored, so it must never change.
@@ -32,9 +32,9 @@ pub struct Table {
 
 impl Table {
     /// Opens the folder of an Iceberg table, a Delta table or some Parquet files, one Parquet file, or an Iceberg
-    /// metadata file: a path, or a `file://`, `s3://` or `gs://` URL.
+    /// metadata file: a path, or a `file://`, `s3://`, `gs://` or `abfss://` URL.
     pub async fn open(location: &str) -> Result<Self> {
-        let storage = Storage::new(Properties::new());
+        let storage = Storage::anywhere();
         let location = location.to_owned();
         let (inner, origin) = detached(move |_| locate(storage.into(), &location)).await?;
         let name = path::split(&origin).1;
@@ -45,7 +45,7 @@ impl Table {
 
     /// The Iceberg or Delta table in a folder, if it holds one. The folder must be [`absolute`](crate::absolute).
     pub async fn in_folder(folder: &str) -> Result<Option<Self>> {
-        let storage = Storage::new(Properties::new());
+        let storage = Storage::anywhere();
         let folder = folder.to_owned();
         let found = detached(move |_| with_metadata_in(&storage.into(), &folder)).await?;
         Ok(found.map(|(inner, origin)| Self { inner, name: path::split(&origin).1.to_owned(), origin }))
@@ -85,6 +85,7 @@ impl Table {
         match &self.inner {
             AnyTable::Iceberg(table) => {
                 description.uuid = table.uuid();
+                description.folder = table.folder_in_catalog.clone();
                 description.names = table.names()?;
                 description.updated_millis = Some(table.updated_millis());
                 description.is_chosen_version = table.is_chosen_version;

@@ -1,4 +1,4 @@
-//! Finds tables by name in a REST, SQL or AWS Glue catalog.
+//! Finds tables by name in a REST, SQL, AWS Glue or Hive catalog.
 
 use stats_core::{Result, Source};
 
@@ -10,7 +10,8 @@ pub struct Catalog(stats_lake::Catalog);
 
 impl Catalog {
     /// Connects to the catalog at a URL such as `https://host/path`, `sqlite:///catalog.db`,
-    /// `postgresql://user@host/database` or `glue://`. [`stats_lake::Catalog::connect`] has their options.
+    /// `postgresql://user@host/database`, `glue://` or `thrift://host`. [`stats_lake::Catalog::connect`] has their
+    /// options.
     pub async fn connect(url: &str) -> Result<Self> {
         stats_lake::Catalog::connect(url).await.map(Self)
     }

@@ -36,7 +36,7 @@ impl Table {
     }
 
     /// Opens the folder of an Iceberg table, a Delta table or some Parquet files, one Parquet file, or an Iceberg
-    /// metadata file: a path, or a `file://`, `s3://` or `gs://` URL.
+    /// metadata file: a path, or a `file://`, `s3://`, `gs://` or `abfss://` URL.
     pub async fn open(location: &str) -> Result<Self> {
         let data = stats_lake::Table::open(location).await?;
         let source = Source::Location(data.origin().to_owned());

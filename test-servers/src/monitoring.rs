@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::tools::{cached, output};
+use crate::tools::debian;
 use crate::{Server, free_port};
 
 /// A running Prometheus or Alertmanager.
@@ -20,7 +20,7 @@ pub struct Monitor {
 
 /// The `promtool` program.
 pub fn promtool() -> Result<PathBuf> {
-    Ok(unpack("prometheus", |_| Ok(()))?.join("usr/bin/promtool"))
+    Ok(debian(&["prometheus"], |_| Ok(()))?.join("usr/bin/promtool"))
 }
 
 /// Starts Prometheus with this configuration.
@@ -35,7 +35,7 @@ pub fn prometheus(config: &str) -> Result<Monitor> {
 /// Starts an Alertmanager that keeps alerts and forwards them nowhere.
 pub fn alertmanager() -> Result<Monitor> {
     const PROGRAM: &str = "usr/bin/prometheus-alertmanager";
-    let root = unpack("prometheus-alertmanager", |root| relocate(&root.join(PROGRAM)))?;
+    let root = debian(&["prometheus-alertmanager"], |root| relocate(&root.join(PROGRAM)))?;
     start("route: {receiver: nobody}\nreceivers: [{name: nobody}]\n", "Listening on", |dir| {
         symlink(root.join("usr/share"), dir.join("share"))?;
         let mut command = Command::new(root.join(PROGRAM));
@@ -52,20 +52,6 @@ fn relocate(program: &Path) -> Result<()> {
         bytes[at..at + 5].copy_from_slice(b"././/");
     }
     Ok(fs::write(program, bytes)?)
-}
-
-fn unpack(package: &str, adjust: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    cached("debian", package, |dir| {
-        // A fresh machine has no package lists, and updating the system's takes root. So apt gets lists of its own.
-        let lists = tempfile::tempdir()?;
-        std::fs::create_dir(lists.path().join("partial"))?;
-        let option = format!("Dir::State::Lists={}", lists.path().display());
-        for args in [&["update"][..], &["download", package]] {
-            output(Command::new("apt-get").args(["-o", &option]).args(args).current_dir(dir))?;
-        }
-        output(Command::new("sh").args(["-c", "dpkg-deb --extract *.deb . && rm *.deb"]).current_dir(dir))?;
-        adjust(dir)
-    })
 }
 
 fn start(config: &str, ready: &str, command: impl FnOnce(&Path) -> Result<Command>) -> Result<Monitor> {

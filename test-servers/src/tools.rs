@@ -113,18 +113,46 @@ pub fn conda(packages: &[&str]) -> Result<PathBuf> {
     Ok(dir.join("env/bin"))
 }
 
+/// A folder into which these Debian packages are unpacked, without installing them, and which `adjust` has then seen.
+pub fn debian(packages: &[&str], adjust: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    cached("debian", packages.join(" "), |dir| {
+        // A fresh machine has no package lists, and updating the system's takes root. So apt gets lists of its own.
+        let lists = tempfile::tempdir()?;
+        fs::create_dir(lists.path().join("partial"))?;
+        let option = format!("Dir::State::Lists={}", lists.path().display());
+        for args in [&["update"][..], &[&["download"], packages].concat()] {
+            output(Command::new("apt-get").args(["-o", &option]).args(args).current_dir(dir))?;
+        }
+        let unpack = r#"for file in *.deb; do dpkg-deb --extract "$file" . && rm "$file" || exit; done"#;
+        output(Command::new("sh").args(["-c", unpack]).current_dir(dir))?;
+        adjust(dir)
+    })
+}
+
+/// A folder with the program of this Go package.
+pub fn go(package: &str) -> Result<PathBuf> {
+    cached("go", package, |dir| output(Command::new("go").args(["install", package]).env("GOBIN", dir)).map(drop))
+}
+
 /// A folder with the jars of these `group:artifact:version` Maven artifacts and their runtime dependencies.
 /// `<folder>/*` is their class path.
 pub fn maven(artifacts: &[&str]) -> Result<PathBuf> {
-    maven_jars("maven", artifacts, "")
+    maven_jars("maven", artifacts, &[])
 }
 
 /// As [`maven`], without their dependencies. That is often enough to compile against, and far less to fetch.
 pub fn maven_alone(artifacts: &[&str]) -> Result<PathBuf> {
-    maven_jars("maven-alone", artifacts, "<exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion>")
+    maven_jars("maven-alone", artifacts, &["*"])
 }
 
-fn maven_jars(cache_name: &str, artifacts: &[&str], exclusions: &str) -> Result<PathBuf> {
+/// As [`maven`], without the dependencies of some groups.
+pub fn maven_without(artifacts: &[&str], groups: &[&str]) -> Result<PathBuf> {
+    maven_jars(&format!("maven-without-{}", groups.join("-")), artifacts, groups)
+}
+
+fn maven_jars(cache_name: &str, artifacts: &[&str], excluded_groups: &[&str]) -> Result<PathBuf> {
+    let exclusion = |group| format!("<exclusion><groupId>{group}</groupId><artifactId>*</artifactId></exclusion>");
+    let exclusions: String = excluded_groups.iter().map(exclusion).collect();
     let dir = cached(cache_name, artifacts, |dir| {
         let mut dependencies = String::new();
         for artifact in artifacts {

@@ -22,7 +22,7 @@ pub(crate) fn run() -> Result<()> {
 /// Checks the builds without optional features, and with each backend alone. Clippy has already seen all features
 /// together.
 fn feature_combinations() -> Result<()> {
-    for features in ["", "embedded", "bigtable", "dynamo", "cassandra", "redis"] {
+    for features in ["", "embedded", "bigtable", "dynamo", "cassandra", "postgres", "redis"] {
         tools::run(cargo().args(["check", "--package", "featwatch", "--no-default-features", "--features", features]))?;
     }
     for package in ["stats-lake", "featwatch-cli"] {

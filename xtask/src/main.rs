@@ -12,7 +12,7 @@ usage: cargo xtask <task>
 
   test [FILTER]           every test, starting the servers that they need
   test --long [FILTER]    the Spark, soak, kill and full-scale runs
-  conformance BACKEND     the store suite on embedded, bigtable, dynamo, cassandra or redis
+  conformance BACKEND     the store suite on embedded, bigtable, dynamo, cassandra, postgres or redis
   jar [--skip-tests]      the optimised jar, tested on the embedded store, Redis and Cassandra
   jar --debug             the same tests on a debug jar, as `test` runs them
   fuzz TARGET [OPTIONS]   libFuzzer on expressions, manifests, parquet, records, segments, urls or values

@@ -10,7 +10,7 @@ use crate::jar;
 
 /// Tests in a module of this name take too long for every run.
 const LONG: &str = "long::";
-const BACKENDS: [&str; 5] = ["embedded", "bigtable", "dynamo", "cassandra", "redis"];
+const BACKENDS: [&str; 6] = ["embedded", "bigtable", "dynamo", "cassandra", "postgres", "redis"];
 
 /// A `cargo test` command. Every task selects the same packages and features, so that they share one build.
 fn cargo_test(options: &[&str]) -> Command {

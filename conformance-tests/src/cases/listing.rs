@@ -5,7 +5,7 @@ use kvstore_api::{
     Bytes, DAY_MILLIS, DeleteRequest, KVStore, KVStoreExt, ListPage, ListRequest, MAX_PAGE_KEYS, PutRequest, Retention,
 };
 
-use crate::harness::{DATASET, Harness, KEY, assert_refused, cell, plain};
+use crate::harness::{DATASET, Harness, KEY, assert_refused, cell, pass_time, plain};
 
 async fn fill(h: &Harness, keys: impl IntoIterator<Item = impl Into<Bytes>>) {
     let puts: Vec<_> = keys.into_iter().map(|key| cell(key, h.now, "x")).collect();
@@ -97,7 +97,7 @@ pub(crate) async fn listing_prunes_the_index_and_a_new_put_restores_it(h: Harnes
     let puts = [cell("timed", h.now, "x"), plain("plain", "x")];
     h.store_all(puts.clone()).await;
     h.multi_delete(["timed", "plain"].map(|key| DeleteRequest::new(DATASET, key)).into()).await;
-    h.clock.advance(DAY_MILLIS);
+    pass_time(&*h, &h.clock, DAY_MILLIS).await;
     assert!(h.keys("").await.is_empty());
     assert_eq!(h.backend().await.scan(&whole_index()).await, Ok(vec![]));
     h.store_all(puts).await;
@@ -109,7 +109,7 @@ pub(crate) async fn pruning_spares_an_entry_that_was_written_again(h: Harness) {
     let backend = h.backend().await;
     let stale = |entry: IndexEntry| Write::Unindex(DATASET.into(), IndexEntry { stamp: entry.stamp - 1, ..entry });
     for write in backend.scan(&whole_index()).await.unwrap().into_iter().map(stale) {
-        let terms = Terms { retention: Retention::default(), now: h.now };
+        let terms = Terms { retention: Retention::default(), now: h.now, confirmed: h.now };
         assert_eq!(backend.write(&[write], &terms).await, Ok(vec![Ok(())]));
     }
     assert_eq!(h.keys("").await, ["plain", "timed"]);

@@ -1,6 +1,7 @@
 //! The cases, by topic. One that is missing from the list below is flagged as dead code.
 
 pub(crate) mod clients;
+pub(crate) mod clocks;
 pub(crate) mod deleting;
 pub(crate) mod keys;
 pub(crate) mod large_values;
@@ -9,6 +10,7 @@ pub(crate) mod model;
 pub(crate) mod plain_values;
 pub(crate) mod reads;
 pub(crate) mod retention;
+pub(crate) mod throttling;
 
 /// Hands the list of cases to another macro, after one argument of the caller's.
 #[doc(hidden)]
@@ -60,6 +62,7 @@ macro_rules! with_cases {
                 racing_plain_puts_all_succeed;
             retention:
                 the_default_is_90_days_and_1000_cells
+                a_store_can_be_created_with_its_retention
                 a_cell_expires_by_its_own_timestamp
                 overwriting_does_not_prolong_a_cell
                 an_expired_put_is_reported
@@ -112,6 +115,13 @@ macro_rules! with_cases {
                 concurrent_writers_to_one_row_lose_nothing
                 a_copy_has_the_settings_and_every_value
                 a_copy_never_harms_its_source_or_its_target;
+            clocks:
+                a_client_whose_clock_is_a_year_ahead_deletes_nothing
+                a_store_that_was_idle_for_a_year_goes_on
+                a_clock_that_disagrees_with_the_servers_is_reported;
+            throttling:
+                work_that_outlasts_the_timeout_under_a_rate_limit_is_done
+                a_store_that_lets_nothing_through_fails_in_time;
             model:
                 random_operations_match_a_model;
         }

@@ -2,10 +2,10 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use kvstore_api::{DAY_MILLIS, HOUR_MILLIS, KVStore, KVStoreExt, PutOutcome, Retention};
+use kvstore_api::{DAY_MILLIS, HOUR_MILLIS, KVStore, KVStoreExt, PutOutcome, Retention, Store, StoreOptions};
 use tokio::sync::Notify;
 
-use crate::harness::{Harness, KEY, assert_refused, cell, noise, plain, timed, whole};
+use crate::harness::{Harness, KEY, TIMEOUT, assert_refused, cell, noise, plain, timed, whole};
 
 const TTL: i64 = 90 * DAY_MILLIS;
 
@@ -13,6 +13,16 @@ pub(crate) async fn the_default_is_90_days_and_1000_cells(h: Harness) {
     let info = h.info().await.unwrap();
     assert_eq!((info.format_version, info.retention), (1, Retention { ttl_millis: TTL, max_cells: 1000 }));
     assert!(info.details.iter().any(|(name, _)| *name == "durability"));
+}
+
+pub(crate) async fn a_store_can_be_created_with_its_retention(h: Harness) {
+    let long = Retention { ttl_millis: 400 * DAY_MILLIS, max_cells: 2000 };
+    let options = |initial_retention| StoreOptions { initial_retention, timeout: TIMEOUT, ..StoreOptions::default() };
+    let backend = h.new_backend().await;
+    for wished in [long, Retention::default()] {
+        let info = Store::open(backend.clone(), options(wished)).await.unwrap().info().await.unwrap();
+        assert_eq!((info.retention, info.retention_change_unfinished), (long, false));
+    }
 }
 
 pub(crate) async fn a_cell_expires_by_its_own_timestamp(h: Harness) {

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Bytes;
@@ -99,14 +100,63 @@ async fn unprocessed_items_are_sent_again_also_when_some_rounds_are_throttled() 
 async fn items_that_stay_unprocessed_are_reported() {
     let batches = AtomicUsize::new(0);
     let stub = Stub::new(move |operation| match operation {
-        "BatchWriteItem" if batches.fetch_add(1, SeqCst) < 5 => Staged::Process(1),
+        "BatchWriteItem" if batches.fetch_add(1, SeqCst) < 6 => Staged::Process(1),
         "BatchWriteItem" => THROTTLED,
         _ => Staged::Pass,
     });
     let stub = stub.await;
     let store = stub.store(2).await;
     let results = store.multi_put(series(store.now_millis(), 0..3, 2, 9)).await;
-    assert!(results.into_iter().all(|result| result.unwrap_err().is_transient()));
+    // The first four items were the entries of the dataset and of the three keys.
+    let (stored, failed): (Vec<_>, Vec<_>) = results.into_iter().partition(Result::is_ok);
+    assert_eq!((stored.len(), failed.len()), (2, 4));
+    assert!(failed.into_iter().all(|result| result.unwrap_err().is_transient()));
+}
+
+/// One partition takes 1000 write units of 1 KB a second. Its limit on reads is scaled down to a page a second.
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_row_that_takes_a_partition_longer_than_the_timeout_is_written_and_read_once() {
+    const CELL_KB: u32 = 10;
+    let pages = Arc::new(AtomicUsize::new(0));
+    let served = pages.clone();
+    let busy_until = Mutex::new(Instant::now());
+    let stub = Stub::new(move |operation| {
+        let (staged, cost) = match operation {
+            "BatchWriteItem" => (Staged::Process(20), Duration::from_millis(20) * CELL_KB),
+            "Query" => (Staged::Pass, Duration::from_secs(1)),
+            _ => return Staged::Pass,
+        };
+        let mut busy_until = busy_until.lock().unwrap();
+        if Instant::now() < *busy_until {
+            return THROTTLED;
+        }
+        *busy_until = Instant::now() + cost;
+        served.fetch_add(usize::from(operation == "Query"), SeqCst);
+        staged
+    });
+    let stub = stub.await;
+    let store = stub.store(4).await;
+    let puts = series(store.now_millis() / DAY_MILLIS * DAY_MILLIS - 1, 0..1, 672, CELL_KB as usize * 1000);
+    let started = Instant::now();
+    store_all(&store, &puts).await;
+    assert_readable(&store, &puts).await;
+    assert!(started.elapsed() > Duration::from_secs(12));
+    assert!((7..=9).contains(&pages.load(SeqCst)), "{pages:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_table_whose_ttl_could_not_be_turned_on_is_not_used() {
+    let stub =
+        Stub::new(|it| if it == "UpdateTimeToLive" { Staged::Refuse("AccessDeniedException") } else { Staged::Pass });
+    let stub = stub.await;
+    for _ in 0..2 {
+        let error = open(&stub.url, "table").await.unwrap_err();
+        assert!(error.to_string().contains("enable the table's TTL"), "{error}");
+    }
+    open(&stub.server.url(), "table").await.unwrap();
+    assert_eq!(open(&stub.url, "table").await.unwrap().info().await.unwrap().problems, [""; 0]);
 }
 
 #[tokio::test]

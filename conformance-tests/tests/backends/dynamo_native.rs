@@ -33,5 +33,6 @@ async fn native_expiry_follows_the_retention() {
         let ttl = TimeToLiveSpecification::builder().attribute_name(attribute).enabled(is_enabled).build().unwrap();
         client.update_time_to_live().table_name("table").time_to_live_specification(ttl).send().await.unwrap();
         assert!(detail(&store, "native_ttl").await.starts_with("off"));
+        assert!(store.info().await.unwrap().problems[0].starts_with("TTL is off"));
     }
 }

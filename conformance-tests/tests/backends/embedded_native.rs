@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::{env, fs};
 
+use conformance_tests::pass_time;
 use kvstore_api::{DAY_MILLIS, ErrorKind, KVStore, ManualClock, Store, StoreOptions};
 use tempfile::TempDir;
 
@@ -34,9 +35,10 @@ async fn the_file_stays_flat_as_cells_expire_and_shrinks_when_they_stop_coming()
     let dir = TempDir::new().unwrap();
     let clock = Arc::new(ManualClock::at(20_000 * DAY_MILLIS));
     let options = StoreOptions { clock: clock.clone(), ..StoreOptions::default() };
+    let open = async || Store::open(at(folder(&dir), "table").await, options.clone()).await.unwrap();
     let mut sizes = Vec::new();
     for (round, keys) in [50, 50, 50, 1].into_iter().enumerate() {
-        let store = Store::open(at(folder(&dir), "table").await, options.clone()).await.unwrap();
+        let store = open().await;
         let now = store.now_millis();
         let first = round * 100;
         store_all(
@@ -44,9 +46,11 @@ async fn the_file_stays_flat_as_cells_expire_and_shrinks_when_they_stop_coming()
             &[series(now, first..first + keys, 10, 4000), series(now, 0..keys / 10, 1, 200_000)].concat(),
         )
         .await;
+        let size =
+            || fs::read_dir(dir.path()).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>();
         drop(store);
-        sizes.push(fs::read_dir(dir.path()).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>());
-        clock.advance(140 * DAY_MILLIS);
+        sizes.push(size());
+        pass_time(&open().await, &clock, 140 * DAY_MILLIS).await;
     }
     assert!(sizes[0] > 3_000_000 && sizes[2] < sizes[0] * 11 / 10 && sizes[3] < sizes[0] / 8, "{sizes:?}");
 }

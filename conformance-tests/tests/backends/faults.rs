@@ -169,4 +169,5 @@ macro_rules! faults {
 faults!(bigtable, stores::bigtable());
 faults!(dynamo, stores::dynamo(&["--db-path", "dynamo.db"]));
 faults!(cassandra, stores::cassandra(&CassandraOptions { durable: true, secure: None }));
+faults!(postgres, stores::postgres(&[]));
 faults!(redis, stores::redis(&["--appendonly", "yes", "--appendfsync", "always"]));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kvstore_api::{ErrorKind, KVStore, KVStoreExt, PutRequest, SwapRequest};
-use test_servers::stores::{Database, redis};
+use test_servers::stores::{Database, redis, sentinels};
 use test_servers::{Proxy, free_port};
 use tokio::time::sleep;
 
@@ -53,6 +53,50 @@ async fn a_write_is_acknowledged_once_a_replica_has_it() {
     drop(replica);
     wait_for(&store).await;
     assert!(with("&replicas=1").await.put(cell).await.unwrap_err().is_transient());
+}
+
+/// A primary with a replica that is online.
+fn replicated(args: &[&str]) -> [Database; 2] {
+    let mut primary = redis(&[&SYNC_AT_ONCE, args].concat()).unwrap();
+    let replica = redis(&["--enable-debug-command", "yes", "--replicaof", "127.0.0.1", &primary.ports[0].to_string()]);
+    wait_until_it_says(&mut primary, ["INFO", "replication"], "state=online");
+    [primary, replica.unwrap()]
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_service_that_blocks_wait_gets_the_option_suggested() {
+    let [primary, _replica] = replicated(&["--rename-command", "WAIT", ""]);
+    let error = open(&format!("{}timeout=2", primary.url()), "table").await.unwrap_err();
+    assert!(error.to_string().contains("add ?replicas=0"), "{error}");
+    wait_for(&open(&format!("{}replicas=0", primary.url()), "table").await.unwrap()).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_failover_by_sentinel_loses_no_acknowledged_write() {
+    let [mut primary, replica] = replicated(&[]);
+    let heir = replica.ports[0];
+    let mut watchers = sentinels(primary.ports[0]).unwrap();
+    let ports = watchers.ports.clone();
+    let direct = open(&format!("redis://127.0.0.1:{}", ports[0]), "table").await.unwrap_err();
+    assert!(direct.to_string().contains("use redis+sentinel://"), "{direct}");
+    let misnamed = open(&watchers.url().replace("main", "other"), "table").await.unwrap_err();
+    assert!(misnamed.to_string().contains("no primary named"), "{misnamed}");
+
+    let url = format!("{}nodes=127.0.0.1:{},127.0.0.1:{}&timeout=5", watchers.url(), ports[1], ports[2]);
+    let store = open(&url, "table").await.unwrap();
+    let witness = open(&url, "table").await.unwrap();
+    let failover = async {
+        // The replica falls behind, and what it has not read dies with its primary. So does the first sentinel.
+        let lag = tokio::task::spawn_blocking(move || call::<()>(heir, "DEBUG", ("SLEEP", 0.9)));
+        sleep(Duration::from_millis(600)).await;
+        primary.servers[0].kill();
+        watchers.servers[0].kill();
+        lag.await.unwrap();
+    };
+    check_nothing_is_lost(&store, &witness, failover).await;
+    assert!(call::<String>(heir, "INFO", "replication").contains("role:master"));
 }
 
 /// Three primaries, and after them a replica of each. The user `job` has the documented permissions.

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 use futures::future::join;
-use kvstore_api::{ErrorKind, KVStore, KVStoreExt, ListRequest, PutRequest};
+use kvstore_api::{DAY_MILLIS, DeleteRequest, ErrorKind, KVStore, KVStoreExt, ListRequest, PutRequest, Retention};
 use redis::{FromRedisValue, ToRedisArgs, cmd};
 use test_servers::stores::{redis, redis_cluster};
 
@@ -67,15 +67,24 @@ async fn eviction_that_is_turned_on_later_is_noticed() {
 
 #[tokio::test]
 #[ignore = "needs a server: cargo xtask test"]
-async fn a_full_server_refuses_writes_and_keeps_what_it_has() {
+async fn a_full_server_refuses_writes_keeps_what_it_has_and_can_be_freed() {
     let server = redis(&[]).unwrap();
     let store = open(&server.url(), "table").await.unwrap();
     let kept = series(store.now_millis(), 0..3, 3, 9);
-    store_all(&store, &kept).await;
+    let old = series(store.now_millis() - 40 * DAY_MILLIS, 3..5, 3, 100_000);
+    let plain = PutRequest::new(DATASET, "plain", vec![1; 100_000]);
+    store_all(&store, &[&kept[..], &old, &series(store.now_millis(), 5..6, 3, 100_000), &[plain]].concat()).await;
     call::<()>(server.ports[0], "CONFIG", ("SET", "maxmemory", 1));
     let error = store.put(PutRequest { value_bytes: "new".into(), ..kept[0].clone() }).await.unwrap_err();
     assert!(error.to_string().contains("OOM"), "{error}");
+
+    for key in ["t0005#m", "plain"] {
+        store.delete(DeleteRequest::new(DATASET, key)).await.unwrap();
+    }
+    store.set_retention(Retention { ttl_millis: 30 * DAY_MILLIS, max_cells: 1000 }, &|_| {}).await.unwrap();
     assert_readable(&store, &kept).await;
+    assert_eq!(call::<Vec<Vec<u8>>>(server.ports[0], "KEYS", "table:cells:*").len(), 3);
+    assert!(store.info().await.unwrap().problems.iter().any(|problem| problem.contains("of its maxmemory")));
 }
 
 #[tokio::test]

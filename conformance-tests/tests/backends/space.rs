@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use conformance_tests::pass_time;
 use futures::future::join_all;
 use futures::{FutureExt, poll};
 use kvstore_api::backend::MemoryBackend;
@@ -99,7 +100,7 @@ async fn chunks_left_by_a_writer_that_died_at_any_step_are_reclaimed_a_day_later
     assert!(held >= live + 3, "{held} chunks for {live} values");
 
     for (millis, expected) in [(DAY_MILLIS / 2, held), (DAY_MILLIS, live)] {
-        scene.clock.advance(millis);
+        pass_time(&scene.store, &scene.clock, millis).await;
         store_all(&scene.store, &[Scene::large("other", 2)]).await;
         assert_eq!(scene.chunks_held(), expected);
     }
@@ -116,7 +117,7 @@ async fn a_writer_that_wakes_after_its_chunks_were_reclaimed_does_not_point_to_t
     while scene.chunks_held() == 0 {
         assert!(!scene.advance(&mut sleeper, 1).await);
     }
-    scene.clock.advance(2 * DAY_MILLIS);
+    pass_time(&scene.store, &scene.clock, 2 * DAY_MILLIS).await;
     store_all(&scene.store, &[Scene::large("other", 1)]).await;
     assert!(sleeper.await.unwrap_err().is_transient());
     assert_eq!(scene.store.get(GetRequest::new(DATASET, "key")).await.unwrap()[0].bytes, "small");

@@ -22,7 +22,7 @@ const LARGE_FILE_TIME: Duration = Duration::from_millis(100);
 #[derive(Args, Debug)]
 pub(crate) struct Ingest {
     /// JSON Lines, CSV or Parquet files (text may be in gzip or zstd), folders of them, or Iceberg or Delta tables,
-    /// each by a path, s3:// or gs://; a table's name in the catalog; - for standard input; or one kafka://host:port/topic
+    /// each by a path, s3://, gs:// or abfss://; a table's name in the catalog; - for standard input; or one kafka://host:port/topic
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
     /// The stream to add to, created on first use

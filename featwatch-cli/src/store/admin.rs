@@ -51,16 +51,20 @@ pub(crate) enum Command {
 }
 
 pub(crate) async fn run(command: Command, context: &Context) -> Result<()> {
-    let store = context.open().await?;
+    let chosen = |old: Retention| match command {
+        Command::Set { retention, max_cells, .. } => {
+            Retention { ttl_millis: retention.unwrap_or(old.ttl_millis), max_cells: max_cells.unwrap_or(old.max_cells) }
+        }
+        _ => old,
+    };
+    let initial = chosen(Retention::default());
+    initial.check()?;
+    let store = context.open_or_create(initial).await?;
     match command {
         Command::Info => info(&store, context).await,
-        Command::Set { retention, max_cells, yes } => {
+        Command::Set { yes, .. } => {
             let old = store.retention().await?;
-            let new = Retention {
-                ttl_millis: retention.unwrap_or(old.ttl_millis),
-                max_cells: max_cells.unwrap_or(old.max_cells),
-            };
-            new.check()?;
+            let new = chosen(old);
             ensure!(
                 yes || !old.is_shortened_by(&new),
                 "going from {} to {} deletes what falls outside; add --yes to do that",
@@ -86,7 +90,7 @@ pub(crate) async fn run(command: Command, context: &Context) -> Result<()> {
             Err(last.clone().into())
         }
         Command::Copy { target } => {
-            let target = featwatch::open_dataset(&target.0, &context.stats_dataset).await?;
+            let target = context.open_at(&target.0, store.retention().await?).await?;
             let bar = progress("Copying rows", None);
             let copied = store.copy_to(&target, &|rows| bar.inc(rows)).await;
             bar.finish_and_clear();
@@ -113,14 +117,13 @@ async fn info(store: &Store, context: &Context) -> Result<()> {
         "retention_millis": info.retention.ttl_millis,
         "max_cells": info.retention.max_cells,
         "retention_change_unfinished": info.retention_change_unfinished,
+        "problems": info.problems,
     });
     info.details.iter().for_each(|(name, value)| document[name] = json!(value));
     context.output(&document, || {
         let mut lines = info.details.clone();
         lines.extend([("format", info.format_version.to_string()), ("retention", in_words(&info.retention))]);
-        if info.retention_change_unfinished {
-            lines.push(("warning", "a `store set` did not finish; run it again, or cells may expire early".to_owned()));
-        }
+        lines.extend(info.problems.iter().map(|problem| ("warning", problem.clone())));
         lines.iter().map(|(name, value)| format!("{name:<12}{}", printable(value))).collect::<Vec<_>>().join("\n")
     })
 }

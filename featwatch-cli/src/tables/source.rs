@@ -16,7 +16,7 @@ use crate::output::{progress, tell};
 
 #[derive(Args)]
 pub(super) struct TableArgs {
-    /// The folder of an Iceberg or Delta table or of Parquet files (a path, s3:// or gs://), a Parquet file, an
+    /// The folder of an Iceberg or Delta table or of Parquet files (a path, s3://, gs:// or abfss://), a Parquet file, an
     /// Iceberg metadata.json, a name in the catalog, or the name of a table whose source is known
     pub(super) table: String,
     /// The catalog: https://… (REST), sqlite:///…, postgresql://… or glue://

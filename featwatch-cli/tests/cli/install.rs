@@ -7,11 +7,12 @@ use std::process::Command;
 use tempfile::TempDir;
 use test_servers::tools::{cargo, output, run, target_dir, workspace_root};
 
-const BACKENDS: [(&str, &str); 5] = [
+const BACKENDS: [(&str, &str); 6] = [
     ("embedded", "rusqlite"),
     ("bigtable", "tonic"),
     ("dynamo", "aws-sdk-dynamodb"),
     ("cassandra", "scylla"),
+    ("postgres", "tokio-postgres"),
     ("redis", "redis"),
 ];
 

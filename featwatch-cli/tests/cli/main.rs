@@ -8,6 +8,7 @@ mod hung_source;
 mod install;
 mod manual;
 mod messages;
+mod mock;
 mod sandbox;
 mod serve;
 mod settings;

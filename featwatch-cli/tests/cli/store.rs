@@ -60,7 +60,9 @@ fn a_bad_store_url_names_its_fault_and_never_its_password() {
     for (url, code, cause) in [
         ("file:///tmp/x?retention=1", 2, "unknown option `retention`"),
         ("notes", 2, "is a folder"),
-        ("postgres://u:s3cret@127.0.0.1/db", 2, "unknown scheme `postgres`"),
+        ("mysql://u:s3cret@127.0.0.1/db", 2, "unknown scheme `mysql`"),
+        ("redis+sentinel://u:s3cret@127.0.0.1", 2, "name the primary"),
+        (&format!("postgresql://u:s3cret@127.0.0.1:{closed}/db?timeout=2"), 3, "refused"),
         ("redis://u:s3cret@127.0.0.1?eviction=1", 2, "allow_eviction"),
         ("redis://u:s3cret/@127.0.0.1", 2, "percent-encode"),
         ("cassandra://u:s3cret@127.0.0.1", 2, "keyspace"),
@@ -79,6 +81,7 @@ fn a_bad_store_url_names_its_fault_and_never_its_password() {
 #[test]
 fn shortening_the_retention_needs_consent() {
     let cli = Sandbox::new();
+    assert_eq!(cli.json(&["store", "set", "--retention", "7d"])["retention_millis"], 7 * DAY_MILLIS);
     assert_eq!(cli.json(&["store", "set", "--retention", "400d"])["retention_millis"], 400 * DAY_MILLIS);
     cli.ok(&["kv", "put", "d", "k", "v", "--ts", "300d"]);
     cli.fails(&["store", "set", "--retention", "30d"], 2, "--yes");

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use kvstore_api::KVStore;
-use stats_core::{Error, Hint, RecordEditor, Result, Source};
+use stats_core::{Error, ErrorKind, Hint, RecordEditor, Result, Source};
 use stats_tables::{Catalog, Table};
 
 use crate::config::{Config, ConfiguredSource};
@@ -66,11 +66,17 @@ impl TableRef {
             }
             return Ok(TableOrNamespace::Table(Table::open(name).await?.into()));
         };
-        if let Some(table) = catalog.find(name).await? {
-            return Ok(TableOrNamespace::Table(table.into()));
-        }
         let namespace = name.trim_end_matches(".*");
-        if let Some(tables) = catalog.tables(namespace).await? {
+        let tables = match catalog.find(name).await {
+            Ok(Some(table)) => return Ok(TableOrNamespace::Table(table.into())),
+            Ok(None) => catalog.tables(namespace).await?,
+            // A user who may see only the namespace `a.b` is not told whether `a` has a table `b`.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                Some(catalog.tables(namespace).await.ok().flatten().filter(|tables| !tables.is_empty()).ok_or(error)?)
+            }
+            Err(error) => return Err(error),
+        };
+        if let Some(tables) = tables {
             return Ok(TableOrNamespace::Namespace { catalog, name: namespace.to_owned(), tables });
         }
         let located = self.by_known_source(config, store, Some(&catalog)).await?;
@@ -118,7 +124,9 @@ impl TableRef {
         let table = match (&source, given_catalog, &catalog_env) {
             (Source::Location(location), ..) => Table::open(location).await?,
             (Source::InCatalog(name), Some(catalog), _) => catalog.table(name).await?,
-            (Source::InCatalog(name), None, Some(variable)) => connect_catalog(variable).await?.table(name).await?,
+            (Source::InCatalog(name), None, Some(variable)) => {
+                config.connect_catalog(variable).await?.table(name).await?
+            }
             (Source::InCatalog(name), None, None) => {
                 return Err(Error::invalid(format!("{name} is a table in a catalog")).with_hint(Hint::GiveCatalog));
             }
@@ -134,13 +142,16 @@ async fn stored_source(store: &dyn KVStore, name: &str) -> Result<Option<(Source
     Ok(settings.source.map(|source| (source, settings.catalog_env)))
 }
 
-/// The catalog whose URL is in an environment variable.
-pub(crate) async fn connect_catalog(variable: &str) -> Result<Catalog> {
-    Catalog::connect(&catalog_url(variable)?).await
-}
+impl Config {
+    /// The catalog whose URL is in an environment variable.
+    pub(crate) async fn connect_catalog(&self, variable: &str) -> Result<Catalog> {
+        Catalog::connect(&self.catalog_url(variable)?).await
+    }
 
-pub(crate) fn catalog_url(variable: &str) -> Result<String> {
-    std::env::var(variable).map_err(|_| Error::invalid(format!("the environment variable {variable} is not set")))
+    pub(crate) fn catalog_url(&self, variable: &str) -> Result<String> {
+        let sources = self.sources.iter().chain(self.stream_sources.iter().map(|(source, _)| source));
+        stats_lake::Catalog::url_in(variable, sources.filter_map(|source| source.catalog_env.as_deref()))
+    }
 }
 
 /// Leaves out the catalog's URL, which may hold a password.

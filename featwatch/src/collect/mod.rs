@@ -4,9 +4,7 @@ mod locate;
 mod tables;
 mod turns;
 
+pub(crate) use locate::Located;
 pub use locate::TableRef;
-#[cfg(feature = "coverage")]
-pub(crate) use locate::catalog_url;
-pub(crate) use locate::{Located, connect_catalog};
 pub use tables::{Collected, NotCollected, inspect};
 pub(crate) use turns::Turns;

@@ -12,8 +12,8 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::watch;
 
 use super::streams::StreamOutcome;
-use crate::collect::{Located, Turns, connect_catalog};
-use crate::config::ConfiguredSource;
+use crate::collect::{Located, Turns};
+use crate::config::{Config, ConfiguredSource};
 use crate::service::Service;
 
 /// A source that never answers is given up after this long.
@@ -152,13 +152,15 @@ impl Sources<'_> {
         let send = |name: &str, collection| send_for(name, vec![name.to_owned()], collection);
         if !is_pattern(&entry.name) {
             drop(listing);
-            let collect = async |progress| self.collect_table(open(entry).await?, &entry.name, entry, progress).await;
+            let collect = async |progress| {
+                self.collect_table(open(&self.service.config, entry).await?, &entry.name, entry, progress).await
+            };
             let outcome = self.backlog.work(&entry.name, collect).await;
             return outcome.into_iter().for_each(|outcome| send(&entry.name, outcome));
         }
 
         let namespace = format!("{} in {}", entry.name, entry.source);
-        let (catalog, mut names) = match self.backlog.work(&namespace, |_| list(entry)).await {
+        let (catalog, mut names) = match self.backlog.work(&namespace, |_| list(&self.service.config, entry)).await {
             Some(Ok(listed)) => listed,
             Some(Err(error)) => {
                 // If the store fails too, the checks report that.
@@ -209,16 +211,16 @@ impl Sources<'_> {
     }
 }
 
-async fn open(entry: &ConfiguredSource) -> Result<Table> {
+async fn open(config: &Config, entry: &ConfiguredSource) -> Result<Table> {
     match &entry.catalog_env {
-        Some(variable) => connect_catalog(variable).await?.table(&entry.source).await,
+        Some(variable) => config.connect_catalog(variable).await?.table(&entry.source).await,
         None => Table::open(&entry.source).await,
     }
 }
 
 /// The catalog of an entry with wildcards, and the matching tables of its namespace.
-async fn list(entry: &ConfiguredSource) -> Result<(Catalog, Vec<String>)> {
-    let catalog = connect_catalog(entry.catalog_env.as_deref().unwrap_or_default()).await?;
+async fn list(config: &Config, entry: &ConfiguredSource) -> Result<(Catalog, Vec<String>)> {
+    let catalog = config.connect_catalog(entry.catalog_env.as_deref().unwrap_or_default()).await?;
     let mut names = catalog.tables(&entry.source).await?.unwrap_or_default();
     names.retain(|name| matches(&entry.name, name));
     if names.is_empty() {

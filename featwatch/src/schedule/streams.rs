@@ -35,7 +35,7 @@ impl Sources<'_> {
                 drop(outcomes.send(Outcome::OfStream(StreamOutcome { stream: stream.clone(), notes, result })));
             }
         };
-        join_all(self.streams().into_iter().map(|stream| ingest(stream))).await;
+        join_all(self.streams().into_iter().map(&ingest)).await;
     }
 
     /// A file or a source that is refused stops no other. The first refusal is the error.
@@ -56,7 +56,7 @@ impl Sources<'_> {
                 Ok(())
             };
             let ingested = match &source.catalog_env {
-                Some(variable) => match crate::collect::catalog_url(variable) {
+                Some(variable) => match self.service.config.catalog_url(variable) {
                     Ok(url) => ingest.table(&url, &source.source, on_outcome).await,
                     Err(error) => Err(error),
                 },

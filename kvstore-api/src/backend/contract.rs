@@ -14,7 +14,8 @@ pub type Batch<T> = Result<Vec<Result<T>>>;
 ///
 /// A backend only translates. The store validates requests, splits batches, bounds concurrency, applies deadlines and
 /// repeats whatever fails with [`ErrorKind::Unavailable`](crate::ErrorKind::Unavailable), so a backend turns its
-/// driver's own retries off. Every read must see every acknowledged write.
+/// driver's own retries off. Every read must see every acknowledged write. A call that takes several requests sends
+/// each as a [`step`](super::step).
 ///
 /// The table holds three separate things: rows of timed cells, plain values, and a sorted index per dataset.
 #[async_trait]
@@ -29,6 +30,9 @@ pub trait Backend: Debug + Send + Sync {
 
     /// Creates the table unless it exists, and waits until it is usable. Clients may race to do so.
     /// Until then, other operations may fail with [`ErrorKind::NotFound`](crate::ErrorKind::NotFound).
+    ///
+    /// If the table exists and this is denied permission, the store takes the table to be ready. So a table that is
+    /// known to be unfinished gives an error of another kind.
     async fn create(&self, retention: &Retention) -> Result<()>;
 
     /// Applies a new retention, where the database keeps it per table rather than per cell.
@@ -54,6 +58,16 @@ pub trait Backend: Debug + Send + Sync {
     /// Wipes what has been deleted or overwritten from the database's files. A server does so by itself, in its own time.
     async fn erase_deleted(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// What an operator should put right, such as expiry that is off. Each is a sentence, without secrets.
+    async fn problems(&self, _retention: &Retention) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// The server's clock in epoch milliseconds, if it has one that can be asked.
+    async fn server_millis(&self) -> Result<Option<i64>> {
+        Ok(None)
     }
 
     /// Names and values that `store info` shows: where the table is, and how durable. No secrets.

@@ -10,13 +10,19 @@
 //! [`MemoryBackend`] is the shortest example.
 
 mod contract;
+#[cfg(feature = "google")]
+mod google;
 mod memory;
 mod rows;
+pub(crate) mod steps;
 #[cfg(feature = "tls")]
 mod tls;
 mod url;
 
 pub use self::contract::{Backend, Batch, Limits};
+#[cfg(feature = "google")]
+pub use self::google::GoogleLogin;
 pub use self::memory::MemoryBackend;
 pub use self::rows::{IndexEntry, IndexScan, Plain, Row, RowRead, Span, Swap, Terms, Write};
+pub use self::steps::step;
 pub use self::url::{StoreUrl, TlsFiles, UrlOptions};

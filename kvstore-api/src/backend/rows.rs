@@ -96,6 +96,8 @@ pub struct Terms {
     pub retention: Retention,
     /// The store's clock.
     pub now: i64,
+    /// The time by which expired cells may be reclaimed. It is behind `now` until other readings have confirmed that.
+    pub confirmed: i64,
 }
 
 impl Terms {

@@ -77,7 +77,7 @@ impl Operation<'_> {
         let is_due = self.session.swept.take_turn(dataset, self.terms.now);
         let mut scan = is_due.then(|| IndexScan { dataset: dataset.clone(), from, until, limit: SWEEP_PAGE });
         while let Some(entries) = self.next_entries(&mut scan).await? {
-            let old = entries.iter().filter(|entry| self.terms.now - entry.stamp > ABANDONED_MILLIS);
+            let old = entries.iter().filter(|entry| self.terms.confirmed - entry.stamp > ABANDONED_MILLIS);
             let old: Option<Vec<_>> = old.map(|entry| parse(dataset, &entry.name)).collect();
             let old = old.ok_or_else(|| Error::corrupt("the ledger of chunks has a damaged entry"))?;
             let rows: Vec<_> = old.iter().map(|(owner, _)| owner.row()).collect();

@@ -26,11 +26,13 @@ pub struct StoreOptions {
     pub clock: Arc<dyn Clock>,
     /// How long a step of an operation is retried before it fails. 20 seconds by default.
     pub timeout: Duration,
+    /// The retention that the store gets if it does not exist yet. One that exists keeps its own.
+    pub initial_retention: Retention,
 }
 
 impl Default for StoreOptions {
     fn default() -> Self {
-        Self { clock: Arc::new(SystemClock), timeout: Duration::from_secs(20) }
+        Self { clock: Arc::new(SystemClock), timeout: Duration::from_secs(20), initial_retention: Retention::default() }
     }
 }
 
@@ -45,6 +47,8 @@ pub struct StoreInfo {
     pub retention_change_unfinished: bool,
     /// What the backend says about itself.
     pub details: Vec<(&'static str, String)>,
+    /// What an operator should put right, each as a sentence.
+    pub problems: Vec<String>,
 }
 
 /// The [`KVStore`] over any [`Backend`]. Clones share one client.
@@ -57,14 +61,18 @@ struct SharedClient {
     clock: Arc<dyn Clock>,
     cached: Mutex<CachedSession>,
     refreshing: tokio::sync::Mutex<()>,
+    /// The clock when this client last tried to note it in the settings.
+    last_reading: Mutex<Option<i64>>,
 }
 
 impl Store {
     /// Opens the store in a backend's table, creating it if need be.
     pub async fn open(backend: Arc<dyn Backend>, options: StoreOptions) -> Result<Self> {
         let driver = Driver::new(backend, options.timeout);
-        let cached = Mutex::new(driver.read_session(None, options.clock.now_millis()).await?);
-        Ok(Self(Arc::new(SharedClient { driver, clock: options.clock, cached, refreshing: Default::default() })))
+        options.initial_retention.check()?;
+        let cached = driver.read_session(None, options.initial_retention, options.clock.now_millis()).await?.into();
+        let (refreshing, last_reading) = Default::default();
+        Ok(Self(Arc::new(SharedClient { driver, clock: options.clock, cached, refreshing, last_reading })))
     }
 
     /// An empty store in memory, for tests.
@@ -72,7 +80,7 @@ impl Store {
         Self::open(Arc::new(MemoryBackend::default()), StoreOptions { clock, ..StoreOptions::default() }).await
     }
 
-    /// The store's settings, and what its backend says about itself.
+    /// The store's settings, what its backend says about itself, and what is wrong with it.
     pub async fn info(&self) -> Result<StoreInfo> {
         let (settings, _) = self.read_settings().await?;
         Ok(StoreInfo {
@@ -80,6 +88,7 @@ impl Store {
             retention: settings.retention,
             retention_change_unfinished: settings.renewing.is_some(),
             details: self.0.driver.call(|| self.0.driver.backend.describe()).await?,
+            problems: self.begin().await?.diagnose(&settings).await?,
         })
     }
 
@@ -105,8 +114,34 @@ impl Store {
         if cached.is_stale() {
             cached = Box::pin(self.refresh()).await?;
         }
-        let terms = Terms { retention: cached.session.retention, now: clock.now_millis() };
+        let now = clock.now_millis();
+        let terms = Terms { retention: cached.session.retention, now, confirmed: cached.time.for_deleting(now) };
         Ok(Operation { driver, clock: &**clock, session: cached.session, terms })
+    }
+
+    /// As [`Self::begin`]. Now and then it first notes the clock in the settings, which confirms earlier readings.
+    async fn begin_writing(&self) -> Result<Operation<'_>> {
+        let operation = self.begin().await?;
+        let now = operation.terms.now;
+        if self.0.cached.lock().time.after_reading(now).is_none() {
+            return Ok(operation);
+        }
+        let is_due = |last: Option<i64>| last.is_none_or(|last| now.abs_diff(last) >= 60_000);
+        if is_due(*self.0.last_reading.lock()) {
+            *self.0.last_reading.lock() = Some(now);
+            Box::pin(self.note_clock(now)).await?;
+        }
+        self.begin().await
+    }
+
+    async fn note_clock(&self, now: i64) -> Result<()> {
+        let (settings, record) = self.read_settings().await?;
+        let Some(time) = settings.time.after_reading(now) else { return Ok(()) };
+        // If another client is first, its reading serves as well.
+        if self.0.driver.save(Some(&record), &StoreSettings { time, ..settings }, now).await? {
+            self.0.cached.lock().time = time;
+        }
+        Ok(())
     }
 
     /// Reads the settings again. Callers that arrive together share one read. They wait for it only briefly, so that
@@ -115,7 +150,8 @@ impl Store {
         let _turn = tokio::time::timeout(REFRESH / 10, self.0.refreshing.lock()).await;
         let mut cached = self.0.cached.lock().clone();
         if cached.is_stale() {
-            cached = self.0.driver.read_session(Some(cached.session), self.now_millis()).await?;
+            let last_known = cached.session.retention;
+            cached = self.0.driver.read_session(Some(cached.session), last_known, self.now_millis()).await?;
             *self.0.cached.lock() = cached.clone();
         }
         Ok(cached)
@@ -138,7 +174,7 @@ impl KVStore for Store {
         // A slow write may overlap a change of retention, and then its cells have the old expiry. So the settings are
         // checked again afterwards, and the write is repeated if they have changed.
         loop {
-            let operation = match self.begin().await {
+            let operation = match self.begin_writing().await {
                 Ok(operation) => operation,
                 Err(error) => return vec![Err(error); requests.len()],
             };
@@ -167,7 +203,7 @@ impl KVStore for Store {
     }
 
     async fn compare_and_swap(&self, request: SwapRequest) -> Result<bool> {
-        self.begin().await?.compare_and_swap(request).await
+        self.begin_writing().await?.compare_and_swap(request).await
     }
 
     async fn datasets(&self) -> Result<Vec<String>> {
@@ -176,6 +212,10 @@ impl KVStore for Store {
 
     async fn retention(&self) -> Result<Retention> {
         Ok(self.begin().await?.terms.retention)
+    }
+
+    async fn confirmed_millis(&self) -> Result<i64> {
+        Ok(self.begin().await?.terms.confirmed)
     }
 
     fn now_millis(&self) -> i64 {

@@ -1,5 +1,6 @@
 //! Sends work to a backend: in batches, a bounded number at a time, with retries and a deadline.
 
+use std::borrow::Cow;
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -11,6 +12,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
 use super::retry::RetryBudget;
+use crate::backend::steps::{CALL, CallProgress, WIND_DOWN};
 use crate::backend::{Backend, Batch, IndexEntry, IndexScan, Limits, Plain, Row, RowRead, Terms, Write};
 use crate::{Error, ErrorKind, Result, TimedValue};
 
@@ -33,10 +35,10 @@ impl Driver {
         RetryBudget::new(self.timeout)
     }
 
-    /// One call to the backend. It gets half the timeout, so that a stalled connection leaves time for a second.
+    /// One call to the backend.
     pub(super) async fn attempt<T>(&self, budget: &RetryBudget, call: impl Future<Output = Result<T>>) -> Result<T> {
         let answer = match self.wait_for_permit(budget).await {
-            Some(_permit) => timeout_at(budget.deadline().min(Instant::now() + self.timeout / 2), call).await.ok(),
+            Some(_permit) => self.watch(budget, call).await,
             None => None,
         };
         let Some(answer) = answer else {
@@ -44,7 +46,48 @@ impl Driver {
             tracing::debug!(timeout = ?self.timeout, "a call to the store got no answer in time");
             return Err(budget.first_failure.get().map_or_else(|| silence.clone(), |cause| cause.context(&silence)));
         };
-        answer.inspect(|_| *self.last_answer.lock() = Instant::now()).inspect_err(|error| budget.record_failure(error))
+        answer.inspect(|_| *self.last_answer.lock() = Instant::now()).inspect_err(|error| self.note(budget, error))
+    }
+
+    /// Gives a call up once the budget is spent, or once it has been silent for half the timeout. So a stalled
+    /// connection leaves time for a second.
+    async fn watch<T>(&self, budget: &RetryBudget, call: impl Future<Output = T>) -> Option<T> {
+        let progress = Arc::<Mutex<CallProgress>>::default();
+        let mut call = pin!(CALL.scope(progress.clone(), call));
+        let mut last_sign = Instant::now();
+        let mut credited = last_sign;
+        loop {
+            let silent_at = last_sign + self.timeout / 2;
+            let answer = timeout_at(budget.deadline().min(silent_at), &mut call).await.ok();
+            let CallProgress { last_success, last_throttling, .. } = std::mem::take(&mut *progress.lock());
+            if let Some(success) = last_success {
+                budget.extend(success - std::mem::replace(&mut credited, success));
+                last_sign = success;
+                let mut last_answer = self.last_answer.lock();
+                *last_answer = success.max(*last_answer);
+            }
+            let is_throttled = last_throttling.is_some();
+            if let Some((at, error)) = last_throttling {
+                self.note(budget, &error);
+                last_sign = last_sign.max(at);
+            }
+            let is_over = budget.deadline().min(last_sign + self.timeout / 2) <= Instant::now();
+            if answer.is_none() && is_over && is_throttled {
+                // It can still say which of its items have got through.
+                progress.lock().is_over = true;
+                return timeout_at(Instant::now() + WIND_DOWN, call).await.ok();
+            } else if answer.is_some() || is_over {
+                return answer;
+            }
+        }
+    }
+
+    /// A call that is throttled while others get through is only waiting for its turn.
+    fn note(&self, budget: &RetryBudget, error: &Error) {
+        budget.record_failure(error);
+        if error.is_throttled() {
+            budget.wait_for_others(*self.last_answer.lock());
+        }
     }
 
     /// Waits until fewer than the most calls are under way. Time in which earlier calls get answers is not taken from
@@ -161,10 +204,14 @@ impl Driver {
         results
     }
 
-    /// Applies small writes that must not be sent twice.
-    pub(super) async fn write_once(&self, writes: &[Write], terms: &Terms) -> Vec<Result<()>> {
+    /// Applies small writes that must not be applied twice.
+    pub(super) async fn write_once<'a>(&self, writes: &'a [Write], terms: &Terms) -> Vec<Result<()>> {
         let batches = self.batches(writes, terms);
-        let once = |batch| async move { self.attempt_batch(&self.retry_budget(), batch, terms).await };
+        let once = |batch| async move {
+            let budget = &self.retry_budget();
+            let attempt = |writes: Cow<'a, [Write]>| async move { self.attempt_batch(budget, &writes, terms).await };
+            budget.retry_each(batch, Error::is_throttled, attempt).await
+        };
         self.fan_out(batches.into_iter().map(|batch| (batch.len(), once(batch))).collect()).await
     }
 
@@ -179,7 +226,13 @@ impl Driver {
 
     async fn send_batch<I: BatchItem>(&self, batch: &[I], context: &I::Context) -> Vec<Result<I::Output>> {
         let budget = &self.retry_budget();
-        budget.retry_each(batch, |items| async move { self.attempt_batch(budget, &items, context).await }).await
+        budget
+            .retry_each(
+                batch,
+                Error::is_transient,
+                |items| async move { self.attempt_batch(budget, &items, context).await },
+            )
+            .await
     }
 
     async fn attempt_batch<I: BatchItem>(
@@ -199,10 +252,7 @@ impl Driver {
         };
         let error = match self.attempt(budget, call).await {
             Ok(results) if results.len() == batch.len() => {
-                results
-                    .iter()
-                    .filter_map(|result| result.as_ref().err())
-                    .for_each(|error| budget.record_failure(error));
+                results.iter().filter_map(|result| result.as_ref().err()).for_each(|error| self.note(budget, error));
                 return results;
             }
             Ok(_) => Error::new(ErrorKind::Failed, "the backend did not answer for every item of a batch"),

@@ -47,7 +47,7 @@ impl Operation<'_> {
 
     /// Removes entries whose rows were just found empty, except for those that a writer may still be relying on.
     pub(super) async fn unindex(&self, dataset: &Arc<str>, entries: Vec<IndexEntry>) {
-        let removable = entries.into_iter().filter(|entry| self.terms.now - entry.stamp > REMOVABLE_MILLIS);
+        let removable = entries.into_iter().filter(|entry| self.terms.confirmed - entry.stamp > REMOVABLE_MILLIS);
         // A failure is ignored, because a client with read-only credentials must still be able to list.
         self.driver.write(removable.map(|entry| Write::Unindex(dataset.clone(), entry)).collect(), &self.terms).await;
     }

@@ -9,8 +9,10 @@
 
 mod chunk_ledger;
 mod client;
+mod confirmed_time;
 mod copy;
 mod delete;
+mod diagnosis;
 mod driver;
 mod get;
 mod index;

@@ -13,7 +13,7 @@ use super::layout::{Address, AddressMaker, Month};
 use super::operation::Operation;
 use crate::backend::{RowRead, Span, Write};
 use crate::limits::{check_key, check_not_ahead, check_value};
-use crate::{PutOutcome, PutRequest, Result, TimedValue};
+use crate::{Error, PutOutcome, PutRequest, Result, TimedValue};
 
 /// The values to write at one address, each as its timestamp and the position of its request.
 struct PutGroup {
@@ -124,7 +124,7 @@ impl Operation<'_> {
                 results
             })
         };
-        budget.retry_each(cells, attempt).await
+        budget.retry_each(cells, Error::is_transient, attempt).await
     }
 
     async fn try_large(&self, cells: &[(&Address, TimedValue)]) -> Vec<Result<()>> {

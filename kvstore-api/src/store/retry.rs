@@ -10,9 +10,15 @@ use tokio::time::{Instant, sleep};
 
 use crate::{Error, Result};
 
+/// A step that is throttled waits for other calls for at most this many timeouts.
+const LONGEST_WAIT: u32 = 30;
+
 /// The time that one step has left for its attempts, and the growing pauses between them.
 pub(super) struct RetryBudget {
+    timeout: Duration,
     deadline: Mutex<Instant>,
+    /// When the step began, or last got something through itself.
+    last_progress: Mutex<Instant>,
     pauses: Mutex<ExponentialBackoff>,
     /// The first transient failure. It explains more than the timeout of a last attempt that the deadline cut short.
     pub(super) first_failure: OnceLock<Error>,
@@ -26,6 +32,8 @@ impl RetryBudget {
             .with_jitter()
             .without_max_times();
         Self {
+            timeout,
+            last_progress: Instant::now().into(),
             deadline: (Instant::now() + timeout).into(),
             pauses: pauses.build().into(),
             first_failure: OnceLock::new(),
@@ -38,6 +46,19 @@ impl RetryBudget {
 
     pub(super) fn extend(&self, by: Duration) {
         *self.deadline.lock() += by;
+    }
+
+    /// The timeout starts again at `others`, when another call last got through.
+    pub(super) fn wait_for_others(&self, others: Instant) {
+        let latest = *self.last_progress.lock() + self.timeout * LONGEST_WAIT;
+        let mut deadline = self.deadline.lock();
+        *deadline = latest.min(others + self.timeout).max(*deadline);
+    }
+
+    /// The timeout starts again, as a part of the step has got through.
+    fn renew(&self) {
+        *self.last_progress.lock() = Instant::now();
+        self.wait_for_others(Instant::now());
     }
 
     pub(super) fn record_failure(&self, error: &Error) {
@@ -70,16 +91,20 @@ impl RetryBudget {
         }
     }
 
-    /// Attempts all `items`, then again those that failed transiently.
+    /// Attempts all `items`, then again those whose failure `may_repeat` allows. Time runs only while none gets through.
     pub(super) async fn retry_each<'a, I: Clone, T, F: Future<Output = Vec<Result<T>>>>(
         &self,
         items: &'a [I],
+        may_repeat: fn(&Error) -> bool,
         attempt: impl Fn(Cow<'a, [I]>) -> F,
     ) -> Vec<Result<T>> {
         let mut results = attempt(items.into()).await;
+        let mut left = items.len();
         loop {
-            let failed: Vec<_> =
-                (0..items.len()).filter(|at| results[*at].as_ref().is_err_and(Error::is_transient)).collect();
+            let failed: Vec<_> = (0..items.len()).filter(|at| results[*at].as_ref().is_err_and(may_repeat)).collect();
+            if !failed.is_empty() && std::mem::replace(&mut left, failed.len()) > failed.len() {
+                self.renew();
+            }
             if failed.is_empty() || !self.wait().await {
                 return results;
             }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::confirmed_time::ConfirmedTime;
 use super::driver::Driver;
 use super::recent::{RecentlyIndexed, RecentlySwept};
 use super::settings::StoreSettings;
@@ -26,6 +27,7 @@ pub(super) struct TableSession {
 #[derive(Clone, Debug)]
 pub(super) struct CachedSession {
     pub(super) session: Arc<TableSession>,
+    pub(super) time: ConfirmedTime,
     pub(super) taken: Instant,
 }
 
@@ -36,14 +38,19 @@ impl CachedSession {
 }
 
 impl Driver {
-    /// Reads the settings. The `last` session goes on if neither the table nor its retention has changed.
-    pub(super) async fn read_session(&self, last: Option<Arc<TableSession>>, now: i64) -> Result<CachedSession> {
+    /// Reads the settings. The `last` session goes on if neither the table nor its retention has changed. A store that
+    /// does not exist is created with the retention `initial`.
+    pub(super) async fn read_session(
+        &self,
+        last: Option<Arc<TableSession>>,
+        initial: Retention,
+        now: i64,
+    ) -> Result<CachedSession> {
         let taken = Instant::now();
-        let initial = last.as_ref().map_or_else(Retention::default, |session| session.retention);
-        let (StoreSettings { id, retention, .. }, _) = self.settings(initial, now).await?;
+        let (StoreSettings { id, retention, time, .. }, _) = self.settings(initial, now).await?;
         let session = last.filter(|last| last.id == id && last.retention == retention).unwrap_or_else(|| {
             Arc::new(TableSession { id, retention, indexed: Default::default(), swept: Default::default() })
         });
-        Ok(CachedSession { session, taken })
+        Ok(CachedSession { session, time, taken })
     }
 }

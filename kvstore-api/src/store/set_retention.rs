@@ -99,7 +99,7 @@ impl Operation<'_> {
     async fn trim(&self, addresses: &[Address]) -> Result<()> {
         let timed: Vec<_> = addresses.iter().filter(|address| address.month.is_some()).collect();
         let reads: Vec<_> = timed.iter().map(|address| self.capped_read(address)).collect();
-        let oldest_live = *self.terms.retention.window(self.terms.now).start();
+        let oldest_live = *self.terms.retention.window(self.terms.confirmed).start();
         let mut erasures = Vec::new();
         for (address, cells) in timed.into_iter().zip(self.driver.read(&reads).await) {
             let cells = cells?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::confirmed_time::ConfirmedTime;
 use super::driver::Driver;
 use super::layout::internal_row;
 use crate::backend::{Plain, Row};
@@ -25,6 +26,8 @@ pub(super) struct StoreSettings {
     pub(super) retention: Retention,
     /// How far an unfinished change of retention has come.
     pub(super) renewing: Option<WalkPosition>,
+    #[serde(default)]
+    pub(super) time: ConfirmedTime,
 }
 
 /// The stored fields of a [`Retention`]. A new field in that public type does not compile until it is handled here.
@@ -85,8 +88,9 @@ impl Driver {
                 result => result.map_err(|error| error.context("cannot create the table"))?,
             }
             let id = Uuid::new_v4().to_string();
-            self.save(None, &StoreSettings { format: FORMAT_VERSION, id, retention: initial, renewing: None }, now)
-                .await?;
+            let time = ConfirmedTime::starting_at(now);
+            let settings = StoreSettings { format: FORMAT_VERSION, id, retention: initial, renewing: None, time };
+            self.save(None, &settings, now).await?;
         }
     }
 

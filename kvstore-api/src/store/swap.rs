@@ -10,8 +10,9 @@ use super::driver::Driver;
 use super::large_values::is_pointer;
 use crate::backend::{Plain, Row, Swap};
 use crate::kv_store::only;
-use crate::{Result, TimedValue};
+use crate::{Error, Result, TimedValue};
 
+const UNKNOWN: &str = "the outcome of a conditional write is unknown";
 const ID_BYTES: usize = 8;
 /// Stands for the absence of a value.
 const NO_VERSION: [u8; Plain::VERSION_BYTES] = [0; Plain::VERSION_BYTES];
@@ -43,13 +44,16 @@ impl Driver {
         let budget = self.retry_budget();
         let mut unanswered = None;
         loop {
-            let error = match (self.attempt(&budget, self.backend.swap(&swap)).await, unanswered) {
+            let error = match (self.attempt(&budget, self.backend.swap(&swap)).await, unanswered.clone()) {
+                (Err(error), _) if error.is_throttled() && budget.wait().await => continue,
+                (Err(error), None) if error.is_throttled() => return Err(error),
                 (Err(error), _) if error.is_transient() => error,
+                (Err(error), Some(_)) => return Err(Error::unavailable(error).context(UNKNOWN)),
                 // The version may differ only because an earlier attempt of this same swap was applied.
                 (Ok(false), Some(error)) => error,
                 (result, _) => return result,
             };
-            let unknown = error.context("the outcome of a conditional write is unknown");
+            let unknown = error.context(UNKNOWN);
             let found = self.attempt(&budget, self.backend.read_plain(std::slice::from_ref(row))).await;
             if let Ok(found) = found.and_then(only).map(|found| found.map(|plain| plain.version))
                 && found != swap.expected

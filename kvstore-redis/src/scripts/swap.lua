@@ -1,4 +1,3 @@
-#!lua
 -- KEYS: the value, and this call's receipt. ARGV: the expected version and the new record, each empty for none.
 -- The cluster client resends a command whose reply was lost; the receipt gives the resent one the same answer.
 if redis.call('EXISTS', KEYS[2]) == 1 then

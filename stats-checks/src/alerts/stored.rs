@@ -93,8 +93,9 @@ impl Silences {
     }
 
     async fn change<R>(store: &dyn KVStore, change: impl Fn(&mut Vec<Silence>) -> R) -> Result<R> {
+        let confirmed = store.confirmed_millis().await?;
         let change = |silences: &mut Self| {
-            silences.prune(store.now_millis());
+            silences.prune(confirmed);
             change(&mut silences.0)
         };
         SharedRecord::read(store, SILENCES_KEY).await?.update(store, change).await

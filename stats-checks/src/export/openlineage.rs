@@ -26,7 +26,7 @@ impl Report {
                     "schemaURL": format!("{SPEC}/2-0-2/OpenLineage.json#/$defs/RunEvent"),
                     "run": {"runId": run_id},
                     "job": {"namespace": namespace, "name": format!("check.{name}")},
-                    "inputs": [{"namespace": namespace, "name": name, "inputFacets": facets}],
+                    "inputs": [dataset(report, namespace, facets)],
                     "outputs": [],
                 })
             })
@@ -40,6 +40,25 @@ impl Report {
         }
         Ok(())
     }
+}
+
+/// A table is named after its files, as other producers name it. Its name in featwatch is then a link to that.
+fn dataset(report: &SubjectReport, namespace: &str, input_facets: Value) -> Value {
+    let name = &report.subject.name;
+    let Some(location) = &report.location else {
+        return json!({"namespace": namespace, "name": name, "inputFacets": input_facets});
+    };
+    let link = json!({"identifiers": [{"namespace": namespace, "name": name, "type": "TABLE"}]});
+    let facets = json!({"symlinks": facet("1-0-1", "SymlinksDatasetFacet", link)});
+    let (namespace, name) = conventional_name(location);
+    json!({"namespace": namespace, "name": name, "facets": facets, "inputFacets": input_facets})
+}
+
+/// The namespace and the name that OpenLineage's naming conventions give a path or a URL.
+fn conventional_name(location: &str) -> (&str, &str) {
+    let Some((_, rest)) = location.split_once("://") else { return ("file", location) };
+    let (namespace, path) = location.split_at(location.len() - rest.find('/').map_or(0, |at| rest.len() - at));
+    (namespace, path.strip_prefix('/').unwrap_or("/"))
 }
 
 fn facets(report: &SubjectReport) -> Value {
@@ -88,4 +107,17 @@ fn metrics(columns: &[Column], period: &Period) -> Value {
 fn known(mut object: Value) -> Value {
     object.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
     object
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn datasets_are_named_by_the_conventions() {
+        assert_eq!(conventional_name("/lake/t"), ("file", "/lake/t"));
+        assert_eq!(conventional_name("s3://bucket/db/t"), ("s3://bucket", "db/t"));
+        assert_eq!(conventional_name("gs://bucket"), ("gs://bucket", "/"));
+        assert_eq!(conventional_name("abfss://c@a.dfs.core.windows.net/t"), ("abfss://c@a.dfs.core.windows.net", "t"));
+    }
 }

@@ -48,7 +48,7 @@ pub struct Lineage {
     url_env: Option<String>,
     /// The environment variable that holds a bearer token.
     token_env: Option<String>,
-    /// The namespace of the jobs and datasets. The default is `featwatch`.
+    /// The namespace of the jobs, and of datasets without a known location. The default is `featwatch`.
     pub(crate) namespace: Option<String>,
 }
 

@@ -48,7 +48,7 @@ impl RunSetup<'_> {
             Err(error) if error.kind() == ErrorKind::NewerFormat || self.only.is_some() => return Err(error),
             Err(error) => (Judged::default(), Some(error)),
         };
-        let Judged { judgement, mut left_out, mut bookmarks, newest, recent } = judged;
+        let Judged { judgement, mut left_out, mut bookmarks, newest, recent, location } = judged;
         let mut results = judgement.results;
         let mut errors: Vec<_> = unreadable.iter().cloned().collect();
         let mut event = None;
@@ -91,6 +91,7 @@ impl RunSetup<'_> {
             incident: state.value.open.as_ref().map(shown),
             newest,
             recent,
+            location,
             subject,
         };
         let note = applied.note.map(|note| format!("{} {note}", report.subject.name));

@@ -57,6 +57,7 @@ pub(super) struct Judged {
     /// As in [`SubjectReport`](crate::SubjectReport).
     pub(super) newest: Option<(Vec<Column>, Period)>,
     pub(super) recent: Vec<Period>,
+    pub(super) location: Option<String>,
 }
 
 impl RunSetup<'_> {

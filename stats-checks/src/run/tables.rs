@@ -125,6 +125,7 @@ impl ReadTable {
     fn into_judged(self, judgement: Judgement, progress: &CheckProgress) -> Judged {
         let mut judged =
             Judged { bookmarks: self.bookmark.move_to(progress, self.circumstances.now), ..Judged::default() };
+        judged.location = self.stats.record.as_ref().and_then(|record| record.location()).map(str::to_owned);
         if !self.problems_only {
             let TableStats { columns, mut periods, .. } = self.stats;
             periods.truncate(periods.partition_point(|period| Some(period.start) <= judgement.newest));

@@ -35,6 +35,7 @@ impl StoredTable {
         let TableRecord {
             uuid,
             origin,
+            folder,
             snapshot_id,
             updated_millis,
             time_column,
@@ -49,6 +50,7 @@ impl StoredTable {
         TABLE.seal(&TableV2 {
             uuid: uuid.clone(),
             origin: origin.clone(),
+            folder: folder.clone(),
             snapshot_id: *snapshot_id,
             time_column: time_column.clone(),
             schema_id: *schema_id,
@@ -73,6 +75,7 @@ impl StoredTable {
         let record = TableRecord {
             uuid: table.uuid,
             origin: table.origin,
+            folder: table.folder,
             snapshot_id: table.snapshot_id,
             updated_millis: table.updated_millis,
             partition_ids: table.partition_ids,
@@ -119,6 +122,8 @@ struct TableV2 {
     updated_millis: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     partition_ids: Option<Vec<i32>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    folder: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -262,6 +262,7 @@ impl<'a> Writer<'a> {
             record.updated_millis = table.updated_millis;
             record.uuid.clone_from(&table.uuid);
             record.origin.clone_from(&table.origin);
+            record.folder.clone_from(&table.folder);
             record.partitions.clone_from(partitions);
             record.snapshot_id = update.snapshot_id;
             record.time_column.clone_from(&update.time_column);

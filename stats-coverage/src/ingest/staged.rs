@@ -83,8 +83,8 @@ fn add_hours(hours: &mut BTreeMap<i64, Manifest>, more: BTreeMap<i64, Manifest>)
     }
 }
 
-/// Whether a commit that failed so has surely not been applied. After a failure of the store it may have been, and its
+/// Whether a commit that failed so has surely not been applied. If the store gave no answer it may have been, and its
 /// segments must stay.
 pub(super) fn is_refusal(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Conflict | ErrorKind::NewerFormat) || !error.is_outage()
+    error.kind() != ErrorKind::Unavailable
 }

@@ -152,10 +152,16 @@ impl SegmentWriter {
             }
         };
         let mut written = stream::iter(jobs).map(write).buffer_unordered(cpu::workers() + 1);
+        let mut outcome = Ok(());
         while let Some(staged) = written.next().await {
-            self.staged.unite(staged?);
+            match staged {
+                Ok(staged) => self.staged.unite(staged),
+                Err(error) if error.is_transient() => return Err(error),
+                // The other jobs go on to their end, so that all that they have written can be discarded.
+                Err(error) => outcome = Err(error),
+            }
         }
-        Ok(())
+        outcome
     }
 
     /// Adds segments that were coded with the ids that [`register`](Self::register) gave.

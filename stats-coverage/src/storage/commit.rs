@@ -32,6 +32,9 @@ impl Stream {
             edit(&mut after)?;
             let staging = Staging::new(&after.root, after.now);
             let upload = link_changes(&before, &mut after, &staging);
+            if after.root.generation == before.root.generation {
+                after.root.hours = after.doubtful_hours.clone().into_iter().chain(after.root.hours).collect();
+            }
             if before.stored.as_ref() == Some(&formats::root::encode(&after.root)) && after.root.retired.is_empty() {
                 return Ok(after);
             }

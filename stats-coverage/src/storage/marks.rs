@@ -7,6 +7,7 @@ use kvstore_api::HOUR_MILLIS;
 
 use super::catalog::Root;
 use super::objects;
+use super::snapshot::StreamSnapshot;
 
 /// Stands for a file for as long as it only grows or moves. Its low byte selects the list that has the file's mark.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -146,6 +147,19 @@ impl FileMark {
     /// Whether the stream could keep some of the file's records, but lacks them. They were deleted or too old.
     pub(crate) fn has_missing_hours(&self, root: &Root, window: &RangeInclusive<i64>) -> bool {
         self.hours.within(window).any(|hour| !self.is_held(hour, root))
+    }
+
+    /// The hours of its records that have expired by this clock alone.
+    pub(crate) fn doubtful_hours(&self, stream: &StreamSnapshot) -> Vec<i64> {
+        let mut hours = stream.doubtful_hours.keys().copied();
+        let Some(first) = hours.next() else { return Vec::new() };
+        let span = first..=hours.next_back().unwrap_or(first);
+        self.hours.within(&span).filter(|hour| stream.doubtful_hours.contains_key(hour)).collect()
+    }
+
+    /// Whether it has such hours, and no live ones. If the clock is wrong, nothing about it may change.
+    pub(crate) fn is_in_doubt(&self, stream: &StreamSnapshot) -> bool {
+        !self.doubtful_hours(stream).is_empty() && self.hours.within(&stream.window()).next().is_none()
     }
 
     fn is_held(&self, hour: i64, root: &Root) -> bool {

@@ -8,7 +8,7 @@ use kvstore_api::{Bytes, Retention};
 use stats_core::time::format_minute;
 use stats_core::{Error, Result, names};
 
-use super::catalog::{HourBucket, HourEntry, Manifest, Root};
+use super::catalog::{HourBucket, HourEntry, Manifest, Root, seconds};
 use super::ledger::Ledger;
 use super::marks::FileMark;
 use super::objects::{self, ObjectRef};
@@ -52,6 +52,10 @@ pub(crate) struct StreamSnapshot {
     pub files: BTreeMap<u8, Vec<FileMark>>,
     pub retention: Retention,
     pub now: i64,
+    /// The time by which things may be deleted for their age.
+    pub confirmed: i64,
+    /// The hours that have expired by `now`, but not yet by `confirmed`. A commit keeps them.
+    pub doubtful_hours: BTreeMap<i64, HourEntry>,
 }
 
 impl StreamSnapshot {
@@ -108,7 +112,13 @@ impl Stream {
             if !root.is_plausible() {
                 return Err(formats::root::ENVELOPE.damaged("its numbers are impossible"));
             }
-            root.hours = root.hours.split_off(retention.window(now).start());
+            let confirmed = self.store.confirmed_millis().await?.min(now);
+            let mut doubtful_hours = root.hours.split_off(retention.window(confirmed).start());
+            root.hours = doubtful_hours.split_off(retention.window(now).start());
+            // The store may let them go under today's retention, whatever it was when they were written.
+            doubtful_hours
+                .values_mut()
+                .for_each(|it| it.ttl_seconds = it.ttl_seconds.min(seconds(retention.ttl_millis)));
 
             let names = root.names.filter(|_| read_set.names);
             let mut hours: Vec<_> = root.hours.iter().map(|(hour, entry)| (*hour, *entry)).collect();
@@ -155,7 +165,18 @@ impl Stream {
             };
             let files = files.iter().map(|(shard, list)| Ok((*shard, formats::lists::decode_files(bytes_of(list)?)?)));
             let files = files.collect::<Result<_>>()?;
-            return Ok(StreamSnapshot { stored, root, names, hours: manifests, ledgers, files, retention, now });
+            return Ok(StreamSnapshot {
+                stored,
+                root,
+                names,
+                hours: manifests,
+                ledgers,
+                files,
+                retention,
+                now,
+                confirmed,
+                doubtful_hours,
+            });
         }
     }
 }

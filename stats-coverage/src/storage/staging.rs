@@ -47,7 +47,13 @@ impl Staging {
     }
 
     pub(crate) async fn write(&self, store: &dyn KVStore, upload: Upload) -> Result<()> {
-        objects::put(store, self.generation, upload.0).await
+        let all: Vec<_> = upload.0.iter().map(|(object, _)| *object).collect();
+        let written = objects::put(store, self.generation, upload.0).await;
+        // A store that is full must not be left any fuller.
+        if written.as_ref().is_err_and(|error| !error.is_transient()) {
+            self.discard(store, &all).await;
+        }
+        written
     }
 
     /// Deletes objects that are certain not to have been published. What a failure leaves is swept later.

@@ -76,7 +76,7 @@ impl Stream {
     /// Drops the segments of the hours that ended longer ago than the stream keeps them. Their counters stay.
     pub(super) async fn drop_old_segments(&self, snapshot: &StreamSnapshot) -> Result<()> {
         let Some(keep) = snapshot.root.keep_millis else { return Ok(()) };
-        let old = snapshot.root.hours.range(..=snapshot.now.saturating_sub(keep).saturating_sub(HOUR_MILLIS));
+        let old = snapshot.root.hours.range(..=snapshot.confirmed.saturating_sub(keep).saturating_sub(HOUR_MILLIS));
         let hours: Vec<i64> = old.filter(|(_, entry)| entry.has_segments).map(|(hour, _)| *hour).collect();
         for hours in hours.chunks(HOURS_AT_ONCE) {
             self.refuse_newer_hours(&(hours[0]..=hours[hours.len() - 1])).await?;

@@ -3,8 +3,8 @@
 use stats_core::Result;
 
 use crate::limits::MAX_FEATURES;
-use crate::storage::{self, FREE_NAME, ReadSet, StreamSnapshot};
-use crate::{Stream, bits};
+use crate::storage::{self, FREE_NAME, ReadSet, StreamSnapshot, objects};
+use crate::{Stream, bits, formats};
 
 /// A stream with fewer names keeps them all, so that a query for a feature of the past is no error.
 pub(crate) const CROWDED_FROM: usize = MAX_FEATURES / 2;
@@ -20,15 +20,21 @@ pub(crate) enum Freeing {
 
 impl Stream {
     pub(crate) async fn free_names(&self, freeing: Freeing) -> Result<()> {
-        if self.snapshot(ReadSet::NAMES).await?.taken_names().count() < CROWDED_FROM {
+        let snapshot = self.snapshot(ReadSet::NAMES).await?;
+        if snapshot.taken_names().count() < CROWDED_FROM {
             return Ok(());
         }
         let everything = ReadSet { hours: &|_, _| true, ledgers: true, ..ReadSet::NAMES };
         let Some(used_in_format_1) = self.features_of_format_1(&self.snapshot(everything).await?).await? else {
             return Ok(());
         };
+        let Some(used_in_doubt) = self.features_of_doubtful_hours(&snapshot).await? else { return Ok(()) };
         let free = |stream: &mut StreamSnapshot| {
+            if stream.doubtful_hours.iter().any(|(hour, entry)| snapshot.doubtful_hours.get(hour) != Some(entry)) {
+                return Ok(());
+            }
             let mut used = used_in_format_1.clone();
+            bits::unite(&mut used, &used_in_doubt);
             stream.ledgers.values().for_each(|ledger| bits::unite(&mut used, &ledger.named));
             let mut freed = Vec::new();
             for (id, name) in stream.names.iter_mut().enumerate().filter(|(id, _)| !bits::get(&used, *id)) {
@@ -42,6 +48,17 @@ impl Stream {
             Ok(())
         };
         self.commit(everything, free).await.map(drop)
+    }
+
+    /// If this clock is wrong, those hours are still live. `None` if their ledgers do not tell.
+    async fn features_of_doubtful_hours(&self, stream: &StreamSnapshot) -> Result<Option<Vec<u64>>> {
+        let ledgers = stream.doubtful_hours.values().map(|entry| Some((entry.ledger.filter(|_| entry.born > 0)?, 0)));
+        let Some(first_parts) = ledgers.collect::<Option<Vec<_>>>() else { return Ok(None) };
+        let mut used = Vec::new();
+        for part in objects::get(&*self.store, stream.root.generation, &first_parts).await?.into_iter().flatten() {
+            bits::unite(&mut used, &formats::ledger::decode(&[&part])?.named);
+        }
+        Ok(Some(used))
     }
 
     /// The features of the hours that format 1 began, which their ledgers lack. `None` if those have just changed.

@@ -30,13 +30,13 @@ impl Stream {
         self.erase_generations(&snapshot.root.deleted_generations).await?;
         let generation = snapshot.root.generation;
         let swept = snapshot.root.swept;
-        let fence = seconds(snapshot.now).saturating_sub(GRACE_SECONDS);
+        let fence = seconds(snapshot.confirmed).saturating_sub(GRACE_SECONDS);
         if fence < swept + INTERVAL_SECONDS {
             return Ok(());
         }
         let raise_fence = |stream: &mut StreamSnapshot| {
             stream.root.fence = stream.root.fence.max(fence);
-            let oldest = *stream.window().start();
+            let oldest = *stream.retention.window(stream.confirmed).start();
             stream.files.values_mut().for_each(|marks| forget_expired(marks, oldest));
             Ok(())
         };

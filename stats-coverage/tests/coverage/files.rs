@@ -152,13 +152,44 @@ async fn a_file_whose_hours_have_expired_is_still_known() {
     let harness = Harness::new().await;
     let all = records(7, 50, HOURS);
     harness.added(csv(&all)).await;
-    harness.clock.advance(100 * DAY_MILLIS);
+    harness.wait(100 * DAY_MILLIS).await;
     harness.stream.compact().await.unwrap();
     harness.stream.delete_hours(TimeRange { from: Some(harness.now()), to: None }).await.unwrap();
     assert_eq!(harness.added(csv(&all)).await, 0);
     harness.set_retention(200 * DAY_MILLIS).await;
     assert_eq!((harness.added(csv(&all)).await, harness.added(csv(&all)).await), (50, 0));
     harness.assert_holds(&all).await;
+}
+
+#[tokio::test]
+async fn a_clock_that_is_a_year_ahead_deletes_nothing() {
+    let mut harness = Harness::new().await;
+    let all = records(7, 50, HOURS);
+    harness.options.keep_millis = Some(7 * DAY_MILLIS);
+    harness.added(csv(&all[..40])).await;
+    harness.clock.advance(365 * DAY_MILLIS);
+    let report = harness.ingest("late", csv(&all[40..])).await.unwrap();
+    assert_eq!((report.records, report.outside_retention), (0, 10));
+    harness.stream.compact().await.unwrap();
+    harness.clock.advance(-365 * DAY_MILLIS);
+    harness.assert_holds(&all[..40]).await;
+    assert_eq!((harness.added(csv(&all[..40])).await, harness.added(csv(&all[40..])).await), (0, 10));
+    harness.assert_holds(&all).await;
+}
+
+#[tokio::test]
+async fn hours_that_expired_in_an_idle_store_are_there_once_after_a_longer_retention_and_an_ingest() {
+    let harness = Harness::new().await;
+    let all = records(7, 50, HOURS);
+    harness.ingest("in/a.csv", csv(&all[..30])).await.unwrap();
+    harness.clock.advance(100 * DAY_MILLIS);
+    let recent = records(8, 10, harness.now() - HOUR_MILLIS..harness.now());
+    harness.write("in/b.csv", csv(&all[30..40]));
+    harness.write("in/c.csv", csv(&[&all[40..], &recent].concat()));
+    assert_eq!(harness.mirror("in").await.unwrap().records, 10);
+    harness.set_retention(200 * DAY_MILLIS).await;
+    harness.mirror("in").await.unwrap();
+    harness.assert_holds(&[all, recent].concat()).await;
 }
 
 #[tokio::test]

@@ -50,6 +50,11 @@ impl Harness {
         self.clock.now_millis()
     }
 
+    /// Lets time pass while the store is in use, so that it does not doubt the clock.
+    pub(crate) async fn wait(&self, millis: i64) {
+        conformance_tests::pass_time(&*self.store, &self.clock, millis).await;
+    }
+
     pub(crate) async fn set_retention(&self, ttl_millis: i64) {
         self.store.set_retention(Retention { ttl_millis, max_cells: 744 }, &|_| {}).await.unwrap();
     }

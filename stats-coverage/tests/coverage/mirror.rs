@@ -238,7 +238,7 @@ async fn hours_without_segments_take_the_same_records_and_refuse_a_part_that_cha
     harness.write("in/others.csv", csv(&all[60..]));
     rewrite(&harness, &[("0", &all[..30]), ("1", &all[30..60])]);
     harness.mirror("in").await.unwrap();
-    harness.clock.advance(DAY_MILLIS);
+    harness.wait(DAY_MILLIS).await;
     harness.options.keep_millis = Some(HOUR_MILLIS);
     harness.mirror("in").await.unwrap();
     let with_f0 = |records: &[Record]| records.iter().filter(|record| record.features.contains("f0")).count() as u64;

@@ -117,7 +117,7 @@ async fn a_sweep_leaves_an_unnamed_object_of_a_newer_release() {
     let unnamed = |id: &str| (dataset, Bytes::from([&key[..26], id.as_bytes(), b".#0"].concat()), None);
     put_newer(&harness, &unnamed(".1")).await;
     harness.store.put(PutRequest::new(dataset, unnamed(".2").1, known)).await.unwrap();
-    harness.clock.advance(8 * HOUR_MILLIS);
+    harness.wait(8 * HOUR_MILLIS).await;
     harness.stream.compact().await.unwrap();
     let after = stored(&harness).await;
     assert!(after.contains_key(&unnamed(".1")) && !after.contains_key(&unnamed(".2")));

@@ -18,7 +18,7 @@ async fn uncompacted() -> (Harness, Vec<Record>) {
 
 /// How many keys the stream has once it is compacted and swept.
 async fn keys_when_tidy(harness: &Harness) -> usize {
-    harness.clock.advance(8 * HOUR_MILLIS);
+    harness.wait(8 * HOUR_MILLIS).await;
     harness.stream.compact().await.unwrap();
     harness.size().await.0
 }

@@ -14,9 +14,10 @@ use serde_json::{Value, json};
 use stats_core::{Error, Result};
 
 use super::http::{client, endless_listing, fetch};
-use super::lookup::{Found, Lookup};
+use super::lookup::{Found, Lookup, metadata_location};
 use super::url::CatalogUrl;
 use crate::aws::Aws;
+use crate::storage::grants::Grants;
 
 pub(super) struct Glue {
     client: Client,
@@ -45,13 +46,6 @@ struct GetTablesAnswer {
     #[serde(default)]
     table_list: Vec<GlueTable>,
     next_token: Option<String>,
-}
-
-impl GlueTable {
-    fn metadata_location(&self) -> Option<&String> {
-        let is_iceberg = self.parameters.get("table_type").is_some_and(|kind| kind.eq_ignore_ascii_case("iceberg"));
-        self.parameters.get("metadata_location").filter(|_| is_iceberg)
-    }
 }
 
 impl Glue {
@@ -94,7 +88,10 @@ impl Lookup for Glue {
         loop {
             let Some(page) = self.call::<GetTablesAnswer>("GetTables", request.clone()).await? else { return Ok(None) };
             names.extend(
-                page.table_list.into_iter().filter(|t| t.metadata_location().is_some()).map(|table| table.name),
+                page.table_list
+                    .into_iter()
+                    .filter(|t| metadata_location(&t.parameters).is_ok())
+                    .map(|table| table.name),
             );
             match page.next_token.filter(|token| !token.is_empty()) {
                 Some(token) if request["NextToken"] == token => return Err(endless_listing()),
@@ -110,7 +107,9 @@ impl Lookup for Glue {
         else {
             return Ok(None);
         };
-        let location = table.metadata_location().ok_or_else(|| Error::invalid("it is not an Iceberg table"))?;
-        Ok(Some(Found::At(location.clone())))
+        // A catalog's buckets are most likely in its own region.
+        let mut grants = Grants::default();
+        grants.shared.insert("client.region".to_owned(), self.aws.region().to_owned());
+        Ok(Some(Found::At(metadata_location(&table.parameters)?, grants)))
     }
 }

@@ -1,14 +1,17 @@
 //! JSON over HTTP, for the REST and Glue catalogs.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
-use reqwest::{Client, RequestBuilder, StatusCode};
+use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use stats_core::{Error, ErrorKind, Result};
 use tracing::warn;
+
+/// A server that asks for a longer pause than this is not waited for.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 pub(super) fn client() -> Result<Client> {
     let builder = Client::builder().connect_timeout(Duration::from_secs(10)).timeout(Duration::from_secs(60));
@@ -18,16 +21,19 @@ pub(super) fn client() -> Result<Client> {
 /// Sends a request that changes nothing, again while the server is overloaded. `None` if what it names is not there.
 pub(super) async fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Result<Option<T>> {
     let attempt = || async {
-        let request =
-            request.try_clone().ok_or_else(|| Error::invalid("its URL or credentials cannot go into a request"))?;
-        let response = request.send().await.map_err(unreachable)?;
+        let at_once = |error| (error, Duration::ZERO);
+        let unusable = || at_once(Error::invalid("its URL or credentials cannot go into a request"));
+        let response = request.try_clone().ok_or_else(unusable)?.send().await.map_err(unreachable).map_err(at_once)?;
         let status = response.status();
-        let body = response.bytes().await.map_err(unreachable)?;
-        if status.is_success() { Ok(Some(body)) } else { refusal(status, &body) }
+        let wait = retry_after(&response).unwrap_or_default();
+        let body = response.bytes().await.map_err(unreachable).map_err(at_once)?;
+        if status.is_success() { Ok(Some(body)) } else { refusal(status, &body).map_err(|error| (error, wait)) }
     };
     let delays = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(4).with_jitter();
-    let log = |error: &Error, delay| warn!(%error, ?delay, "asking the catalog again");
-    let body = attempt.retry(delays).when(Error::is_transient).notify(log).await?;
+    let attempts = (attempt.retry(delays).when(|(error, wait)| error.is_transient() && *wait <= LONGEST_WAIT))
+        .adjust(|(_, wait), delay| Some(delay?.max(*wait)))
+        .notify(|(error, _), delay| warn!(%error, ?delay, "asking the catalog again"));
+    let body = attempts.await.map_err(|(error, _)| error)?;
     // Only the position of a parse error is given: its text may quote a token from the answer.
     let unreadable = |error: serde_json::Error| {
         Error::invalid(format!(
@@ -37,6 +43,13 @@ pub(super) async fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Resul
         ))
     };
     body.map(|body| serde_json::from_slice(&body).map_err(unreadable)).transpose()
+}
+
+/// The pause that the server asks for, as seconds or as a date.
+fn retry_after(response: &Response) -> Option<Duration> {
+    let text = response.headers().get("retry-after")?.to_str().ok()?;
+    let until_date = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
+    text.parse().ok().map(Duration::from_secs).or_else(until_date)
 }
 
 fn refusal(status: StatusCode, body: &[u8]) -> Result<Option<Bytes>> {
@@ -49,7 +62,7 @@ fn refusal(status: StatusCode, body: &[u8]) -> Result<Option<Bytes>> {
     if status == StatusCode::NOT_FOUND || is(&["EntityNotFound"]) {
         Ok(None)
     } else if matches!(status.as_u16(), 401 | 403 | 419)
-        || is(&["AccessDenied", "Signature", "Client", "Token", "invalid_"])
+        || status == StatusCode::BAD_REQUEST && is(&["AccessDenied", "Signature", "Client", "Token", "invalid_"])
     {
         // The message is left out: AWS repeats the signed request in it, session token and all.
         Err(Error::new(ErrorKind::PermissionDenied, format!("it refused the credentials ({status} {name})")))

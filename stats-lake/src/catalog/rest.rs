@@ -1,44 +1,30 @@
 //! The Iceberg REST catalog protocol.
 
-use std::env;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
+use futures::FutureExt;
 use kvstore_api::async_trait;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::{Client, RequestBuilder};
 use serde::Deserialize;
-use stats_core::{Error, Result};
-use tokio::sync::Mutex;
+use stats_core::{Error, ErrorKind, Result};
 
 use super::http::{client, endless_listing, fetch};
 use super::lookup::{Found, Lookup};
+use super::rest_login::Login;
+use super::secrets;
 use super::url::CatalogUrl;
 use crate::iceberg::Metadata;
-use crate::storage::Properties;
+use crate::storage::grants::{Grants, Properties};
 
-const TOKEN: &str = "FEATWATCH_CATALOG_TOKEN";
-const CREDENTIAL: &str = "FEATWATCH_CATALOG_CREDENTIAL";
-
+#[derive(Clone)]
 pub(super) struct Rest {
     client: Client,
     /// Up to and including the prefix that the server asks for.
     root: String,
-    oauth: Option<OAuth>,
+    login: Arc<Login>,
     properties: Properties,
-}
-
-/// The client-credentials flow.
-struct OAuth {
-    url: String,
-    form: Vec<(&'static str, String)>,
-    /// The token, and when to get another.
-    token: Mutex<Option<(String, Instant)>>,
-}
-
-#[derive(Deserialize)]
-struct AccessToken {
-    access_token: String,
-    expires_in: Option<u32>,
+    asks_for_credentials: bool,
 }
 
 #[derive(Deserialize)]
@@ -75,29 +61,36 @@ struct StorageCredential {
 
 impl Rest {
     pub(super) async fn connect(url: CatalogUrl) -> Result<Self> {
-        let [warehouse, scope, token_url] = url.options(["warehouse", "scope", "oauth2-server-uri"])?;
+        let [warehouse, scope, token_url, variable, delegation] =
+            url.options(["warehouse", "scope", "oauth2-server-uri", secrets::OPTION, "delegation"])?;
+        let asks_for_credentials = match delegation.as_deref() {
+            None | Some("vended-credentials") => true,
+            Some("none") => false,
+            Some(_) => return Err(Error::invalid("delegation is vended-credentials or none")),
+        };
         let versioned = |base: &str| format!("{}/v1", base.trim_end_matches('/').trim_end_matches("/v1"));
         let root = versioned(url.base.as_str());
-        let oauth = env::var(CREDENTIAL).ok().map(|credential| {
-            let (id, secret) = credential.split_once(':').unwrap_or(("", &credential));
-            let scope = scope.as_deref().unwrap_or("catalog");
-            let form =
-                [("grant_type", "client_credentials"), ("client_id", id), ("client_secret", secret), ("scope", scope)];
-            OAuth {
-                url: token_url.unwrap_or_else(|| format!("{root}/oauth/tokens")),
-                form: form
-                    .iter()
-                    .filter(|(_, value)| !value.is_empty())
-                    .map(|(key, value)| (*key, (*value).into()))
-                    .collect(),
-                token: Mutex::default(),
-            }
-        });
-        let mut rest = Self { client: client()?, root, oauth, properties: Properties::new() };
-        let config: Option<CatalogConfig> = fetch(rest.get("config").await?.query(&[("warehouse", warehouse)])).await?;
-        let config =
+        let variable = variable.as_deref().unwrap_or(secrets::SHARED);
+        let token_url = token_url.unwrap_or_else(|| format!("{root}/oauth/tokens"));
+        let login = Login::of(variable, &root, token_url, scope.as_deref().unwrap_or("catalog")).into();
+        let mut rest = Self { client: client()?, root, login, properties: Properties::new(), asks_for_credentials };
+
+        let config = fetch(rest.get("config").await?.query(&[("warehouse", warehouse)])).await;
+        let config = config.map_err(|error| match (error.kind(), &*rest.login) {
+            (ErrorKind::PermissionDenied, Login::Anonymous) => error.context(format_args!(
+                "it got no secret, which takes its URL in {variable} and {variable}_TOKEN or {variable}_CREDENTIAL"
+            )),
+            _ => error,
+        })?;
+        let CatalogConfig { defaults, overrides } =
             config.ok_or_else(|| Error::invalid("there is no REST catalog, or no such warehouse, at that URL"))?;
-        rest.properties = config.defaults.into_iter().chain(config.overrides).flatten().collect();
+        if let Some(uri) = overrides.as_ref().and_then(|overrides| overrides.get("uri")) {
+            if url.scheme() == "https" && !uri.starts_with("https://") {
+                return Err(Error::invalid("it sends its clients on to an address without TLS"));
+            }
+            rest.root = versioned(uri);
+        }
+        rest.properties = defaults.into_iter().chain(overrides).flatten().collect();
         if let Some(prefix) = rest.properties.get("prefix") {
             rest.root = format!("{}/{}", rest.root, prefix.trim_matches('/'));
         }
@@ -106,11 +99,32 @@ impl Rest {
 
     async fn get(&self, path: &str) -> Result<RequestBuilder> {
         let request = self.client.get(format!("{}/{path}", self.root));
-        Ok(match (env::var(TOKEN), &self.oauth) {
-            (Ok(token), _) => request.bearer_auth(token.trim()),
-            (_, Some(oauth)) => request.bearer_auth(oauth.token(&self.client).await?),
-            _ => request,
-        })
+        Ok(self.login.bearer_token(&self.client).await?.into_iter().fold(request, RequestBuilder::bearer_auth))
+    }
+
+    async fn load(&self, path: &str) -> Result<Option<(Box<Metadata>, Grants)>> {
+        let mut request = self.get(path).await?;
+        if self.asks_for_credentials {
+            request = request.header("X-Iceberg-Access-Delegation", "vended-credentials");
+        }
+        let loaded: Option<Loaded> = match fetch(request).await {
+            // A catalog that cannot vend, or not to this user, refuses the whole request.
+            Err(error) if self.asks_for_credentials && !error.is_transient() => {
+                fetch(self.get(path).await?).await.map_err(|_| error)?
+            }
+            answer => answer?,
+        };
+        Ok(loaded.map(|Loaded { metadata, config, storage_credentials }| {
+            let shared = self.properties.clone().into_iter().chain(config.into_iter().flatten()).collect();
+            let vended = storage_credentials.into_iter().flatten().map(|vended| (vended.prefix, vended.config));
+            let grants = Grants::new(shared, vended, &metadata.location);
+            (metadata, grants)
+        }))
+    }
+
+    /// Every catalog that vends does so when a table is loaded. Not all have the endpoint for credentials alone.
+    async fn renew(self, path: String) -> Result<Grants> {
+        Ok(self.load(&path).await?.ok_or_else(|| Error::unavailable("the table has left the catalog"))?.1)
     }
 
     fn tables_of(&self, namespace: &str) -> String {
@@ -123,19 +137,6 @@ impl Rest {
 fn segment(name: &str) -> impl std::fmt::Display {
     const RESERVED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');
     utf8_percent_encode(name, RESERVED)
-}
-
-impl OAuth {
-    async fn token(&self, client: &Client) -> Result<String> {
-        let mut cached = self.token.lock().await;
-        if let Some((token, _)) = cached.as_ref().filter(|(_, stale_at)| Instant::now() < *stale_at) {
-            return Ok(token.clone());
-        }
-        let token: Option<AccessToken> = fetch(client.post(&self.url).form(&self.form)).await?;
-        let token = token.ok_or_else(|| Error::invalid("it issues no tokens: set the option oauth2-server-uri"))?;
-        let stale_at = Instant::now() + Duration::from_secs(token.expires_in.unwrap_or(3600).into()) / 2;
-        Ok(cached.insert((token.access_token, stale_at)).0.clone())
-    }
 }
 
 #[async_trait]
@@ -156,15 +157,9 @@ impl Lookup for Rest {
     }
 
     async fn find(&self, namespace: &str, table: &str) -> Result<Option<Found>> {
-        let request = self.get(&format!("{}/{}", self.tables_of(namespace), segment(table))).await?;
-        let loaded: Option<Loaded> = fetch(request.header("X-Iceberg-Access-Delegation", "vended-credentials")).await?;
-        Ok(loaded.map(|Loaded { metadata, config, storage_credentials }| {
-            let location = format!("{}/", metadata.location);
-            let fitting =
-                storage_credentials.into_iter().flatten().filter(|vended| location.starts_with(&vended.prefix));
-            let vended = fitting.max_by_key(|vended| vended.prefix.len()).map(|vended| vended.config);
-            let properties = [Some(self.properties.clone()), config, vended].into_iter().flatten().flatten().collect();
-            Found::Loaded(metadata, properties)
-        }))
+        let path = format!("{}/{}", self.tables_of(namespace), segment(table));
+        let Some((metadata, grants)) = self.load(&path).await? else { return Ok(None) };
+        let rest = self.clone();
+        Ok(Some(Found::Loaded(metadata, grants, Box::new(move || rest.clone().renew(path.clone()).boxed()))))
     }
 }

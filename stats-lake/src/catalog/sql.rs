@@ -14,6 +14,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::lookup::{Found, Lookup};
 use super::url::CatalogUrl;
+use crate::storage::grants::Grants;
 use crate::work::detached;
 
 /// Every column is selected, because only newer catalogs have `iceberg_type`.
@@ -145,6 +146,7 @@ impl Lookup for Sql {
     }
 
     async fn find(&self, namespace: &str, table: &str) -> Result<Option<Found>> {
-        Ok(self.query(TABLE, &[namespace, table]).await?.pop().and_then(|row| row.metadata_location).map(Found::At))
+        let location = self.query(TABLE, &[namespace, table]).await?.pop().and_then(|row| row.metadata_location);
+        Ok(location.map(|location| Found::At(location, Grants::default())))
     }
 }

@@ -11,14 +11,19 @@ const IDENTIFYING: [&str; 3] = ["catalog", "region", "warehouse"];
 /// A catalog's URL, apart from its options. It may hold a password, so it has no `Debug`.
 pub(super) struct CatalogUrl {
     pub(super) base: Url,
+    /// The further servers of a Hive Metastore.
+    pub(super) standbys: Vec<Url>,
     options: BTreeMap<String, String>,
 }
 
 impl CatalogUrl {
     pub(super) fn parse(text: &str) -> Result<Self> {
         // The parser's message does not repeat the text.
-        let mut base = Url::parse(text.strip_prefix("jdbc:").unwrap_or(text))
-            .map_err(|error| Error::invalid(format!("the catalog's URL is not valid: {error}")))?;
+        let parse =
+            |text| Url::parse(text).map_err(|error| Error::invalid(format!("the catalog's URL is not valid: {error}")));
+        let (text, more) = text.split_once(',').filter(|_| text.starts_with("thrift:")).unwrap_or((text, ""));
+        let standbys = more.split_terminator(',').map(parse).collect::<Result<_>>()?;
+        let mut base = parse(text.strip_prefix("jdbc:").unwrap_or(text))?;
         let options: BTreeMap<_, _> = base.query_pairs().into_owned().collect();
         // An unescaped / ? or # in a password moves the rest of it to where messages would show it.
         let is_misplaced = base.path().contains('@') || options.keys().any(|name| name.contains('@'));
@@ -26,7 +31,7 @@ impl CatalogUrl {
             return Err(Error::invalid("the catalog's URL is not valid: percent-encode any of / ? # @ in a password"));
         }
         base.set_query(None);
-        Ok(Self { base, options })
+        Ok(Self { base, standbys, options })
     }
 
     /// Without the driver that SQLAlchemy's URLs may name after a `+`.
@@ -47,6 +52,7 @@ impl CatalogUrl {
     /// The values of the options `names`. Any other option is an error.
     pub(super) fn options<const N: usize>(&self, names: [&str; N]) -> Result<[Option<String>; N]> {
         match self.options.keys().find(|option| !names.contains(&option.as_str())) {
+            Some(_) if names.is_empty() => Err(Error::invalid("its URL takes no options")),
             Some(unknown) => {
                 Err(Error::invalid(format!("unknown option `{unknown}`; the options are {}", names.join(", "))))
             }

@@ -56,6 +56,8 @@ fn primitive_name(primitive: &PrimitiveType) -> String {
         PrimitiveType::TimestampNtz => "timestamp_ntz",
         PrimitiveType::IntervalYearMonth => "interval year to month",
         PrimitiveType::IntervalDayTime => "interval day to second",
+        PrimitiveType::Geometry(_) => "geometry",
+        PrimitiveType::Geography(_) => "geography",
         PrimitiveType::Decimal(decimal) => return format!("decimal({},{})", decimal.precision(), decimal.scale()),
     };
     name.to_owned()

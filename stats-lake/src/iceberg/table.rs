@@ -12,6 +12,8 @@ pub(crate) struct IcebergTable {
     pub(super) storage: Arc<Storage>,
     /// The folder that the table has moved to from its recorded location.
     pub(super) moved_to: Option<String>,
+    /// Where a catalog says that it is, unless that holds credentials.
+    pub(crate) folder_in_catalog: Option<String>,
     /// Whether a user has named its metadata file, which then need not be the current one.
     pub(crate) is_chosen_version: bool,
     /// Doubts about whether this is its current version.
@@ -21,7 +23,15 @@ pub(crate) struct IcebergTable {
 impl IcebergTable {
     /// A table that a catalog has found, and that therefore lies where it says.
     pub(crate) fn in_place(metadata: Metadata, storage: Storage) -> Self {
-        Self { metadata, storage: storage.into(), moved_to: None, is_chosen_version: false, notes: Vec::new() }
+        let folder_in_catalog = crate::absolute(&metadata.location).ok();
+        Self {
+            metadata,
+            storage: storage.into(),
+            folder_in_catalog,
+            moved_to: None,
+            is_chosen_version: false,
+            notes: Vec::new(),
+        }
     }
 
     pub(crate) fn updated_millis(&self) -> i64 {

@@ -10,15 +10,16 @@ use stats_core::{Error, Result};
 
 #[cfg(feature = "cloud")]
 use super::cloud;
+use super::grants::{Grants, Renew};
 use super::local;
 use super::memory::Memory;
 use super::path::Address;
-use super::volume::{Listed, Properties, Volume};
+use super::volume::{Listed, Volume};
 
 /// Finds the volume of any location.
 pub struct Storage {
     #[cfg(feature = "cloud")]
-    buckets: Option<cloud::Buckets>,
+    buckets: Option<Arc<cloud::Clients>>,
     /// If there is one, every location is in it.
     memory: Option<Arc<Memory>>,
 }
@@ -32,11 +33,16 @@ pub struct Object {
 impl Storage {
     /// This must be called on a Tokio runtime, which then carries the requests to buckets. The storage itself blocks,
     /// so it must be used from other threads.
-    #[cfg_attr(not(feature = "cloud"), expect(unused_variables, reason = "only buckets have properties"))]
-    pub fn new(properties: Properties) -> Self {
+    pub fn anywhere() -> Self {
+        Self::granted(Grants::default(), None)
+    }
+
+    /// As [`Self::anywhere`], with what a catalog says about the buckets.
+    #[cfg_attr(not(feature = "cloud"), expect(unused_variables, reason = "only buckets need credentials"))]
+    pub(crate) fn granted(grants: Grants, renew: Option<Renew>) -> Self {
         Self {
             #[cfg(feature = "cloud")]
-            buckets: Some(cloud::Buckets::new(properties)),
+            buckets: Some(cloud::Clients::new(grants, renew).into()),
             memory: None,
         }
     }
@@ -59,17 +65,25 @@ impl Storage {
         self.memory.is_some()
     }
 
-    /// The file or folder at a path, or at a `file://`, `s3://` or `gs://` URL. Nothing is read yet.
+    /// The file or folder at a path, or at a `file://`, `s3://`, `gs://` or `abfss://` URL. Nothing is read yet.
     pub fn object(&self, location: &str) -> Result<Object> {
         let address = Address::of(location);
         let volume: Arc<dyn Volume> = match address.scheme {
             _ if let Some(memory) = &self.memory => memory.clone(),
             "file" => Arc::new(local::FileSystem),
             #[cfg(feature = "cloud")]
-            "s3" | "gs" if let Some(buckets) = &self.buckets => buckets.get(address)?,
+            _ if let Some(clients) = self.buckets.as_ref().filter(|_| address.is_in_bucket()) => {
+                Arc::new(cloud::Bucket::new(clients.clone(), address))
+            }
             #[cfg(not(feature = "cloud"))]
-            "s3" | "gs" => return Err(Error::invalid("S3 and GCS need a build with the Cargo feature `cloud`")),
-            other => return Err(Error::invalid(format!("{other}:// is not supported; use a path, s3:// or gs://"))),
+            _ if address.is_in_bucket() => {
+                return Err(Error::invalid("S3, GCS and Azure need a build with the Cargo feature `cloud`"));
+            }
+            other => {
+                return Err(Error::invalid(format!(
+                    "{other}:// is not supported; use a path, s3://, gs:// or abfss://"
+                )));
+            }
         };
         Ok(Object { volume, path: address.path.to_owned() })
     }
@@ -136,7 +150,7 @@ impl Object {
 
     #[cfg(feature = "delta")]
     pub(crate) fn store(&self) -> Result<Arc<dyn object_store::ObjectStore>> {
-        self.volume.store().ok_or_else(|| Error::invalid("it cannot hold a Delta table"))
+        self.volume.store(&self.path)
     }
 }
 

@@ -60,8 +60,8 @@ impl Volume for FileSystem {
     }
 
     #[cfg(feature = "delta")]
-    fn store(&self) -> Option<std::sync::Arc<dyn object_store::ObjectStore>> {
-        Some(std::sync::Arc::new(object_store::local::LocalFileSystem::new()))
+    fn store(&self, _folder: &str) -> Result<std::sync::Arc<dyn object_store::ObjectStore>> {
+        Ok(std::sync::Arc::new(object_store::local::LocalFileSystem::new()))
     }
 }
 

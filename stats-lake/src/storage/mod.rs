@@ -1,4 +1,4 @@
-//! Blocking reads of local files and of objects in S3 and GCS.
+//! Blocking reads of local files and of objects in S3, GCS and Azure.
 //!
 //! A [`Storage`] turns a location, which is a path or a URL, into an [`Object`] that can be read.
 
@@ -6,6 +6,7 @@ mod access;
 #[cfg(feature = "cloud")]
 mod cloud;
 mod error;
+pub(crate) mod grants;
 mod local;
 mod memory;
 mod open_file;
@@ -17,5 +18,5 @@ pub use access::{Object, Storage};
 pub use error::io_error;
 #[cfg(feature = "delta")]
 pub(crate) use error::store_error;
-pub use volume::{Listed, Properties};
+pub use volume::Listed;
 pub use walk::walk_folders;

@@ -27,8 +27,19 @@ impl<'a> Address<'a> {
             "file" => local(&rest[2..]),
             "s3a" | "s3n" => Self { scheme: "s3", authority, path },
             "gcs" => Self { scheme: "gs", authority, path },
+            "abfs" | "wasb" | "wasbs" => Self { scheme: "abfss", authority, path },
             _ => Self { scheme, authority, path },
         }
+    }
+
+    pub(crate) fn is_in_bucket(&self) -> bool {
+        matches!(self.scheme, "s3" | "gs" | "abfss")
+    }
+}
+
+impl std::fmt::Display for Address<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}://{}{}", self.scheme, self.authority, self.path)
     }
 }
 
@@ -54,7 +65,7 @@ pub fn split(location: &str) -> (&str, &str) {
 pub(crate) fn below<'a>(location: &'a str, folder: &str) -> Option<&'a str> {
     let location = Address::of(location);
     let folder = Address::of(folder);
-    if matches!(location.scheme, "s3" | "gs") && location.authority != folder.authority {
+    if location.is_in_bucket() && location.authority != folder.authority {
         return None;
     }
     let path = location.path.trim_start_matches("./");

@@ -6,9 +6,6 @@ use std::ops::Range;
 use bytes::Bytes;
 use stats_core::Result;
 
-/// Iceberg's storage properties, such as `s3.endpoint`. They may hold secrets.
-pub type Properties = std::collections::HashMap<String, String>;
-
 /// A place that holds files.
 pub(super) trait Volume: Send + Sync {
     fn stream(&self, path: &str) -> Result<Box<dyn Read + Send>>;
@@ -34,10 +31,10 @@ pub(super) trait Volume: Send + Sync {
     /// empty file in place of its content.
     fn walk(&self, folder: &str, entered: fn(&str) -> bool) -> Result<Vec<Listed>>;
 
-    /// The same volume for `delta_kernel`, if it can hold a Delta table.
+    /// The same volume for `delta_kernel`, which is to read the table in a folder.
     #[cfg(feature = "delta")]
-    fn store(&self) -> Option<std::sync::Arc<dyn object_store::ObjectStore>> {
-        None
+    fn store(&self, _folder: &str) -> Result<std::sync::Arc<dyn object_store::ObjectStore>> {
+        Err(stats_core::Error::invalid("it cannot hold a Delta table"))
     }
 }
 

@@ -6,18 +6,21 @@
 //! Totals stay in the registry, so nothing piles up while the collector is dead.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
 use opentelemetry::metrics::{Meter, MeterProvider};
+use opentelemetry::{Key, KeyValue};
 use opentelemetry_otlp::tonic_types::transport::ClientTlsConfig;
 use opentelemetry_otlp::{MetricExporter, WithTonicConfig};
+use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::metrics::data::ResourceMetrics;
 use opentelemetry_sdk::metrics::exporter::PushMetricExporter;
 use opentelemetry_sdk::metrics::reader::MetricReader;
 use opentelemetry_sdk::metrics::{InstrumentKind, ManualReader, Pipeline, SdkMeterProvider, Temporality};
 use parking_lot::Mutex;
+use uuid::Uuid;
 
 use super::Exporter;
 use super::instruments::{self, InstrumentGroup};
@@ -155,7 +158,7 @@ struct ExportRequest {
 impl ExportRequest {
     fn new(temporality: Temporality, register: impl FnOnce(&Meter)) -> Self {
         let reader = SharedReader(Arc::new(ManualReader::builder().with_temporality(temporality).build()));
-        let provider = SdkMeterProvider::builder().with_reader(reader.clone()).build();
+        let provider = SdkMeterProvider::builder().with_resource(resource()).with_reader(reader.clone()).build();
         register(&provider.meter(instruments::SCOPE));
         Self { reader, unsent: None, _provider: provider }
     }
@@ -170,6 +173,17 @@ impl ExportRequest {
         let outcome = export(exporter, &metrics);
         self.unsent = (outcome.is_err() && exporter.temporality() == Temporality::Delta).then_some(metrics);
         outcome
+    }
+}
+
+/// Replicas must not push the same series. So each process has an id, unless its environment gives it one.
+fn resource() -> Resource {
+    const INSTANCE: Key = Key::from_static_str("service.instance.id");
+    static OWN_ID: LazyLock<String> = LazyLock::new(|| Uuid::new_v4().to_string());
+    let configured = Resource::builder().build();
+    match configured.get(&INSTANCE) {
+        Some(_) => configured,
+        None => Resource::builder().with_attribute(KeyValue::new(INSTANCE, OWN_ID.as_str())).build(),
     }
 }
 

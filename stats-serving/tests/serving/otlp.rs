@@ -70,6 +70,26 @@ fn totals_are_exact_over_each_protocol_and_temporality() {
 }
 
 #[test]
+fn each_process_pushes_as_one_instance_of_its_own_unless_it_is_given_an_id() {
+    let id_with = |attributes| {
+        let receiver = Receiver::start();
+        let environment = [
+            ("FEATWATCH_METRICS_ENABLED", "true"),
+            ("OTEL_EXPORTER_OTLP_ENDPOINT", receiver.url()),
+            ("OTEL_RESOURCE_ATTRIBUTES", attributes),
+        ];
+        assert!(fetcher::run(10, &environment).status.success());
+        let resources = receiver.requests().into_iter().flat_map(|it| it.resource_metrics).flat_map(|it| it.resource);
+        let mut ids: Vec<_> =
+            resources.flat_map(|it| it.attributes).filter(|it| it.key == "service.instance.id").collect();
+        assert!(ids.len() > 1 && ids.iter().all(|id| *id == ids[0]), "{ids:?}");
+        ids.remove(0).value.and_then(|any| any.value)
+    };
+    assert_ne!(id_with("team=a"), id_with("team=a"));
+    assert_eq!(id_with("service.instance.id=pod-7"), Some(StringValue("pod-7".into())));
+}
+
+#[test]
 fn no_delta_is_lost_while_the_collector_is_down() {
     for outage in [0..3, 1..5, 3..4] {
         let receiver = Receiver::with_outage(outage);

@@ -67,6 +67,27 @@ async fn a_damaged_log_is_refused_and_damaged_statistics_are_done_without() {
 }
 
 #[tokio::test]
+#[ignore = "needs deltalake: cargo xtask test"]
+async fn a_geometry_or_geography_column_has_null_counts_and_no_extremes() {
+    let old = r#""minReaderVersion":1,"minWriterVersion":2"#;
+    let new =
+        r#""minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["geospatial"],"writerFeatures":["geospatial"]"#;
+    let label = |kind| format!(r#"\"label\",\"type\":\"{kind}\""#);
+    let as_text = changed(|_, text| Some(text)).await.unwrap().stats;
+    for kind in ["geometry(OGC:CRS84)", "geography(OGC:CRS84, spherical)"] {
+        let found = changed(|_, text| Some(text.replace(old, new).replace(&label("string"), &label(kind))))
+            .await
+            .unwrap()
+            .stats;
+        assert!(kind.starts_with(found.columns[3].data_type.as_deref().unwrap()));
+        for (period, expected) in found.periods.iter().zip(&as_text.periods) {
+            assert_eq!((period.rows, &period.nulls), (expected.rows, &expected.nulls));
+            assert!(period.ranges[0].min().is_some() && period.ranges[3].min().is_none());
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_emptied_table_that_is_partitioned_by_text_gets_a_point_of_no_rows() {
     let table = TempDir::new().unwrap();
     let store = Store::in_memory(Arc::new(SystemClock)).await.unwrap();

@@ -1,13 +1,13 @@
 //! Google's Bigtable emulator, and a writer of Chronon's layout for it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
 use anyhow::Result;
 
 use super::database::Database;
-use crate::tools::{cached, output, python, workspace_root};
+use crate::tools::{go, output, python, workspace_root};
 use crate::{Server, free_port};
 
 const GO_PACKAGE: &str = "cloud.google.com/go/bigtable/cmd/emulator@v1.60.1";
@@ -48,6 +48,5 @@ fn emulator() -> Result<PathBuf> {
     if let Some(program) = env::split_paths(&env::var_os("PATH").unwrap_or_default()).find_map(beside_gcloud) {
         return Ok(program);
     }
-    let build = |dir: &Path| output(Command::new("go").args(["install", GO_PACKAGE]).env("GOBIN", dir)).map(drop);
-    Ok(cached("cbtemulator", GO_PACKAGE, build)?.join("emulator"))
+    Ok(go(GO_PACKAGE)?.join("emulator"))
 }

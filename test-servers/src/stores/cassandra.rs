@@ -22,7 +22,7 @@ const OPENS: &str = "java.base/java.io java.base/java.nio java.base/java.math ja
     java.base/jdk.internal.util.jar jdk.management/com.sun.management.internal";
 /// System properties that keep the node in its folder, and spare it the wait for other nodes.
 const PROPERTIES: &str = "cassandra-foreground=yes cassandra.storagedir=. cassandra.triggers_dir=. \
-    cassandra.skip_wait_for_gossip_to_settle=0 cassandra.ring_delay_ms=0 cassandra.superuser_setup_delay_ms=0 \
+    cassandra.skip_wait_for_gossip_to_settle=0 cassandra.superuser_setup_delay_ms=0 \
     jdk.attach.allowAttachSelf=true io.netty.tryReflectionSetAccessible=true logback.configurationFile=logback.xml";
 const LOGBACK: &str = r#"<configuration>
   <appender name="out" class="ch.qos.logback.core.ConsoleAppender">
@@ -46,10 +46,37 @@ pub(super) fn url(port: u16) -> String {
 
 /// One node of Apache Cassandra 5.
 pub fn cassandra(options: &CassandraOptions) -> Result<Database> {
+    let ring = Ring { nodes: 1, port: free_port()?, storage_port: free_port()? };
+    let mut server = start(&ring, 1, options)?;
+    server.wait_for_port(ring.port)?;
+    server.wait_until(|server| options.secure.is_none() || server.log().contains("Created default superuser"))?;
+    Ok(Database::single(server, ring.port, url))
+}
+
+/// Three durable nodes, on 127.0.0.1 to 127.0.0.3.
+pub fn cassandra_cluster() -> Result<Database> {
+    let ring = Ring { nodes: 3, port: free_port()?, storage_port: free_port()? };
+    let options = CassandraOptions { durable: true, secure: None };
+    let mut servers = (1..=ring.nodes).map(|node| start(&ring, node, &options)).collect::<Result<Vec<_>>>()?;
+    for server in &mut servers {
+        let is_ready = |log: String| log.contains("Startup complete") && log.matches("is now UP").count() >= 2;
+        server.wait_until(|server| is_ready(server.log()))?;
+    }
+    let url_at = |port| format!("{}nodes=127.0.0.2:{port},127.0.0.3:{port}", url(port));
+    Ok(Database { servers, ports: vec![ring.port; 3], url_at })
+}
+
+/// Nodes that differ in their loopback address, and so can all use the same ports.
+struct Ring {
+    nodes: u8,
+    port: u16,
+    storage_port: u16,
+}
+
+fn start(ring: &Ring, node: u8, options: &CassandraOptions) -> Result<Server> {
     let jars = maven(&["org.apache.cassandra:cassandra-all:5.0.9"])?;
-    let port = free_port()?;
-    let mut server = Server::start(|dir| {
-        fs::write(dir.join("cassandra.yaml"), settings(port, free_port()?, options))?;
+    Server::start(|dir| {
+        fs::write(dir.join("cassandra.yaml"), settings(ring, node, options))?;
         fs::write(dir.join("logback.xml"), LOGBACK)?;
         let mut java = Command::new("java");
         java.args(["-Xmx2g", "-Xmn400m", "-XX:+UseParallelGC"])
@@ -57,19 +84,18 @@ pub fn cassandra(options: &CassandraOptions) -> Result<Database> {
             .args(EXPORTS.split(' ').map(|package| format!("--add-exports={package}=ALL-UNNAMED")))
             .args(OPENS.split(' ').map(|package| format!("--add-opens={package}=ALL-UNNAMED")))
             .args(PROPERTIES.split(' ').map(|property| format!("-D{property}")))
+            .arg(format!("-Dcassandra.ring_delay_ms={}", if ring.nodes > 1 { 10_000 } else { 0 }))
             .arg(format!("-Dcassandra.unsafesystem={}", !options.durable))
             .arg(format!("-Dcassandra.config=file://{}", dir.join("cassandra.yaml").display()))
             .arg("-cp")
             .arg(jars.join("*"))
             .arg("org.apache.cassandra.service.CassandraDaemon");
         Ok(java)
-    })?;
-    server.wait_for_port(port)?;
-    server.wait_until(|server| options.secure.is_none() || server.log().contains("Created default superuser"))?;
-    Ok(Database::single(server, port, url))
+    })
 }
 
-fn settings(port: u16, storage_port: u16, options: &CassandraOptions) -> String {
+fn settings(&Ring { nodes, port, storage_port }: &Ring, node: u8, options: &CassandraOptions) -> String {
+    let seeds = (1..=nodes).map(|seed| format!("127.0.0.{seed}:{storage_port}")).collect::<Vec<_>>().join(",");
     let sync = if options.durable { "batch" } else { "periodic\ncommitlog_sync_period: 10s" };
     let security = options.secure.as_ref().map(|pem| {
         format!(
@@ -88,13 +114,14 @@ client_encryption_options:
 endpoint_snitch: SimpleSnitch
 num_tokens: 1
 auto_snapshot: false
-listen_address: 127.0.0.1
-rpc_address: 127.0.0.1
+initial_token: {node}000000000000000000
+listen_address: 127.0.0.{node}
+rpc_address: 127.0.0.{node}
 storage_port: {storage_port}
 native_transport_port: {port}
 seed_provider:
   - class_name: org.apache.cassandra.locator.SimpleSeedProvider
-    parameters: [{{seeds: '127.0.0.1:{storage_port}'}}]
+    parameters: [{{seeds: '{seeds}'}}]
 write_request_timeout: 10s
 cas_contention_timeout: 10s
 commitlog_sync: {sync}

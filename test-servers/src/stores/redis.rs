@@ -1,5 +1,6 @@
-//! Redis, Redis Cluster and Valkey, from conda-forge.
+//! Redis, Redis Cluster, Sentinel and Valkey, from conda-forge.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -47,6 +48,29 @@ pub fn redis_cluster() -> Result<Database> {
         server.wait_until(|_| state().is_ok_and(|info| info.contains("cluster_state:ok")))?;
     }
     Ok(Database { servers, ports, url_at: |port| format!("redis+cluster://127.0.0.1:{port}?") })
+}
+
+/// Three sentinels that watch the primary on a port under the name `main`, and fail over after a second of silence.
+pub fn sentinels(primary: u16) -> Result<Database> {
+    let sentinel = |_| {
+        let port = free_port()?;
+        let mut server = Server::start(|dir| {
+            let settings = format!(
+                "bind 127.0.0.1\nport {port}\nsentinel monitor main 127.0.0.1 {primary} 2\n\
+                 sentinel down-after-milliseconds main 1000\nsentinel failover-timeout main 5000\n"
+            );
+            fs::write(dir.join("sentinel.conf"), settings)?;
+            let mut command = Command::new(programs()?.join("redis-server"));
+            command.args(["sentinel.conf", "--sentinel"]);
+            Ok(command)
+        })?;
+        server.wait_for_port(port).map(|()| (server, port))
+    };
+    let (mut servers, ports): (Vec<_>, Vec<_>) = (0..3).map(sentinel).collect::<Result<_>>()?;
+    for server in &mut servers {
+        server.wait_until(|server| server.log().matches("+sentinel ").count() >= 2)?;
+    }
+    Ok(Database { servers, ports, url_at: |port| format!("redis+sentinel://127.0.0.1:{port}/main?") })
 }
 
 fn start(program: &Path, args: &[&str]) -> Result<(Server, u16)> {

@@ -8,11 +8,13 @@ use anyhow::{Context, Result, anyhow};
 use super::bigtable::bigtable;
 use super::cassandra::{CassandraOptions, cassandra};
 use super::dynamo::dynamo;
+use super::postgres::{pgbouncer, postgres};
 use super::redis::{redis, redis_cluster, valkey};
 use crate::server::at_exit;
 
 /// The databases that [`shared_url`] knows.
-pub const DATABASES: [&str; 7] = ["embedded", "bigtable", "dynamo", "cassandra", "redis", "redis_cluster", "valkey"];
+pub const DATABASES: [&str; 9] =
+    ["embedded", "bigtable", "dynamo", "cassandra", "postgres", "pgbouncer", "redis", "redis_cluster", "valkey"];
 
 /// The URL of the user's own server for one of [`DATABASES`], from `FEATWATCH_TEST_<NAME>`.
 pub fn own_url(name: &str) -> Option<String> {
@@ -38,6 +40,8 @@ fn start(name: &str) -> Result<String> {
         "bigtable" => bigtable(),
         "dynamo" => dynamo(&[]),
         "cassandra" => cassandra(&CassandraOptions::default()),
+        "postgres" => postgres(&["fsync=off"]),
+        "pgbouncer" => pgbouncer(),
         "redis" => redis(&[]),
         "redis_cluster" => redis_cluster(),
         _ => valkey(),

@@ -1,6 +1,5 @@
 //! The object store and the catalogs that tables can live in.
 
-use std::fs;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::process::Command;
@@ -30,7 +29,7 @@ impl Service {
         format!("http://127.0.0.1:{}", self.port)
     }
 
-    fn start(configure: impl FnOnce(&std::path::Path, u16) -> Result<Command>) -> Result<Self> {
+    pub(super) fn start(configure: impl FnOnce(&std::path::Path, u16) -> Result<Command>) -> Result<Self> {
         let port = free_port()?;
         let mut server = Server::start(|dir| configure(dir, port))?;
         server.wait_for_port(port)?;
@@ -40,11 +39,17 @@ impl Service {
 
 /// MinIO, which speaks S3 and checks signatures.
 pub fn s3() -> Result<Service> {
+    s3_in("")
+}
+
+/// MinIO, which refuses requests that are signed for another region. An empty region stands for any.
+pub fn s3_in(region: &str) -> Result<Service> {
     let bin = tools::conda(&["minio-server"])?;
     let mut minio = Service::start(|dir, port| {
         let mut command = Command::new(bin.join("minio"));
         command.args(["server", "data", "--certs-dir", "certs", "--address", &format!("127.0.0.1:{port}")]);
         command.env("MINIO_ROOT_USER", AWS_ENVIRONMENT[0].1).env("MINIO_ROOT_PASSWORD", AWS_ENVIRONMENT[1].1);
+        command.env("MINIO_SITE_REGION", region);
         command.env("HOME", dir).env("MINIO_BROWSER", "off").env("MINIO_UPDATE", "off");
         // By default this limit follows the machine's memory, so MinIO would refuse requests that S3 accepts.
         command.env("MINIO_API_REQUESTS_MAX", "1000");
@@ -61,7 +66,7 @@ pub fn s3() -> Result<Service> {
     Ok(minio)
 }
 
-/// moto, which stands in for AWS Glue.
+/// moto, which stands in for AWS Glue, and for an S3 that takes any key.
 pub fn moto() -> Result<Service> {
     let python = pyiceberg()?;
     Service::start(|_, port| {
@@ -98,26 +103,4 @@ pub fn rest_catalog(s3_url: &str) -> Result<Service> {
         command.arg(script("RestCatalog.java")).args([&port.to_string(), s3_url, REST_TOKEN]).envs(AWS_ENVIRONMENT);
         Ok(command)
     })
-}
-
-/// PostgreSQL, with the user `tester`, the password `s3cret` and the database `postgres`.
-pub fn postgres() -> Result<Service> {
-    let bin = tools::conda(&["postgresql"])?;
-    let is_root = output(Command::new("id").arg("-u"))?.trim() == "0";
-    // It refuses to run as root. In a user namespace it is another user, who can still read the tool cache.
-    let program = |name: &str| {
-        let mut command = Command::new(if is_root { "unshare" } else { "env" });
-        command.args(is_root.then_some("--map-user=1000")).arg(bin.join(name));
-        command
-    };
-    let mut postgres = Service::start(|dir, port| {
-        fs::write(dir.join("password"), "s3cret")?;
-        let options = ["-D", "data", "-U", "tester", "--pwfile=password", "--auth=scram-sha-256", "--no-sync"];
-        output(program("initdb").args(options).current_dir(dir))?;
-        let mut command = program("postgres");
-        command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-F", "-p", &port.to_string()]);
-        Ok(command)
-    })?;
-    postgres.server.wait_until(|server| server.log().contains("ready to accept connections"))?;
-    Ok(postgres)
 }

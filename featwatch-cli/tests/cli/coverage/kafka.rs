@@ -3,10 +3,12 @@
 use std::fs;
 use std::ops::Range;
 use std::process::Stdio;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::thread::sleep;
 use std::time::Duration;
 
+use featwatch::coverage::{IngestOptions, KafkaSource, Stream};
+use featwatch::kvstore::{Clock, DAY_MILLIS, ManualClock, Store, SystemClock};
 use futures::executor::block_on;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
@@ -112,6 +114,24 @@ pub(crate) fn produce(name: &'static str, lines: &str) -> String {
     let topic = Topic::create(name, 1);
     topic.send_with(&topic.producer("none"), lines.lines().map(str::to_owned));
     topic.url
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Kafka: cargo xtask test"]
+async fn a_clock_that_is_a_year_ahead_leaves_the_offsets() {
+    let url = produce("wrong-clock", &super::samples::lines(0..20));
+    let clock = Arc::new(ManualClock::at(SystemClock.now_millis()));
+    let stream = Stream::new(Arc::new(Store::in_memory(clock.clone()).await.unwrap()), "s").unwrap();
+    let ingest_after = async |days| {
+        clock.advance(days * DAY_MILLIS);
+        let mut source = KafkaSource::parse(&url).unwrap();
+        source.until_end = true;
+        let mut ingest = stream.ingest(IngestOptions::default())?;
+        ingest.kafka(source, std::future::pending()).await?;
+        ingest.finish().await
+    };
+    assert!(ingest_after(365).await.unwrap_err().to_string().contains("by this machine's clock"));
+    assert_eq!(ingest_after(-365).await.unwrap().records, 20);
 }
 
 #[test]

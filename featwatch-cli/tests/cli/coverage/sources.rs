@@ -44,10 +44,16 @@ async fn mirror_all(tables: &Path) -> usize {
         for version in sorted_entries(&table.join("expected")) {
             let expected: Value = serde_json::from_slice(&fs::read(&version).unwrap()).unwrap();
             let partitions = expected["partitions"].as_array().unwrap();
-            let has_time = |name: &&str| partitions.iter().all(|it| it["nulls"][*name] == 0);
-            let time = ["ts", "ds"].into_iter().find(has_time).filter(|_| expected["undated_rows"] == 0);
-            let Some(time) = time.filter(|_| expected["partly_unknown"] != true) else { break };
             let mut location = PathBuf::from(expected["metadata"].as_str().unwrap());
+            // The counts leave out the partition columns.
+            let data = if location.is_dir() { location.clone() } else { table.join("data") };
+            let is_key = |name: &str| {
+                sorted_entries(&data).iter().any(|it| it.to_str().unwrap().contains(&format!("/{name}=2")))
+            };
+            let has_time = |name: &&str| is_key(name) || partitions.iter().all(|it| it["nulls"][*name] == 0);
+            let time = ["ts", "ds"].into_iter().find(has_time).filter(|_| expected["undated_rows"] == 0);
+            let is_unwritten = partitions.is_empty() && stream.info().await.is_err();
+            let Some(time) = time.filter(|_| expected["partly_unknown"] != true && !is_unwritten) else { break };
             if location.is_dir() {
                 replicate(&location, &sandbox.path("table"));
                 location = sandbox.path("table");
@@ -82,6 +88,7 @@ async fn a_stream_mirrors_every_version_of_a_table() {
     let written = [(cases(), 20), (delta_tables(), 3), (histories(6, 25), 40), (delta_histories(4, 15), 40)];
     for (tables, fewest) in written {
         let compared = mirror_all(&tables.unwrap()).await;
+        println!("COMPARED {compared}");
         assert!(compared >= fewest, "only {compared}");
     }
 }

@@ -1,5 +1,6 @@
 //! Kills and a full disk: nothing acknowledged is lost or doubled, and the next run recovers by itself.
 
+mod cluster;
 mod full_disk;
 mod long;
 

@@ -22,7 +22,7 @@ use crate::sandbox::Sandbox;
 
 /// 2025-08-01T01:00:00Z.
 const NOW: i64 = 1_754_010_000_000;
-const QUESTIONS: [&str; 17] = [
+const QUESTIONS: [&str; 18] = [
     "show iceberg",
     "show iceberg --replaced 1",
     "show iceberg --column churn_score",
@@ -38,6 +38,7 @@ const QUESTIONS: [&str; 17] = [
     "coverage features --stream clicks",
     "coverage query --stream clicks --no-cache --feature half&rare|!usual some|!most leader0&!follower0|leader13&!follower13",
     "coverage query --stream served --feature half half&usual",
+    "coverage query --stream logged --feature half half&usual",
     "incidents --all",
     "silence list",
 ];
@@ -101,7 +102,7 @@ async fn write_tables(sandbox: &Sandbox, store: &dyn KVStore) {
     collect("files", "delta").await;
 }
 
-async fn write_streams(store: &Arc<dyn KVStore>) {
+async fn write_streams(sandbox: &Sandbox, store: &Arc<dyn KVStore>) {
     let clicks = Stream::new(store.clone(), "clicks").unwrap();
     for numbers in [0..1500, 1500..1600] {
         let mut ingest = clicks.ingest(IngestOptions::default()).unwrap();
@@ -109,6 +110,15 @@ async fn write_streams(store: &Arc<dyn KVStore>) {
         ingest.finish().await.unwrap();
     }
     clicks.query(&Query { cache_from_records: Some(0), ..Query::parse(["half & rare"]).unwrap() }).await.unwrap();
+
+    // Two files of one hour, so that the stream notes which has which records.
+    fs::create_dir(sandbox.path("logs")).unwrap();
+    for (name, numbers) in [("a.jsonl", 0..40), ("b.jsonl", 40..100)] {
+        fs::write(sandbox.path("logs").join(name), samples(numbers)).unwrap();
+    }
+    let mut ingest = Stream::new(store.clone(), "logged").unwrap().ingest(IngestOptions::default()).unwrap();
+    ingest.file(&sandbox.path("logs")).await.unwrap();
+    assert_eq!(ingest.finish().await.unwrap().records, 100);
 
     let mut source = KafkaSource::parse(&produce("served", &samples(0..20))).unwrap();
     source.until_end = true;
@@ -125,7 +135,7 @@ async fn write_store(sandbox: &Sandbox) {
     let store = Store::open(featwatch::connect(&url, DEFAULT_STATS_DATASET).await.unwrap(), options).await.unwrap();
     let store: Arc<dyn KVStore> = Arc::new(store);
     write_tables(sandbox, &*store).await;
-    write_streams(&store).await;
+    write_streams(sandbox, &store).await;
 
     // Nothing listens there, so the incident's message stays in the store.
     let nowhere = format!("http://127.0.0.1:{}/", test_servers::free_port().unwrap());

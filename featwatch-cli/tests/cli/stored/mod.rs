@@ -110,6 +110,25 @@ fn opens_whole(format: u32) {
 }
 
 #[test]
+fn a_stream_of_format_1_learns_where_its_files_are_and_then_mirrors_them() {
+    let sandbox = holding(&committed(1, FILE));
+    let write = |name: &str, numbers| fs::write(sandbox.path("logs").join(name), long::samples(numbers)).unwrap();
+    let total_after_ingest = || {
+        sandbox.ok(&["coverage", "ingest", "logs", "--stream", "clicks"]);
+        sandbox.json(&["coverage", "streams"])[0]["records"].as_u64().unwrap()
+    };
+    fs::create_dir(sandbox.path("logs")).unwrap();
+    write("a.jsonl", 0..1500);
+    write("b.jsonl", 1500..1600);
+    assert_eq!(total_after_ingest(), 1600);
+    write("b.jsonl", 1500..1700);
+    assert_eq!(total_after_ingest(), 1700);
+    ["a", "b"].iter().for_each(|name| fs::remove_file(sandbox.path(format!("logs/{name}.jsonl"))).unwrap());
+    write("joined.jsonl", 0..1700);
+    assert_eq!(total_after_ingest(), 1700);
+}
+
+#[test]
 fn a_store_of_a_newer_format_is_refused_and_left_alone() {
     let mut contents = committed(1, FILE);
     let settings = br#"{"format":1,"id""#;

@@ -1,6 +1,9 @@
+mod clouds;
 mod commands;
+mod lake;
 mod profile;
 mod remote;
+mod rest_faults;
 mod safety;
 
 use std::fs;

@@ -1,68 +1,17 @@
 //! Catalogs and object stores, against real servers.
 
-use std::sync::LazyLock;
-
 use serde_json::Value;
-use test_servers::tables::{
-    AWS_ENVIRONMENT, REST_TOKEN, Service, cases, delta_tables, folders, moto, postgres, publish, rest_catalog, s3,
-    upload,
-};
+use test_servers::stores::postgres;
+use test_servers::tables::{AWS_ENVIRONMENT, REST_TOKEN, cases, delta_tables, folders, moto, rest_catalog, upload};
 use test_servers::{Proxy, free_port};
 
+use super::lake::{Lake, S3};
 use super::{counts, expected_counts};
 use crate::coverage::samples::lines;
 use crate::sandbox::{Outcome, Sandbox};
 
-static S3: LazyLock<Service> = LazyLock::new(|| s3().unwrap());
-
-/// A sandbox with the tables of [`publish`] in a bucket of its own.
-struct Lake(Sandbox);
-
-impl Lake {
-    fn new(bucket: &str, catalog: &[&str]) -> Self {
-        let sandbox = Sandbox::new();
-        let sqlite = format!("uri=sqlite:///{}", sandbox.path("catalog.db").display());
-        let catalog = if catalog.is_empty() { vec![sqlite.as_str()] } else { catalog.to_vec() };
-        publish(&sandbox.path(""), &S3.url(), bucket, &catalog).unwrap();
-        Self(sandbox)
-    }
-
-    fn run(&self, args: &[&str], environment: &[(&str, &str)]) -> Outcome {
-        let mut command = self.0.command(&[args, &["--json"]].concat());
-        Outcome::of(
-            command.envs(AWS_ENVIRONMENT).env("AWS_ENDPOINT_URL_S3", S3.url()).envs(environment.iter().copied()),
-        )
-    }
-
-    #[track_caller]
-    fn inspects(&self, table: &str, expected: &str, environment: &[(&str, &str)]) {
-        let outcome = self.run(&["inspect", table], environment);
-        assert_eq!(outcome.code, Some(0), "{outcome:#?}");
-        assert_eq!(counts(&serde_json::from_str(&outcome.stdout).unwrap()), expected_counts(&self.0.path(expected)));
-    }
-
-    #[track_caller]
-    fn fails(&self, table: &str, environment: &[(&str, &str)], code: i32, cause: &str) {
-        let outcome = self.run(&["collect", table], environment);
-        assert!(outcome.code == Some(code) && outcome.stderr.contains(cause), "{cause}: {outcome:#?}");
-        assert!(!outcome.stderr.contains("wr0ng"), "a secret is in {}", outcome.stderr);
-    }
-
-    /// One table, the whole namespace with its broken table, and names that are not there.
-    #[track_caller]
-    fn serves_its_namespace(&self, environment: &[(&str, &str)]) {
-        self.inspects("db.first", "first", environment);
-        let outcome = self.run(&["collect", "db"], environment);
-        assert!(outcome.code == Some(2) && outcome.stderr.contains("1 of 3 tables were not collected"), "{outcome:#?}");
-        assert_eq!(serde_json::from_str::<Value>(&outcome.stdout).unwrap()["failures"][0]["name"], "db.broken");
-        for table in ["first", "second"] {
-            assert_eq!(counts(&self.0.json(&["show", &format!("db.{table}")])), expected_counts(&self.0.path(table)));
-        }
-        for missing in ["db.absent", "absent", "db.a' OR '1'='1"] {
-            self.fails(missing, environment, 2, "no table or namespace");
-        }
-    }
-}
+/// The options with which the tables of a [`Lake`] can be ingested.
+const AS_SAMPLES: [&str; 4] = ["--time-field", "ds", "--positive-label", "x"];
 
 #[test]
 #[ignore = "needs MinIO: cargo xtask test"]
@@ -128,8 +77,11 @@ fn folders_and_delta_tables_in_s3() {
 fn a_stream_mirrors_a_folder_in_s3_and_a_table_of_a_catalog() {
     let lake = Lake::new("samples", &[]);
     let ingest = |source: &str, stream: &str, environment: &[(&str, &str)]| {
-        let outcome =
-            lake.run(&["coverage", "ingest", source, "--stream", stream, "--positive-label", "x"], environment);
+        let outcome = lake.run(
+            &[&["coverage", "ingest", source, "--stream", stream][..], if stream == "t" { &AS_SAMPLES } else { &[] }]
+                .concat(),
+            environment,
+        );
         assert_eq!(outcome.code, Some(0), "{outcome:#?}");
         serde_json::from_str::<Value>(&outcome.stdout).unwrap()
     };
@@ -170,8 +122,8 @@ fn gcs_through_a_service_account_file() {
         ("AWS_ENDPOINT_URL_S3", &closed),
     ];
     lake.inspects("gs://public/second", "second", &environment);
-    let outcome =
-        lake.run(&["coverage", "ingest", "gs://public/second", "--stream", "s", "--positive-label", "x"], &environment);
+    let outcome = lake
+        .run(&[&["coverage", "ingest", "gs://public/second", "--stream", "s"][..], &AS_SAMPLES].concat(), &environment);
     assert!(outcome.code == Some(0) && !outcome.stdout.contains(r#""files":0"#), "{outcome:#?}");
 }
 
@@ -200,8 +152,8 @@ fn glue_catalog() {
 #[test]
 #[ignore = "needs MinIO and PostgreSQL: cargo xtask test"]
 fn sql_catalog_in_postgresql() {
-    let database = postgres().unwrap();
-    let url = |password| format!("postgresql+psycopg2://tester:{password}@127.0.0.1:{}/postgres", database.port);
+    let database = postgres(&["fsync=off"]).unwrap();
+    let url = |password| format!("postgresql+psycopg2://tester:{password}@127.0.0.1:{}/postgres", database.ports[0]);
     let lake = Lake::new("postgres", &["type=sql", &format!("uri={}", url("s3cret"))]);
     lake.serves_its_namespace(&[("FEATWATCH_CATALOG", &url("s3cret"))]);
     assert!(!lake.0.ok(&["tables"]).contains("s3cret"));
@@ -219,4 +171,25 @@ fn a_namespace_of_local_tables_is_collected_past_the_one_that_needs_an_option() 
         "{outcome:#?}"
     );
     assert_eq!(counts(&sandbox.json(&["show", "db.rolled_back"])), expected_counts(&cases.join("rolled_back")));
+}
+
+mod long {
+    use test_servers::tables::{hive_metastore, register_in_hive};
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs MinIO and Hive: cargo xtask test --long"]
+    fn a_hive_metastore_whose_first_server_is_down() {
+        let mut metastore = hive_metastore().unwrap();
+        let lake = Lake::new("hive", &[]);
+        register_in_hive(&lake.0.path("catalog.db"), &metastore).unwrap();
+        let url = format!("thrift://127.0.0.1:{},thrift://127.0.0.1:{}", free_port().unwrap(), metastore.port);
+        let catalog = [("FEATWATCH_CATALOG", url.as_str())];
+        lake.serves_its_namespace(&catalog);
+        lake.fails("db.plain", &catalog, 2, "it is not an Iceberg table");
+        metastore.server.kill();
+        lake.fails("db.first", &catalog, 3, "cannot use the catalog thrift://");
+        lake.fails("db.first", &[("FEATWATCH_CATALOG", &S3.url().replace("http", "thrift"))], 3, "without SASL");
+    }
 }

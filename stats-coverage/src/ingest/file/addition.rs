@@ -50,6 +50,8 @@ pub(super) struct Addition {
     pub shares: Shares,
     /// The sums of its records that format 1 has stored, and has kept no ledger of.
     pub adopted_shares: Shares,
+    /// The hours of the records that were just read, and are too old.
+    pub outside: BTreeSet<i64>,
     pub tally: IngestReport,
     pub waiting_line: Option<u64>,
 }
@@ -189,6 +191,7 @@ impl FileReader {
             always_counts: as_new || open.is_none(),
             shares: Shares::new(),
             adopted_shares: Shares::new(),
+            outside: BTreeSet::new(),
             tally: IngestReport::default(),
             waiting_line: None,
         };
@@ -305,6 +308,7 @@ impl Addition {
             // The file has to be opened next time, even if it stays as it is.
             mark.place = mark.place.take().map(|place| Place { version: None, ..place });
         }
+        self.outside = std::mem::take(&mut intake.outside);
         self.waiting_line = waiting_line;
         self.tally = intake.take_tally();
     }

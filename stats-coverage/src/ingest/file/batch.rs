@@ -12,6 +12,7 @@ use crate::cpu;
 use crate::ingest::Ingest;
 use crate::ingest::dictionary::Dictionary;
 use crate::ingest::writer::SegmentWriter;
+use crate::storage::StreamSnapshot;
 
 /// A larger file keeps all cores busy by itself.
 const SMALL_FILE_BYTES: u64 = 32 << 20;
@@ -28,11 +29,18 @@ pub(super) struct Batch {
     pub additions: Vec<Arc<Addition>>,
     /// Those that were refused after they had been read. Their records are still among the writer's.
     pub withdrawn: Vec<Arc<Addition>>,
+    /// The records of files that are left for a later ingest, since only this clock says that they are too old.
+    pub postponed_records: u64,
 }
 
 /// Cuts `files` into runs of small files, and large files that stand alone.
 pub(super) fn groups(files: Vec<Arc<SourceFile>>) -> Vec<Vec<Arc<SourceFile>>> {
     cpu::batches(files, FILES_PER_GROUP, |file| if file.size <= SMALL_FILE_BYTES { 1 } else { FILES_PER_GROUP })
+}
+
+fn is_in_doubt(addition: &Addition, stream: &StreamSnapshot) -> bool {
+    let mut marks = addition.old().into_iter().chain([&addition.mark]);
+    addition.shares.is_empty() && marks.any(|mark| mark.is_in_doubt(stream))
 }
 
 impl Batch {
@@ -44,6 +52,7 @@ impl Batch {
             outcomes: Vec::new(),
             additions: Vec::new(),
             withdrawn: Vec::new(),
+            postponed_records: 0,
         }
     }
 
@@ -79,6 +88,10 @@ impl Batch {
                 Err(error) if error.is_outage() => return Err(error),
                 Err(error) => Err(error),
                 Ok(None) => Ok(()),
+                Ok(Some((addition, _))) if is_in_doubt(&addition, &reader.known.snapshot) => {
+                    self.postponed_records += addition.tally.outside_retention;
+                    Ok(())
+                }
                 Ok(Some((addition, writer))) => {
                     self.additions.push(addition.into());
                     if let Some(writer) = writer {

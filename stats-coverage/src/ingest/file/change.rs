@@ -81,6 +81,7 @@ impl<'a> Change<'a> {
             }
             self.add_records(stream)?;
             self.write_marks(stream);
+            self.drop_outdated_hours(stream);
             Ok(())
         };
         match stream.commit(read_set, edit).await {
@@ -149,6 +150,17 @@ impl<'a> Change<'a> {
         Ok(())
     }
 
+    /// Hours that have expired by this clock cannot be changed. Where they should be, they go, so that no longer
+    /// retention brings back counts that differ from the files. Those can then fill them again.
+    fn drop_outdated_hours(&self, stream: &mut StreamSnapshot) {
+        let continued: HashSet<_> =
+            self.scene.additions.iter().filter(|it| !it.is_whole()).filter_map(|it| it.old()).map(key).collect();
+        let replaced = self.forgotten.iter().filter(|mark| !continued.contains(&key(mark)));
+        let mut outdated: BTreeSet<_> = replaced.flat_map(|mark| mark.doubtful_hours(stream)).collect();
+        outdated.extend(self.scene.additions.iter().flat_map(|addition| &addition.outside));
+        stream.doubtful_hours.retain(|hour, _| !outdated.contains(hour));
+    }
+
     fn write_marks(&self, stream: &mut StreamSnapshot) {
         let forgotten: HashSet<_> = self.forgotten.iter().copied().map(key).collect();
         let departed: HashMap<_, _> = self.departed.iter().map(|mark| (key(mark), *mark)).collect();
@@ -190,6 +202,7 @@ impl<'a> Change<'a> {
         report.records += added.saturating_sub(taken_out);
         report.replaced += added.min(taken_out);
         report.removed += taken_out.saturating_sub(added);
+        report.outside_retention += batch.postponed_records;
         report.files += changed_files;
         report.files_unchanged += (batch.outcomes.len() - batch.refused_files().count()) as u64 - changed_files;
     }

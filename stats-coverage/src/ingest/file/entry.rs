@@ -23,7 +23,7 @@ impl Ingest {
         self.files(&[path.to_owned()], |outcome| outcome).await
     }
 
-    /// Makes the stream mirror files, folders, and Iceberg or Delta tables, each given by a path or an `s3://` or `gs://`
+    /// Makes the stream mirror files, folders, and Iceberg or Delta tables, each given by a path or a bucket's
     /// URL. It is far faster than [`Self::file`] for each, and only files given together can replace others together.
     ///
     /// `on_outcome` is called for each file in turn, with the error if it was refused. It can end the ingest by

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use stats_core::Result;
-use stats_lake::storage::{Properties, Storage, path};
+use stats_lake::storage::{Storage, path};
 use stats_lake::work::detached;
 use stats_lake::{Catalog, Table, absolute};
 
@@ -53,7 +53,7 @@ impl Inventory {
             empty_folders: Vec::new(),
             roots: Vec::new(),
             listed_at,
-            storage: Storage::new(Properties::new()).into(),
+            storage: Storage::anywhere().into(),
         };
         for source in sources {
             let files_before = inventory.files.len();

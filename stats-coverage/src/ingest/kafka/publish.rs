@@ -13,6 +13,9 @@ use crate::storage::StreamSnapshot;
 /// So many malformed messages without a good one mean that the topic is in a form that the ingest cannot read.
 const MALFORMED_IN_A_ROW: u64 = 100;
 
+/// A store that is written only now and then confirms its time this much later.
+const USUAL_DOUBT: i64 = 14 * kvstore_api::DAY_MILLIS;
+
 impl KafkaSession {
     /// Publishes what has been read, and reads it again from the stored offsets if another ingester was first.
     pub(super) fn checkpoint(&mut self) -> StepResult {
@@ -34,6 +37,7 @@ impl KafkaSession {
                 Err(self.all_malformed().into())
             };
         }
+        self.refuse_wrong_clock()?;
         let news = self.cursors.iter().flatten().filter(|(_, cursor)| cursor.has_unpublished());
         let anchors = news.filter_map(|(partition, cursor)| Some((*partition, cursor.stored, cursor.anchor?)));
         // A topic is recreated as a whole, so one partition speaks for all.
@@ -80,6 +84,26 @@ impl KafkaSession {
             self.client.consumer.commit(&offsets, CommitMode::Async).ok();
         }
         Ok(true)
+    }
+
+    /// Under a clock that is far ahead, every message seems too old. The offsets must not move past them.
+    fn refuse_wrong_clock(&mut self) -> StepResult {
+        let outside = std::mem::take(&mut self.intake.outside);
+        let Some(newest) = outside.last().filter(|_| self.intake.tally.records == 0 && !self.ingest.options.skip_bad)
+        else {
+            return Ok(());
+        };
+        let store = &self.ingest.stream.store;
+        let doubt = store.now_millis() - self.runtime.block_on(store.confirmed_millis()).map_err(Error::from)?;
+        if doubt > USUAL_DOUBT && newest.saturating_add(doubt) >= *self.intake.rules.window.start() {
+            let problem = format!(
+                "every new message of {} is too old by this machine's clock, which is far ahead of the store's last \
+                 known time, so its offsets stay as they are",
+                self.client.source
+            );
+            return Err(Error::invalid(problem).with_hint(Hint::SkipMessages).into());
+        }
+        Ok(())
     }
 
     /// Whether all that is unpublished is malformed, and the user has not asked to skip that.

@@ -5,6 +5,7 @@ mod cassandra;
 mod dynamo;
 mod embedded;
 mod handwritten;
+mod postgres;
 mod redis;
 mod timing;
 mod traffic;
@@ -18,7 +19,7 @@ use handwritten::{Handwritten, TABLE};
 use kvstore_dynamo::DynamoBackend;
 use test_servers::stores::{self, CassandraOptions, Database};
 
-const BACKENDS: [&str; 5] = ["embedded", "redis", "bigtable", "cassandra", "dynamo"];
+const BACKENDS: [&str; 6] = ["embedded", "postgres", "redis", "bigtable", "cassandra", "dynamo"];
 
 /// The arguments are `[BACKEND [KEYSxDAYSxBYTES...]]`. By default it runs every backend, on the usual shapes.
 pub(crate) async fn run(args: &[&str]) -> Result<()> {
@@ -38,6 +39,7 @@ pub(crate) async fn run(args: &[&str]) -> Result<()> {
         // Opening the store creates the tables that the hand-written code uses too.
         let store = Store::open(backend, StoreOptions::default()).await?;
         let handwritten: Box<dyn Handwritten> = match name {
+            "postgres" => Box::new(postgres::HandwrittenPostgres::new(port).await?),
             "redis" => Box::new(redis::HandwrittenRedis::new(port).await?),
             "bigtable" => Box::new(bigtable::HandwrittenBigtable::new(port).await?),
             "cassandra" => Box::new(cassandra::HandwrittenCassandra::new(port).await?),
@@ -56,6 +58,7 @@ pub(crate) async fn run(args: &[&str]) -> Result<()> {
 fn start(name: &str) -> Result<Option<Database>> {
     match name {
         "embedded" => Ok(None),
+        "postgres" => stores::postgres(&[]).map(Some),
         "redis" => stores::redis(&[]).map(Some),
         "bigtable" => stores::bigtable().map(Some),
         "cassandra" => stores::cassandra(&CassandraOptions::default()).map(Some),

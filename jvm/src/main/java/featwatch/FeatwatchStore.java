@@ -45,7 +45,7 @@ public final class FeatwatchStore implements AutoCloseable {
   /**
    * Connects to a store, creating it on first use.
    *
-   * @param url a folder, or a {@code bigtable://}, {@code dynamodb://}, {@code cassandra://} or {@code redis://} URL
+   * @param url a folder, or the URL of a store such as {@code postgresql://user@host/database}
    * @param statsDataset the physical table, which is Chronon's {@code table_stats_dataset}
    * @throws FeatwatchException if the store cannot be opened, or the jar has no library for this platform
    */

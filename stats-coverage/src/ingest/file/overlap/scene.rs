@@ -62,6 +62,7 @@ pub(in crate::ingest::file) fn dropped_from_tables(batch: &Batch) -> Vec<FileMar
     known
         .marks()
         .filter(|mark| mark.place.as_ref().is_some_and(is_dropped) && !known.is_claimed(mark))
+        .filter(|mark| !mark.is_in_doubt(&known.snapshot))
         .cloned()
         .collect()
 }
@@ -173,6 +174,7 @@ impl Scene {
             (is_unlisted || read_anew.contains(place.location.as_str()))
                 && mark.revision <= inventory.listed_at
                 && !self.known.is_claimed(mark)
+                && !mark.is_in_doubt(&self.stream)
                 && !self.troubled_folders.contains(path::split(&place.location).0)
         };
         self.known.marks().chain(self.earlier.values().flat_map(|file| &file.mark)).filter(has_departed).collect()
