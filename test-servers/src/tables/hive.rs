@@ -10,10 +10,11 @@ use super::servers::Service;
 use super::written::script;
 use crate::tools::{self, output};
 
-const ARTIFACTS: [&str; 4] = [
+const ARTIFACTS: [&str; 5] = [
     "org.apache.hive:hive-standalone-metastore-server:4.0.1",
     "org.apache.hadoop:hadoop-client-api:3.4.3",
     "org.apache.hadoop:hadoop-client-runtime:3.4.3",
+    "org.apache.hadoop:hadoop-hdfs:3.4.3",
     "commons-cli:commons-cli:1.9.0",
 ];
 

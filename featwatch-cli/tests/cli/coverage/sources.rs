@@ -85,10 +85,9 @@ async fn mirror_all(tables: &Path) -> usize {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PyIceberg and deltalake: cargo xtask test"]
 async fn a_stream_mirrors_every_version_of_a_table() {
-    let written = [(cases(), 20), (delta_tables(), 3), (histories(6, 25), 40), (delta_histories(4, 15), 40)];
+    let written = [(cases(), 30), (delta_tables(), 5), (histories(6, 25), 100), (delta_histories(4, 15), 50)];
     for (tables, fewest) in written {
         let compared = mirror_all(&tables.unwrap()).await;
-        println!("COMPARED {compared}");
         assert!(compared >= fewest, "only {compared}");
     }
 }

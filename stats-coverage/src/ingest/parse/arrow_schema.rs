@@ -115,6 +115,14 @@ fn add_decoded(
             for (index, member) in members.iter().enumerate().filter(|(_, member)| !RecordView::is_dropped(member)) {
                 add_decoded(all, [&path[..], &[index]].concat(), format!("{name}.{}", member.name()), member, rules)?;
             }
+            for member in RecordView::defaulted_members(field) {
+                all.push(DecodedField {
+                    path: path.clone(),
+                    role: FieldRole::Feature,
+                    name: format!("{name}.{member}"),
+                    bit: 0,
+                });
+            }
         }
         // Taking such a column for one feature would silently lose the members or names within it.
         encoded @ (DataType::Dictionary(..) | DataType::RunEndEncoded(..)) if encoded.is_nested() => {
