@@ -1,7 +1,7 @@
 //! The settings of a `postgresql://` URL.
 
 use std::time::Duration;
-use std::{env, fmt};
+use std::{env, fmt, process};
 
 use kvstore_api::backend::StoreUrl;
 use kvstore_api::{Error, Result};
@@ -27,7 +27,9 @@ impl PostgresConfig {
     pub(crate) fn from_url(url: &StoreUrl) -> Result<Self> {
         let options = url.options(&OPTIONS)?;
         let mut connection = Config::new();
-        connection.application_name("featwatch").connect_timeout(CONNECT_TIMEOUT);
+        // With the process's id in it, this is no name that a pooler would give to a session of its own.
+        connection.application_name(format!("featwatch (process {})", process::id()));
+        connection.connect_timeout(CONNECT_TIMEOUT);
         connection.keepalives_idle(Duration::from_secs(60));
         // A standby may be behind, and so would not show every acknowledged write.
         connection.target_session_attrs(TargetSessionAttrs::ReadWrite);

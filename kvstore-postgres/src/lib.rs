@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod config;
+mod connection;
 mod error;
 mod pool;
 mod read;
@@ -42,8 +43,8 @@ impl PostgresBackend {
 impl Backend for PostgresBackend {
     fn limits(&self) -> Limits {
         Limits {
-            read_rows: 500,
-            writes: 2000,
+            read_rows: 2500,
+            writes: 5000,
             write_cells: 5000,
             write_bytes: 8 << 20,
             chunk_bytes: MAX_VALUE_BYTES,
@@ -53,7 +54,7 @@ impl Backend for PostgresBackend {
     }
 
     async fn create(&self, _retention: &Retention) -> Result<()> {
-        self.pool.with(async |db| self.tables.create(db).await).await
+        self.pool.with(async |db| self.tables.create(&db.client).await).await
     }
 
     async fn read(&self, reads: &[RowRead]) -> Batch<Vec<TimedValue>> {
@@ -81,15 +82,17 @@ impl Backend for PostgresBackend {
     }
 
     async fn problems(&self, _retention: &Retention) -> Result<Vec<String>> {
-        self.pool.with(async |db| schema::problems(db).await).await
+        self.pool.with(async |db| schema::problems(&db.client).await).await
     }
 
     async fn server_millis(&self) -> Result<Option<i64>> {
-        self.pool.with(async |db| schema::server_millis(db).await).await.map(Some)
+        self.pool.with(async |db| schema::server_millis(&db.client).await).await.map(Some)
     }
 
     async fn describe(&self) -> Result<Vec<(&'static str, String)>> {
-        let mut details = self.pool.with(async |db| self.tables.describe(db).await).await?;
+        let mut details = self.pool.with(async |db| self.tables.describe(&db.client).await).await?;
+        let is_prepared = self.pool.with(async |db| Ok(db.prepares_statements())).await?;
+        details.push(("statements", if is_prepared { "prepared" } else { "not prepared, behind a pooler" }.to_owned()));
         details.push(("tls", self.pool.config.security.to_owned()));
         Ok(details)
     }

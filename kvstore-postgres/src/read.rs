@@ -1,20 +1,77 @@
 //! Reading cells, plain values and index entries.
 //!
-//! A batch is one statement, whose parameters are arrays. No statement is prepared, as a pooler could not keep it.
+//! A batch is one statement, whose parameters are arrays.
 
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
 use kvstore_api::backend::{IndexEntry, IndexScan, Plain, Row, RowRead};
 use kvstore_api::{Bytes, TimedValue};
+use tokio_postgres::Error;
 use tokio_postgres::types::Type;
-use tokio_postgres::{Client, Error};
 
+use crate::connection::Connection;
 use crate::schema::Tables;
+
+/// The cells of each read.
+type Cells = Vec<Vec<TimedValue>>;
 
 fn bytes(found: &tokio_postgres::Row, column: usize) -> Result<Bytes, Error> {
     Ok(found.try_get::<_, Option<&[u8]>>(column)?.map(Bytes::copy_from_slice).unwrap_or_default())
 }
 
 /// The limit counts from a row's newest cell, and not from the span's end. That hides the cells past the cap.
-pub(crate) async fn cells(db: &Client, tables: &Tables, reads: &[RowRead]) -> Result<Vec<Vec<TimedValue>>, Error> {
+pub(crate) async fn cells(db: &Connection, tables: &Tables, reads: &[RowRead]) -> Result<Cells, Error> {
+    let ids: Vec<_> = reads.iter().map(|read| read.row.id()).collect();
+    let mut rows = match in_one_scan(db, tables, reads, &ids).await? {
+        Some(rows) => rows,
+        None => row_by_row(db, tables, reads, &ids).await?,
+    };
+    // The server would have to hold all the values to sort them.
+    for (cells, read) in rows.iter_mut().zip(reads) {
+        cells.sort_by_key(|cell| Reverse(cell.millis));
+        cells.truncate(read.limit);
+        cells.retain(|cell| cell.millis <= read.span.end);
+    }
+    Ok(rows)
+}
+
+/// The faster way, which takes different rows and one span. It gives up if they hold more than all their limits allow.
+async fn in_one_scan(
+    db: &Connection,
+    tables: &Tables,
+    reads: &[RowRead],
+    ids: &[Vec<u8>],
+) -> Result<Option<Cells>, Error> {
+    let Some(&RowRead { span, .. }) = reads.first() else { return Ok(None) };
+    let positions: HashMap<&[u8], usize> = ids.iter().map(Vec::as_slice).zip(0..).collect();
+    if positions.len() < reads.len() || reads.iter().any(|read| read.span != span || !read.values) {
+        return Ok(None);
+    }
+    let select = format!(
+        "SELECT row_id, millis, CASE WHEN millis <= $3 THEN value END FROM {}
+         WHERE row_id = ANY($1) AND millis >= $2 LIMIT $4",
+        tables.cells
+    );
+    let too_many = reads.iter().map(|read| read.limit as i64).sum::<i64>() + 1;
+    let parameters = [
+        (&ids as _, Type::BYTEA_ARRAY),
+        (&span.start as _, Type::INT8),
+        (&span.end as _, Type::INT8),
+        (&too_many as _, Type::INT8),
+    ];
+    let all = db.query(&select, &parameters).await?;
+    if all.len() as i64 == too_many {
+        return Ok(None);
+    }
+    let mut rows = vec![Vec::new(); reads.len()];
+    for found in all {
+        rows[positions[found.try_get::<_, &[u8]>(0)?]].push(cell(&found)?);
+    }
+    Ok(Some(rows))
+}
+
+async fn row_by_row(db: &Connection, tables: &Tables, reads: &[RowRead], ids: &[Vec<u8>]) -> Result<Cells, Error> {
     let select = format!(
         "SELECT wanted.position, millis, CASE WHEN with_values THEN value END
          FROM unnest($1, $2, $3, $4, $5) WITH ORDINALITY AS wanted(id, oldest, newest, most, with_values, position),
@@ -22,7 +79,6 @@ pub(crate) async fn cells(db: &Client, tables: &Tables, reads: &[RowRead]) -> Re
          WHERE millis <= newest",
         tables.cells
     );
-    let ids: Vec<_> = reads.iter().map(|read| read.row.id()).collect();
     let numbers = |of: fn(&RowRead) -> i64| reads.iter().map(of).collect::<Vec<_>>();
     let [starts, ends, limits] =
         [numbers(|it| it.span.start), numbers(|it| it.span.end), numbers(|it| it.limit as i64)];
@@ -35,16 +91,17 @@ pub(crate) async fn cells(db: &Client, tables: &Tables, reads: &[RowRead]) -> Re
         (&with_values as _, Type::BOOL_ARRAY),
     ];
     let mut rows = vec![Vec::new(); reads.len()];
-    for found in db.query_typed(&select, &parameters).await? {
-        let cell = TimedValue { millis: found.try_get(1)?, bytes: bytes(&found, 2)? };
-        rows[found.try_get::<_, i64>(0)? as usize - 1].push(cell);
+    for found in db.query(&select, &parameters).await? {
+        rows[found.try_get::<_, i64>(0)? as usize - 1].push(cell(&found)?);
     }
-    // They come in order, though SQL does not promise it. The server would have to hold all the values to sort them.
-    rows.iter_mut().for_each(|cells| cells.sort_by_key(|cell| std::cmp::Reverse(cell.millis)));
     Ok(rows)
 }
 
-pub(crate) async fn plain(db: &Client, tables: &Tables, rows: &[Row]) -> Result<Vec<Option<Plain>>, Error> {
+fn cell(found: &tokio_postgres::Row) -> Result<TimedValue, Error> {
+    Ok(TimedValue { millis: found.try_get(1)?, bytes: bytes(found, 2)? })
+}
+
+pub(crate) async fn plain(db: &Connection, tables: &Tables, rows: &[Row]) -> Result<Vec<Option<Plain>>, Error> {
     let select = format!(
         "SELECT wanted.position, version, millis, value FROM unnest($1) WITH ORDINALITY AS wanted(id, position),
          LATERAL (SELECT * FROM {} WHERE row_id = id LIMIT 1) found",
@@ -52,14 +109,14 @@ pub(crate) async fn plain(db: &Client, tables: &Tables, rows: &[Row]) -> Result<
     );
     let ids: Vec<_> = rows.iter().map(Row::id).collect();
     let mut values = vec![None; rows.len()];
-    for found in db.query_typed(&select, &[(&ids, Type::BYTEA_ARRAY)]).await? {
+    for found in db.query(&select, &[(&ids, Type::BYTEA_ARRAY)]).await? {
         let value = TimedValue { millis: found.try_get(2)?, bytes: bytes(&found, 3)? };
         values[found.try_get::<_, i64>(0)? as usize - 1] = Some(Plain { version: bytes(&found, 1)?, value });
     }
     Ok(values)
 }
 
-pub(crate) async fn entries(db: &Client, tables: &Tables, scan: &IndexScan) -> Result<Vec<IndexEntry>, Error> {
+pub(crate) async fn entries(db: &Connection, tables: &Tables, scan: &IndexScan) -> Result<Vec<IndexEntry>, Error> {
     let select = format!(
         "SELECT name, stamp FROM {} WHERE dataset = $1 AND name >= $2 AND name < $3 ORDER BY name LIMIT $4",
         tables.index
@@ -73,5 +130,5 @@ pub(crate) async fn entries(db: &Client, tables: &Tables, scan: &IndexScan) -> R
         (&limit as _, Type::INT8),
     ];
     let entry = |found: &tokio_postgres::Row| Ok(IndexEntry { name: bytes(found, 0)?, stamp: found.try_get(1)? });
-    db.query_typed(&select, &parameters).await?.iter().map(entry).collect()
+    db.query(&select, &parameters).await?.iter().map(entry).collect()
 }

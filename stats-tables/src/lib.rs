@@ -16,8 +16,8 @@
 //! # }
 //! ```
 //!
-//! The Cargo feature `delta` adds Delta tables, `cloud` adds S3 and GCS, and `catalogs` adds REST, SQL and AWS Glue
-//! catalogs. An error of the kind `InvalidInput` means that the table is missing or its metadata damaged; any other,
+//! The Cargo feature `delta` adds Delta tables, `cloud` adds S3, GCS and Azure, and `catalogs` adds REST, SQL, Hive and
+//! AWS Glue catalogs. An error of the kind `InvalidInput` means that the table is missing or its metadata damaged; any other,
 //! that it or the store is out of reach.
 
 mod catalog;

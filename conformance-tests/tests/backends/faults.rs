@@ -74,15 +74,16 @@ async fn a_swap_whose_reply_is_lost_is_applied_once_and_says_so(database: &mut D
     };
     // A swap reads and then writes, so the last bytes of its replies are those that report the write.
     assert_eq!(swap(0).await, Ok(true));
-    let before = scene.proxy.reply_bytes();
-    assert_eq!(swap(1).await, Ok(true));
-    let usual = scene.proxy.reply_bytes() - before;
-    for round in 2..14 {
-        scene.proxy.cut_after(usual - 1 - round as u64 % 4);
+    for round in (1..37).step_by(3) {
+        // The first swap on a new connection may have longer replies.
         assert_eq!(swap(round).await, Ok(true));
+        let before = scene.proxy.reply_bytes();
+        assert_eq!(swap(round + 1).await, Ok(true));
+        scene.proxy.cut_after(scene.proxy.reply_bytes() - before - 1 - round as u64 % 4);
+        assert_eq!(swap(round + 2).await, Ok(true));
     }
     assert!(scene.proxy.cuts() >= 6);
-    assert_eq!(scene.direct.get(GetRequest::new(DATASET, "counter")).await.unwrap()[0].bytes, "14");
+    assert_eq!(scene.direct.get(GetRequest::new(DATASET, "counter")).await.unwrap()[0].bytes, "37");
 }
 
 async fn a_stalled_server_fails_every_request_in_time_and_then_heals(database: &mut Database) {

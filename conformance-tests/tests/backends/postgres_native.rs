@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use kvstore_api::{Clock, DAY_MILLIS, ErrorKind, KVStore, ManualClock, Store, StoreOptions, SystemClock};
-use test_servers::stores::{postgres, psql};
+use test_servers::stores::{pgbouncer, postgres, psql};
 
 use crate::connect::{at, open};
 use crate::scenes::{Certificate, Expiries, assert_readable, check_native_expiry, detail, series, store_all};
@@ -49,6 +49,17 @@ async fn expired_rows_are_removed_by_later_writes_however_many_they_are() {
     assert_eq!(count("cells"), "1");
     assert_eq!(count("index WHERE expires IS NOT NULL"), "1");
     assert_readable(&store, &kept).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn statements_are_prepared_only_in_a_session_that_no_other_client_shares() {
+    let server = pgbouncer().unwrap();
+    let [pooler, database] = [0, 1].map(|nth| format!(":{}/", server.ports[nth]));
+    let pooled = open(&server.url(), "table").await.unwrap();
+    let direct = open(&server.url().replace(&pooler, &database), "table").await.unwrap();
+    assert_eq!(detail(&pooled, "statements").await, "not prepared, behind a pooler");
+    assert_eq!(detail(&direct, "statements").await, "prepared");
 }
 
 #[tokio::test]

@@ -45,7 +45,7 @@ fn mistakes_are_named_with_their_line() {
 #[test]
 fn files_are_read_as_editors_save_them() {
     for yaml in [format!("\u{feff}{EXAMPLE}"), EXAMPLE.replace('\n', "\r\n"), format!("---\n{EXAMPLE}")] {
-        assert_eq!(Config::parse(&yaml).unwrap().source_count(), 1);
+        assert_eq!(Config::parse(&yaml).unwrap().source_count(), 2);
     }
     for empty in ["", "# nothing yet\n"] {
         assert_eq!(Config::parse(empty).unwrap().source_count(), 0);

@@ -65,7 +65,8 @@ fn bad_input_is_named_and_leaves_the_store_as_it_was() {
     sandbox.fails(&["collect", "missing"], 2, "does not exist");
     sandbox.fails(&["collect", "empty"], 2, "is not a table");
     sandbox.fails(&["collect", "notes.json"], 2, "not an Iceberg table's metadata");
-    sandbox.fails(&["collect", "abfss://container/t"], 2, "abfss:// is not supported");
+    sandbox.fails(&["collect", "hdfs://namenode/t"], 2, "hdfs:// is not supported");
+    sandbox.fails(&["collect", "abfss://container/t"], 2, "Account must be specified");
     sandbox.fails(&["collect", "t", "--time-column", "when"], 2, "no column when (its partition columns: ds)");
     sandbox.fails(&["collect", "t", "--time-column", "churn_score"], 2, "no readable time in churn_score");
     sandbox.fails(&["collect", "db.t", "--catalog", "sqlite:///c.db?catalogue=x"], 2, "unknown option `catalogue`");
