@@ -207,7 +207,11 @@ components:
     Status: {enum: [pass, unknown, warn, fail]}
     Check:
       enum: [freshness, missing_partition, schema, row_count, null_rate, minimum, maximum, metric, coverage, drift,
-        distinct, quantile, source, statistics]
+        distinct, quantile, source, statistics,
+        values, repeated_partition, filled_nulls, nans, infinities, zeros, negatives, empty, null_like,
+        null_elements, typical_size, top_share, lower_case, upper_case, digits, non_ascii, padding, length,
+        unseen, beyond_range, mean, deviation, centroid, duplicate_keys, new_keys, lost_keys, changed_values, slice_rows,
+        slice_missing, slice_size]
     TableList:
       type: object
       required: [tables]
@@ -383,6 +387,7 @@ components:
         expected: {$ref: '#/components/schemas/Expected'}
         message: {type: string}
         experiment: {type: string}
+        slice: {type: string}
         rule: {type: string}
         value: {type: [number, 'null'], description: In a backtest only}
         anomaly: {type: boolean, description: In a backtest only}
@@ -449,6 +454,7 @@ components:
         check: {$ref: '#/components/schemas/Check'}
         column: {type: [string, 'null']}
         experiment: {type: [string, 'null']}
+        slice: {type: string}
         rule: {type: [string, 'null']}
     Silence:
       type: object

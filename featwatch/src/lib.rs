@@ -116,7 +116,7 @@ mod service;
 
 pub use api::{Api, StoreApi};
 #[cfg(feature = "tables")]
-pub use collect::{Collected, NotCollected, TableRef, inspect};
+pub use collect::{Collected, NotCollected, Proposal, TableRef, inspect, propose};
 pub use kvstore_api::{self as kvstore, KVStore, KVStoreExt, Store};
 pub use open::{DEFAULT_STATS_DATASET, connect, open, open_dataset, open_with};
 #[cfg(feature = "tables")]

@@ -19,6 +19,7 @@
 
 mod alerts;
 mod bookmark;
+mod check;
 mod detector;
 mod distances;
 mod export;
@@ -39,17 +40,18 @@ mod subject_settings;
 mod table_profiles;
 
 pub use alerts::{incidents, incidents_of, note_collected};
+pub use check::Check;
 pub use detector::{Band, Detector, Measure, Sample, usual_step};
 pub use distances::Distances;
 pub use incident::{Ending, Event, Finding, Incident, Silence, Silenced, Silences};
 pub use judge::backtest;
 pub use policy::Policy;
 pub use report::{Report, StatusCounts, SubjectReport};
-pub use result::{Check, CheckResult, Expected, Outcome, Status, Test};
+pub use result::{CheckResult, Expected, Outcome, Status, Test};
 pub use run::{
     Acceptance, CheckRun, Checker, Settlement, backtest_stream, no_such_subject, remembered_subjects, subjects,
     subjects_named,
 };
 pub use subject::{Subject, SubjectKind};
 pub use subject_settings::reset_settings;
-pub use table_profiles::{Merged, PeriodSummary, Profiles};
+pub use table_profiles::{ColumnFigure, Merged, PeriodSummary, Profiles};

@@ -10,7 +10,8 @@ use stats_core::Grain;
 use stats_core::sketches::JsonNumber;
 use stats_core::wording::{percent_beside, significant};
 
-use crate::detector::{Band, Watch};
+pub(crate) use crate::check::Check;
+use crate::detector::Band;
 use crate::named_enum::named_enum;
 
 named_enum! {
@@ -24,40 +25,6 @@ named_enum! {
         Warn = "warn",
         /// Not as expected.
         Fail = "fail",
-    }
-}
-
-named_enum! {
-    /// What was checked.
-    Check {
-        /// Whether the next period has arrived in time.
-        Freshness = "freshness",
-        /// Whether a period is absent between two others.
-        MissingPartition = "missing_partition",
-        /// The columns and their types.
-        Schema = "schema",
-        /// A period's number of rows.
-        RowCount = "row_count",
-        /// A column's share of nulls.
-        NullRate = "null_rate",
-        /// A column's lowest value.
-        Minimum = "minimum",
-        /// A column's highest value.
-        Maximum = "maximum",
-        /// A custom metric.
-        Metric = "metric",
-        /// The share of a stream's samples that have a feature.
-        Coverage = "coverage",
-        /// How far a column's distribution is from that of earlier periods.
-        Drift = "drift",
-        /// A column's number of distinct values.
-        Distinct = "distinct",
-        /// A quantile of a column's numbers.
-        Quantile = "quantile",
-        /// Whether a table's source can be collected.
-        Source = "source",
-        /// Whether the stored statistics can be read, so that the other checks can run.
-        Statistics = "statistics",
     }
 }
 
@@ -92,23 +59,6 @@ pub(crate) enum Occasion {
     Recheck,
 }
 
-impl Check {
-    /// Whether it is about the subject as it is now, and not about the figures of one period.
-    pub(crate) fn is_about_now(self) -> bool {
-        matches!(self, Self::Freshness | Self::Schema | Self::Source | Self::Statistics)
-    }
-
-    /// What its figure stands for.
-    pub(crate) fn watch(self) -> Watch {
-        match self {
-            Self::RowCount => Watch::Rows,
-            Self::NullRate => Watch::NullRate,
-            Self::Coverage => Watch::Coverage,
-            _ => Watch::Number,
-        }
-    }
-}
-
 impl Outcome {
     /// Whether the data is as it was before the finding.
     pub fn is_recovery(self) -> bool {
@@ -127,11 +77,14 @@ pub struct Test {
     pub experiment: Option<Arc<str>>,
     /// The key of the configured rule; `None` for a check that needs no configuration.
     pub rule: Option<Arc<str>>,
+    /// The slice of a table, such as `country=NO`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slice: Option<Arc<str>>,
 }
 
 impl Test {
     pub(crate) fn new(check: Check, column: Option<&str>) -> Self {
-        Self { check, column: column.map(Arc::from), experiment: None, rule: None }
+        Self { check, column: column.map(Arc::from), experiment: None, rule: None, slice: None }
     }
 }
 
@@ -139,7 +92,11 @@ impl fmt::Display for Test {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.check)?;
         self.column.iter().try_for_each(|column| write!(f, " {column}"))?;
-        self.experiment.iter().filter(|name| !name.is_empty()).try_for_each(|name| write!(f, " in {name}"))?;
+        self.experiment
+            .iter()
+            .chain(&self.slice)
+            .filter(|name| !name.is_empty())
+            .try_for_each(|name| write!(f, " in {name}"))?;
         self.rule.iter().try_for_each(|rule| write!(f, " [{rule}]"))
     }
 }
@@ -255,23 +212,16 @@ impl CheckResult {
         let Expected { low, high, .. } = self.expected;
         let compared: Vec<_> = [Some(observed), low, high].into_iter().flatten().collect();
         let show = |value| show(check, value, &compared);
-        let noun = match check {
-            Check::NullRate => "null rate",
-            Check::RowCount => "row count",
-            Check::Minimum => "minimum",
-            Check::Maximum => "maximum",
-            Check::Coverage => "coverage",
-            Check::Distinct => "distinct count",
-            Check::Quantile => "quantile",
-            _ => "value",
-        };
+        let noun = check.noun();
         let place = match (self.expected.is_below(observed), self.expected.is_above(observed)) {
             (true, _) => "below",
             (_, true) => "above",
             _ => "within",
         };
         let basis = if self.expected.value.is_some() { "expected" } else { "allowed" };
-        write!(f, "The {noun} is {}, {place} the {basis} range of ", show(observed))?;
+        write!(f, "The {noun} ")?;
+        self.test.slice.iter().try_for_each(|slice| write!(f, "in {slice} "))?;
+        write!(f, "is {}, {place} the {basis} range of ", show(observed))?;
         match (low, high) {
             (Some(low), Some(high)) => write!(f, "{} to {}", show(low), show(high)),
             (Some(low), None) => write!(f, "{} or more", show(low)),
@@ -287,10 +237,13 @@ impl CheckResult {
 /// A figure as people read it. A share gets enough digits to tell it from the figures that it is `compared` with.
 pub(crate) fn show(check: Check, value: f64, compared: &[f64]) -> String {
     match check {
-        Check::NullRate | Check::Coverage => percent_beside(value, compared),
+        _ if check.is_share() => percent_beside(value, compared),
         Check::Drift => format!("{value:.3}"),
         Check::RowCount | Check::Distinct => format!("{value:.0}"),
-        Check::Minimum | Check::Maximum => value.to_string(),
+        // An extreme is shown with all its digits, and the ends of a fitted range are not.
+        Check::Minimum | Check::Maximum if compared.first() == Some(&value) || value.to_string().len() < 12 => {
+            value.to_string()
+        }
         _ => significant(value),
     }
 }
@@ -306,7 +259,9 @@ impl Serialize for CheckResult {
         map.serialize_entry("observed", &self.observed.map(JsonNumber))?;
         map.serialize_entry("expected", &self.expected)?;
         map.serialize_entry("message", &format_args!("{}", self.message()))?;
-        for (name, value) in [("experiment", &self.test.experiment), ("rule", &self.test.rule)] {
+        for (name, value) in
+            [("experiment", &self.test.experiment), ("rule", &self.test.rule), ("slice", &self.test.slice)]
+        {
             value.iter().try_for_each(|value| map.serialize_entry(name, value))?;
         }
         map.end()

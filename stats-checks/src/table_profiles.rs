@@ -1,22 +1,26 @@
 //! Reads a table's column profiles, and measures on them what a judge or a person asks for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use kvstore_api::KVStore;
 use serde::Serialize;
 use stats_core::sketches::JsonNumber;
-use stats_core::{Grain, ProfileIndex, Reader, Result, TableStats};
+use stats_core::{Grain, PeriodTraits, ProfileIndex, Reader, Result, TableStats};
 use stats_sketches::Profile;
 
+use crate::check::Check;
 use crate::distances::Distances;
 use crate::judge::backtest_profiles;
 use crate::policy::{DEFAULT_WINDOW, Policy};
+use crate::profiles::readings::{LOOK_BACK, OF_COLUMNS, TraitsAt};
 use crate::profiles::{Figure, Figures, RememberedFigures, Sketches, Wanted};
 use crate::result::CheckResult;
 
 /// How many stored profiles, of about 16 KB at most, are read together.
 const PROFILES_PER_READ: usize = 2048;
+/// The traits of a period with many slices take megabytes.
+const TRAITS_PER_READ: usize = 100;
 
 /// The column profiles of one stored table. It keeps what it has measured, so asking twice costs nothing.
 pub struct Profiles<'a> {
@@ -36,7 +40,7 @@ impl<'a> Profiles<'a> {
         Self { reader: Reader::new(store), table: table.to_owned(), figures }
     }
 
-    /// As [`backtest`](crate::backtest), for drift, distinct counts and quantiles, in the periods that start at a time
+    /// As [`backtest`](crate::backtest), for all that rests on profiles, traits or ranges, in the periods that start at a time
     /// for which `is_wanted` holds. `stats` must have all the table's columns, since their number sets the thresholds.
     pub async fn backtest(
         &mut self,
@@ -82,14 +86,54 @@ impl<'a> Profiles<'a> {
         self.settle(summarise).await
     }
 
+    /// The traits of the periods at `starts` that have any.
+    pub async fn traits(&self, starts: &BTreeSet<i64>) -> Result<BTreeMap<i64, PeriodTraits>> {
+        if starts.is_empty() || !self.figures.has_traits() {
+            return Ok(BTreeMap::new());
+        }
+        self.reader
+            .profile_index(&self.table, starts.first().copied(), starts.last().copied())
+            .await?
+            .traits(starts)
+            .await
+    }
+
+    /// The figures of the column with this field id, in the last of the periods at `starts` and in all of them together.
+    pub async fn figures_of(&self, column: i32, starts: &[i64]) -> Result<Vec<ColumnFigure>> {
+        let Some(last) = starts.last() else { return Ok(Vec::new()) };
+        let mut merged = PeriodTraits::default();
+        for some in starts.chunks(TRAITS_PER_READ) {
+            self.traits(&some.iter().copied().collect()).await?.values().for_each(|traits| merged.merge(traits));
+        }
+        let earlier = self.figures.before(*last, Grain::Day, LOOK_BACK);
+        let recent = self.traits(&earlier.iter().chain([last]).copied().collect()).await?;
+        let earlier: Vec<_> = earlier.iter().map(|start| recent.get(start)).collect();
+        let figure = |check: Check| {
+            let read = |now, earlier| TraitsAt { now, earlier }.read(check, column).map(|reading| reading.value);
+            let figure = ColumnFigure {
+                check,
+                last: recent.get(last).and_then(|now| read(now, &earlier)),
+                range: read(&merged, &[]),
+            };
+            figure.last.or(figure.range).map(|_| figure)
+        };
+        Ok(OF_COLUMNS.into_iter().filter_map(figure).collect())
+    }
+
     /// Runs `judge` again and again, measuring in between what it asked for, until it asks for nothing new.
     pub(crate) async fn settle<T>(&mut self, mut judge: impl FnMut(&mut Figures) -> T) -> Result<T> {
         let table = self.table.clone();
         loop {
             let judgement = judge(&mut self.figures);
+            if self.figures.is_settled() {
+                return Ok(judgement);
+            }
+            let wanted = self.figures.take_wanted_traits();
+            let traits = self.traits(&wanted).await?;
+            self.figures.answer_traits(wanted, traits);
             let mut open = self.figures.take_open();
             if open.is_empty() {
-                return Ok(judgement);
+                continue;
             }
             open.sort_by_key(|(_, question)| (question.column, question.period));
             let by_column: Vec<_> = open.chunk_by(|(_, a), (_, b)| a.column == b.column).collect();
@@ -149,6 +193,17 @@ pub struct Merged {
     pub profile: Profile,
     /// Their starts, oldest first.
     pub starts: Vec<i64>,
+}
+
+/// One of the figures that the automatic checks watch in a column.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct ColumnFigure {
+    /// The check that watches it.
+    pub check: Check,
+    /// In the last period.
+    pub last: Option<f64>,
+    /// In all the periods together, if it is one that adds up.
+    pub range: Option<f64>,
 }
 
 /// A few figures of one column's profile in one period.

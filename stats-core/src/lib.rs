@@ -38,11 +38,14 @@ mod zones;
 
 pub use envelope::Envelope;
 pub use error::{Error, ErrorKind, Result, all_succeeded};
+pub use formats::profiles::RowTraits;
 pub use grain::Grain;
 pub use hint::Hint;
 pub use model::{Period, TableStats};
 pub use patterns::Patterns;
-pub use profiles::{ColumnProfiles, EncodedProfile, PeriodProfiles, ProfileIndex, ProfileWriter};
+pub use profiles::{
+    ColumnProfiles, EncodedProfile, PeriodProfiles, PeriodTraits, ProfileIndex, ProfileStamps, ProfileWriter,
+};
 pub use range::{Bound, Extent, ValueRange, add};
 pub use reader::{Query, Reader};
 pub use record::{PartitionSigns, SetAside, SetAsideCause, TableDescription, TableRecord, UnfinishedPeriod};

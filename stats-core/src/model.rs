@@ -38,6 +38,11 @@ impl TableStats {
         self.columns.iter().position(|column| column.name == name)
     }
 
+    /// The column with this field id, which may be one that the table is partitioned by.
+    pub fn column_of_id(&self, id: i32) -> Option<&Column> {
+        self.record.iter().flat_map(|record| &record.schema).chain(&self.columns).find(|column| column.id == id)
+    }
+
     /// The position of the column that a user means by `typed`, as [`names::find`] decides.
     pub fn find_column(&self, typed: &str) -> Result<usize> {
         let known = self.columns.iter().map(|column| column.name.as_str());

@@ -29,6 +29,10 @@ pub struct TableSettings {
     pub frequent_values: Option<Patterns>,
     /// The text and binary columns whose minimum and maximum are kept, besides those of `frequent_values`.
     pub text_extremes: Option<Patterns>,
+    /// The columns that identify a row within a period.
+    pub key: Option<Vec<String>>,
+    /// The columns for each of whose values figures are kept. Those values are stored.
+    pub slices: Option<Vec<String>>,
 }
 
 /// How long a table's periods are.
@@ -87,6 +91,8 @@ impl TableSettings {
             profile: higher.profile.or(self.profile),
             frequent_values: higher.frequent_values.clone().or(self.frequent_values),
             text_extremes: higher.text_extremes.clone().or(self.text_extremes),
+            key: higher.key.clone().or(self.key),
+            slices: higher.slices.clone().or(self.slices),
         }
     }
 

@@ -11,7 +11,7 @@ const LIKELY_EPOCHS: Range<i64> = 3652 * time::DAY..47_482 * time::DAY;
 const EPOCH_UNITS: [(i64, i64); 5] = [(time::DAY, 1), (time::SECOND, 1), (1, 1), (1, 1000), (1, 1_000_000)];
 
 /// A time, and how precisely it is known. The text `2025-08` gives the start of that month, with the grain of a month.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Moment {
     /// In epoch milliseconds.
     pub millis: i64,

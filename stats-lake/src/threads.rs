@@ -54,7 +54,7 @@ pub fn for_each_on_demand<T, S>(
 
 /// As [`for_each_on_demand`], for work that the threads of another pool do. Every thread but the caller's comes from
 /// the allowance, since otherwise the guaranteed threads would multiply.
-pub(crate) fn for_each_nested<T>(
+pub fn for_each_nested<T>(
     items: impl Iterator<Item = T> + Send,
     max_threads: usize,
     work: impl Fn(T) -> Result<()> + Sync,

@@ -45,7 +45,7 @@ pub struct DriftBin {
 type BinCounts = (String, [u64; 2]);
 
 impl Drift {
-    /// Compares numbers in bins between the baseline's deciles, and other values by the frequent ones. NaN is a bin.
+    /// Compares numbers in bins between the baseline's deciles, and codes and text by the frequent ones. NaN is a bin.
     ///
     /// `None` when the drift is not known: a side has no values, the kinds do not compare, or the values are not
     /// numbers and the frequent ones are not kept or make up less than half of both sides.
@@ -57,7 +57,9 @@ impl Drift {
         }
         let distributions = sides.map(Profile::distribution);
         let all_numbers = sides.iter().zip(&distributions).all(|(side, its)| its.total() + side.nans == side.count);
-        let mut counts = if all_numbers {
+        let are_codes =
+            kind == ValueKind::Number && sides.iter().zip(&distributions).all(|(side, its)| are_codes(side, its));
+        let mut counts = if all_numbers && !are_codes {
             let mut counts = by_deciles(kind, &distributions);
             counts.push(("NaN".to_owned(), sides.map(|side| side.nans)));
             counts
@@ -93,10 +95,21 @@ impl Drift {
     }
 }
 
+/// Whether numbers are categories: few and whole, in a column that was named for frequent values.
+fn are_codes(profile: &Profile, distribution: &CumulativeCounts) -> bool {
+    let are_few = profile.frequent.as_ref().is_some_and(|frequent| frequent.error() == 0);
+    are_few && distribution.0.iter().all(|(number, _)| number.fract() == 0.0)
+}
+
+/// How far a float may be from `edge` by rounding alone, as in a change between 32 and 64 bits.
+fn rounding(edge: f64) -> f64 {
+    (2.0 * f64::from(f32::EPSILON) * edge.abs()).min(1e-3)
+}
+
 fn by_deciles(kind: ValueKind, sides: &[CumulativeCounts; 2]) -> Vec<BinCounts> {
     let baseline = &sides[0];
     let mut edges: Vec<_> = DECILES.iter().filter_map(|rank| baseline.quantile(*rank)).collect();
-    edges.dedup();
+    edges.dedup_by(|next, kept| *next - rounding(*next) <= *kept + rounding(*kept));
     let mut bins = Vec::new();
     let mut before = [0; 2];
     let mut lower = None::<String>;
@@ -105,8 +118,8 @@ fn by_deciles(kind: ValueKind, sides: &[CumulativeCounts; 2]) -> Vec<BinCounts> 
         before = upto;
     };
     for (edge, name) in edges.iter().copied().zip(names(kind, &edges)) {
-        let below = sides.each_ref().map(|it| it.below(edge));
-        let up_to = sides.each_ref().map(|it| it.up_to(edge));
+        let below = sides.each_ref().map(|it| it.below(edge - rounding(edge)));
+        let up_to = sides.each_ref().map(|it| it.up_to(edge + rounding(edge)));
         let range = |sign, bracket| match &lower {
             None => format!("{sign} {name}"),
             Some(lower) => format!("({lower}, {name}{bracket}"),

@@ -28,6 +28,7 @@ mod kind;
 mod profile;
 mod ranks;
 mod simd;
+pub mod traits;
 mod value;
 
 pub use codec::DecodeError;

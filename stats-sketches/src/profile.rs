@@ -232,15 +232,18 @@ impl Profile {
 
     /// As [`Self::quantile`] for each rank, at little more than the cost of one.
     pub fn quantiles(&self, ranks: &[f64]) -> Option<Vec<f64>> {
-        let [min, max] = self.ordered_ends()?;
+        self.ordered_ends()?;
         let distribution = self.distribution();
-        let quantile = |rank: &f64| match *rank {
-            0.0 => min.as_f64(),
-            1.0 => max.as_f64(),
-            0.0..1.0 => distribution.quantile(*rank),
+        ranks.iter().map(|rank| self.quantile_in(&distribution, *rank)).collect()
+    }
+
+    pub(crate) fn quantile_in(&self, distribution: &CumulativeCounts, rank: f64) -> Option<f64> {
+        match rank {
+            0.0 => self.min()?.as_f64(),
+            1.0 => self.max()?.as_f64(),
+            0.0..1.0 => distribution.quantile(rank),
             _ => None,
-        };
-        ranks.iter().map(quantile).collect()
+        }
     }
 
     /// The share of the numbers that do not exceed `number`, within [`RANK_ERROR`](crate::RANK_ERROR).

@@ -88,7 +88,7 @@ impl Table {
             had_no_time_column: writer.record().is_some_and(|record| record.time_column.is_none()),
             last_time_column: writer.record().and_then(TableRecord::main_time_column),
         };
-        let makes_profiles = settings.profile == Some(true) && request.options.depth != Depth::Metadata;
+        let may_read_rows = request.options.depth != Depth::Metadata;
         let data = self.data.clone();
         let recorded_schema = writer.record().and_then(|record| record.schema_id);
         let (schemas, scan) = detached(move |abandoned| {
@@ -115,6 +115,10 @@ impl Table {
             fit_among_stored(&mut update, self.period, name, &writer)?;
         }
         writer.note_partitions(contents.partition_signs(store.now_millis()));
+        // Before the new settings are stored, so that an interrupted run is followed by another try.
+        if let Some(record) = writer.record().filter(|record| has_lost_slices(&record.settings, &settings)) {
+            ProfileWriter::open(store, name).await?.delete_row_traits(record.set_aside.len()).await?;
+        }
         let periods = writer.commit(update).await?;
 
         let mut collection = Collection {
@@ -135,10 +139,15 @@ impl Table {
         if let Some(named) = &settings.frequent_values {
             collection.frequent_values_deleted = delete_other_frequent_values(store, name, named).await?;
         }
-        let profile_options = makes_profiles.then_some(ProfileOptions { frequent_values: settings.frequent_values });
-        collection.profile = profile::collect(store, name, contents.into(), profile_options.as_ref()).await?;
+        collection.profile = profile::collect(store, name, contents.into(), &settings, may_read_rows).await?;
         Ok(collection)
     }
+}
+
+fn has_lost_slices(before: &TableSettings, now: &TableSettings) -> bool {
+    let has_none = |settings: &TableSettings| settings.slices.as_ref().is_some_and(Vec::is_empty);
+    has_none(now) && !has_none(before)
+        || before.slices.iter().flatten().any(|column| !now.slices.iter().flatten().any(|kept| kept == column))
 }
 
 /// Deletes the frequent values of the columns that are not `named`, and says how many columns had any.

@@ -2,8 +2,10 @@
 
 mod collect;
 mod distribution;
+mod init;
 mod inspect;
 mod render;
+mod slices;
 mod source;
 mod stored;
 
@@ -20,6 +22,8 @@ use crate::context::Context;
 pub(crate) enum Command {
     /// Compute a table's statistics and print them, without a store
     Inspect(inspect::Inspect),
+    /// Print a featwatch.yaml that suits a table, and say which of its values that would store
+    Init(init::Init),
     /// Compute the statistics of a table, or of a catalog's namespace, and store what has changed
     Collect(collect::Collect),
     /// Show a table's stored statistics
@@ -36,6 +40,7 @@ pub(crate) enum Command {
 pub(crate) async fn run(command: Command, context: &Context) -> Result<ExitCode> {
     let result = match command {
         Command::Inspect(inspect) => inspect.run(context).await,
+        Command::Init(init) => init.run(context).await,
         Command::Collect(collect) => collect.run(context).await,
         Command::Show(show) => show.run(context).await,
         Command::Tables => stored::tables(context).await,

@@ -1,10 +1,10 @@
 //! Statistics as text for a terminal.
 
 use clap::Args;
-use featwatch::answers::Distribution;
+use featwatch::answers::{Distribution, Shown};
 use featwatch::stats::{Bound, Extent, Grain, Period, TableStats, ValueRange};
 
-use super::distribution;
+use super::{distribution, slices};
 use crate::output::{UNKNOWN, align_right, count, percent, printable, shortened, table};
 
 const SHOWN_PERIODS: usize = 7;
@@ -30,8 +30,16 @@ impl View {
         self.text_with(stats, None)
     }
 
-    /// The same, with the distribution of the one column.
-    pub(super) fn text_with(&self, stats: &TableStats, profile: Option<&Distribution>) -> String {
+    /// The same, with all else that the store has.
+    pub(super) fn text_of(&self, Shown { stats, profile, figures, slices }: &Shown) -> String {
+        let column = self.column.as_ref().and(stats.columns.first()).map(|column| column.name.as_str());
+        let mut parts = vec![self.text_with(stats, profile.as_ref())];
+        parts.extend((!figures.is_empty()).then(|| slices::figures(figures)));
+        parts.extend(slices.iter().map(|shown| slices::slices(shown, column, self.all)));
+        parts.join("\n\n")
+    }
+
+    fn text_with(&self, stats: &TableStats, profile: Option<&Distribution>) -> String {
         let name = printable(&stats.name);
         let (Some(first), Some(last)) = (stats.periods.first(), stats.periods.last()) else {
             return format!("{name}: no periods to show.");
@@ -139,7 +147,7 @@ fn is_hidden_text(stats: &TableStats) -> bool {
     is_text && stats.record.as_ref().is_some_and(|record| !record.settings.keeps_text_extremes(&column.name))
 }
 
-fn more(hidden: usize, what: &str) -> String {
+pub(super) fn more(hidden: usize, what: &str) -> String {
     if hidden > 0 { format!("\n ({hidden} {what}: --all shows them)") } else { String::new() }
 }
 

@@ -31,7 +31,7 @@ impl Show {
         let query = Query { from, to, ranges: context.json, replaced: self.replaced };
         let shown =
             context.service().await?.show(&self.name, &ShowOptions { query, column: self.view.column.clone() }).await?;
-        context.output(&shown, || self.view.text_with(&shown.stats, shown.profile.as_ref()))
+        context.output(&shown, || self.view.text_of(&shown))
     }
 }
 

@@ -126,16 +126,14 @@ fn finding_list(subject: &Subject, findings: &[Finding], count: usize) -> Markup
 /// The page that shows the figure which a finding is about.
 fn finding_url(subject: &Subject, Finding { test, .. }: &Finding) -> String {
     match (test.check, test.column.as_deref()) {
-        (
-            Check::NullRate | Check::Minimum | Check::Maximum | Check::Drift | Check::Distinct | Check::Quantile,
-            Some(column),
-        ) => Params::of(&[("table", &subject.name), ("name", column)]).url("/column"),
         (Check::Coverage, Some(text)) => {
             // A rule holds an expression, and an automatic check a bare name.
             let expression = if test.rule.is_some() { text.to_owned() } else { Expression::feature(text).to_string() };
             Params::of(&[("stream", &subject.name), ("feature", &expression)]).url("/coverage")
         }
-        _ => subject_url(subject),
+        // A slicing column may be one that the table is partitioned by, and so have no page.
+        (Check::Metric | Check::Schema | Check::SliceRows, _) | (_, None) => subject_url(subject),
+        (_, Some(column)) => Params::of(&[("table", &subject.name), ("name", column)]).url("/column"),
     }
 }
 

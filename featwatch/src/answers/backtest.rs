@@ -107,7 +107,7 @@ impl Service {
     /// gives each period's row count and whatever else would have fired.
     pub async fn backtest_table(&self, name: &str, column: Option<&str>) -> Result<Backtest> {
         let settings = self.config.policy().table_settings(&*self.store, name).await?;
-        let ranges = settings.rules.iter().flatten().any(Rule::needs_ranges);
+        let ranges = settings.needs_ranges();
         let stats = self.table(name, Query { ranges, ..Query::default() }).await?;
         let metrics = settings.rules.iter().flatten().filter_map(Rule::metric_name);
         let known: Vec<_> = stats.columns.iter().map(|column| column.name.as_str()).chain(metrics).collect();

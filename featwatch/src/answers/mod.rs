@@ -9,6 +9,7 @@ mod lookups;
 #[cfg(feature = "tables")]
 mod series_file;
 mod settings;
+mod slices;
 mod streams;
 mod tables;
 
@@ -17,5 +18,6 @@ pub use distribution::{Comparison, Distribution, PeriodSpan, Quantile};
 #[cfg(feature = "tables")]
 pub use series_file::SeriesFile;
 pub use settings::Settings;
+pub use slices::{ShownSlice, ShownSlices};
 pub use streams::FeatureTotal;
 pub use tables::{ListedTable, Schema, ShowOptions, Shown, TableList};

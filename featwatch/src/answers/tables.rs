@@ -1,13 +1,14 @@
 //! The stored tables, their statistics and their schemas.
 
 use serde::Serialize;
-use stats_checks::Profiles;
+use stats_checks::{ColumnFigure, Profiles};
 use stats_core::wording::did_you_mean;
 use stats_core::{
     Column, Error, ErrorKind, Grain, Hint, Period, Query, Reader, Result, SchemaChange, SetAside, TableStats,
 };
 
 use super::distribution::Distribution;
+use super::slices::ShownSlices;
 use crate::service::Service;
 
 /// How many tables' statistics are in memory while they are listed.
@@ -66,6 +67,12 @@ pub struct Shown {
     /// Of a single column that has profiles.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub profile: Option<Distribution>,
+    /// What the automatic checks watch in that column.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub figures: Vec<ColumnFigure>,
+    /// Of the newest of the periods.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub slices: Vec<ShownSlices>,
 }
 
 /// The answer of `schema`.
@@ -124,19 +131,30 @@ impl Service {
 
     /// A table's statistics, or one column's with its distribution.
     pub async fn show(&self, name: &str, options: &ShowOptions) -> Result<Shown> {
-        let Some(column) = &options.column else {
-            return Ok(Shown { stats: self.table(name, options.query).await?, profile: None });
-        };
-        let mut stats = self.table(name, Query { ranges: false, ..options.query }).await?;
-        let index = stats.find_column(column)?;
-        Reader::new(&*self.store).focus(&mut stats, index, options.query.replaced).await?;
-        let mut profile = None;
-        // Only the current history has profiles to show.
-        if options.query.replaced.is_none() {
-            let mut profiles = Profiles::open(&*self.store, name).await?;
-            profile = Distribution::read(&mut profiles, stats.columns[0].id, &stats.periods).await?;
+        let ShowOptions { query, column } = options;
+        let mut stats = self.table(name, Query { ranges: query.ranges && column.is_none(), ..*query }).await?;
+        if let Some(column) = column {
+            let index = stats.find_column(column)?;
+            Reader::new(&*self.store).focus(&mut stats, index, query.replaced).await?;
         }
-        Ok(Shown { stats, profile })
+        let mut shown = Shown { stats, profile: None, figures: Vec::new(), slices: Vec::new() };
+        let stats = &shown.stats;
+        // Only the current history has profiles to show.
+        let Some(newest) = Period::newest(&stats.periods).filter(|_| query.replaced.is_none()) else {
+            return Ok(shown);
+        };
+        let at = Some(newest.start);
+        let traits =
+            Reader::new(&*self.store).profile_index(name, at, at).await?.traits(&[newest.start].into()).await?;
+        shown.slices = traits.iter().flat_map(|(ts, traits)| ShownSlices::all(stats, *ts, traits)).collect();
+        if column.is_some() {
+            let mut profiles = Profiles::open(&*self.store, name).await?;
+            let starts: Vec<_> =
+                stats.periods.iter().filter(|period| !period.dropped).map(|period| period.start).collect();
+            shown.figures = profiles.figures_of(stats.columns[0].id, &starts).await?;
+            shown.profile = Distribution::read(&mut profiles, stats.columns[0].id, &stats.periods).await?;
+        }
+        Ok(shown)
     }
 
     /// A table's columns and their history.

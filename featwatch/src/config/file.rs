@@ -9,6 +9,9 @@ use stats_core::{Error, GrainSetting, Patterns, Result};
 
 use super::ingest::IngestEntry;
 
+/// A period's slices must fit into one value of the store.
+const MOST_SLICINGS: usize = 8;
+
 /// What to collect, what to check and whom to tell. All of it is optional.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -60,6 +63,12 @@ pub(super) struct TableEntry {
     /// The text and binary columns whose minimum and maximum are copied into the store, cut to 64 bytes. Those of
     /// `frequent_values` need not be named again.
     pub(super) text_extremes: Option<Patterns>,
+    /// The columns that identify a row within a period. Duplicates, and entities that came, went or changed, are then
+    /// judged.
+    pub(super) key: Option<Patterns>,
+    /// The columns for each of whose values figures are kept and judged, besides those that the table is partitioned
+    /// by. Those values are copied into the store; `[]` deletes them all.
+    pub(super) slices: Option<Patterns>,
     /// Who answers for it. Alerts name the owner and can be routed by it.
     pub(super) owner: Option<String>,
     /// The checks that need no rule; `{}` restores their defaults.
@@ -117,7 +126,13 @@ impl TableEntry {
         if self.source.is_some() && is_pattern(&self.name) && self.catalog_env.is_none() {
             return Err("a name with wildcards takes a source only with catalog_env, where it is a namespace".into());
         }
+        if self.slices.as_ref().is_some_and(|columns| columns.texts().len() > MOST_SLICINGS) {
+            return Err(format!("slices takes at most {MOST_SLICINGS} columns"));
+        }
         let needs_data = self.profile.unwrap_or_else(|| self.needs_profiles()) || self.exact_ranges == Some(true);
+        if self.metadata_only == Some(true) && self.key.as_ref().is_some_and(|key| !key.is_empty()) {
+            return Err("a key is read from the data, which metadata_only does not read".into());
+        }
         if self.metadata_only == Some(true) && needs_data {
             return Err("profiles and exact ranges come from the data, which metadata_only does not read".into());
         }

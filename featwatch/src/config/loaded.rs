@@ -135,6 +135,8 @@ impl CollectEntry {
             exact_ranges: entry.exact_ranges,
             profile: entry.profile,
             frequent_values: entry.frequent_values.clone(),
+            key: entry.key.as_ref().map(|columns| columns.texts().to_vec()),
+            slices: entry.slices.as_ref().map(|columns| columns.texts().to_vec()),
             ..TableSettings::default()
         };
         Self { settings, needs_profiles: entry.needs_profiles(), needs_ranges: entry.has_rule(Rule::needs_ranges) }

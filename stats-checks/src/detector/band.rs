@@ -62,6 +62,8 @@ pub struct Detector {
     pub(super) period: i64,
     pub(super) deviations: f64,
     pub(super) min_change: f64,
+    /// What [`Self::min_change`] comes down to for an amount that has been steady.
+    pub(super) steady_min_change: f64,
 }
 
 impl Detector {
@@ -69,13 +71,21 @@ impl Detector {
     pub const DEVIATIONS: f64 = 3.0;
     /// The smallest fall of an amount that matters, as a share of it. A rise must be twice that.
     const MIN_AMOUNT_CHANGE: f64 = 0.3;
+    /// The same for an amount that hardly ever moves.
+    const MIN_STEADY_CHANGE: f64 = 0.05;
     /// The smallest change of a rate that matters.
     pub const MIN_RATE_CHANGE: f64 = 0.02;
 
     /// The default detector for values that are `period` milliseconds apart.
     pub fn new(measure: Measure, period: i64) -> Self {
         let min_change = if measure == Measure::Rate { Self::MIN_RATE_CHANGE } else { Self::MIN_AMOUNT_CHANGE };
-        Self { measure, period: period.max(1), deviations: Self::DEVIATIONS, min_change }
+        Self {
+            measure,
+            period: period.max(1),
+            deviations: Self::DEVIATIONS,
+            min_change,
+            steady_min_change: Self::MIN_STEADY_CHANGE,
+        }
     }
 
     /// Replaces [`Self::DEVIATIONS`].
@@ -87,7 +97,7 @@ impl Detector {
     /// Replaces the smallest change that matters.
     #[must_use]
     pub fn min_change(self, min_change: f64) -> Self {
-        Self { min_change, ..self }
+        Self { min_change, steady_min_change: min_change, ..self }
     }
 
     /// Raises the bar so that `count` series together alarm by chance about as often as one would.
@@ -112,8 +122,9 @@ impl Detector {
     }
 
     /// The smallest change of a rate that matters, given the `room` left in that direction: a rare feature that loses
-    /// half its values counts, however few points that is.
+    /// half its values counts, however few points that is. So does a small rise from no nulls at all.
     pub(super) fn min_rate_change(&self, rate: f64, room: f64) -> f64 {
+        let room = if rate == 0.0 { 0.0 } else { room };
         let half_the_room = (room / 2.0).max(self.min_change / 10.0);
         self.min_change.max(0.1 * rate.min(1.0 - rate)).min(half_the_room)
     }

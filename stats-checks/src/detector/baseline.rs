@@ -108,7 +108,7 @@ impl Baseline {
     /// Judges the next value of the series, without taking it in.
     pub(crate) fn assess(&mut self, sample: &Sample) -> Assessment {
         let band = match self.fitted_band(sample) {
-            Some(band) => self.with_weekly_precedent(band, sample),
+            Some(band) => self.with_precedent(band, sample),
             None => match self.band_without_history(sample) {
                 Some(band) => band,
                 None => {
@@ -234,9 +234,9 @@ impl Baseline {
         Some(self.detector.band_from(fit, history, sample))
     }
 
-    /// Widens the range to hold what has happened at this time in each of the last two weeks.
-    fn with_weekly_precedent(&self, band: Band, sample: &Sample) -> Band {
-        let Some(precedent) = self.departures.weekly_precedent(sample.ts, band.expected) else { return band };
+    /// Widens the range to hold what has happened at this time in each of the last two weeks or months.
+    fn with_precedent(&self, band: Band, sample: &Sample) -> Band {
+        let Some(precedent) = self.departures.precedent(sample.ts, band.expected) else { return band };
         let shift = LevelShift::between(self.detector.measure, band.expected, precedent);
         let wider =
             Band { low: band.low.min(shift.apply(band.low)), high: band.high.max(shift.apply(band.high)), ..band };

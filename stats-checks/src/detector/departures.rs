@@ -3,10 +3,11 @@
 use stats_core::time::{DAY, WEEK};
 
 use super::band::{Detector, Measure};
+use super::calendar::monthly_twins;
 use super::samples::{Sample, signed_quantile};
 use super::spread::ORDINARY_DAYS;
 
-/// A departure that comes back every week is a season only if it is no longer than a weekend.
+/// A departure that comes back every week or month is a season only if it is no longer than a weekend.
 const LONGEST_SEASON: i64 = 3 * DAY;
 /// It takes this many separate departures, on as many days, to make a habit.
 const FEWEST_FOR_HABIT: usize = 3;
@@ -18,7 +19,7 @@ pub(super) struct Departure {
     pub(super) expected: f64,
     /// How many values of the series came before it.
     pub(super) position: usize,
-    /// Whether it is trusted all the same, because it comes every week or on many days.
+    /// Whether it is trusted all the same, because it comes every week, every month or on many days.
     pub(super) is_trusted: bool,
 }
 
@@ -74,16 +75,19 @@ impl Departures {
         self.streaks.last().copied().filter(|_| self.is_in_streak)
     }
 
-    /// If the series departed briefly at this time in each of the last two weeks, the milder of those two values.
-    pub(super) fn weekly_precedent(&self, ts: i64, expected: f64) -> Option<f64> {
+    /// If the series departed briefly at this time in each of the last two weeks or months, the milder of those two values.
+    pub(super) fn precedent(&self, ts: i64, expected: f64) -> Option<f64> {
         let brief_departure = |ts: i64| {
             let index = self.all.binary_search_by_key(&ts, |departure| departure.sample.ts).ok()?;
             let streak = self.streaks[self.streaks.partition_point(|streak| streak.last < ts)];
             (streak.last - streak.began < LONGEST_SEASON).then_some(self.all[index].sample.value)
         };
-        let last_week = brief_departure(ts.saturating_sub(WEEK))?;
-        let week_before = brief_departure(ts.saturating_sub(2 * WEEK))?;
-        Some(expected.clamp(last_week.min(week_before), last_week.max(week_before)))
+        let milder = |[last, before]: [i64; 2]| {
+            let (last, before) = brief_departure(last).zip(brief_departure(before))?;
+            Some(expected.clamp(last.min(before), last.max(before)))
+        };
+        self.all.get(1)?;
+        milder([1, 2].map(|weeks| ts.saturating_sub(weeks * WEEK))).or_else(|| monthly_twins(ts).find_map(milder))
     }
 
     /// If there have been departures on more days than are not ordinary, they are the series' nature. This then gives

@@ -12,6 +12,9 @@ const NOISY: f64 = 0.15;
 /// However noisy an amount is, it is never expected below this share of the lowest that it has been.
 const FLOOR: f64 = 0.1;
 
+/// A steady amount has changed once it has moved by this many of its deviations.
+const STEADY_DEVIATIONS: f64 = 8.0;
+
 /// What a history says about the values after it.
 pub(super) enum Fit {
     Amount(AmountFit),
@@ -107,7 +110,11 @@ impl Detector {
         // Until a week has been seen, any day might be a weekend.
         let young =
             self.period <= DAY && sample.ts.saturating_sub(history[0].ts) < WEEK && history.len() < self.window();
-        let min_change = if young { self.min_change.max(0.75) } else { self.min_change };
+        let min_change = match history.len() >= self.block() {
+            _ if young => self.min_change.max(0.75),
+            true => (STEADY_DEVIATIONS * spread.deviation).max(self.steady_min_change).min(self.min_change),
+            false => self.min_change,
+        };
         // Small counts vary by about their square root, however steady they have been.
         let counting_noise = if is_count { self.sampling_margin(expected.abs(), 1.0) } else { 0.0 };
 

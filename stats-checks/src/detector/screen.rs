@@ -63,7 +63,7 @@ impl Screen {
         }
         let gap = gap(detector, sample.value, mean);
         let min_change = || match detector.measure {
-            Measure::Amount => detector.min_change,
+            Measure::Amount => detector.steady_min_change,
             Measure::Rate => detector.min_rate_change(mean, if sample.value > mean { 1.0 - mean } else { mean }),
         };
         gap * self.step_weight >= USUAL_STEPS * self.usual_step && gap > SHARE_OF_MIN_CHANGE * min_change()

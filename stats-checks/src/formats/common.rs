@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::incident::Event;
 use crate::result::{Check, Status, Test};
@@ -16,13 +16,28 @@ pub(super) fn converted<A: Into<B>, B>(items: Vec<A>) -> Vec<B> {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(remote = "Test")]
-pub(super) struct TestV1 {
+struct TestFields {
     #[serde(with = "CheckV1")]
     check: Check,
     column: Option<Arc<str>>,
-    experiment: Option<Arc<str>>,
+    /// The experiment or the slice. The check tells which.
+    part: Option<Arc<str>>,
     rule: Option<Arc<str>>,
+}
+
+pub(super) struct TestV1;
+
+impl TestV1 {
+    pub(super) fn serialize<S: Serializer>(test: &Test, serializer: S) -> Result<S::Ok, S::Error> {
+        let Test { check, column, experiment, rule, slice } = test.clone();
+        TestFields { check, column, part: experiment.or(slice), rule }.serialize(serializer)
+    }
+
+    pub(super) fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Test, D::Error> {
+        let TestFields { check, column, part, rule } = TestFields::deserialize(deserializer)?;
+        let (experiment, slice) = if check.is_by_slice() { (None, part) } else { (part, None) };
+        Ok(Test { check, column, experiment, rule, slice })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,4 +90,34 @@ pub(super) enum CheckV1 {
     Quantile,
     Source,
     Statistics,
+    Values,
+    RepeatedPartition,
+    FilledNulls,
+    Nans,
+    Infinities,
+    Zeros,
+    Negatives,
+    Empty,
+    NullLike,
+    NullElements,
+    TypicalSize,
+    TopShare,
+    LowerCase,
+    UpperCase,
+    Digits,
+    NonAscii,
+    Padding,
+    Length,
+    Unseen,
+    BeyondRange,
+    Mean,
+    Deviation,
+    Centroid,
+    DuplicateKeys,
+    NewKeys,
+    LostKeys,
+    ChangedValues,
+    SliceRows,
+    SliceMissing,
+    SliceSize,
 }

@@ -114,7 +114,7 @@ impl Incident {
         /// The numbers of a finding, and its names if they are short.
         const FINDING: usize = 200;
         let finding = |finding: &Finding| {
-            let names = [&finding.test.column, &finding.test.experiment, &finding.test.rule];
+            let names = [&finding.test.column, &finding.test.experiment, &finding.test.rule, &finding.test.slice];
             FINDING + finding.message.len() + names.into_iter().flatten().map(|name| name.len()).sum::<usize>()
         };
         let findings: usize = self.findings.iter().chain(&self.ended_findings).map(finding).sum();

@@ -203,7 +203,7 @@ fn keep_some(mut open: Vec<Open<'_>>) -> Vec<Open<'_>> {
         open.sort_by(|a, b| matches!(a, Open::New(_)).cmp(&matches!(b, Open::New(_))).then_with(|| by_name(a, b)));
         let mut group_sizes = HashMap::<_, usize>::default();
         let rank = |open: &Open<'_>| {
-            let size = group_sizes.entry(Test { column: None, ..open.test().clone() }).or_default();
+            let size = group_sizes.entry(Test { column: None, slice: None, ..open.test().clone() }).or_default();
             *size += 1;
             *size
         };

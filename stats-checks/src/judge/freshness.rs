@@ -8,6 +8,9 @@ use super::series::{Judge, ruled};
 use crate::policy::{AutomaticCheck, Rule, Severity};
 use crate::result::{Check, CheckResult, Expected, Status, Test};
 
+/// The hours of a month.
+const MOST_SKIPPED: usize = 744;
+
 impl Judge<'_> {
     pub(super) fn freshness(&mut self, rules: &[Rule], delays: &[i64]) {
         let mut has_rule = false;
@@ -30,7 +33,13 @@ impl Judge<'_> {
         }
         let grain = self.timeline.grain;
         let allowance = allowance(self.timeline.grain, delays);
-        match WeeklyPattern::learn(&starts, grain).and_then(|schedule| schedule.after(starts[newest]).next()) {
+        match WeeklyPattern::learn(&starts, grain).and_then(|schedule| {
+            // A list of nothing but holidays must not be searched for ever.
+            schedule
+                .after(starts[newest])
+                .take(MOST_SKIPPED)
+                .find(|start| grain > Grain::Day || !self.automatic.is_holiday(*start))
+        }) {
             Some(next) => {
                 self.age(&test, grain.next(next) - grain.next(starts[newest]) + allowance, Some(next), severity)
             }

@@ -23,6 +23,10 @@ impl Memory {
         Self { findings, decisions }
     }
 
+    pub(super) fn has_findings(&self) -> bool {
+        !self.findings.is_empty()
+    }
+
     /// The open findings of a test.
     pub(crate) fn findings(&self, test: &Test) -> &[Finding] {
         if self.findings.is_empty() { &[] } else { self.findings.get(test).map_or(&[], Vec::as_slice) }

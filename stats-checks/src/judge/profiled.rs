@@ -76,6 +76,9 @@ impl<'a> Judge<'a> {
                 }
             }
         }
+        let due: Vec<_> = due.iter().map(|index| &all[*index]).collect();
+        self.rules_on_traits(stats, rules, only_column, figures);
+        self.signals(stats, only_column, &due, figures);
     }
 
     fn limit(

@@ -4,13 +4,13 @@ use foldhash::HashMap;
 use stats_core::{Bound, Patterns, Period, TableStats, ValueRange};
 
 use super::series::{Direction, Judge, ruled};
-use crate::detector::Measure;
-use crate::policy::{Bounds, MetricRule, Rule, Severity};
+use crate::policy::{Bounds, Rule, Severity};
 use crate::result::{Check, CheckResult, Expected, Status, Test};
 
 impl Judge<'_> {
     pub(super) fn rule(&mut self, stats: &TableStats, rule: &Rule) {
         match rule {
+            _ if rule.reads_traits() => {}
             Rule::RowCount(limits) => {
                 let test = ruled(Check::RowCount, None, rule.key());
                 self.limits(&test, limits.bounds(), Direction::Accumulating, |period| Some(period.rows? as f64));
@@ -28,7 +28,7 @@ impl Judge<'_> {
                     self.extreme(&test, index, limits.bounds());
                 }
             }
-            Rule::Metric(metric) => self.metric(stats, metric, rule),
+            Rule::Metric(metric) => self.metric(stats, metric, rule, None, &|_, _| None),
             Rule::Schema(expected) => self.expected_schema(stats, expected, rule),
             Rule::Freshness(_) | Rule::Drift(_) | Rule::Distinct(_) | Rule::Quantile(_) => {}
         }
@@ -108,22 +108,6 @@ impl Judge<'_> {
                 let note = "Only a bound is known, which may be truncated or belong to a deleted row.";
                 self.push(CheckResult { observed: Some(value), expected, ..unknown(note) });
             }
-        }
-    }
-
-    fn metric(&mut self, stats: &TableStats, metric: &MetricRule, rule: &Rule) {
-        let test = ruled(Check::Metric, Some(&metric.name), rule.key());
-        let bounds = metric.bounds();
-        if let Some(name) = metric.expression.columns().find(|name| stats.column_index(name).is_none()) {
-            return self.no_such_column(&test, name, bounds.severity);
-        }
-        let direction = if metric.expression.uses_counts() { Direction::Accumulating } else { Direction::Both };
-        let figure = |period: &Period| metric.expression.evaluate(stats, period);
-        if bounds.is_open() {
-            let detector = self.automatic.detector(Measure::Amount, self.timeline.step());
-            self.anomalies(&test, &detector, direction, bounds.severity, figure);
-        } else {
-            self.limits(&test, bounds, direction, figure);
         }
     }
 }

@@ -6,7 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use stats_core::Period;
+use stats_core::time::DAY;
+use stats_core::{Grain, Period};
 
 use super::judgement::Circumstances;
 use super::timeline::{Point, Timeline};
@@ -151,13 +152,34 @@ impl<'a> Judge<'a> {
         CheckResult { note: Some(note.into()), ..self.result(test, ts, status) }
     }
 
-    /// Adds a result, as it stands in the light of unfinished jobs, open findings and people's decisions.
-    pub(super) fn push(&mut self, mut result: CheckResult) {
+    /// Adds a result, once it has been [weighed](Self::weighed).
+    pub(super) fn push(&mut self, result: CheckResult) {
+        self.weighed(result).into_iter().for_each(|result| self.keep_result(result));
+    }
+
+    pub(super) fn keep_result(&mut self, result: CheckResult) {
+        self.results.extend(Some(result).filter(|result| self.keep.is_none_or(|keep| keep(result))));
+    }
+
+    /// A result as it stands in the light of unfinished jobs, holidays, open findings and people's decisions.
+    pub(super) fn weighed(&self, mut result: CheckResult) -> Option<CheckResult> {
         if self.timeline.unfinished.contains(&result.ts) && !result.test.check.is_about_now() {
             result = result.overruled(Status::Unknown, "A job is still committing the period.");
         }
-        let result = self.circumstances.memory.weigh(result);
-        self.results.extend(result.filter(|result| self.keep.is_none_or(|keep| keep(result))));
+        if result.is_problem() && self.is_excused_by_holiday(&result) {
+            let note = format!("{} But that may be the holiday.", result.message());
+            result = result.overruled(Status::Unknown, note);
+        }
+        self.circumstances.memory.weigh(result)
+    }
+
+    fn is_excused_by_holiday(&self, CheckResult { test, ts, grain, .. }: &CheckResult) -> bool {
+        let looks_back = matches!(test.check, Check::NewKeys | Check::LostKeys | Check::ChangedValues);
+        let is_holiday = self.automatic.is_holiday(*ts) || looks_back && self.automatic.is_holiday(ts - DAY);
+        is_holiday
+            && test.rule.is_none()
+            && test.check.follows_calendar()
+            && !matches!(grain, Grain::Month | Grain::Year)
     }
 }
 

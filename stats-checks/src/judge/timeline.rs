@@ -1,5 +1,6 @@
 //! The periods of a series that can be compared with each other.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use stats_core::time::{DAY, HOUR};
@@ -85,6 +86,21 @@ impl<'a> Timeline<'a> {
 
     pub(super) fn find(&self, start: i64) -> Option<&Point<'a>> {
         self.points.binary_search_by_key(&start, |point| point.period.start).ok().map(|index| &self.points[index])
+    }
+
+    /// The periods at `starts`, which ascend, each with up to `count` before it that are like it. An hour is only like
+    /// that hour of other days, so an hourly table has a *lane* for each hour of the day.
+    pub(super) fn lanes(&self, starts: &[i64], count: usize) -> Vec<Vec<&Point<'a>>> {
+        let lane_of = |start: i64| if self.grain == Grain::Hour { start.rem_euclid(DAY) } else { 0 };
+        let mut spans = BTreeMap::new();
+        starts.iter().for_each(|start| spans.entry(lane_of(*start)).or_insert([*start; 2])[1] = *start);
+        let lane = |(lane, [first, last]): (i64, [i64; 2])| {
+            let is_in_lane = |point: &&Point| point.period.start <= last && lane_of(point.period.start) == lane;
+            let mut points: Vec<_> = self.points.iter().filter(is_in_lane).collect();
+            points.drain(..points.partition_point(|point| point.period.start < first).saturating_sub(count));
+            points
+        };
+        spans.into_iter().map(lane).collect()
     }
 
     /// The usual time from one period to the next.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use stats_core::Patterns;
 
-use super::values::{DriftMeasure, Severity, within};
+use super::values::{DriftMeasure, Holiday, Severity, within};
 use crate::detector::{Detector, Measure};
 
 /// Settings of the checks that need no rule.
@@ -26,7 +26,8 @@ pub struct Automatic {
     #[schemars(range(min = 0, max = 1))]
     #[serde(skip_serializing_if = "Option::is_none")]
     min_rate_change: Option<f64>,
-    /// The smallest fall of a row count that matters; a rise must be twice that. The default is 0.3.
+    /// The smallest fall of a row count that matters; a rise must be twice that. The default is 0.3, and down to 0.05
+    /// for a table that has been steady.
     #[schemars(range(min = 0, max = 1))]
     #[serde(skip_serializing_if = "Option::is_none")]
     min_count_change: Option<f64>,
@@ -34,6 +35,9 @@ pub struct Automatic {
     #[schemars(range(min = 0, max = 1))]
     #[serde(skip_serializing_if = "Option::is_none")]
     min_drift: Option<f64>,
+    /// Days on which traffic may be unusual, as `2025-11-27`, or as `12-25` for every year.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    holidays: Vec<Holiday>,
 }
 
 /// A check that needs no rule.
@@ -48,6 +52,7 @@ pub enum AutomaticCheck {
     NullRate,
     RowCount,
     Schema,
+    Values,
 }
 
 impl Automatic {
@@ -56,6 +61,7 @@ impl Automatic {
         self.severity = later.severity.or(self.severity);
         self.skip.extend(&later.skip);
         self.ignore.extend(&later.ignore);
+        self.holidays.extend(&later.holidays);
         self.deviations = later.deviations.or(self.deviations);
         self.min_rate_change = later.min_rate_change.or(self.min_rate_change);
         self.min_count_change = later.min_count_change.or(self.min_count_change);
@@ -86,12 +92,20 @@ impl Automatic {
         !self.ignore.matches(column)
     }
 
+    pub(crate) fn is_holiday(&self, millis: i64) -> bool {
+        self.holidays.iter().any(|holiday| holiday.includes(millis))
+    }
+
     pub(crate) fn min_drift(&self) -> f64 {
         self.min_drift.unwrap_or(DriftMeasure::JensenShannon.notable())
     }
 
+    pub(crate) fn deviations(&self) -> f64 {
+        self.deviations.unwrap_or(Detector::DEVIATIONS)
+    }
+
     pub(crate) fn detector(&self, measure: Measure, period: i64) -> Detector {
-        let detector = Detector::new(measure, period).deviations(self.deviations.unwrap_or(Detector::DEVIATIONS));
+        let detector = Detector::new(measure, period).deviations(self.deviations());
         let min_change = if measure == Measure::Rate { self.min_rate_change } else { self.min_count_change };
         min_change.map_or(detector, |min_change| detector.min_change(min_change))
     }

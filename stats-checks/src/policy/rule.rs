@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use stats_core::Patterns;
 
 use super::formula::Formula;
+use super::statistic::Statistic;
 use super::values::{Age, DriftMeasure, Severity, within};
 
 /// A check of a table.
@@ -14,7 +15,7 @@ use super::values::{Age, DriftMeasure, Severity, within};
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Rule {
     /// Limits on the share of nulls, from 0 to 1.
-    NullRate(ColumnLimits),
+    NullRate(NullRateRule),
     /// Limits on a period's number of rows. A period that has not ended is not held to `min`.
     RowCount(Limits),
     /// Limits on the lowest value of numeric columns.
@@ -64,13 +65,27 @@ macro_rules! limited_rule {
 
 limited_rule! {
     /// Limits on a figure of the whole period.
-    Limits {}
+    Limits {
+        /// The slices that it applies to in place of the whole table, such as `country=NO` or `country=*`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        slice: Option<Patterns>,
+    }
 }
 limited_rule! {
     /// Limits on a figure of each of some columns.
     ColumnLimits {
         /// The columns that it applies to.
         columns: Patterns,
+    }
+}
+limited_rule! {
+    /// Limits on the null rate of each of some columns.
+    NullRateRule {
+        /// The columns that it applies to.
+        columns: Patterns,
+        /// The slices that it applies to in place of the whole table, such as `country=NO` or `country=*`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        slice: Option<Patterns>,
     }
 }
 limited_rule! {
@@ -88,6 +103,9 @@ limited_rule! {
         /// What results and alerts call it.
         name: String,
         expression: Formula,
+        /// The slices that it applies to in place of the whole table, such as `country=NO` or `country=*`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        slice: Option<Patterns>,
     }
 }
 limited_rule! {
@@ -193,6 +211,12 @@ impl Rule {
     pub fn validate(&self) -> Result<(), String> {
         match self {
             _ if self.columns().is_some_and(Patterns::is_empty) => Err("the rule names no column".into()),
+            _ if self.slice().is_some_and(|it| it.is_empty() || it.texts().iter().any(|name| !name.contains('='))) => {
+                Err("a slice is a column and a value, such as country=NO or country=*".into())
+            }
+            Self::Metric(rule) if rule.slice.is_some() && rule.expression.uses(|it| !it.is_of_slices()) => {
+                Err("a metric of a slice can use only rows, nulls, null_rate, nans, mean and typical_size".into())
+            }
             Self::Distinct(rule) => rule.bounds().validate_closed(0.0, ANY.1),
             Self::Quantile(rule) => {
                 within("rank", Some(rule.rank), 0.0, 1.0).and(rule.bounds().validate_closed(ANY.0, ANY.1))
@@ -214,9 +238,8 @@ impl Rule {
     /// The columns of a rule that applies to each on its own.
     fn columns(&self) -> Option<&Patterns> {
         match self {
-            Self::NullRate(rule) | Self::Minimum(rule) | Self::Maximum(rule) | Self::Distinct(rule) => {
-                Some(&rule.columns)
-            }
+            Self::NullRate(rule) => Some(&rule.columns),
+            Self::Minimum(rule) | Self::Maximum(rule) | Self::Distinct(rule) => Some(&rule.columns),
             Self::Quantile(QuantileRule { columns, .. }) | Self::Drift(DriftRule { columns, .. }) => Some(columns),
             Self::RowCount(_) | Self::Freshness(_) | Self::Schema(_) | Self::Metric(_) => None,
         }
@@ -232,14 +255,31 @@ impl Rule {
 
     /// Whether it reads column profiles.
     pub fn needs_profiles(&self) -> bool {
-        matches!(self, Self::Distinct(_) | Self::Quantile(_) | Self::Drift(_))
+        match self {
+            Self::Metric(rule) => rule.expression.uses(|statistic| !statistic.is_of_counts()),
+            _ => matches!(self, Self::Distinct(_) | Self::Quantile(_) | Self::Drift(_)),
+        }
+    }
+
+    pub(crate) fn slice(&self) -> Option<&Patterns> {
+        match self {
+            Self::RowCount(Limits { slice, .. })
+            | Self::NullRate(NullRateRule { slice, .. })
+            | Self::Metric(MetricRule { slice, .. }) => slice.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether it applies to a slice, or is a metric that needs profiles.
+    pub(crate) fn reads_traits(&self) -> bool {
+        self.slice().is_some() || self.metric_name().is_some() && self.needs_profiles()
     }
 
     /// Whether it reads minima, maxima or NaN counts, which are stored apart from the null counts.
     pub fn needs_ranges(&self) -> bool {
         match self {
             Self::Minimum(_) | Self::Maximum(_) => true,
-            Self::Metric(rule) => rule.expression.needs_ranges(),
+            Self::Metric(rule) => rule.slice.is_none() && rule.expression.uses(Statistic::is_of_ranges),
             _ => false,
         }
     }

@@ -17,7 +17,7 @@ const COLUMNS_SPELLED: usize = 20;
 impl Rule {
     pub(crate) fn key(&self) -> String {
         let of_columns = |name, columns, bounds| bounded(format!("{name}({})", listed(columns)), bounds);
-        match self {
+        let key = match self {
             Self::NullRate(rule) => of_columns("null_rate", &rule.columns, rule.bounds()),
             Self::Minimum(rule) => of_columns("minimum", &rule.columns, rule.bounds()),
             Self::Maximum(rule) => of_columns("maximum", &rule.columns, rule.bounds()),
@@ -32,7 +32,8 @@ impl Rule {
             Self::Freshness(rule) => format!("age <= {}", age(rule.max_age.0)),
             Self::Schema(_) => "expected schema".to_owned(),
             Self::Metric(rule) => bounded(format!("metric {}", rule.name), rule.bounds()),
-        }
+        };
+        self.slice().iter().fold(key, |key, slices| format!("{key} in {}", listed(slices)))
     }
 }
 

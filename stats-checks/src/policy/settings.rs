@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::automatic::Automatic;
+use super::automatic::{Automatic, AutomaticCheck};
+use super::rule::Rule;
 
 /// How one table or stream is checked. `None` is a setting that was not mentioned. `R` is the kind of its rules.
 #[derive(Clone, Debug, Serialize)]
@@ -45,5 +46,13 @@ impl<R> CheckSettings<R> {
 
     pub(crate) fn rules(&self) -> &[R] {
         self.rules.as_deref().unwrap_or_default()
+    }
+}
+
+impl CheckSettings<Rule> {
+    /// Whether a table's checks read its minima and maxima.
+    pub fn needs_ranges(&self) -> bool {
+        let watches_values = self.automatic.as_ref().is_none_or(|automatic| automatic.runs(AutomaticCheck::Values));
+        watches_values || self.rules().iter().any(Rule::needs_ranges)
     }
 }

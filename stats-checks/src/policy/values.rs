@@ -1,5 +1,6 @@
 //! The small values that settings are made of.
 
+use chrono::{DateTime, Datelike, NaiveDate};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use stats_core::time::{format_duration, parse_duration};
@@ -81,6 +82,42 @@ impl TryFrom<String> for Age {
 impl Serialize for Age {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&format_duration(self.0))
+    }
+}
+
+/// A date such as `2025-11-27`, or a day of every year such as `12-25`.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub(super) struct Holiday {
+    date: NaiveDate,
+    is_yearly: bool,
+}
+
+impl Holiday {
+    pub(super) fn includes(self, millis: i64) -> bool {
+        let date = DateTime::from_timestamp_millis(millis).map(|time| time.date_naive());
+        date.and_then(|date| if self.is_yearly { date.with_year(self.date.year()) } else { Some(date) })
+            == Some(self.date)
+    }
+}
+
+impl TryFrom<String> for Holiday {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let is_yearly = text.trim().split(['-', '/']).count() == 2;
+        // A leap year has every day.
+        let dated = format!("{}{}", if is_yearly { "2000-" } else { "" }, text.trim().replace('/', "-"));
+        let date = dated.parse::<NaiveDate>().ok().filter(|date| date.year() >= 1970);
+        date.map(|date| Self { date, is_yearly })
+            .ok_or(format!("{text:?} is no holiday: write 2025-11-27, or 12-25 for every year"))
+    }
+}
+
+impl Serialize for Holiday {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.date.to_string()[if self.is_yearly { "2000-".len() } else { 0 }..])
     }
 }
 

@@ -6,10 +6,10 @@
 //! An answer is filed under a hash of its question and of the profiles behind it. The answers of the last run therefore
 //! stay valid until those profiles change, and an unchanged table costs no decoding.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use stats_core::Grain;
 use stats_core::time::DAY;
+use stats_core::{Grain, PeriodTraits, ProfileStamps};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::distances::Distances;
@@ -85,14 +85,37 @@ pub(crate) struct RememberedFigures {
 pub(crate) struct Figures {
     /// Each profiled period, oldest first, with a stamp that changes whenever its profiles do.
     stamps: Vec<(i64, u64)>,
+    has_traits: bool,
+    /// Of the periods that have been read, by their start.
+    traits: BTreeMap<i64, Option<PeriodTraits>>,
+    wanted_traits: BTreeSet<i64>,
     last: RememberedFigures,
     answers: BTreeMap<u64, Figure>,
     open: BTreeMap<u64, Question>,
 }
 
 impl Figures {
-    pub(crate) fn new(stamps: Vec<(i64, u64)>, last: RememberedFigures) -> Self {
-        Self { stamps, last, ..Self::default() }
+    pub(crate) fn new(stamps: ProfileStamps, last: RememberedFigures) -> Self {
+        Self { has_traits: !stamps.is_empty(), stamps: stamps.profiled, last, ..Self::default() }
+    }
+
+    /// Asks for the traits of these periods.
+    pub(crate) fn want_traits(&mut self, starts: impl Iterator<Item = i64>) {
+        if self.has_traits {
+            self.wanted_traits.extend(starts.filter(|start| !self.traits.contains_key(start)));
+        }
+    }
+
+    pub(crate) fn traits(&self, start: i64) -> Option<&PeriodTraits> {
+        self.traits.get(&start)?.as_ref()
+    }
+
+    pub(crate) fn take_wanted_traits(&mut self) -> BTreeSet<i64> {
+        std::mem::take(&mut self.wanted_traits)
+    }
+
+    pub(crate) fn answer_traits(&mut self, wanted: BTreeSet<i64>, mut found: BTreeMap<i64, PeriodTraits>) {
+        self.traits.extend(wanted.into_iter().map(|start| (start, found.remove(&start))));
     }
 
     /// `None` until it has been measured.
@@ -126,6 +149,11 @@ impl Figures {
         hasher.digest()
     }
 
+    /// Whether every question so far has its answer.
+    pub(crate) fn is_settled(&self) -> bool {
+        self.open.is_empty() && self.wanted_traits.is_empty()
+    }
+
     pub(crate) fn take_open(&mut self) -> Vec<(u64, Question)> {
         std::mem::take(&mut self.open).into_iter().collect()
     }
@@ -137,6 +165,10 @@ impl Figures {
     /// The profiled periods, oldest first.
     pub(crate) fn starts(&self) -> impl DoubleEndedIterator<Item = i64> {
         self.stamps.iter().map(|(start, _)| *start)
+    }
+
+    pub(crate) fn has_traits(&self) -> bool {
+        self.has_traits
     }
 
     pub(crate) fn is_profiled(&self, period: i64) -> bool {

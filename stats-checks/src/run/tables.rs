@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use stats_core::{Period, Query, Reader, Result, TableStats, cpu};
+use stats_core::{Period, ProfileStamps, Query, Reader, Result, TableStats, cpu};
 
 use super::setup::{Judged, Remembered, RunSetup};
 use super::subjects::unknown;
@@ -33,8 +33,7 @@ impl RunSetup<'_> {
     /// The outer error is one of the checks' own records, and the inner one of the statistics.
     pub(super) async fn judge_tables(&self, tables: &[Subject]) -> Vec<Result<(Remembered<Rule>, Result<Judged>)>> {
         let recalled = self.recall::<Rule>(tables).await;
-        let needs_ranges =
-            |(known, _): &(Remembered<Rule>, _)| known.applied.settings.rules().iter().any(Rule::needs_ranges);
+        let needs_ranges = |(known, _): &(Remembered<Rule>, _)| known.applied.settings.needs_ranges();
         let ranges: Vec<_> = recalled.iter().map(|recalled| recalled.as_ref().is_ok_and(needs_ranges)).collect();
         let names: Vec<_> = tables.iter().map(|table| &*table.name).collect();
         let reader = Reader::new(&**self.store);
@@ -96,7 +95,7 @@ impl RunSetup<'_> {
         }
     }
 
-    async fn judge_profiled(&self, subject: &Subject, table: ReadTable, stamps: Vec<(i64, u64)>) -> Result<Judged> {
+    async fn judge_profiled(&self, subject: &Subject, table: ReadTable, stamps: ProfileStamps) -> Result<Judged> {
         let store = &**self.store;
         let now = table.circumstances.now;
         let key = StateKind::Figures.key(subject);

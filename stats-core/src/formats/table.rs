@@ -189,6 +189,8 @@ struct SettingsV2 {
     frequent_values: Option<Vec<String>>,
     text_extremes: Option<Vec<String>>,
     grain: Option<GrainSettingV2>,
+    key: Option<Vec<String>>,
+    slices: Option<Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -214,6 +216,8 @@ impl From<TableSettings> for SettingsV2 {
             profile,
             frequent_values,
             text_extremes,
+            key,
+            slices,
         } = settings;
         let (location, name_in_catalog) = match source {
             Some(Source::Location(location)) => (Some(location), None),
@@ -232,6 +236,8 @@ impl From<TableSettings> for SettingsV2 {
             frequent_values: frequent_values.map(texts),
             text_extremes: text_extremes.map(texts),
             grain: grain.map(GrainSettingV2),
+            key,
+            slices,
         }
     }
 }
@@ -248,6 +254,8 @@ impl From<SettingsV2> for TableSettings {
             frequent_values: stored.frequent_values.map(Patterns::of),
             text_extremes: stored.text_extremes.map(Patterns::of),
             grain: stored.grain.map(|grain| grain.0),
+            key: stored.key,
+            slices: stored.slices,
         }
     }
 }

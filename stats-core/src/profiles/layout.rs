@@ -13,6 +13,8 @@ use crate::keys::{Keys, Metric};
 pub(crate) const LISTS: &str = "FW_PROFILES";
 const COLUMN_PREFIX: &str = "FW_PROFILE_COLUMN_";
 pub(super) const VALUES_PREFIX: &str = "FW_PROFILE_VALUES_";
+pub(super) const TRAITS: &str = "FW_PROFILE_TRAITS";
+pub(super) const ROWS: &str = "FW_PROFILE_ROWS";
 const COUNTS: [Metric; 2] = [Metric::NullCounts, Metric::Note];
 
 /// The metric of one column's profiles.

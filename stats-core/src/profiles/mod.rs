@@ -7,6 +7,8 @@
 //! | `FW_PROFILES` | The list of the columns that have a profile |
 //! | `FW_PROFILE_COLUMN_<id>` | One column's profile, without frequent values |
 //! | `FW_PROFILE_VALUES_<id>` | The same with them. It has its own key, so one delete removes them from every period. |
+//! | `FW_PROFILE_TRAITS` | The traits of all columns of single values |
+//! | `FW_PROFILE_ROWS` | The traits of the lists, the key and the slices |
 //!
 //! A profile must never be shown for rows that it was not made from. Two fingerprints see to that:
 //!
@@ -17,7 +19,9 @@
 
 pub(crate) mod layout;
 mod reader;
+mod traits;
 mod writer;
 
-pub use self::reader::{ColumnProfiles, ProfileIndex};
+pub use self::reader::{ColumnProfiles, ProfileIndex, ProfileStamps};
+pub use self::traits::PeriodTraits;
 pub use self::writer::{EncodedProfile, PeriodProfiles, ProfileWriter};

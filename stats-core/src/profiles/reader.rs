@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::layout::{ColumnMetric, LISTS, counts_fingerprints, counts_requests};
 use crate::Reader;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::profiles::{PROFILE_LIST, ProfileList, decode_cell};
+use crate::formats::profiles::{ProfileList, decode_cell};
 use crate::keys::Keys;
 
 /// The current profiles of one column, by period. They are decoded when asked for.
@@ -52,14 +52,30 @@ impl ColumnProfiles {
     }
 }
 
+/// Which of a table's periods have current profiles.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ProfileStamps {
+    /// Their starts, oldest first, each with a number that changes whenever its profiles do.
+    pub profiled: Vec<(i64, u64)>,
+    /// Whether any period has traits of lists, a key or slices. That takes no profiles.
+    pub has_row_traits: bool,
+}
+
+impl ProfileStamps {
+    /// Whether the table has only its counts.
+    pub fn is_empty(&self) -> bool {
+        self.profiled.is_empty() && !self.has_row_traits
+    }
+}
+
 /// Which columns of a table have current profiles in which periods. It is costly to read for a wide table, so keep it
 /// while reading the columns a few at a time.
 #[derive(Debug)]
 pub struct ProfileIndex<'a> {
-    reader: Reader<'a>,
-    keys: Keys<'a>,
+    pub(super) reader: Reader<'a>,
+    pub(super) keys: Keys<'a>,
     /// Each period that is in the table, with its list if that is current.
-    periods: BTreeMap<i64, Option<ProfileList>>,
+    pub(super) periods: BTreeMap<i64, Option<ProfileList>>,
 }
 
 impl ProfileIndex<'_> {
@@ -108,9 +124,8 @@ impl ProfileIndex<'_> {
 }
 
 impl<'a> Reader<'a> {
-    /// For each table, the periods that have current profiles, oldest first, each with a number that changes whenever
-    /// they do. A table that was never profiled costs one empty read in a batch.
-    pub async fn profile_stamps(&self, tables: &[impl AsRef<str>]) -> Vec<Result<Vec<(i64, u64)>>> {
+    /// For each table, what it has besides its counts. One that has nothing costs one empty read in a batch.
+    pub async fn profile_stamps(&self, tables: &[impl AsRef<str>]) -> Vec<Result<ProfileStamps>> {
         let keys: Vec<_> = tables.iter().map(|table| Keys::of(table.as_ref())).collect();
         let lists = self.store.multi_get(keys.iter().map(|keys| keys.get(LISTS).between(0, None)).collect()).await;
         let profiled = keys.iter().zip(&lists).filter(|(_, it)| it.values.as_ref().is_ok_and(|it| !it.is_empty()));
@@ -119,12 +134,12 @@ impl<'a> Reader<'a> {
         let mut stamps = |cells: Vec<TimedValue>| {
             let counts_by_period =
                 if cells.is_empty() { BTreeMap::new() } else { counts_fingerprints(&mut responses)? };
-            let mut stamps = Vec::new();
+            let mut stamps = ProfileStamps::default();
             for cell in cells {
-                if counts_by_period.get(&cell.millis)
-                    == Some(&PROFILE_LIST.read::<ProfileList>(&cell.bytes)?.counts_fingerprint)
-                {
-                    stamps.push((cell.millis, xxh3_64(&cell.bytes)));
+                let list = ProfileList::decode(&cell.bytes)?;
+                if counts_by_period.get(&cell.millis) == Some(&list.counts_fingerprint) {
+                    stamps.has_row_traits |= list.row_recipe.is_some();
+                    stamps.profiled.extend((!list.columns.is_empty()).then(|| (cell.millis, xxh3_64(&cell.bytes))));
                 }
             }
             Ok(stamps)
@@ -165,7 +180,7 @@ impl<'a> Reader<'a> {
         let counts_by_period = counts_fingerprints(&mut responses)?;
         let mut periods: BTreeMap<_, _> = counts_by_period.keys().map(|start| (*start, None)).collect();
         for cell in responses.next().map_or(Ok(Vec::new()), |response| response.values)? {
-            let list = PROFILE_LIST.read::<ProfileList>(&cell.bytes)?;
+            let list = ProfileList::decode(&cell.bytes)?;
             if counts_by_period.get(&cell.millis) == Some(&list.counts_fingerprint) {
                 periods.insert(cell.millis, Some(list));
             }
@@ -174,6 +189,6 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn unreadable(table: &str, error: &Error) -> Error {
+pub(super) fn unreadable(table: &str, error: &Error) -> Error {
     error.context(format_args!("cannot read the profiles of {table}"))
 }

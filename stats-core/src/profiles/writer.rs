@@ -1,16 +1,18 @@
 //! Stores profiles, and withdraws those that are out of date.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use kvstore_api::{Bytes, DeleteRequest, KVStore, KVStoreExt, PutRequest};
 use stats_sketches::Profile;
+use stats_sketches::traits::ColumnTraits;
 
-use super::layout::{ColumnMetric, LISTS, VALUES_PREFIX, counts_fingerprints, counts_requests};
+use super::layout::{ColumnMetric, LISTS, ROWS, TRAITS, VALUES_PREFIX, counts_fingerprints, counts_requests};
 use crate::Grain;
 use crate::envelope::unless_damaged;
 use crate::error::{Error, Result, all_succeeded};
-use crate::formats::profiles::{PROFILE_LIST, ProfileList, encode_cell};
+use crate::formats::profiles::{COLUMN_TRAITS, ProfileList, ROW_TRAITS, RowTraits, TraitsById, encode_cell};
 use crate::keys::Keys;
 
 /// One column's profile, ready to be stored. Encoding takes a while, so it is best done where the profile was made.
@@ -19,13 +21,20 @@ pub struct EncodedProfile {
     id: i32,
     plain: Vec<u8>,
     with_frequent_values: Option<Vec<u8>>,
+    traits: Option<ColumnTraits>,
 }
 
 impl EncodedProfile {
     /// The profile of the column with this field id.
     pub fn new(id: i32, profile: Profile) -> Self {
         let with_frequent_values = profile.keeps_frequent_values().then(|| profile.encode());
-        Self { id, plain: profile.without_frequent_values().encode(), with_frequent_values }
+        Self { id, plain: profile.without_frequent_values().encode(), with_frequent_values, traits: None }
+    }
+
+    /// Stores the traits of the same values with it.
+    #[must_use]
+    pub fn with_traits(self, traits: ColumnTraits) -> Self {
+        Self { traits: Some(traits), ..self }
     }
 }
 
@@ -65,7 +74,7 @@ impl<'a> ProfileWriter<'a> {
         let mut lists = BTreeMap::new();
         for cell in store.get(keys.get(LISTS)).await? {
             // A damaged list counts as an empty one, so its period is profiled again.
-            lists.insert(cell.millis, unless_damaged(PROFILE_LIST.read(&cell.bytes))?.unwrap_or_default());
+            lists.insert(cell.millis, unless_damaged(ProfileList::decode(&cell.bytes))?.unwrap_or_default());
         }
         let counts_by_period =
             counts_fingerprints(store.multi_get(counts_requests(keys, None, None).into()).await.into_iter())?;
@@ -133,17 +142,18 @@ impl<'a> ProfileWriter<'a> {
     pub async fn write(&mut self, periods: Vec<PeriodProfiles>) -> Result<()> {
         let mut puts = Vec::new();
         let mut lists = BTreeMap::new();
+        let mut traits_by_period = BTreeMap::new();
         for PeriodProfiles { start, stamp, profiles } in periods {
-            let absent =
-                || Error::invalid(format!("{} has no period {} to profile", self.keys.table, Grain::Hour.label(start)));
-            let counts = *self.counts_by_period.get(&start).ok_or_else(absent)?;
-            let known = lists.remove(&start).or_else(|| self.lists.get(&start).cloned());
-            let mut list = ProfileList {
-                files_fingerprint: stamp,
-                counts_fingerprint: counts,
-                ..known.filter(|list| list.files_fingerprint == stamp).unwrap_or_default()
-            };
-            for EncodedProfile { id, plain, with_frequent_values } in profiles {
+            let mut list = self.list_for(start, stamp, lists.remove(&start))?;
+            for EncodedProfile { id, plain, with_frequent_values, traits } in profiles {
+                if let Some(traits) = traits {
+                    let (_, known) = match traits_by_period.entry(start) {
+                        Entry::Occupied(known) => known.into_mut(),
+                        Entry::Vacant(place) if list.columns.is_empty() => place.insert((stamp, TraitsById::new())),
+                        Entry::Vacant(place) => place.insert((stamp, self.stored_traits(start, stamp).await?)),
+                    };
+                    known.insert(id, traits);
+                }
                 let cell = |frequent_values, bytes: &[u8]| {
                     self.keys.put(ColumnMetric { id, frequent_values }.name(), encode_cell(stamp, bytes)).at(start)
                 };
@@ -156,12 +166,62 @@ impl<'a> ProfileWriter<'a> {
             }
             lists.insert(start, list);
         }
+        puts.extend(
+            traits_by_period.iter().map(|(start, it)| self.keys.put(TRAITS, COLUMN_TRAITS.seal(it)).at(*start)),
+        );
         self.put_all(puts).await?;
         self.put_lists(lists).await
     }
 
+    /// Whether a period has the row traits of this recipe.
+    pub fn has_row_traits(&self, start: i64, recipe: u64) -> bool {
+        self.lists.get(&start).is_some_and(|list| list.row_recipe == Some(recipe))
+    }
+
+    /// Stores row traits, each with its period's start and the fingerprint of its files. The `recipe` says which lists,
+    /// key and slices they are of.
+    pub async fn write_row_traits(&mut self, periods: Vec<(i64, u64, RowTraits)>, recipe: u64) -> Result<()> {
+        let mut puts = Vec::new();
+        let mut lists = BTreeMap::new();
+        for (start, stamp, traits) in periods {
+            puts.push(self.keys.put(ROWS, ROW_TRAITS.seal(&(stamp, traits))).at(start));
+            lists.insert(start, ProfileList { row_recipe: Some(recipe), ..self.list_for(start, stamp, None)? });
+        }
+        self.put_all(puts).await?;
+        self.put_lists(lists).await
+    }
+
+    /// Deletes all row traits, and with them the values of slices. That includes the first `set_aside` histories that
+    /// were set aside.
+    pub async fn delete_row_traits(&mut self, set_aside: usize) -> Result<()> {
+        let with_traits = self.lists.iter().filter(|(_, list)| list.row_recipe.is_some());
+        self.put_lists(
+            with_traits.map(|(start, list)| (*start, ProfileList { row_recipe: None, ..list.clone() })).collect(),
+        )
+        .await?;
+        let histories = (1..=set_aside).map(|number| self.keys.set_aside(number)).chain([self.keys]);
+        all_succeeded(self.store.multi_delete(histories.map(|keys| keys.delete(ROWS)).collect()).await).map(drop)
+    }
+
+    /// The list to add to. It starts afresh unless the `pending` one, or else the stored one, is of the same files.
+    fn list_for(&self, start: i64, stamp: u64, pending: Option<ProfileList>) -> Result<ProfileList> {
+        let absent =
+            || Error::invalid(format!("{} has no period {} to profile", self.keys.table, Grain::Hour.label(start)));
+        let counts_fingerprint = *self.counts_by_period.get(&start).ok_or_else(absent)?;
+        let known = pending.or_else(|| self.lists.get(&start).cloned()).filter(|list| list.files_fingerprint == stamp);
+        Ok(ProfileList { files_fingerprint: stamp, counts_fingerprint, ..known.unwrap_or_default() })
+    }
+
+    async fn stored_traits(&self, start: i64, stamp: u64) -> Result<TraitsById> {
+        let Some(cell) = self.store.get(self.keys.get(TRAITS).between(start, start)).await?.pop() else {
+            return Ok(TraitsById::new());
+        };
+        let stored: Option<(u64, TraitsById)> = unless_damaged(COLUMN_TRAITS.read(&cell.bytes))?;
+        Ok(stored.filter(|(of_files, _)| *of_files == stamp).unwrap_or_default().1)
+    }
+
     async fn put_lists(&mut self, lists: BTreeMap<i64, ProfileList>) -> Result<()> {
-        let put = |(start, list): (&i64, &ProfileList)| self.keys.put(LISTS, PROFILE_LIST.seal(list)).at(*start);
+        let put = |(start, list): (&i64, &ProfileList)| self.keys.put(LISTS, list.encode()).at(*start);
         self.put_all(lists.iter().map(put).collect()).await?;
         self.lists.extend(lists);
         Ok(())

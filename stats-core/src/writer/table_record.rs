@@ -7,7 +7,7 @@ use kvstore_api::{Bytes, KVStore, KVStoreExt};
 
 use crate::envelope::unless_damaged;
 use crate::error::{Error, Result};
-use crate::formats::profiles::{PROFILE_LIST, ProfileList};
+use crate::formats::profiles::ProfileList;
 use crate::formats::table::StoredTable;
 use crate::keys::{Keys, Metric};
 use crate::patterns::Patterns;
@@ -100,7 +100,7 @@ async fn implied_settings(store: &dyn KVStore, keys: Keys<'_>, record: &TableRec
     let lists = store.get(keys.get(LISTS)).await?;
     let mut with_values = BTreeSet::new();
     for cell in &lists {
-        let list: ProfileList = unless_damaged(PROFILE_LIST.read(&cell.bytes))?.unwrap_or_default();
+        let list: ProfileList = unless_damaged(ProfileList::decode(&cell.bytes))?.unwrap_or_default();
         with_values.extend(list.frequent_values);
     }
     let names = record.last_names().into_iter().filter(|(id, _)| with_values.contains(id)).map(|(_, name)| name);

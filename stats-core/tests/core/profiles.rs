@@ -41,8 +41,8 @@ async fn column(store: &Store, id: i32) -> ColumnProfiles {
 
 async fn stamps(store: &Store) -> Vec<(i64, u64)> {
     let [other, stamps] = Reader::new(store).profile_stamps(&["db.other", "db.t"]).await.try_into().unwrap();
-    assert_eq!(other, Ok(Vec::new()));
-    stamps.unwrap()
+    assert!(other.unwrap().is_empty());
+    stamps.unwrap().profiled
 }
 
 async fn current(store: &Store) -> Vec<i64> {

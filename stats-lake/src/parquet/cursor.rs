@@ -1,7 +1,5 @@
 //! Decodes a table's column in one row group, a batch of rows at a time.
 
-use std::fmt;
-
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::DataType;
 use stats_core::{Result, Scalar};
@@ -12,10 +10,10 @@ use super::error::{damaged, too_few_rows, wrong_type};
 use super::layout::Source;
 
 /// How many rows to ask a [`Cursor`] for at a time.
-pub const BATCH_ROWS: usize = 4096;
+pub(super) const BATCH_ROWS: usize = 4096;
 
 /// Reads the values of a [`Source`] in one row group, from the first row to the last.
-pub struct Cursor<'a> {
+pub(super) struct Cursor<'a> {
     /// `None` for a constant.
     reader: Option<ColumnReader>,
     decoder: RowDecoder<'a>,
@@ -40,7 +38,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Calls `visit` with the index and the value of each of the next `rows` rows.
-    pub fn read(&mut self, rows: usize, mut visit: impl FnMut(usize, Option<&Scalar>)) -> Result<()> {
+    pub(super) fn read(&mut self, rows: usize, mut visit: impl FnMut(usize, Option<&Scalar>)) -> Result<()> {
         let decoder = &mut self.decoder;
         let Some(reader) = &mut self.reader else {
             if let Source::Constant(value) = decoder.source {
@@ -58,12 +56,6 @@ impl<'a> Cursor<'a> {
             ColumnReader::ByteArrayColumnReader(reader) => decoder.read(reader, rows, visit),
             ColumnReader::FixedLenByteArrayColumnReader(reader) => decoder.read(reader, rows, visit),
         }
-    }
-}
-
-impl fmt::Debug for Cursor<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cursor").field("source", self.decoder.source).finish_non_exhaustive()
     }
 }
 

@@ -11,9 +11,11 @@ use stats_core::{Result, Scalar};
 
 use super::budget::{Budget, Holder, Reservation};
 use super::chunk::{Chunk, ChunkLocation};
+use super::coded::{self, Coded};
 use super::cursor::{BATCH_ROWS, Cursor};
 use super::footer::{Tail, rows};
 use super::layout::Source;
+use super::lists::{self, List};
 use super::naming::{KnownSchema, Naming};
 use super::statistics;
 use super::trust::Writer;
@@ -23,8 +25,6 @@ use crate::storage::Object;
 
 /// A guess at the footer's size, for each column.
 const FOOTER_BYTES_PER_COLUMN: u64 = 256;
-/// The size of the chunks that are fetched together. It hides a request's latency, and still lets many threads work.
-const FETCH_BYTES: u64 = 8 << 20;
 /// Limits the size of the chunks that all threads hold at one time.
 static CHUNKS: Budget = Budget::new(512 << 20);
 
@@ -106,7 +106,9 @@ impl ParquetFile {
         sources: &[Source],
         mut visit: impl FnMut(u64, &[Option<Scalar>]) -> Result<()>,
     ) -> Result<()> {
-        let (mut cursors, _reservation) = self.cursors(group, sources)?;
+        let (chunks, _reservation) = self.chunks_of(group, sources)?;
+        let cursors = sources.iter().zip(chunks).map(|(source, chunk)| Cursor::new(source, chunk));
+        let mut cursors = cursors.collect::<Result<Vec<_>>>()?;
         let mut batch = vec![None; BATCH_ROWS.min(rows(group) as usize) * sources.len()];
         for first in positions.clone().step_by(BATCH_ROWS) {
             let count = BATCH_ROWS.min((positions.end - first) as usize);
@@ -121,20 +123,22 @@ impl ParquetFile {
         Ok(())
     }
 
-    /// Calls `visit` with the index and a cursor of each source, holding only a few columns in memory.
+    /// Calls `visit` with the index and the pages of one source after another, holding only a few columns in memory.
     pub fn visit_columns(
         &self,
         group: &RowGroupMetaData,
         sources: &[Source],
-        mut visit: impl FnMut(usize, Cursor) -> Result<()>,
+        mut visit: impl FnMut(usize, &Coded),
     ) -> Result<()> {
         let mut first = 0;
         let mut bytes = 0;
         for (last, source) in sources.iter().enumerate() {
             bytes += source.leaf().map_or(Ok(0), |leaf| self.chunk_bytes(group, leaf))?;
-            if bytes >= FETCH_BYTES || last + 1 == sources.len() {
-                let (cursors, _reservation) = self.cursors(group, &sources[first..=last])?;
-                (first..).zip(cursors).try_for_each(|(index, cursor)| visit(index, cursor))?;
+            if bytes >= self.fetch_bytes() || last + 1 == sources.len() {
+                let (chunks, _reservation) = self.chunks_of(group, &sources[first..=last])?;
+                for (index, chunk) in (first..).zip(chunks) {
+                    coded::read(&sources[index], chunk, rows(group) as usize, &mut |page| visit(index, page))?;
+                }
                 first = last + 1;
                 bytes = 0;
             }
@@ -142,16 +146,32 @@ impl ParquetFile {
         Ok(())
     }
 
-    fn cursors<'a>(
+    /// The size of the chunks that are best fetched together.
+    pub fn fetch_bytes(&self) -> u64 {
+        self.object.batch_bytes()
+    }
+
+    /// Calls `visit` with the index and the value of each row of a group whose list or map is not null.
+    pub fn visit_lists(&self, group: &RowGroupMetaData, field: &Field, visit: impl FnMut(usize, List)) -> Result<()> {
+        let leaf = self.known.layout.last_leaf(field);
+        let Some((leaf, level)) = leaf.filter(|(leaf, _)| group.column(*leaf).column_descr().max_rep_level() > 0)
+        else {
+            return Ok(());
+        };
+        let (chunks, _reservation) = self.chunks(group, &[leaf])?;
+        lists::read(&chunks[0], level, rows(group) as usize, visit)
+    }
+
+    /// As [`Self::chunks`], with one for each source that has a leaf.
+    fn chunks_of(
         &self,
         group: &RowGroupMetaData,
-        sources: &'a [Source],
-    ) -> Result<(Vec<Cursor<'a>>, Reservation<'static>)> {
+        sources: &[Source],
+    ) -> Result<(Vec<Option<Chunk>>, Reservation<'static>)> {
         let leaves: Vec<_> = sources.iter().filter_map(Source::leaf).collect();
         let (chunks, reservation) = self.chunks(group, &leaves)?;
         let mut chunks = chunks.into_iter();
-        let cursor = |source: &'a Source| Cursor::new(source, source.leaf().and_then(|_| chunks.next()));
-        Ok((sources.iter().map(cursor).collect::<Result<_>>()?, reservation))
+        Ok((sources.iter().map(|source| source.leaf().and_then(|_| chunks.next())).collect(), reservation))
     }
 
     /// The size of a leaf's chunk in the file.

@@ -98,6 +98,12 @@ impl Layout {
         Some(self.nodes.get(&field.id)?.first_leaf)
     }
 
+    /// The last leaf of a table's column, which has a list's elements or a map's values. With it comes the definition
+    /// level at which the column is not null.
+    pub(super) fn last_leaf(&self, field: &Field) -> Option<(usize, i16)> {
+        self.nodes.get(&field.id).map(|node| (node.first_leaf + node.leaves - 1, node.level))
+    }
+
     pub(super) fn source(&self, field: &Field, metadata: &ParquetMetaData) -> Result<Source> {
         let presence = |node: &Node, value| {
             // Any leaf within the node tells whether the node is null, so the cheapest one is read.

@@ -1,5 +1,7 @@
 //! Takes a data page apart into its definition levels and its values.
 
+use std::hint::select_unpredictable;
+
 use parquet::basic::Encoding;
 use parquet::column::page::Page;
 use parquet::schema::types::ColumnDescriptor;
@@ -10,6 +12,7 @@ use super::runs::Runs;
 use super::values::{EncodedValues, take_prefixed};
 
 /// The levels of a page, still encoded.
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Levels<'a> {
     Runs(Runs<'a>),
     /// The obsolete encoding `BIT_PACKED`, which has no runs and puts the highest bit first.
@@ -56,7 +59,7 @@ pub struct DataPage<'a> {
     /// The values of the rows that are not null.
     pub values: EncodedValues,
     /// `None` if no row is null.
-    levels: Option<Runs<'a>>,
+    levels: Option<Levels<'a>>,
     /// The level of a row that is not null.
     max_level: u32,
 }
@@ -69,27 +72,41 @@ impl<'a> DataPage<'a> {
             return Err(Error::invalid("a column has more rows than its footer says"));
         }
         let parts = PageParts::split(page, page.buffer(), leaf)?;
-        let Levels::Runs(levels) = parts.definitions else {
-            return Err(Error::invalid("its nulls are in the obsolete encoding BIT_PACKED: rewrite it"));
-        };
+        let levels = parts.definitions;
         let max_level = leaf.max_def_level() as u32;
-        let count = if max_level == 0 { rows } else { levels.count_of(max_level)? };
+        let count = match levels {
+            _ if max_level == 0 => rows,
+            Levels::Runs(runs) => runs.count_of(max_level)?,
+            Levels::Obsolete(_) => levels.expand(rows, max_level)?.iter().filter(|level| **level == max_level).count(),
+        };
         let values = EncodedValues { bytes: page.buffer().slice_ref(parts.values), encoding: page.encoding(), count };
         Ok(Self { rows, values, levels: (count < rows).then_some(levels), max_level })
     }
 
-    /// Keeps the items of the rows that are not null. `items` has one for each row, starting at this page's first.
-    pub fn without_nulls<T: Copy>(&self, items: &[T]) -> Result<Vec<T>> {
-        let mut items = items[..self.rows].to_vec();
-        if let Some(levels) = self.levels {
-            // This loop has no branch, because nulls come at random and a branch would be mispredicted.
-            let mut kept = 0;
-            for (row, level) in levels.expand(usize::MAX)?.into_iter().enumerate() {
-                items[kept] = items[row];
-                kept += usize::from(level == self.max_level);
-            }
-            items.truncate(kept);
+    /// Turns a code for each value into one for each row.
+    pub(super) fn with_nulls(&self, mut codes: Vec<u32>, null_code: u32) -> Result<Vec<u32>> {
+        let Some(levels) = self.levels else { return Ok(codes) };
+        let mut rows = levels.expand(self.rows, self.max_level)?;
+        codes.push(null_code);
+        let mut next = 0;
+        // This loop has no branch, because nulls come at random and a branch would be mispredicted.
+        for row in &mut rows {
+            let has_value = *row == self.max_level;
+            *row = select_unpredictable(has_value, codes[next], null_code);
+            next += usize::from(has_value);
         }
-        Ok(items)
+        Ok(rows)
+    }
+}
+
+impl Levels<'_> {
+    fn expand(self, count: usize, max_level: u32) -> Result<Vec<u32>> {
+        let bytes = match self {
+            Self::Runs(runs) => return runs.expand(usize::MAX),
+            Self::Obsolete(bytes) => bytes,
+        };
+        let width = (u32::BITS - max_level.leading_zeros()) as usize;
+        let bit = |at: usize| u32::from(bytes[at / 8] >> (7 - at % 8) & 1);
+        Ok((0..count).map(|row| (row * width..(row + 1) * width).fold(0, |level, at| level << 1 | bit(at))).collect())
     }
 }

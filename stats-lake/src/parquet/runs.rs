@@ -29,7 +29,11 @@ impl Runs<'_> {
         let mut numbers = Vec::with_capacity(self.count);
         self.for_each_run(|run, count| match run {
             Run::Repeated(number) => numbers.resize(numbers.len() + count, number),
-            Run::Packed(bytes) => unpack(bytes, self.width, count, |number| numbers.push(number)),
+            Run::Packed(bytes) => {
+                let known = numbers.len();
+                numbers.resize(known + count, 0);
+                unpack_into(bytes, self.width, &mut numbers[known..]);
+            }
         })?;
         let is_out_of_range = numbers.iter().max().is_some_and(|most| *most as usize >= limit);
         if is_out_of_range { Err(damaged_runs()) } else { Ok(numbers) }
@@ -109,6 +113,30 @@ fn unpack(bytes: &[u8], width: usize, count: usize, mut visit: impl FnMut(u32)) 
         (0..4).for_each(|place| visit(((bits >> (place * width)) & mask) as u32));
     }
     (by_fours..count).for_each(|index| visit((bits_from(index) & mask) as u32));
+}
+
+/// As [`unpack`], but much faster for narrow numbers. Eight of them take `width` whole bytes, and two loads.
+fn unpack_into(bytes: &[u8], width: usize, numbers: &mut [u32]) {
+    #[inline(always)]
+    fn by_eights<const WIDTH: usize>(bytes: &[u8], eights: &mut [[u32; 8]]) -> usize {
+        for (index, eight) in eights.iter_mut().enumerate() {
+            let Some(bits) = bytes.get(index * WIDTH..).and_then(<[u8]>::first_chunk) else { return index };
+            let bits = u128::from_le_bytes(*bits);
+            *eight = std::array::from_fn(|place| (bits >> (place * WIDTH)) as u32 & ((1 << WIDTH) - 1));
+        }
+        eights.len()
+    }
+    macro_rules! by_width {
+        ($($known:literal)*) => {
+            match width {
+                $($known => by_eights::<$known>(bytes, numbers.as_chunks_mut().0),)*
+                _ => 0,
+            }
+        };
+    }
+    let done = by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+    let mut rest = numbers[8 * done..].iter_mut();
+    unpack(&bytes[done * width..], width, rest.len(), |number| rest.next().into_iter().for_each(|it| *it = number));
 }
 
 fn damaged_runs() -> Error {

@@ -1,5 +1,6 @@
 //! The values of one page. The common cases are counted or read where they lie, without being decoded.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -59,6 +60,18 @@ impl EncodedValues {
             strings.push(take_prefixed(&mut rest).ok_or_else(truncated_page)?);
         }
         Ok(strings)
+    }
+
+    /// Where each of [`Self::plain_strings`] lies in the page.
+    pub(super) fn plain_string_places(&self) -> Result<Vec<Range<usize>>> {
+        let mut places = Vec::with_capacity(self.count);
+        let mut rest = &self.bytes[..];
+        for _ in 0..self.count {
+            let length = take_prefixed(&mut rest).ok_or_else(truncated_page)?.len();
+            let end = self.bytes.len() - rest.len();
+            places.push(end - length..end);
+        }
+        Ok(places)
     }
 
     /// Appends the values to `decoded`.

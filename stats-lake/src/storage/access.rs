@@ -133,6 +133,11 @@ impl Object {
         self.volume.spare_bytes()
     }
 
+    /// How many bytes are best asked for in one call of [`Self::ranges`].
+    pub(crate) fn batch_bytes(&self) -> u64 {
+        self.volume.batch_bytes()
+    }
+
     /// As [`Self::tail`], with as much more as the volume gives cheaply.
     pub fn generous_tail(&self, length: u64) -> Result<(u64, Bytes)> {
         self.tail(length + self.volume.spare_bytes())

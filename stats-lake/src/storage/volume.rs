@@ -18,6 +18,11 @@ pub(super) trait Volume: Send + Sync {
     /// How many bytes are cheaper to read in vain than one more request is.
     fn spare_bytes(&self) -> u64;
 
+    /// How many bytes are best asked for together. By default so few that they are still in the cache when they are used.
+    fn batch_bytes(&self) -> u64 {
+        256 << 10
+    }
+
     /// The files in a folder whose names are `wanted`. A folder that does not exist has none.
     fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>>;
 

@@ -8,61 +8,109 @@ use kvstore_api::KVStore;
 use parking_lot::Mutex;
 use stats_core::cpu::cores;
 use stats_core::wording::counted;
-use stats_core::{Error, PeriodProfiles, ProfileWriter, Result};
+use stats_core::{Error, ProfileWriter, Result, TableSettings};
 use stats_lake::threads::for_each_on_demand;
 use stats_lake::work::{Abandoned, cancelled, detached};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 use super::column::ProfiledColumn;
-use super::options::{ProfileOptions, ProfileReport};
+use super::job::JobOutput;
+use super::options::ProfileReport;
+use super::partitions;
 use super::plan::{MissingProfiles, ProfilePlan};
-use crate::scan::Contents;
+use super::recipe::RowRecipe;
+use crate::scan::{Contents, LivePeriod};
 
 /// How many jobs' profiles may wait for the store. They are written together.
 const WAITING_JOBS: usize = 4;
+/// Limits the periods times the columns whose slices are in memory together.
+const SLICED_COLUMNS_AT_ONCE: usize = 20_000;
 /// Threads for each core when files are fetched over a network.
 const REMOTE_THREADS: usize = 4;
 
-/// Withdraws the profiles of periods whose files have changed and, given `options`, makes those that are missing.
-/// The periods' counts must be stored already.
+/// Withdraws the profiles and row traits of periods whose files have changed, and makes those that are missing. The
+/// periods' counts must be stored already.
 pub(crate) async fn collect(
     store: &dyn KVStore,
     name: &str,
     contents: Arc<Contents>,
-    options: Option<&ProfileOptions>,
+    settings: &TableSettings,
+    may_read_rows: bool,
 ) -> Result<Option<ProfileReport>> {
-    if options.is_none() && !ProfileWriter::is_in_use(store, name).await? {
-        return Ok(None);
+    let makes_profiles = may_read_rows && settings.profile == Some(true);
+    let (recipe, misnamed) = RowRecipe::new(&contents, settings, settings.profile == Some(true));
+    let recipe_id = recipe.id().filter(|_| may_read_rows || !recipe.reads_rows);
+    let mut report = None;
+    if makes_profiles || recipe_id.is_some() || ProfileWriter::is_in_use(store, name).await? {
+        let mut writer = ProfileWriter::open(store, name).await?;
+        writer.confirm(contents.periods.iter().map(|period| (period.start, period.fingerprint))).await?;
+        match recipe_id {
+            Some(id) if !recipe.reads_rows => slice_partitions(&mut writer, contents, recipe, id).await?,
+            None if !makes_profiles => {}
+            _ => report = Some(fill_in(&mut writer, contents, settings, recipe).await?),
+        }
     }
-    let mut writer = ProfileWriter::open(store, name).await?;
-    writer.confirm(contents.periods.iter().map(|period| (period.start, period.fingerprint))).await?;
-    let Some(options) = options else { return Ok(None) };
+    misnamed.map_or(Ok(report), Err)
+}
 
-    let columns = ProfiledColumn::all(contents.fields(), options);
+async fn slice_partitions(
+    writer: &mut ProfileWriter<'_>,
+    contents: Arc<Contents>,
+    recipe: RowRecipe,
+    id: u64,
+) -> Result<()> {
+    let lacks = |period: &&LivePeriod| writer.has_period(period.start) && !writer.has_row_traits(period.start, id);
+    let missing: Vec<_> = contents.periods.iter().filter(lacks).copied().collect();
+    let at_once = (SLICED_COLUMNS_AT_ONCE / contents.fields().len().max(1)).max(1);
+    for periods in missing.rchunks(at_once) {
+        let (contents, by) = (contents.clone(), recipe.slices.clone());
+        let starts = periods.iter().map(|period| period.start).collect();
+        let traits = detached(move |abandoned| partitions::slice(&contents, &by, &starts, abandoned)).await?;
+        let traits = periods.iter().zip(traits).map(|(period, traits)| (period.start, period.fingerprint, traits));
+        writer.write_row_traits(traits.collect(), id).await?;
+    }
+    Ok(())
+}
+
+async fn fill_in(
+    writer: &mut ProfileWriter<'_>,
+    contents: Arc<Contents>,
+    settings: &TableSettings,
+    recipe: RowRecipe,
+) -> Result<ProfileReport> {
+    let recipe_id = recipe.id();
+    let mut columns = ProfiledColumn::all(contents.fields(), &recipe.key, settings);
+    columns.retain(|_| settings.profile == Some(true));
     let mut report = ProfileReport { columns: columns.len(), ..ProfileReport::default() };
     let named = || columns.iter().filter(|column| column.frequent_values);
     report.frequent_values = named().map(|column| contents.fields()[column.field].name.clone()).collect();
-    if report.frequent_values.is_empty() && options.frequent_values.as_ref().is_some_and(|named| !named.is_empty()) {
+    if report.frequent_values.is_empty() && settings.frequent_values.as_ref().is_some_and(|named| !named.is_empty()) {
         report.notes.push("None of the names under frequent_values is a column that can have a profile.".into());
     }
 
     let mut missing = BTreeMap::new();
     for period in contents.periods.iter().filter(|period| writer.has_period(period.start)) {
-        let lacks = |column: &&ProfiledColumn| !writer.has_profile(period.start, column.id, column.frequent_values);
+        let lacks_row_traits = recipe_id.is_some_and(|id| !writer.has_row_traits(period.start, id));
+        // A profile from before its column was a key holds some of its numbers.
+        let lacks = |column: &&ProfiledColumn| {
+            column.is_key && lacks_row_traits || !writer.has_profile(period.start, column.id, column.frequent_values)
+        };
+        let fingerprint = period.fingerprint;
         match columns.iter().filter(lacks).copied().collect::<Vec<_>>() {
-            columns if columns.is_empty() => report.unchanged += 1,
-            columns => drop(missing.insert(period.start, MissingProfiles { fingerprint: period.fingerprint, columns })),
+            columns if columns.is_empty() && !lacks_row_traits => report.unchanged += 1,
+            columns => drop(missing.insert(period.start, MissingProfiles { fingerprint, columns, lacks_row_traits })),
         }
     }
     if missing.is_empty() {
-        return Ok(Some(report));
+        return Ok(report);
     }
 
     let starts: Vec<_> = missing.keys().copied().collect();
     let grain = contents.grain;
     let (sender, receiver) = channel(WAITING_JOBS);
-    let reading = detached(move |abandoned| read(&contents, &missing, &sender, abandoned));
-    let ((files, unreadable_files), profiled) = try_join(reading, write(&mut writer, receiver)).await?;
+    let reading = detached(move |abandoned| read(&contents, &missing, &recipe, &sender, abandoned));
+    let ((files, unreadable_files), profiled) =
+        try_join(reading, write(writer, recipe_id.unwrap_or_default(), receiver)).await?;
     let unreadable: Vec<_> = starts.into_iter().filter(|start| !profiled.contains(start)).collect();
     if let Some(first) = unreadable.first() {
         report.notes.push(format!(
@@ -71,7 +119,7 @@ pub(crate) async fn collect(
             grain.label(*first),
         ));
     }
-    Ok(Some(ProfileReport { files, unreadable_files, profiled: profiled.into_iter().collect(), ..report }))
+    Ok(ProfileReport { files, unreadable_files, profiled: profiled.into_iter().collect(), ..report })
 }
 
 /// Builds the missing profiles and sends each job's to `results`. Returns the number of files that it read, and
@@ -79,7 +127,8 @@ pub(crate) async fn collect(
 fn read(
     contents: &Contents,
     missing: &BTreeMap<i64, MissingProfiles>,
-    results: &Sender<Vec<PeriodProfiles>>,
+    recipe: &RowRecipe,
+    results: &Sender<JobOutput>,
     abandoned: &Abandoned,
 ) -> Result<(usize, Vec<Error>)> {
     let files = contents.files(&missing.keys().copied().collect(), abandoned)?;
@@ -94,7 +143,7 @@ fn read(
         threads,
         || (),
         |(), job| {
-            let (profiles, errors) = job.run(contents, abandoned)?;
+            let (profiles, errors) = job.run(contents, recipe, abandoned)?;
             damage.lock().extend(errors.into_iter().map(|error| (error.to_string(), error)));
             results.blocking_send(profiles).map_err(|_| cancelled())
         },
@@ -103,13 +152,21 @@ fn read(
 }
 
 /// Stores profiles as they arrive. Returns the starts of the periods that got any.
-async fn write(writer: &mut ProfileWriter<'_>, mut results: Receiver<Vec<PeriodProfiles>>) -> Result<BTreeSet<i64>> {
+async fn write(writer: &mut ProfileWriter<'_>, recipe: u64, mut results: Receiver<JobOutput>) -> Result<BTreeSet<i64>> {
     let mut profiled = BTreeSet::new();
     let mut jobs = Vec::new();
     while results.recv_many(&mut jobs, WAITING_JOBS).await > 0 {
-        let periods: Vec<_> = jobs.drain(..).flatten().collect();
-        profiled.extend(periods.iter().map(|period| period.start));
+        let mut periods = Vec::new();
+        let mut rows = Vec::new();
+        for output in jobs.drain(..) {
+            match output {
+                JobOutput::Profiles(more) => periods.extend(more),
+                JobOutput::RowTraits(more) => rows.extend(more),
+            }
+        }
+        profiled.extend(periods.iter().map(|period| period.start).chain(rows.iter().map(|(start, ..)| *start)));
         writer.write(periods).await?;
+        writer.write_row_traits(rows, recipe).await?;
     }
     Ok(profiled)
 }

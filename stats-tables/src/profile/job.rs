@@ -1,23 +1,24 @@
 //! Profiles some columns in some periods, one row group after another.
 
-use std::ops::Range;
+use std::ops::RangeInclusive;
 
 use parquet::file::metadata::RowGroupMetaData;
-use stats_core::{EncodedProfile, Error, PeriodProfiles, Result, Scalar};
+use stats_core::{EncodedProfile, Error, PeriodProfiles, Result, RowTraits};
 use stats_lake::files::is_damage;
-use stats_lake::parquet::{BATCH_ROWS, Source, deleted_in};
+use stats_lake::parquet::Source;
 use stats_lake::work::Abandoned;
-use stats_sketches::{Profile, ValueBatch};
 
+use super::builder::{BATCH_VALUES, ProfileBuilder};
+use super::chunk;
 use super::column::ProfiledColumn;
+use super::recipe::RowRecipe;
+use super::rows::RowCounter;
+use super::scatter::Scatter;
 use super::targets::RowTargets;
-use super::{chunk, values};
 use crate::scan::{Contents, OpenFile, PlacedFile};
 
-/// The size of the chunks that are fetched together from a disk. They are still in the cache when their turn comes.
-const LOCAL_FETCH_BYTES: u64 = 256 << 10;
-/// The size of the chunks that are fetched together over a network. It is enough to hide a request's latency.
-const REMOTE_FETCH_BYTES: u64 = 8 << 20;
+/// The numbers that may wait for their batches to fill, over all the profiles of a job with several periods.
+const WAITING_VALUES: usize = 2 << 20;
 
 pub(super) struct JobPeriod {
     pub(super) start: i64,
@@ -30,129 +31,147 @@ pub(super) struct ProfileJob<'a> {
     /// Oldest first.
     pub(super) periods: &'a [JobPeriod],
     pub(super) files: &'a [&'a PlacedFile],
+    /// Without any, the job finds the periods' row traits.
     pub(super) columns: &'a [ProfiledColumn],
 }
 
+/// What a job has made. A period is left out if a file that cannot be read may have rows in it.
+pub(super) enum JobOutput {
+    Profiles(Vec<PeriodProfiles>),
+    /// Each with its period's start and fingerprint.
+    RowTraits(Vec<(i64, u64, RowTraits)>),
+}
+
+/// One row group, with the targets of its rows.
+pub(super) struct JobGroup<'a> {
+    pub(super) open: &'a OpenFile<'a>,
+    pub(super) metadata: &'a RowGroupMetaData,
+    pub(super) targets: RowTargets,
+}
+
+/// The files that could not be read.
+#[derive(Default)]
+struct Unread {
+    times: Vec<RangeInclusive<i64>>,
+    /// The error of each that is damaged.
+    damage: Vec<Error>,
+}
+
+impl Unread {
+    fn spares(&self, period: i64) -> bool {
+        !self.times.iter().any(|times| times.contains(&period))
+    }
+}
+
 impl ProfileJob<'_> {
-    /// Builds the profiles. A period is left out if a file that cannot be read may have rows in it. It also gives the
-    /// error of each damaged file.
-    pub(super) fn run(&self, contents: &Contents, abandoned: &Abandoned) -> Result<(Vec<PeriodProfiles>, Vec<Error>)> {
-        let empty_profiles = |column: &ProfiledColumn| vec![column.empty_profile(); self.periods.len()];
-        let mut profiles: Vec<_> = self.columns.iter().map(empty_profiles).collect();
-        let fetch_bytes = if contents.is_remote() { REMOTE_FETCH_BYTES } else { LOCAL_FETCH_BYTES };
-        let mut unreadable = Vec::new();
-        let mut damage = Vec::new();
-        for file in self.files {
-            let read = contents.read(file, |open| {
-                open.parquet.row_groups().try_for_each(|(positions, group)| {
-                    let Some(targets) = self.targets(file, open, positions, group)? else { return Ok(()) };
-                    self.read_group(open, group, &targets, &mut profiles, fetch_bytes, abandoned)
-                })
-            });
-            if !matches!(read, Ok(Some(()))) {
-                unreadable.push(file.times());
-            }
-            match read {
-                Err(error) if is_damage(&error) => damage.push(error),
-                other => drop(other?),
-            }
-            contents.progress().advance();
+    /// It also gives the error of each damaged file.
+    pub(super) fn run(
+        &self,
+        contents: &Contents,
+        recipe: &RowRecipe,
+        abandoned: &Abandoned,
+    ) -> Result<(JobOutput, Vec<Error>)> {
+        if self.columns.is_empty() {
+            return self.find_row_traits(contents, recipe, abandoned);
         }
+        let batch = (WAITING_VALUES / (self.columns.len() * self.periods.len())).min(BATCH_VALUES);
+        let empty =
+            |column: &ProfiledColumn| vec![ProfileBuilder::new(column.empty_profile(), batch); self.periods.len()];
+        let mut profiles: Vec<_> = self.columns.iter().map(empty).collect();
+        let unread = self.for_each_group(contents, abandoned, |group| self.read_group(group, &mut profiles))?;
 
         let period = |it: &JobPeriod| PeriodProfiles { start: it.start, stamp: it.fingerprint, profiles: Vec::new() };
         let mut periods: Vec<_> = self.periods.iter().map(period).collect();
         for (column, profiles) in self.columns.iter().zip(profiles) {
-            for (period, profile) in periods.iter_mut().zip(profiles) {
-                period.profiles.push(EncodedProfile::new(column.id, profile));
+            for (period, (profile, traits)) in periods.iter_mut().zip(profiles.into_iter().map(ProfileBuilder::finish))
+            {
+                period.profiles.push(EncodedProfile::new(column.id, profile).with_traits(traits));
             }
         }
-        periods.retain(|period| !unreadable.iter().any(|times| times.contains(&period.start)));
-        Ok((periods, damage))
+        periods.retain(|period| unread.spares(period.start));
+        Ok((JobOutput::Profiles(periods), unread.damage))
     }
 
-    /// The targets of a row group's rows. `None` if no row is wanted.
-    fn targets(
+    fn find_row_traits(
         &self,
-        file: &PlacedFile,
-        open: &OpenFile,
-        positions: Range<u64>,
-        group: &RowGroupMetaData,
-    ) -> Result<Option<RowTargets>> {
-        let target = |start| self.periods.binary_search_by_key(&start, |period| period.start).ok().map(|at| at as u32);
-        let rows = (positions.end - positions.start) as usize;
-        let targets: Vec<_> = match file.period().map(target) {
-            None => open.row_periods(positions, group)?.into_iter().map(|start| target(start?)).collect(),
-            Some(target) => {
-                let mut deleted = deleted_in(&open.deleted, positions).peekable();
-                if deleted.peek().is_none() {
-                    return Ok(target.map(|target| RowTargets::Same { target, rows }));
-                }
-                let mut targets = vec![target; rows];
-                deleted.for_each(|row| targets[row] = None);
-                targets
+        contents: &Contents,
+        recipe: &RowRecipe,
+        abandoned: &Abandoned,
+    ) -> Result<(JobOutput, Vec<Error>)> {
+        let mut counter = RowCounter::new(recipe, contents.fields(), self.periods.len());
+        let mut unread = self.for_each_group(contents, abandoned, |group| counter.add(group))?;
+        if let Some(second_try) = counter.second_try() {
+            counter = second_try;
+            contents.progress().expect(self.files.len());
+            unread = self.for_each_group(contents, abandoned, |group| counter.add(group))?;
+        }
+        let periods = self.periods.iter().zip(counter.finish()).filter(|(period, _)| unread.spares(period.start));
+        let periods = periods.map(|(period, traits)| (period.start, period.fingerprint, traits));
+        Ok((JobOutput::RowTraits(periods.collect()), unread.damage))
+    }
+
+    fn for_each_group(
+        &self,
+        contents: &Contents,
+        abandoned: &Abandoned,
+        mut read: impl FnMut(&JobGroup) -> Result<()>,
+    ) -> Result<Unread> {
+        let mut unread = Unread::default();
+        for file in self.files {
+            let target =
+                |place| self.periods.binary_search_by_key(&contents.period_of(file, place)?, |it| it.start).ok();
+            let read = contents.read(file, |open| {
+                open.rows.parquet.row_groups().try_for_each(|(positions, metadata)| {
+                    abandoned.check()?;
+                    let targets = RowTargets::new(open.place(positions, metadata)?, target);
+                    targets.map_or(Ok(()), |targets| read(&JobGroup { open, metadata, targets }))
+                })
+            });
+            if !matches!(read, Ok(Some(()))) {
+                unread.times.push(file.times());
             }
-        };
-        Ok(match targets.iter().all(|target| *target == targets[0]) {
-            true => targets[0].map(|target| RowTargets::Same { target, rows }),
-            false => Some(RowTargets::Each(targets)),
-        })
+            match read {
+                Err(error) if is_damage(&error) => unread.damage.push(error),
+                other => drop(other?),
+            }
+            contents.progress().advance();
+        }
+        Ok(unread)
     }
 
     /// Adds one row group to `profiles`, which has a list for each column with a profile for each period.
     fn read_group(
         &self,
-        open: &OpenFile,
-        group: &RowGroupMetaData,
-        targets: &RowTargets,
-        profiles: &mut [Vec<Profile>],
-        fetch_bytes: u64,
-        abandoned: &Abandoned,
+        JobGroup { open, metadata, targets }: &JobGroup,
+        profiles: &mut [Vec<ProfileBuilder>],
     ) -> Result<()> {
+        let parquet = &open.rows.parquet;
         // The columns whose chunks will be fetched together, and the size of those chunks.
-        let mut stored = Vec::new();
+        let mut whole = Vec::new();
         let mut bytes = 0;
+        let mut scattered = Vec::new();
         for (index, column) in self.columns.iter().enumerate() {
-            match &open.sources[column.field] {
-                Source::Values { leaf, conversion } => {
-                    stored.push((index, *leaf, *conversion));
-                    bytes += open.parquet.chunk_bytes(group, *leaf)?;
+            match (&open.sources[column.field], targets.only) {
+                (Source::Constant(None), _) => {}
+                (Source::Values { leaf, conversion }, Some(target)) => {
+                    whole.push((index, target, *leaf, *conversion));
+                    bytes += parquet.chunk_bytes(metadata, *leaf)?;
                 }
-                Source::Constant(None) => {}
-                Source::Constant(Some(value)) => repeat(value, targets, |_| true, &mut profiles[index]),
-                source @ Source::Presence { value, .. } => {
-                    let present = presence(open, group, source, targets.rows())?;
-                    repeat(value, targets, |row| present[row], &mut profiles[index]);
-                }
+                (source, _) => scattered.push((index, source.clone())),
             }
-            if bytes >= fetch_bytes || index + 1 == self.columns.len() {
-                abandoned.check()?;
-                let leaves: Vec<_> = stored.iter().map(|(_, leaf, _)| *leaf).collect();
-                let (chunks, _reservation) = open.parquet.chunks(group, &leaves)?;
-                for ((index, _, conversion), chunk) in stored.drain(..).zip(chunks) {
-                    chunk::read(&chunk, conversion, targets, &mut profiles[index])?;
+            if bytes >= parquet.fetch_bytes() || index + 1 == self.columns.len() {
+                let leaves: Vec<_> = whole.iter().map(|(_, _, leaf, _)| *leaf).collect();
+                let (chunks, _reservation) = parquet.chunks(metadata, &leaves)?;
+                for ((index, target, _, conversion), chunk) in whole.drain(..).zip(chunks) {
+                    chunk::read(&chunk, conversion, targets.rows(), &mut profiles[index][target])?;
                 }
                 bytes = 0;
             }
         }
-        Ok(())
+        let (indexes, sources): (Vec<_>, Vec<_>) = scattered.into_iter().unzip();
+        let mut scatter = Scatter::default();
+        parquet.visit_columns(metadata, &sources, |source, page| {
+            scatter.add(page, targets, &mut profiles[indexes[source]])
+        })
     }
-}
-
-/// Adds a partition's value or a column's default once for each row that has it.
-fn repeat(value: &Scalar, targets: &RowTargets, has_it: impl Fn(usize) -> bool, profiles: &mut [Profile]) {
-    let mut counts = vec![0; profiles.len()];
-    (0..targets.rows()).filter(|row| has_it(*row)).filter_map(|row| targets.of_row(row)).for_each(|at| counts[at] += 1);
-    for (profile, count) in profiles.iter_mut().zip(counts).filter(|(_, count)| *count > 0) {
-        profile.add_counted(ValueBatch::Values(&[values::value(value)]), &[count]);
-    }
-}
-
-/// Says for each row whether it has the default of a column that was added to a struct after the file was written. A
-/// row has it unless the struct is null.
-fn presence(open: &OpenFile, group: &RowGroupMetaData, source: &Source, rows: usize) -> Result<Vec<bool>> {
-    let mut present = vec![false; rows];
-    open.parquet.visit_columns(group, std::slice::from_ref(source), |_, mut cursor| {
-        present.chunks_mut(BATCH_ROWS).try_for_each(|rows| cursor.read(rows.len(), |row, it| rows[row] = it.is_some()))
-    })?;
-    Ok(present)
 }

@@ -16,6 +16,7 @@ pub(super) struct MissingProfiles {
     /// Identifies the period's files.
     pub(super) fingerprint: u64,
     pub(super) columns: Vec<ProfiledColumn>,
+    pub(super) lacks_row_traits: bool,
 }
 
 /// Periods that share files. They are read together, so that no column of a file is read twice. Most periods share no
@@ -26,6 +27,7 @@ struct PeriodGroup<'a> {
     periods: Vec<JobPeriod>,
     files: Vec<&'a PlacedFile>,
     columns: Vec<ProfiledColumn>,
+    lacks_row_traits: bool,
 }
 
 pub(super) struct ProfilePlan<'a>(Vec<PeriodGroup<'a>>);
@@ -43,7 +45,7 @@ impl<'a> ProfilePlan<'a> {
         // The last period that any file so far may have rows in. The periods up to it join the current group.
         let mut last_shared = None;
         let mut fields_in_group = BTreeSet::new();
-        for (start, MissingProfiles { fingerprint, columns }) in missing {
+        for (start, MissingProfiles { fingerprint, columns, lacks_row_traits }) in missing {
             let mut group = groups.pop_if(|_| last_shared >= Some(*start)).unwrap_or_else(|| {
                 fields_in_group.clear();
                 PeriodGroup::default()
@@ -53,6 +55,7 @@ impl<'a> ProfilePlan<'a> {
             group.periods.push(JobPeriod { start: *start, fingerprint: *fingerprint });
             group.files.extend(files);
             group.columns.extend(columns.iter().filter(|column| fields_in_group.insert(column.field)));
+            group.lacks_row_traits |= lacks_row_traits;
             groups.push(group);
         }
         Self(groups)
@@ -62,10 +65,13 @@ impl<'a> ProfilePlan<'a> {
     pub(super) fn jobs(&self, threads: usize) -> Vec<ProfileJob<'_>> {
         let least_per_group = (threads * JOBS_PER_THREAD).div_ceil(self.0.len().max(1));
         let mut jobs = Vec::new();
-        for PeriodGroup { periods, files, columns } in self.0.iter().rev() {
-            let count = least_per_group.max((columns.len() * periods.len()).div_ceil(MAX_PROFILES));
+        for PeriodGroup { periods, files, columns, lacks_row_traits } in self.0.iter().rev() {
+            // Each job of several periods must place every row again, so they are fewer.
+            let least = if periods.len() > 1 { least_per_group.div_ceil(2) } else { least_per_group };
+            let count = least.max((columns.len() * periods.len()).div_ceil(MAX_PROFILES));
             let job = |columns| ProfileJob { periods, files, columns };
-            jobs.extend(columns.chunks(columns.len().div_ceil(count)).map(job));
+            jobs.extend(lacks_row_traits.then(|| job(&[])));
+            jobs.extend(columns.chunks(columns.len().div_ceil(count).max(1)).map(job));
         }
         jobs
     }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use parquet::file::metadata::RowGroupMetaData;
-use roaring::RoaringTreemap;
 use stats_core::{Grain, Result};
 use stats_lake::field::Field;
-use stats_lake::files::{Entry, FileMetadata, Sink, Worker};
-use stats_lake::parquet::{ParquetFile, Source};
+use stats_lake::files::{Entry, FileMetadata, Sink, StoredFile, Worker};
+use stats_lake::parquet::Source;
 use stats_lake::progress::Meter;
 use stats_lake::work::Abandoned;
 use stats_lake::{Listing, LiveRows};
@@ -18,9 +17,9 @@ use stats_lake::{Listing, LiveRows};
 use super::checkpoint::Checkpoint;
 use super::groups::Groups;
 use super::placed_file::{FileTime, PlacedFile};
+use super::placer::{Place, PlacedRows, Placer};
 use super::plan::Plan;
 use super::selection::Selection;
-use super::tally::{Placer, place_rows};
 use crate::timeline::Placement;
 
 /// The periods of a table, and the way to their files.
@@ -48,14 +47,12 @@ pub(crate) struct LivePeriod {
 
 /// A data file whose footer and deletes have been read.
 pub(crate) struct OpenFile<'a> {
-    pub(crate) parquet: ParquetFile,
+    pub(crate) rows: LiveRows,
     /// Of each of [`Contents::fields`].
     pub(crate) sources: Vec<Source>,
-    /// The positions of the rows that are not live.
-    pub(crate) deleted: RoaringTreemap,
+    stored: &'a StoredFile,
     /// There is one if only the rows can tell their periods.
     placer: Option<Placer<'a>>,
-    grain: Grain,
 }
 
 impl Contents {
@@ -76,12 +73,34 @@ impl Contents {
         self.plan.is_remote()
     }
 
+    /// Whether data files may be opened, if only for their footers.
+    pub(crate) fn opens_files(&self) -> bool {
+        self.plan.opens_files()
+    }
+
     pub(crate) fn progress(&self) -> &Meter {
         &self.plan.progress
     }
 
     /// The live files that may have rows in the periods at `starts`, in no order.
     pub(crate) fn files(&self, starts: &BTreeSet<i64>, abandoned: &Abandoned) -> Result<Vec<PlacedFile>> {
+        let files = Mutex::new(Vec::new());
+        self.visit_files(starts, false, abandoned, &|file, _| {
+            files.lock().push(file);
+            Ok(())
+        })?;
+        Ok(files.into_inner())
+    }
+
+    /// Calls `visit` with each of [`Self::files`], from several threads. With `wants_nulls` it also gets the null count of
+    /// each column before any deletes, as far as the table's metadata has them.
+    pub(crate) fn visit_files(
+        &self,
+        starts: &BTreeSet<i64>,
+        wants_nulls: bool,
+        abandoned: &Abandoned,
+        visit: VisitFile,
+    ) -> Result<()> {
         let Self { plan, groups, checkpoint, .. } = self;
         // These are the files that a scan would read if those periods were dirty.
         let mut selection = Selection {
@@ -94,46 +113,66 @@ impl Contents {
         let (deletes, _) = groups.read_deletes(plan, &[], &mut footprints, &mut selection, abandoned)?;
         let is_needed = |group: &usize| footprints[*group].as_ref().is_some_and(|known| selection.touches_dirty(known));
         let parts = groups.tagged_parts(groups.of_data().filter(is_needed));
-        let wanted = FilesOfPeriods { contents: self, starts, abandoned, files: Mutex::default() };
-        plan.listing.read(&parts, &deletes, &wanted, &plan.progress)?;
-        Ok(wanted.files.into_inner())
+        let wanted = FilesOfPeriods { contents: self, starts, wants_nulls, abandoned, visit };
+        plan.listing.read(&parts, &deletes, &wanted, &plan.progress)
     }
 
     /// Opens a file for `read`, and names the file in any error. It is `None` if the file is unfinished or no Parquet.
     pub(crate) fn read<T>(&self, file: &PlacedFile, read: impl FnOnce(&OpenFile) -> Result<T>) -> Result<Option<T>> {
-        let Some(LiveRows { parquet, deleted }) = self.listing().open_rows(&file.live)? else { return Ok(None) };
+        let Some(rows) = self.listing().open_rows(&file.live)? else { return Ok(None) };
         let stored = &file.live.stored;
         file.live.reading(|| {
             let placer = match self.plan.timeline.as_ref().filter(|_| file.period().is_none()) {
-                Some(timeline) => Some(Placer { timeline, sources: stored.sources(&parquet, &timeline.fields)? }),
+                Some(timeline) => Some(Placer { timeline, sources: stored.sources(&rows.parquet, &timeline.fields)? }),
                 None => None,
             };
-            let sources = stored.sources(&parquet, self.fields())?;
-            read(&OpenFile { parquet, sources, deleted, placer, grain: self.checkpoint.grain }).map(Some)
+            let sources = stored.sources(&rows.parquet, self.fields())?;
+            read(&OpenFile { rows, sources, stored, placer }).map(Some)
         })
+    }
+
+    /// The start of the period that the rows at a `place` of `file` are in.
+    pub(crate) fn period_of(&self, file: &PlacedFile, place: Place) -> Option<i64> {
+        match place {
+            Place::At(moment) => Some(self.checkpoint.grain.floor(moment.millis)),
+            Place::Unplaced => file.period(),
+            Place::Deleted => None,
+        }
+    }
+
+    /// The columns that the table is partitioned by as they are, but for those of its time.
+    pub(crate) fn dimensions(&self) -> impl Iterator<Item = &Field> {
+        let time = self.plan.timeline.iter().flat_map(|timeline| &timeline.fields);
+        let is_time = move |field: &Field| time.clone().any(|time| time.id == field.id);
+        self.listing()
+            .outline()
+            .partition_fields
+            .iter()
+            .filter(move |field| self.plan.timeline.is_some() && !is_time(field))
     }
 }
 
 impl OpenFile<'_> {
-    /// For a file without a [`PlacedFile::period`], the period of each row of a group, unless it is deleted or undated.
-    pub(crate) fn row_periods(&self, positions: Range<u64>, group: &RowGroupMetaData) -> Result<Vec<Option<i64>>> {
-        let mut periods = vec![None; (positions.end - positions.start) as usize];
-        if let Some(placer) = &self.placer {
-            place_rows(&self.parquet, group, positions.clone(), placer, |row, moment| {
-                let is_live = !self.deleted.contains(positions.start + row as u64);
-                periods[row] = is_live.then(|| self.grain.floor(moment.millis));
-            })?;
-        }
-        Ok(periods)
+    /// Sorts the rows of a group into the places that [`Contents::period_of`] takes.
+    pub(crate) fn place(&self, positions: Range<u64>, group: &RowGroupMetaData) -> Result<PlacedRows> {
+        PlacedRows::of(&self.rows, positions, group, self.placer.as_ref())
+    }
+
+    /// The sources of any columns, those that the table is partitioned by included.
+    pub(crate) fn sources_of(&self, fields: &[Field]) -> Result<Vec<Source>> {
+        self.stored.sources(&self.rows.parquet, fields)
     }
 }
 
-/// Keeps the files that may have rows in the periods at `starts`.
+type VisitFile<'a> = &'a (dyn Fn(PlacedFile, Vec<Option<u64>>) -> Result<()> + Sync);
+
+/// Passes on the files that may have rows in the periods at `starts`.
 struct FilesOfPeriods<'a> {
     contents: &'a Contents,
     starts: &'a BTreeSet<i64>,
+    wants_nulls: bool,
     abandoned: &'a Abandoned,
-    files: Mutex<Vec<PlacedFile>>,
+    visit: VisitFile<'a>,
 }
 
 impl Sink for FilesOfPeriods<'_> {
@@ -156,10 +195,12 @@ impl Worker for &FilesOfPeriods<'_> {
                 FileTime::Within(grain.floor(first)..=last)
             }
         };
-        if self.starts.range(time.range()).next().is_some() {
-            let live = entry.to_live_file(entry.metadata().deletes());
-            self.files.lock().push(PlacedFile { live, time });
+        if self.starts.range(time.range()).next().is_none() {
+            return Ok(());
         }
-        Ok(())
+        let metadata = entry.metadata();
+        let nulls = |column| metadata.figures(column, metadata.rows()?).nulls;
+        let nulls = (0..plan.fields().len()).filter(|_| self.wants_nulls).map(nulls).collect();
+        (self.visit)(PlacedFile { live: entry.to_live_file(metadata.deletes()), time }, nulls)
     }
 }

@@ -13,8 +13,9 @@ use stats_lake::parquet::{ParquetFile, Source};
 use super::causes::Cause;
 use super::pass::{FileHashes, Findings, Pass, UnplacedFile};
 use super::placed_file::FileTime;
+use super::placer::Placer;
 use super::selection::Need;
-use super::tally::{Placer, Tally, tally};
+use super::tally::{Tally, tally};
 use super::totals::Totals;
 use crate::options::Depth;
 use crate::timeline::{Timeline, times_within};
@@ -231,7 +232,7 @@ impl Pass<'_> {
         if file.live.deletes.is_none() && plan.depth == Depth::Counts {
             self.findings.lock().causes.note(Cause::BareFooter, &fields[*first].name);
         }
-        let kinds: Vec<_> = unread.iter().map(|column| fields[*column].kind).collect();
+        let kinds: Vec<_> = unread.iter().map(|column| (fields[*column].kind, plan.needs[*column])).collect();
         let found = tally(rows, &sources, &kinds, None)?.into_iter().flat_map(|tally| tally.columns);
         unread.into_iter().zip(found).for_each(|(column, figures)| add_column(period, column, &figures));
         Ok(SettledBy::Data)
@@ -256,9 +257,9 @@ impl Pass<'_> {
         }
         let stored = &file.live.stored;
         let placer = Placer { timeline, sources: stored.sources(&rows.parquet, &timeline.fields)? };
-        let kinds: Vec<_> = plan.fields().iter().map(|field| field.kind).collect();
+        let kinds: Vec<_> = plan.fields().iter().map(|field| field.kind).zip(plan.needs.iter().copied()).collect();
         let tallies = tally(rows, &stored.sources(&rows.parquet, plan.fields())?, &kinds, Some(&placer))?;
-        for Tally { moment, rows, columns } in tallies.into_iter().filter(|tally| tally.rows > 0) {
+        for Tally { moment, rows, columns } in tallies {
             match moment.map(|moment| self.note_rows_at(file, moment)) {
                 Some(Some(start)) => file.add_to(totals.period(start), Some(rows), columns.into_iter().enumerate()),
                 Some(None) => {}

@@ -24,6 +24,7 @@ mod outcome;
 mod partition_signs;
 mod pass;
 mod placed_file;
+mod placer;
 mod plan;
 mod run;
 mod saved;
@@ -31,7 +32,8 @@ mod selection;
 mod tally;
 mod totals;
 
-pub(crate) use contents::{Contents, OpenFile};
+pub(crate) use contents::{Contents, LivePeriod, OpenFile};
 pub(crate) use outcome::{FoundPeriod, Scan};
 pub(crate) use placed_file::PlacedFile;
+pub(crate) use placer::{Place, PlacedRows};
 pub(crate) use run::scan;

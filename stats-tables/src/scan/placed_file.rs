@@ -7,7 +7,7 @@ use stats_lake::files::LiveFile;
 use super::plan::NO_PERIODS;
 
 pub(crate) struct PlacedFile {
-    pub(super) live: LiveFile,
+    pub(crate) live: LiveFile,
     pub(super) time: FileTime,
 }
 

@@ -1,20 +1,23 @@
 //! Counts the values of a file's live rows, by period.
 
-use std::ops::Range;
-
 use foldhash::HashMap;
-use parquet::file::metadata::RowGroupMetaData;
-use stats_core::{Result, Scalar};
+use parking_lot::Mutex;
+use stats_core::cpu::cores;
+use stats_core::{Extent, Result, Scalar};
 use stats_lake::LiveRows;
 use stats_lake::field::FieldKind;
-use stats_lake::figures::Figures;
+use stats_lake::figures::{Figures, RangeNeed};
 use stats_lake::moment::Moment;
-use stats_lake::parquet::{BATCH_ROWS, ParquetFile, Source, deleted_in};
+use stats_lake::parquet::{Coded, Entries, PerEntry, Source};
+use stats_lake::threads::for_each_nested;
+use stats_lake::work::without_panic;
 
-use crate::timeline::Timeline;
+use super::placer::{Place, PlacedRows, Placer};
 
-/// Marks a row that belongs to no tally.
-const DELETED: u32 = u32::MAX;
+/// The rank of an entry that must be looked at in every row: a null, a NaN, or one that is costly to rank.
+const UNRANKED: i64 = i64::MIN;
+/// Sorting a dictionary of text pays off if its entries stand in this many rows each.
+const ROWS_WORTH_SORTING: usize = 16;
 
 /// The live rows of a file that fall into one period.
 pub(super) struct Tally {
@@ -24,66 +27,101 @@ pub(super) struct Tally {
     pub(super) columns: Vec<Figures>,
 }
 
-/// Tells each row's period from its own values.
-pub(super) struct Placer<'a> {
-    pub(super) timeline: &'a Timeline,
-    pub(super) sources: Vec<Source>,
-}
-
-/// Reads the columns that `sources` and `kinds` describe. Without a `placer` there is one tally.
+/// Reads the columns that `sources` and `columns` describe. Each tally has rows, and without a `placer` there is only one.
 pub(super) fn tally(
-    LiveRows { parquet: file, deleted }: &LiveRows,
+    rows: &LiveRows,
     sources: &[Source],
-    kinds: &[FieldKind],
+    columns: &[(FieldKind, RangeNeed)],
     placer: Option<&Placer>,
 ) -> Result<Vec<Tally>> {
-    let new = |moment| Tally { moment, rows: 0, columns: vec![Figures::EMPTY; sources.len()] };
-    let mut tallies = vec![new(None)];
-    let mut by_start = HashMap::default();
-    for (positions, group) in file.row_groups() {
-        // For each row, the index of its tally.
-        let mut targets = vec![0; (positions.end - positions.start) as usize];
-        deleted_in(deleted, positions.clone()).for_each(|row| targets[row] = DELETED);
-        if let Some(placer) = placer {
-            place_rows(file, group, positions, placer, |row, moment| {
-                if targets[row] != DELETED {
-                    targets[row] = *by_start.entry((moment.millis, moment.grain)).or_insert_with(|| {
-                        tallies.push(new(Some(moment)));
-                        tallies.len() as u32 - 1
-                    });
-                }
-            })?;
-        }
-        targets.iter().filter(|target| **target != DELETED).for_each(|target| tallies[*target as usize].rows += 1);
-        file.visit_columns(group, sources, |column, mut cursor| {
-            targets.chunks(BATCH_ROWS).try_for_each(|targets| {
-                cursor.read(targets.len(), |row, value| {
-                    if let Some(tally) = tallies.get_mut(targets[row] as usize) {
-                        tally.columns[column].count(value, kinds[column], 1);
-                    }
-                })
-            })
+    let tallies = Mutex::new(HashMap::default());
+    let groups: Vec<_> = rows.parquet.row_groups().collect();
+    let tally_group = |(positions, group)| {
+        let PlacedRows { places, of_row } = PlacedRows::of(rows, positions, group, placer)?;
+        let mut figures = vec![vec![Figures::EMPTY; places.len()]; sources.len()];
+        let mut ranks = PerEntry::default();
+        rows.parquet.visit_columns(group, sources, |column, page| {
+            let (kind, need) = columns[column];
+            let ranks = ranks.of(page, |entries| ranks_of(entries, need, page.is_shared.then_some(of_row.len())));
+            count(page, ranks, &of_row[page.rows.clone()], kind, &mut figures[column]);
         })?;
+        let mut tallies = tallies.lock();
+        for (index, (place, rows)) in places.into_iter().enumerate().filter(|(_, (_, rows))| *rows > 0) {
+            let moment = match place {
+                Place::Deleted => continue,
+                Place::Unplaced => None,
+                Place::At(moment) => Some(moment),
+            };
+            let new = || Tally { moment, rows: 0, columns: vec![Figures::EMPTY; sources.len()] };
+            let tally = tallies.entry(moment).or_insert_with(new);
+            tally.rows += rows;
+            tally.columns.iter_mut().zip(&figures).for_each(|(sum, of_places)| sum.merge(&of_places[index]));
+        }
+        Ok(())
+    };
+    for_each_nested(groups.into_iter(), cores(), |group| without_panic(|| tally_group(group)))?;
+    let mut tallies: Vec<_> = tallies.into_inner().into_values().collect();
+    for (figures, (_, need)) in tallies.iter_mut().flat_map(|tally| tally.columns.iter_mut().zip(columns)) {
+        if *need == RangeNeed::Nothing && figures.range.extent != Extent::Empty {
+            figures.range.extent = Extent::Unknown;
+        }
     }
     Ok(tallies)
 }
 
-/// Calls `visit` with the index and the period of each row of a group that has a readable time.
-pub(super) fn place_rows(
-    file: &ParquetFile,
-    group: &RowGroupMetaData,
-    positions: Range<u64>,
-    Placer { timeline, sources }: &Placer,
-    mut visit: impl FnMut(usize, Moment),
-) -> Result<()> {
-    let mut known = Vec::new();
-    let first = positions.start;
-    file.visit_rows(group, positions, sources, |position, values| {
-        known.clear();
-        known.extend(values.iter().map_while(|value| value.clone().map(Scalar::into_owned)));
-        if let Some(moment) = timeline.place(&known) {
-            visit((position - first) as usize, moment.at_least(timeline.grain));
+/// For each code, a number that is in the order of the values. `shared_by` is how many rows share the entries.
+fn ranks_of(entries: &Entries, need: RangeNeed, shared_by: Option<usize>) -> Vec<i64> {
+    if let Entries::Bytes(buffer, places, _) = entries
+        && need != RangeNeed::Nothing
+        && shared_by >= Some(places.len() * ROWS_WORTH_SORTING)
+    {
+        let mut sorted: Vec<_> = places.iter().map(|place| &buffer[place.clone()]).zip(0..).collect();
+        sorted.sort_unstable();
+        let mut ranks = vec![UNRANKED; places.len() + 1];
+        sorted.into_iter().zip(0..).for_each(|((_, code), rank): ((_, usize), _)| ranks[code] = rank);
+        return ranks;
+    }
+    entries.map(|value| match value {
+        Some(Scalar::Integer(number, _)) => *number,
+        Some(Scalar::Float(number)) if !number.is_nan() => {
+            let bits = number.to_bits().cast_signed();
+            if bits < 0 { bits ^ i64::MAX } else { bits }
         }
-        Ok(())
+        Some(Scalar::Decimal(unscaled, _)) => (*unscaled).try_into().unwrap_or(UNRANKED),
+        Some(Scalar::Bytes(..)) if need == RangeNeed::Nothing => 0,
+        _ => UNRANKED,
     })
+}
+
+/// Adds a page to the `figures` of each place. Most rows lie between the ends so far, and cost two comparisons.
+fn count(page: &Coded, ranks: &[i64], places: &[u32], kind: FieldKind, figures: &mut [Figures]) {
+    let null_code = page.entries.null_code();
+    let mut ends = vec![[i64::MAX, UNRANKED]; figures.len()];
+    let mut end_codes = vec![[null_code; 2]; figures.len()];
+    let mut nulls = vec![0; figures.len()];
+    for (code, place) in page.codes.iter().zip(places) {
+        let place = *place as usize;
+        let rank = ranks[*code as usize];
+        let [low, high] = &mut ends[place];
+        if (rank >= *low) & (rank <= *high) {
+            continue;
+        } else if *code == null_code {
+            nulls[place] += 1;
+        } else if rank == UNRANKED {
+            figures[place].count(page.entries.get(*code).as_ref(), kind, 1);
+        } else {
+            if rank <= *low {
+                *low = rank;
+                end_codes[place][0] = *code;
+            }
+            if rank >= *high {
+                *high = rank;
+                end_codes[place][1] = *code;
+            }
+        }
+    }
+    for ((figures, codes), nulls) in figures.iter_mut().zip(end_codes).zip(nulls) {
+        figures.count(None, kind, nulls);
+        codes.into_iter().filter_map(|code| page.entries.get(code)).for_each(|end| figures.count(Some(&end), kind, 0));
+    }
 }

@@ -267,7 +267,7 @@ async fn a_damaged_page_is_named_or_harmless_and_leaves_no_profile() {
         fs::write(path, bytes).unwrap();
         if let Err(error) = folder.collect(Some(ProfileOptions::default())).await {
             assert!(error.kind() == ErrorKind::InvalidInput && error.to_string().contains("a.parquet"), "{error}");
-            assert_eq!(Reader::new(&folder.store).profile_stamps(&["t"]).await, [Ok(Vec::new())]);
+            assert_eq!(Reader::new(&folder.store).profile_stamps(&["t"]).await.remove(0).unwrap().profiled, []);
             refused += 1;
         }
     }

@@ -81,6 +81,11 @@ impl Volume for Bucket {
         32 << 10
     }
 
+    /// This hides a request's latency, and still lets many threads work.
+    fn batch_bytes(&self) -> u64 {
+        8 << 20
+    }
+
     fn list(&self, folder: &str, wanted: fn(&str) -> bool) -> Result<Vec<Listed>> {
         let listing = self.request(folder, async |store, folder| store.list_with_delimiter(Some(folder)).await)?;
         let files = listing.objects.iter().filter_map(|object| Some(listed(object.location.filename()?, object)));
