@@ -244,6 +244,35 @@ components:
         columns: {type: array, items: {$ref: '#/components/schemas/Column'}}
         partitions: {type: array, items: {$ref: '#/components/schemas/Partition'}}
         profile: {$ref: '#/components/schemas/Profile'}
+        figures:
+          description: With `column`, what the automatic checks watch in it, in the newest period and in the whole range
+          type: array
+          items:
+            type: object
+            required: [check, last, range]
+            properties:
+              check: {$ref: '#/components/schemas/Check'}
+              last: {type: [number, 'null']}
+              range: {type: [number, 'null']}
+        slices: {type: array, items: {$ref: '#/components/schemas/Slices'}}
+    Slices:
+      description: The newest period's rows by the values of one column
+      type: object
+      required: [by, ts, slices, pooled_rows]
+      properties:
+        by: {type: string}
+        ts: {type: integer}
+        pooled_rows: {type: integer, description: The rows of all smaller slices}
+        slices:
+          type: array
+          items:
+            type: object
+            required: [value, rows, nulls, means]
+            properties:
+              value: {type: [string, 'null']}
+              rows: {type: integer}
+              nulls: {type: object, additionalProperties: {type: [integer, 'null']}}
+              means: {type: object, additionalProperties: {type: number}}
     Partition:
       type: object
       required: [ts, grain, dropped, rows, nulls]

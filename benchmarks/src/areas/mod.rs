@@ -3,6 +3,7 @@
 
 mod coverage;
 mod formats;
+mod grouped;
 mod interfaces;
 mod jvm;
 mod profiles;
@@ -20,13 +21,14 @@ use crate::programs::driver;
 /// Runs an area with the arguments that follow its name.
 type Benchmark = fn(&[&str]) -> Result<()>;
 
-pub(crate) const ALL: [(&str, Benchmark); 11] = [
+pub(crate) const ALL: [(&str, Benchmark); 12] = [
     ("interfaces", interfaces::run),
     ("tenfold", tenfold::run),
     ("stores", |args| in_driver("stores", args)),
     ("tables", tables::run),
     ("formats", formats::run),
     ("profiles", profiles::run),
+    ("grouped", grouped::run),
     ("coverage", coverage::run),
     ("serving", |args| in_driver("serving", args)),
     ("checks", |args| in_driver("checks", args)),

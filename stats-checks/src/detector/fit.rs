@@ -42,6 +42,8 @@ pub(super) struct RateFit {
     /// One over the usual number of rows, which sets how much of the spread is only sampling.
     inverse_rows: f64,
     recent_rows: f64,
+    /// The factor by which the odds of the rarer outcome can rise without being an outlier.
+    skew: f64,
 }
 
 impl Detector {
@@ -140,11 +142,12 @@ impl Detector {
             weights += weight(sample);
             inverse_rows += weight(sample) / sample.rows;
         }
-        Fit::Rate(RateFit { seasons, spread, inverse_rows: inverse_rows / weights, recent_rows })
+        let skew = skew(history, &seasons);
+        Fit::Rate(RateFit { seasons, spread, inverse_rows: inverse_rows / weights, recent_rows, skew })
     }
 
     fn rate_band(&self, fit: &RateFit, history: &[Sample], sample: &Sample) -> Band {
-        let RateFit { seasons, spread, inverse_rows, recent_rows } = fit;
+        let RateFit { seasons, spread, inverse_rows, recent_rows, skew } = fit;
         let centre = seasons.level_before_ramp(spread.deviation) * seasons.season(sample.ts);
         let expected = (centre - 1.0).clamp(0.0, 1.0);
         // Sampling is added back for the sample's own number of rows, so it is taken out of the history's noise.
@@ -153,7 +156,11 @@ impl Detector {
         let weekly = self.weekly(seasons, spread, history, sample.ts);
         let (down, up) = spread.margins(self.deviations, weekly);
         let own = |margin: f64, weekly: f64| ((margin - weekly) * own_share + weekly) * centre;
-        self.band_around_rate(expected, (own(down, weekly.0), own(up, weekly.1)), *recent_rows, sample)
+        let rarer = expected.min(1.0 - expected);
+        let skewed = ((rarer * skew / (rarer * skew + 1.0 - rarer)).min(0.5) - rarer) * own_share;
+        let (skewed_down, skewed_up) = if expected > 0.5 { (skewed, 0.0) } else { (0.0, skewed) };
+        let margins = (own(down, weekly.0).max(skewed_down), own(up, weekly.1).max(skewed_up));
+        self.band_around_rate(expected, margins, *recent_rows, sample)
     }
 
     /// `down` and `up` say how far the rate may move for reasons other than sampling.
@@ -172,4 +179,19 @@ impl Detector {
     fn weekly(&self, seasons: &SeasonalFit, spread: &Spread, history: &[Sample], ts: i64) -> (f64, f64) {
         spread.weekly(if self.period <= DAY { seasons.weekly_ratio(history, ts) } else { 1.0 })
     }
+}
+
+/// A rate near 0 or 1 that swings does so by factors, and has a long tail. This is Tukey's fence for the odds of its
+/// rarer outcome, against the fitted ones. For a rate that swings by little, it is well within the usual range.
+fn skew(history: &[Sample], seasons: &SeasonalFit) -> f64 {
+    let is_mostly = seasons.levels[0] > 1.5;
+    let excess = |(sample, ratio): (&Sample, &f64)| {
+        // Half a row more of each outcome keeps the odds finite.
+        let odds = |rate: f64| (rate + 0.5 / sample.rows) / (1.0 - rate + 0.5 / sample.rows);
+        let excess = odds(sample.value) / odds(((sample.value + 1.0) / ratio - 1.0).clamp(0.0, 1.0));
+        if is_mostly { excess.recip() } else { excess }
+    };
+    let excesses = &mut history.iter().zip(&seasons.ratios).map(excess).collect::<Vec<_>>();
+    let [lower, upper] = [0.25, 0.75].map(|share| quantile(excesses, share));
+    upper * (upper / lower).powf(1.5)
 }

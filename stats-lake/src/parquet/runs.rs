@@ -26,17 +26,24 @@ enum Run<'a> {
 impl Runs<'_> {
     /// All the numbers. It is an error if one is not less than `limit`.
     pub fn expand(self, limit: usize) -> Result<Vec<u32>> {
-        let mut numbers = Vec::with_capacity(self.count);
-        self.for_each_run(|run, count| match run {
-            Run::Repeated(number) => numbers.resize(numbers.len() + count, number),
-            Run::Packed(bytes) => {
-                let known = numbers.len();
-                numbers.resize(known + count, 0);
-                unpack_into(bytes, self.width, &mut numbers[known..]);
-            }
-        })?;
-        let is_out_of_range = numbers.iter().max().is_some_and(|most| *most as usize >= limit);
-        if is_out_of_range { Err(damaged_runs()) } else { Ok(numbers) }
+        // The spare room lets a run be written in whole eights, and the next run writes over what was too much.
+        let mut numbers = vec![0; self.count + 8];
+        let mut done = 0;
+        self.for_each_run(
+            #[inline(always)]
+            |run, count| {
+                let eights = numbers[done..done + count.next_multiple_of(8)].as_chunks_mut().0;
+                match run {
+                    Run::Repeated(number) => eights.fill([number; 8]),
+                    Run::Packed(bytes) => unpack_eights(bytes, self.width, eights),
+                }
+                done += count;
+            },
+        )?;
+        numbers.truncate(self.count);
+        // Without an early exit, the compiler tests many at once.
+        let is_out_of_range = |limit| numbers.iter().fold(false, |any, number| any | (*number >= limit));
+        if u32::try_from(limit).is_ok_and(is_out_of_range) { Err(damaged_runs()) } else { Ok(numbers) }
     }
 
     /// Adds 1 to `counts[number]` for each number.
@@ -115,28 +122,32 @@ fn unpack(bytes: &[u8], width: usize, count: usize, mut visit: impl FnMut(u32)) 
     (by_fours..count).for_each(|index| visit((bits_from(index) & mask) as u32));
 }
 
-/// As [`unpack`], but much faster for narrow numbers. Eight of them take `width` whole bytes, and two loads.
-fn unpack_into(bytes: &[u8], width: usize, numbers: &mut [u32]) {
+/// As [`unpack`], but much faster for narrow numbers, eight of which take `width` whole bytes. Missing bytes are zeros.
+#[inline(always)]
+fn unpack_eights(bytes: &[u8], width: usize, eights: &mut [[u32; 8]]) {
     #[inline(always)]
-    fn by_eights<const WIDTH: usize>(bytes: &[u8], eights: &mut [[u32; 8]]) -> usize {
+    fn of_width(bytes: &[u8], width: usize, eights: &mut [[u32; 8]]) {
         for (index, eight) in eights.iter_mut().enumerate() {
-            let Some(bits) = bytes.get(index * WIDTH..).and_then(<[u8]>::first_chunk) else { return index };
-            let bits = u128::from_le_bytes(*bits);
-            *eight = std::array::from_fn(|place| (bits >> (place * WIDTH)) as u32 & ((1 << WIDTH) - 1));
+            let rest = bytes.get(index * width..).unwrap_or_default();
+            let mut padded = [0; 40];
+            let bytes = rest.first_chunk().unwrap_or_else(|| {
+                padded[..rest.len()].copy_from_slice(rest);
+                &padded
+            });
+            let bits = |place: usize| load_word(&bytes[place * width / 8..]) >> (place * width % 8);
+            *eight = std::array::from_fn(|place| (bits(place) & ((1 << width) - 1)) as u32);
         }
-        eights.len()
     }
+    // With the width as a constant, each number takes one load, one shift and one mask.
     macro_rules! by_width {
         ($($known:literal)*) => {
             match width {
-                $($known => by_eights::<$known>(bytes, numbers.as_chunks_mut().0),)*
-                _ => 0,
+                $($known => of_width(bytes, $known, eights),)*
+                _ => of_width(bytes, width, eights),
             }
         };
     }
-    let done = by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
-    let mut rest = numbers[8 * done..].iter_mut();
-    unpack(&bytes[done * width..], width, rest.len(), |number| rest.next().into_iter().for_each(|it| *it = number));
+    by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
 }
 
 fn damaged_runs() -> Error {

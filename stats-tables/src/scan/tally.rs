@@ -16,6 +16,7 @@ use super::placer::{Place, PlacedRows, Placer};
 
 /// The rank of an entry that must be looked at in every row: a null, a NaN, or one that is costly to rank.
 const UNRANKED: i64 = i64::MIN;
+const BLOCK_ROWS: usize = 1024;
 /// Sorting a dictionary of text pays off if its entries stand in this many rows each.
 const ROWS_WORTH_SORTING: usize = 16;
 
@@ -39,11 +40,13 @@ pub(super) fn tally(
     let tally_group = |(positions, group)| {
         let PlacedRows { places, of_row } = PlacedRows::of(rows, positions, group, placer)?;
         let mut figures = vec![vec![Figures::EMPTY; places.len()]; sources.len()];
+        let blocks = Blocks::new(of_row, places.len());
         let mut ranks = PerEntry::default();
         rows.parquet.visit_columns(group, sources, |column, page| {
             let (kind, need) = columns[column];
-            let ranks = ranks.of(page, |entries| ranks_of(entries, need, page.is_shared.then_some(of_row.len())));
-            count(page, ranks, &of_row[page.rows.clone()], kind, &mut figures[column]);
+            let ranks =
+                ranks.of(page, |entries| ranks_of(entries, need, page.is_shared.then_some(blocks.of_row.len())));
+            count(page, ranks, &blocks, kind, &mut figures[column]);
         })?;
         let mut tallies = tallies.lock();
         for (index, (place, rows)) in places.into_iter().enumerate().filter(|(_, (_, rows))| *rows > 0) {
@@ -93,35 +96,82 @@ fn ranks_of(entries: &Entries, need: RangeNeed, shared_by: Option<usize>) -> Vec
     })
 }
 
-/// Adds a page to the `figures` of each place. Most rows lie between the ends so far, and cost two comparisons.
-fn count(page: &Coded, ranks: &[i64], places: &[u32], kind: FieldKind, figures: &mut [Figures]) {
+/// Adds a page to the `figures` of each place.
+///
+/// Most rows lie between the ends so far of every place that their block has. They cost one comparison.
+fn count(page: &Coded, ranks: &[i64], rows: &Blocks, kind: FieldKind, figures: &mut [Figures]) {
     let null_code = page.entries.null_code();
-    let mut ends = vec![[i64::MAX, UNRANKED]; figures.len()];
-    let mut end_codes = vec![[null_code; 2]; figures.len()];
-    let mut nulls = vec![0; figures.len()];
-    for (code, place) in page.codes.iter().zip(places) {
-        let place = *place as usize;
-        let rank = ranks[*code as usize];
-        let [low, high] = &mut ends[place];
-        if (rank >= *low) & (rank <= *high) {
-            continue;
-        } else if *code == null_code {
-            nulls[place] += 1;
-        } else if rank == UNRANKED {
-            figures[place].count(page.entries.get(*code).as_ref(), kind, 1);
-        } else {
-            if rank <= *low {
-                *low = rank;
-                end_codes[place][0] = *code;
-            }
-            if rank >= *high {
-                *high = rank;
-                end_codes[place][1] = *code;
+    let mut ends = vec![Ends { ranks: [i64::MAX, UNRANKED], codes: [null_code; 2], nulls: 0 }; figures.len()];
+    let mut unusual = [0; BLOCK_ROWS];
+    let mut first = page.rows.start;
+    while first < page.rows.end {
+        let codes = &page.codes[first - page.rows.start..];
+        let codes = &codes[..codes.len().min(BLOCK_ROWS - first % BLOCK_ROWS)];
+        let narrower = |[low, high]: [i64; 2], place: &u32| {
+            let [own_low, own_high] = ends[*place as usize].ranks;
+            [low.max(own_low), high.min(own_high)]
+        };
+        let [low, high] = rows.places[first / BLOCK_ROWS].iter().fold([UNRANKED + 1, i64::MAX], narrower);
+        let width = if low <= high { high.abs_diff(low) + 1 } else { 0 };
+        // This loop has no branch, because the unusual rows come at random and a branch would be mispredicted.
+        let mut found = 0;
+        for (row, code) in codes.iter().enumerate() {
+            unusual[found % BLOCK_ROWS] = row as u16;
+            found += usize::from(ranks[*code as usize].wrapping_sub(low).cast_unsigned() >= width);
+        }
+        for row in unusual[..found].iter().copied().map(usize::from) {
+            let (code, place) = (codes[row], rows.of_row[first + row] as usize);
+            match ranks[code as usize] {
+                _ if code == null_code => ends[place].nulls += 1,
+                UNRANKED => figures[place].count(page.entries.get(code).as_ref(), kind, 1),
+                rank => ends[place].include(rank, code),
             }
         }
+        first += codes.len();
     }
-    for ((figures, codes), nulls) in figures.iter_mut().zip(end_codes).zip(nulls) {
+    for (figures, Ends { codes, nulls, .. }) in figures.iter_mut().zip(ends) {
         figures.count(None, kind, nulls);
         codes.into_iter().filter_map(|code| page.entries.get(code)).for_each(|end| figures.count(Some(&end), kind, 0));
+    }
+}
+
+/// The rows of a group, cut into blocks of [`BLOCK_ROWS`].
+struct Blocks {
+    /// The place of each row.
+    of_row: Vec<u32>,
+    /// The places that each block has.
+    places: Vec<Vec<u32>>,
+}
+
+impl Blocks {
+    fn new(of_row: Vec<u32>, places: usize) -> Self {
+        let mut last_block = vec![usize::MAX; places];
+        let places = of_row.chunks(BLOCK_ROWS).enumerate().map(|(block, rows)| {
+            rows.iter()
+                .copied()
+                .filter(|place| std::mem::replace(&mut last_block[*place as usize], block) != block)
+                .collect()
+        });
+        Self { places: places.collect(), of_row }
+    }
+}
+
+/// The least and the greatest value that one place has in a page.
+#[derive(Clone)]
+struct Ends {
+    ranks: [i64; 2],
+    codes: [u32; 2],
+    nulls: u64,
+}
+
+impl Ends {
+    #[inline(always)]
+    fn include(&mut self, rank: i64, code: u32) {
+        for (side, is_beyond) in [rank <= self.ranks[0], rank >= self.ranks[1]].into_iter().enumerate() {
+            if is_beyond {
+                self.ranks[side] = rank;
+                self.codes[side] = code;
+            }
+        }
     }
 }

@@ -17,3 +17,4 @@ mod layouts;
 mod live_files;
 mod profile;
 mod text_extremes;
+mod traits;

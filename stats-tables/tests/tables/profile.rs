@@ -24,22 +24,22 @@ use test_servers::tables::{cases, delta_histories, delta_tables, folders, histor
 use crate::expected::{tables_in, versions};
 
 /// 2025-08-01.
-const FIRST_DAY: i64 = 20_301 * DAY_MILLIS;
+pub(crate) const FIRST_DAY: i64 = 20_301 * DAY_MILLIS;
 
 /// A Parquet folder and a store.
-struct Folder {
+pub(crate) struct Folder {
     dir: TempDir,
-    store: Store,
-    scan: ScanOptions,
+    pub(crate) store: Store,
+    pub(crate) scan: ScanOptions,
 }
 
 impl Folder {
-    async fn new() -> Self {
+    pub(crate) async fn new() -> Self {
         let store = Store::in_memory(Arc::new(ManualClock::at(FIRST_DAY + 10 * DAY_MILLIS))).await.unwrap();
         Self { dir: TempDir::new().unwrap(), store, scan: ScanOptions::default() }
     }
 
-    fn write_with(&self, path: &str, columns: &[(&str, ArrayRef)], properties: WriterPropertiesBuilder) {
+    pub(crate) fn write_with(&self, path: &str, columns: &[(&str, ArrayRef)], properties: WriterPropertiesBuilder) {
         let path = self.dir.path().join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         let batch = RecordBatch::try_from_iter(columns.iter().cloned()).unwrap();
@@ -49,12 +49,20 @@ impl Folder {
         writer.close().unwrap();
     }
 
-    fn write(&self, path: &str, columns: &[(&str, ArrayRef)]) {
+    pub(crate) fn write(&self, path: &str, columns: &[(&str, ArrayRef)]) {
         self.write_with(path, columns, WriterProperties::builder());
     }
 
     async fn collect(&self, profile: Option<ProfileOptions>) -> stats_core::Result<Option<ProfileReport>> {
         let settings = TableSettings { profile: Some(profile.is_some()), ..TableSettings::default() };
+        self.collect_with(profile, settings).await
+    }
+
+    pub(crate) async fn collect_with(
+        &self,
+        profile: Option<ProfileOptions>,
+        settings: TableSettings,
+    ) -> stats_core::Result<Option<ProfileReport>> {
         let options =
             CollectOptions { name: Some("t".into()), scan: self.scan.clone(), profile, settings, replace: false };
         let collection = Table::open(self.dir.path().to_str().unwrap()).await?.collect(&self.store, &options).await?;
@@ -67,7 +75,7 @@ impl Folder {
         self.collect(Some(ProfileOptions { frequent_values })).await.unwrap().unwrap()
     }
 
-    async fn of(&self, column: &str, day: i64) -> Option<Profile> {
+    pub(crate) async fn of(&self, column: &str, day: i64) -> Option<Profile> {
         let reader = Reader::new(&self.store);
         let stats = reader.read("t", Query::default()).await.unwrap().unwrap();
         let id = stats.columns[stats.column_index(column).unwrap()].id;
@@ -75,11 +83,11 @@ impl Folder {
     }
 
     /// Whether any stored profile holds this text.
-    async fn holds(&self, text: &str) -> bool {
+    pub(crate) async fn holds(&self, text: &str) -> bool {
         let mut found = false;
         for key in self.store.list_all(ListRequest::new("t_BATCH", "t#FW_PROFILE_")).await.unwrap() {
             for cell in self.store.get(GetRequest::new("t_BATCH", key)).await.unwrap() {
-                let plain = zstd::decode_all(&cell.bytes[10..]).unwrap();
+                let plain = zstd::decode_all(&cell.bytes[10..]).unwrap_or_else(|_| cell.bytes.to_vec());
                 found |= plain.windows(text.len()).any(|window| window == text.as_bytes());
             }
         }

@@ -11,6 +11,7 @@ use featwatch::checks::{Acceptance, Checker, Config, Silence, Silences};
 use featwatch::coverage::{IngestOptions, KafkaSource, Query, Stream};
 use featwatch::kvstore::backend::StoreUrl;
 use featwatch::kvstore::{DAY_MILLIS, ListRequest, ManualClock, PutRequest, StoreOptions};
+use featwatch::stats::TableSettings;
 use featwatch::tables::profile::ProfileOptions;
 use featwatch::tables::{CollectOptions, ScanOptions, Table, write_sample_table};
 use featwatch::{DEFAULT_STATS_DATASET, KVStore, KVStoreExt, Store};
@@ -83,7 +84,10 @@ async fn write_tables(sandbox: &Sandbox, store: &dyn KVStore) {
     for time_column in ["none", "ds"] {
         let scan = ScanOptions { time_column: Some(time_column.into()), ..ScanOptions::default() };
         let profile = Some(profile.clone());
-        let options = CollectOptions { name: Some("folder".into()), scan, profile, ..CollectOptions::default() };
+        let named = |column: &str| Some(vec![column.to_owned()]);
+        let settings = TableSettings { key: named("user_id"), slices: named("country"), ..TableSettings::default() };
+        let options =
+            CollectOptions { name: Some("folder".into()), scan, profile, settings, ..CollectOptions::default() };
         Table::open(sandbox.path("files").to_str().unwrap()).await.unwrap().collect(store, &options).await.unwrap();
     }
 

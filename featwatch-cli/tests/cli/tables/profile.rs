@@ -53,3 +53,20 @@ fn the_config_names_the_columns_whose_frequent_values_are_kept() {
     );
     assert_eq!(kept(), 0);
 }
+
+#[test]
+fn init_proposes_a_configuration_that_works_and_says_what_it_stores() {
+    let sandbox = with_sample();
+    let proposal = sandbox.ok(&["init", "features"]);
+    assert!(proposal.contains("# Stores the values of \"country\" in the clear."), "{proposal}");
+    assert!(sandbox.ok(&["tables"]).starts_with("No tables yet"));
+    fs::write(sandbox.path("featwatch.yaml"), proposal).unwrap();
+    let name = sandbox.json(&["init", "features"])["name"].as_str().unwrap().to_owned();
+    sandbox.ok(&["collect", &name]);
+    let shown = sandbox.json(&["show", &name]);
+    let slices = shown["slices"][0]["slices"].as_array().unwrap();
+    let rows: u64 = slices.iter().map(|slice| slice["rows"].as_u64().unwrap()).sum();
+    assert_eq!(shown["partitions"].as_array().unwrap().last().unwrap()["rows"], rows);
+    let text = sandbox.ok(&["show", &name, "--column", "churn_score"]);
+    assert!(text.contains("Slices of the newest period") && text.contains("standard deviation"), "{text}");
+}

@@ -9,10 +9,10 @@ use crate::detector::Scale::{Loss, Share};
 use crate::judge::series::Direction::{Both, Fall, Rise};
 use crate::profiles::readings::Reading;
 
-/// With fewer figures that change all the time, two periods may well agree by chance.
+/// If fewer figures change from one period to the next, two periods may well agree by chance.
 const CHANGING_FIGURES: usize = 3;
-/// How many steps from one period to the next show which figures change.
-const STEPS_COMPARED: usize = 7;
+/// How many earlier steps show that. Two weeks of them also show whether the table rests on some days.
+const STEPS_COMPARED: usize = 14;
 
 impl Watcher<'_> {
     pub(super) fn counts(&mut self) {
@@ -51,10 +51,11 @@ impl Watcher<'_> {
         let step = |at: usize| changes(all[at - 1].period, all[at].period);
         let is_repeat = |at: usize| all[at].period.rows.is_some() && !step(at).any(|has_changed| has_changed);
         let is_telling = |at: usize| {
-            let steps =
-                (1..at).rev().filter(|at| !is_repeat(*at)).take(STEPS_COMPARED).map(|at| step(at).collect::<Vec<_>>());
-            let always = steps.reduce(|all, step| all.iter().zip(step).map(|(a, b)| *a && b).collect());
-            always.into_iter().flatten().filter(|has_changed| *has_changed).count() >= CHANGING_FIGURES
+            let before_streak = (1..at).rev().skip_while(|at| is_repeat(*at)).take(STEPS_COMPARED);
+            let (busy, quiet): (Vec<_>, Vec<_>) =
+                before_streak.partition(|at| step(*at).filter(|it| *it).count() >= CHANGING_FIGURES);
+            // One may have been this same fault.
+            quiet.len() <= 1 && busy.len() >= STEPS_COMPARED / 3
         };
         self.watch(Signal::of(None, Check::RepeatedPartition, Loss, Rise), |at| {
             // A snapshot of a table that nobody has written to is no fault.
