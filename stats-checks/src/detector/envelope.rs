@@ -140,7 +140,9 @@ impl Envelope {
         let least_step = if is_whole { deviations } else { 0.0 };
         if low > 0.0 && high.is_finite() {
             let factor = (high / low).powf(times).max(least_factor);
-            return ((low / factor).min(low - least_step), (high * factor).max(high + least_step));
+            // A figure that spans a factor of ten may be on its way through 0, as the mean of signed numbers is.
+            let fall = if high > 10.0 * low { times * (high - low) } else { 0.0 };
+            return ((low / factor).min(low - least_step.max(fall)), (high * factor).max(high + least_step));
         }
         let margin = (2.0 * times * (high - low)).max((least_factor - 1.0) * high.abs().max(-low)).max(least_step);
         if margin.is_finite() { (low - margin, high + margin) } else { (f64::NEG_INFINITY, f64::INFINITY) }

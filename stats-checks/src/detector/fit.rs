@@ -13,7 +13,7 @@ const NOISY: f64 = 0.15;
 const FLOOR: f64 = 0.1;
 
 /// A steady amount has changed once it has moved by this many of its deviations.
-const STEADY_DEVIATIONS: f64 = 8.0;
+const STEADY_DEVIATIONS: f64 = 10.0;
 
 /// What a history says about the values after it.
 pub(super) enum Fit {
@@ -157,7 +157,7 @@ impl Detector {
         let (down, up) = spread.margins(self.deviations, weekly);
         let own = |margin: f64, weekly: f64| ((margin - weekly) * own_share + weekly) * centre;
         let rarer = expected.min(1.0 - expected);
-        let skewed = ((rarer * skew / (rarer * skew + 1.0 - rarer)).min(0.5) - rarer) * own_share;
+        let skewed = (rarer * skew / (rarer * skew + 1.0 - rarer)).min(0.5) - rarer;
         let (skewed_down, skewed_up) = if expected > 0.5 { (skewed, 0.0) } else { (0.0, skewed) };
         let margins = (own(down, weekly.0).max(skewed_down), own(up, weekly.1).max(skewed_up));
         self.band_around_rate(expected, margins, *recent_rows, sample)
@@ -181,8 +181,8 @@ impl Detector {
     }
 }
 
-/// A rate near 0 or 1 that swings does so by factors, and has a long tail. This is Tukey's fence for the odds of its
-/// rarer outcome, against the fitted ones. For a rate that swings by little, it is well within the usual range.
+/// A rate near 0 or 1 that swings does so by factors, and has a long tail. So the odds of its rarer outcome may pass the
+/// fitted ones twice over by the factor that one value in twenty reaches. If it swings by little, the usual range is wider.
 fn skew(history: &[Sample], seasons: &SeasonalFit) -> f64 {
     let is_mostly = seasons.levels[0] > 1.5;
     let excess = |(sample, ratio): (&Sample, &f64)| {
@@ -191,7 +191,5 @@ fn skew(history: &[Sample], seasons: &SeasonalFit) -> f64 {
         let excess = odds(sample.value) / odds(((sample.value + 1.0) / ratio - 1.0).clamp(0.0, 1.0));
         if is_mostly { excess.recip() } else { excess }
     };
-    let excesses = &mut history.iter().zip(&seasons.ratios).map(excess).collect::<Vec<_>>();
-    let [lower, upper] = [0.25, 0.75].map(|share| quantile(excesses, share));
-    upper * (upper / lower).powf(1.5)
+    quantile(&mut history.iter().zip(&seasons.ratios).map(excess).collect::<Vec<_>>(), 0.95).powi(2)
 }

@@ -6,7 +6,7 @@ use crate::simd::vectorized;
 use crate::value::power_of_ten;
 use crate::{Profile, ValueBatch};
 
-const TAIL_SHARES: [f64; 8] = [0.0, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1.0];
+const TAIL_SHARES: [f64; 7] = [0.0, 0.02, 0.05, 0.1, 0.25, 0.5, 1.0];
 /// A number is beyond a range only by this share of its width, so that no rounding counts.
 const LEAST_BEYOND: f32 = 0.05;
 
