@@ -2,17 +2,20 @@
 tables:
   - name: "*"
     owner: ml-platform
-    automatic: {ignore: "debug_*"}
+    automatic: {ignore: "debug_*", holidays: [12-25, 01-01]}
 
   - name: user_features
     source: s3://lake/warehouse/user_features
     owner: growth
     profile: true
+    key: [user_id]
+    slices: [country]
     frequent_values: [country, "device.*"]
     text_extremes: [app_version]
     rules:
       - null_rate: {columns: [user_id, "profile.*"], max: 0.01}
       - row_count: {min: 1000000, severity: warn}
+      - row_count: {slice: country=NO, min: 1000}
       - minimum: {columns: age, min: 0}
       - maximum: {columns: age, max: 120}
       - distinct: {columns: country, min: 50}

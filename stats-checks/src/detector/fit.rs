@@ -12,9 +12,6 @@ const NOISY: f64 = 0.15;
 /// However noisy an amount is, it is never expected below this share of the lowest that it has been.
 const FLOOR: f64 = 0.1;
 
-/// A steady amount has changed once it has moved by this many of its deviations.
-const STEADY_DEVIATIONS: f64 = 10.0;
-
 /// What a history says about the values after it.
 pub(super) enum Fit {
     Amount(AmountFit),
@@ -114,7 +111,7 @@ impl Detector {
             self.period <= DAY && sample.ts.saturating_sub(history[0].ts) < WEEK && history.len() < self.window();
         let min_change = match history.len() >= self.block() {
             _ if young => self.min_change.max(0.75),
-            true => (STEADY_DEVIATIONS * spread.deviation).max(self.steady_min_change).min(self.min_change),
+            true => spread.beyond_doubt().max(self.steady_min_change).min(self.min_change),
             false => self.min_change,
         };
         // Small counts vary by about their square root, however steady they have been.

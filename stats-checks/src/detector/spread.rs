@@ -64,6 +64,11 @@ impl Spread {
         }
     }
 
+    /// A move of this share is a change however small it is: ten deviations, and three times an ordinary day's extreme.
+    pub(super) fn beyond_doubt(&self) -> f64 {
+        (10.0 * self.deviation).max(3.0 * self.daily.0.max(self.daily.1))
+    }
+
     /// How far a time of the week with this usual `ratio` lies beyond the noise.
     pub(super) fn weekly(&self, ratio: f64) -> (f64, f64) {
         if (ratio - 1.0).abs() > self.incident { sides(ratio, ratio) } else { (0.0, 0.0) }

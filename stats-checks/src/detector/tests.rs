@@ -141,8 +141,37 @@ fn a_rate_is_weighed_by_its_denominator() {
 fn a_change_too_small_to_matter_is_none_but_a_rare_feature_dying_is() {
     let step = |before: f64, after: f64| (0..31).map(move |day| if day < 30 { before } else { after });
     assert_eq!(anomalies(Measure::Rate, &series(DAY, 1e9, step(0.1, 0.105))), [0; 0]);
-    assert_eq!(anomalies(Measure::Amount, &series(DAY, 1.0, step(1e9, 0.9e9))), [0; 0]);
+    assert_eq!(anomalies(Measure::Amount, &series(DAY, 1.0, step(1e9, 0.97e9))), [0; 0]);
     assert_eq!(anomalies(Measure::Rate, &series(DAY, 1e9, step(0.99, 1.0))), [30]);
+}
+
+#[test]
+fn the_steadier_an_amount_the_smaller_the_loss_that_counts() {
+    let loss = |day: usize| if day == 40 { 0.8e6 } else { 1e6 };
+    assert_eq!(anomalies(Measure::Amount, &series(DAY, 1.0, (0..45).map(loss))), [40]);
+    assert_eq!(anomalies(Measure::Amount, &series(DAY, 1.0, noisy(45, loss))), [0; 0]);
+}
+
+#[test]
+fn a_month_end_is_expected_from_its_third_time() {
+    let is_month_end = |day: usize| {
+        let next = chrono::DateTime::from_timestamp_millis(START + (day as i64 + 1) * DAY).unwrap();
+        chrono::Datelike::day(&next) == 1
+    };
+    let days = noisy(200, |day| if day >= 20 && is_month_end(day) { 3e6 } else { 1e6 });
+    let first_two: Vec<_> = (20..200).filter(|day| is_month_end(*day)).take(2).collect();
+    assert_eq!(anomalies(Measure::Amount, &series(DAY, 1.0, days)), first_two);
+}
+
+#[test]
+fn a_rate_that_swings_by_factors_has_a_long_tail_but_no_endless_one() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let swinging: Vec<_> = (0..56).map(|_| 0.002 * 20_f64.powf(random.f64())).collect();
+    let fails = |last: f64| {
+        let rates = series(DAY, 1e4, swinging.iter().copied().chain([last]));
+        anomalies(Measure::Rate, &rates).contains(&56)
+    };
+    assert!(!fails(0.09) && fails(0.6));
 }
 
 #[test]

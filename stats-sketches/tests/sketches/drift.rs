@@ -89,6 +89,26 @@ fn labels_have_the_digits_that_tell_the_bins_apart() {
 }
 
 #[test]
+fn rounding_to_a_narrower_float_is_no_drift() {
+    let prices: Vec<_> = (0..1000).map(|row| [0.1, 0.2, 0.3, 19.99][row % 4]).collect();
+    let narrowed: Vec<_> = prices.iter().map(|price| f64::from(*price as f32)).collect();
+    assert_eq!(Drift::between(&profile(&prices), &profile(&narrowed)).unwrap().hellinger, 0.0);
+}
+
+#[test]
+fn integer_codes_with_frequent_values_are_categories() {
+    let codes = |step: i64| {
+        let mut profile = Profile::new(ValueKind::Number).with_frequent_values();
+        let codes: Vec<_> = (0..4000).map(|row| (row % 200) * 10 + step).map(|code| code as f64).collect();
+        profile.add_batch(ValueBatch::Floats(&codes));
+        profile
+    };
+    assert!(Drift::between(&codes(0), &codes(1)).unwrap().hellinger > 0.99);
+    let [before, after] = [0, 1].map(|step| codes(step).without_frequent_values());
+    assert!(Drift::between(&before, &after).unwrap().hellinger < 0.2);
+}
+
+#[test]
 fn booleans_have_two_named_bins() {
     let [no, yes] = [0, 1].map(|flag| {
         let mut profile = Profile::new(ValueKind::Boolean);
