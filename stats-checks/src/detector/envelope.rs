@@ -24,7 +24,9 @@ pub(crate) enum Scale {
     Share,
     /// A share of values that are as good as lost. More than half never becomes normal.
     Loss,
-    /// Any number, which must change by this factor to matter.
+    /// A mean of many values, which must change by this factor to matter.
+    Mean(f64),
+    /// Any other number. If it is always whole, it must also change by more than a few.
     Amount(f64),
 }
 
@@ -130,14 +132,13 @@ impl Envelope {
     /// Adds `times` their distance to both `ends`, or else the least change that matters.
     fn with_margins(&self, scale: Scale, (low, high): Ends, times: f64, rows: f64, is_whole: bool) -> Ends {
         let deviations = self.detector.deviations + 1.0;
-        let Scale::Amount(least_factor) = scale else {
+        let (Scale::Mean(least_factor) | Scale::Amount(least_factor)) = scale else {
             let [low, high] = [low, high].map(|share| share.sqrt().asin());
             let margin = (times * (high - low)).max(MIN_ANGLE).max(deviations / (2.0 * rows.sqrt()));
             let share = |angle: f64| angle.clamp(0.0, FRAC_PI_2).sin().powi(2);
             return (share(low - margin), share(high + margin));
         };
-        // A step of a few is no news in whole numbers, however small they are.
-        let least_step = if is_whole { deviations } else { 0.0 };
+        let least_step = if is_whole && matches!(scale, Scale::Amount(_)) { deviations } else { 0.0 };
         if low > 0.0 && high.is_finite() {
             let factor = (high / low).powf(times).max(least_factor);
             // A figure that spans a factor of ten may be on its way through 0, as the mean of signed numbers is.
@@ -167,7 +168,7 @@ impl Scale {
     pub(crate) fn distance(self, a: f64, b: f64) -> f64 {
         match self {
             Self::Share | Self::Loss => (a.sqrt().asin() - b.sqrt().asin()).abs(),
-            Self::Amount(_) => (a - b).abs() / a.abs().max(b.abs()),
+            Self::Mean(_) | Self::Amount(_) => (a - b).abs() / a.abs().max(b.abs()),
         }
     }
 }

@@ -31,10 +31,10 @@ pub(crate) const OF_COLUMNS: [Check; 21] = {
         Padding,
         Length,
         TypicalSize,
-        ChangedValues,
         Unseen,
         BeyondRange,
         Centroid,
+        ChangedValues,
         Mean,
         Deviation,
     ]

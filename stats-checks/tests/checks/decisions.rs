@@ -62,13 +62,13 @@ async fn accepting_a_fault_hides_neither_the_return_to_normal_nor_the_next_fault
 
 #[tokio::test]
 async fn a_broken_rule_and_a_dropped_column_can_be_accepted() {
-    let mut world = World::with_config("tables: [{name: users, rules: [row_count: {min: 90000}]}]").await;
+    let mut world = World::with_config("tables: [{name: users, rules: [row_count: {min: 98000}]}]").await;
     world.collect_and_check().await;
     world.table.columns.pop();
-    resize(world.newest(), 80_000);
+    resize(world.newest(), 97_000);
     world.collect_and_check().await;
     assert_eq!(accept(&world, None, None).await, Ok(2));
     assert_eq!(problems(&world.run().await), NONE);
-    resize(world.next_day(), 80_000);
-    assert_eq!(problems(&world.collect_and_check().await), ["fail row_count [rows >= 90000] @30"]);
+    resize(world.next_day(), 97_000);
+    assert_eq!(problems(&world.collect_and_check().await), ["fail row_count [rows >= 98000] @30"]);
 }

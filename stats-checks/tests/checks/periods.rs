@@ -4,14 +4,13 @@ use kvstore_api::{DAY_MILLIS, GetRequest, HOUR_MILLIS, KVStoreExt, PutRequest};
 use stats_checks::{Checker, Status};
 use stats_core::{Grain, Period, TableStats};
 
-use crate::world::{NONE, ROWS, World, day, problems, usual, verdict};
+use crate::world::{NONE, ROWS, World, day, problems, resize, usual, verdict};
 use crate::{chronon, simulation};
 
 #[tokio::test]
 async fn a_spike_in_chronons_cells_fails_with_its_figures() {
     let mut world = World::new().await;
     world.newest().nulls[1] = Some(ROWS * 4 / 10);
-    world.newest().nulls[2] = Some(0);
     let report = world.check().await;
     assert_eq!(problems(&report), ["fail null_rate age @29"]);
     assert_eq!(
@@ -38,7 +37,7 @@ async fn every_period_stored_or_changed_since_the_last_check_is_judged() {
     world.table.periods[15].nulls[1] = Some(ROWS);
     assert_eq!(problems(&world.check().await), NONE, "a first check starts from the present");
     world.table.periods[20].nulls[2] = Some(ROWS);
-    *world.next_day() = Period { rows: Some(ROWS / 2), nulls: vec![Some(0); 3], ..usual(day(30), Grain::Day) };
+    resize(world.next_day(), ROWS / 2);
     world.next_day();
     for _ in 0..2 {
         assert_eq!(problems(&world.check().await), ["fail row_count @30", "fail null_rate city @20"]);

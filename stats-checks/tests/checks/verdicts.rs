@@ -64,13 +64,13 @@ async fn no_other_configuration_takes_a_rule_away_or_ends_its_incident() {
     let theirs = Receiver::start().await;
     for name in ["users", "'*'"] {
         let ours = format!(
-            "tables: [{{name: {name}, automatic: {{min_rate_change: 0.002}}, rules: [row_count: {{max: 110000}}]}}]"
+            "tables: [{{name: {name}, automatic: {{min_rate_change: 0.002}}, rules: [row_count: {{max: 102000}}]}}]"
         );
         let (mut world, receiver) = with_webhook(&ours).await;
         let loose = format!("tables: [{{name: {name}, automatic: {{skip: [null_rate]}}, rules: []}}]");
         let others = [String::new(), loose.clone(), format!("{loose}\nalerts: [webhook: {{url: '{}'}}]", theirs.url)];
         world.check().await;
-        resize(&mut world.table.periods[20], 120_000);
+        resize(&mut world.table.periods[20], 104_000);
         world.newest().nulls[0] = Some(ROWS / 100);
         chronon::write(&*world.store, &world.table).await;
         for other in &others {

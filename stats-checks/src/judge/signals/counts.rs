@@ -2,7 +2,7 @@
 
 use stats_core::{Bound, Extent, Grain, Period, ValueRange};
 
-use super::UNSTABLE;
+use super::UNSTABLE_AMOUNT;
 use super::watcher::{Signal, Watcher};
 use crate::check::Check;
 use crate::detector::Scale::{Loss, Share};
@@ -28,8 +28,11 @@ impl Watcher<'_> {
                     Reading::share(nans?, values(points[at].period, index)?)
                 });
             }
+            // The end of an outage is no fault, and nor are a new column's first values.
+            let outage = self.finding_began(&Signal::of(column, Check::NullRate, Share, Rise)).unwrap_or(i64::MAX);
             self.watch(Signal::of(column, Check::FilledNulls, Share, Fall), |at| {
-                Reading::share(points[at].period.nulls[index]?, points[at].period.rows?)
+                let period = Some(points[at].period).filter(|it| it.start < outage || at + 1 == points.len())?;
+                Reading::share(period.nulls[index]?, period.rows?).filter(|nulls| nulls.value < 1.0)
             });
         }
     }
@@ -41,8 +44,8 @@ impl Watcher<'_> {
                 let period = points[at].period;
                 Reading::amount(end(period.ranges.get(index)?)?.value.as_f64()?, values(period, index)?)
             };
-            self.watch(Signal::of(column, Check::Maximum, UNSTABLE, Both), |at| end(at, ValueRange::max));
-            self.watch(Signal::of(column, Check::Minimum, UNSTABLE, Both), |at| end(at, ValueRange::min));
+            self.watch(Signal::of(column, Check::Maximum, UNSTABLE_AMOUNT, Both), |at| end(at, ValueRange::max));
+            self.watch(Signal::of(column, Check::Minimum, UNSTABLE_AMOUNT, Both), |at| end(at, ValueRange::min));
         }
     }
 

@@ -20,8 +20,9 @@ use crate::profiles::Figures;
 use crate::profiles::readings::LOOK_BACK;
 
 /// A mean of many values matters once it has changed by a quarter, and a less stable figure by a half.
-const STABLE: Scale = Scale::Amount(1.25);
-const UNSTABLE: Scale = Scale::Amount(1.5);
+const STABLE_MEAN: Scale = Scale::Mean(1.25);
+const UNSTABLE_MEAN: Scale = Scale::Mean(1.5);
+const UNSTABLE_AMOUNT: Scale = Scale::Amount(1.5);
 /// About how many signals a column has. With the number of columns, it sets how high the bar must be.
 const SIGNALS_PER_COLUMN: usize = 10;
 

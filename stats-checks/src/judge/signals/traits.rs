@@ -1,7 +1,7 @@
 //! The signals of profiles, keys and slices.
 
 use super::watcher::{Signal, Watcher};
-use super::{STABLE, UNSTABLE};
+use super::{STABLE_MEAN, UNSTABLE_AMOUNT, UNSTABLE_MEAN};
 use crate::check::Check;
 use crate::detector::Scale::{self, Loss, Share};
 use crate::judge::series::Direction::{self, Both, Rise};
@@ -17,8 +17,9 @@ fn nature(check: Check) -> (Scale, Direction) {
     match check {
         Nans | Infinities | Empty | NullLike | NullElements | DuplicateKeys => (Loss, Rise),
         TopShare | Unseen | BeyondRange | Centroid => (Share, Rise),
-        TypicalSize | Length => (STABLE, Both),
-        Mean | Deviation | Distinct => (UNSTABLE, Both),
+        TypicalSize | Length => (STABLE_MEAN, Both),
+        Mean | Deviation => (UNSTABLE_MEAN, Both),
+        Distinct => (UNSTABLE_AMOUNT, Both),
         _ => (Share, Both),
     }
 }
@@ -60,7 +61,7 @@ impl Watcher<'_> {
             for (index, column) in columns.iter().filter(|(_, column)| column.id != series.by.id) {
                 let read = |check, at: usize| series.periods[at]?.read(check, column.id, *index);
                 self.watch(signal(column, Check::SliceMissing, Loss, Rise), |at| read(Check::SliceMissing, at));
-                self.watch(signal(column, Check::SliceSize, UNSTABLE, Both), |at| {
+                self.watch(signal(column, Check::SliceSize, UNSTABLE_MEAN, Both), |at| {
                     read(Check::TypicalSize, at).filter(|reading| reading.among >= FEWEST_SIZED)
                 });
             }
