@@ -40,8 +40,8 @@ impl<'a> Profiles<'a> {
         Self { reader: Reader::new(store), table: table.to_owned(), figures }
     }
 
-    /// As [`backtest`](crate::backtest), for all that rests on profiles, traits or ranges, in the periods that start at a time
-    /// for which `is_wanted` holds. `stats` must have all the table's columns, since their number sets the thresholds.
+    /// As [`backtest`](crate::backtest), for all that rests on profiles, traits or ranges. It judges the periods whose
+    /// start `is_wanted`. `stats` must have all the table's columns, since their number sets the thresholds.
     pub async fn backtest(
         &mut self,
         stats: &TableStats,
