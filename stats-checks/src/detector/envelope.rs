@@ -12,6 +12,8 @@ use super::samples::{Sample, extremes, quantile};
 
 /// The smallest change of a share that matters, as an angle. It is 0.2 points at 0%, and 4.5 points at 50%.
 const MIN_ANGLE: f64 = 0.045;
+/// The share of new values that always matters in a column that has never had any.
+const MOST_IN_CLOSED_SET: f64 = 0.05;
 /// A range of this many values is about 4 standard deviations wide. That of fewer is narrower by luck.
 const ENOUGH_VALUES: f64 = 28.0;
 /// It takes this many separate departures to one side to make them the figure's nature.
@@ -24,6 +26,8 @@ pub(crate) enum Scale {
     Share,
     /// A share of values that are as good as lost. More than half never becomes normal.
     Loss,
+    /// A share of values that were not seen before.
+    Novelty,
     /// A mean of many values, which must change by this factor to matter.
     Mean(f64),
     /// Any other number. If it is always whole, it must also change by more than a few.
@@ -133,10 +137,13 @@ impl Envelope {
     fn with_margins(&self, scale: Scale, (low, high): Ends, times: f64, rows: f64, is_whole: bool) -> Ends {
         let deviations = self.detector.deviations + 1.0;
         let (Scale::Mean(least_factor) | Scale::Amount(least_factor)) = scale else {
+            // Chance brings no new value into a closed set, however few the rows are. One stray value is let through.
+            let is_closed = scale == Scale::Novelty && high == 0.0;
+            let highest = if is_closed { MOST_IN_CLOSED_SET.max(1.5 / rows) } else { 1.0 };
             let [low, high] = [low, high].map(|share| share.sqrt().asin());
             let margin = (times * (high - low)).max(MIN_ANGLE).max(deviations / (2.0 * rows.sqrt()));
             let share = |angle: f64| angle.clamp(0.0, FRAC_PI_2).sin().powi(2);
-            return (share(low - margin), share(high + margin));
+            return (share(low - margin), share(high + margin).min(highest));
         };
         let least_step = if is_whole && matches!(scale, Scale::Amount(_)) { deviations } else { 0.0 };
         if low > 0.0 && high.is_finite() {
@@ -167,7 +174,7 @@ impl Scale {
     /// How far two values are apart, in a unit that suits any two figures of this scale.
     pub(crate) fn distance(self, a: f64, b: f64) -> f64 {
         match self {
-            Self::Share | Self::Loss => (a.sqrt().asin() - b.sqrt().asin()).abs(),
+            Self::Share | Self::Loss | Self::Novelty => (a.sqrt().asin() - b.sqrt().asin()).abs(),
             Self::Mean(_) | Self::Amount(_) => (a - b).abs() / a.abs().max(b.abs()),
         }
     }

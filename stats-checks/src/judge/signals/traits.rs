@@ -3,7 +3,7 @@
 use super::watcher::{Signal, Watcher};
 use super::{STABLE_MEAN, UNSTABLE_AMOUNT, UNSTABLE_MEAN};
 use crate::check::Check;
-use crate::detector::Scale::{self, Loss, Share};
+use crate::detector::Scale::{self, Loss, Novelty, Share};
 use crate::judge::series::Direction::{self, Both, Rise};
 use crate::judge::slices::slices_of;
 use crate::profiles::readings::{OF_COLUMNS, OF_KEYS, Reading, TraitsAt};
@@ -16,7 +16,8 @@ fn nature(check: Check) -> (Scale, Direction) {
     use Check::*;
     match check {
         Nans | Infinities | Empty | NullLike | NullElements | DuplicateKeys => (Loss, Rise),
-        TopShare | Unseen | BeyondRange | Centroid => (Share, Rise),
+        Unseen => (Novelty, Rise),
+        TopShare | BeyondRange | Centroid => (Share, Rise),
         TypicalSize | Length => (STABLE_MEAN, Both),
         Mean | Deviation => (UNSTABLE_MEAN, Both),
         Distinct => (UNSTABLE_AMOUNT, Both),
