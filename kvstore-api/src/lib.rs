@@ -21,6 +21,7 @@ mod clock;
 mod error;
 mod kv_store;
 mod limits;
+mod overlay;
 mod request;
 mod retention;
 mod store;
@@ -31,6 +32,7 @@ pub use clock::{Clock, DAY_MILLIS, HOUR_MILLIS, ManualClock, SystemClock};
 pub use error::{Error, ErrorKind, Result};
 pub use kv_store::{KVStore, KVStoreExt};
 pub use limits::{MAX_AHEAD_MILLIS, MAX_DATASET_BYTES, MAX_KEY_BYTES, MAX_PAGE_KEYS, MAX_VALUE_BYTES};
+pub use overlay::Overlay;
 pub use request::{
     DeleteRequest, GetRequest, GetResponse, ListPage, ListRequest, PutOutcome, PutRequest, SwapRequest, TimedValue,
 };
