@@ -443,6 +443,7 @@ components:
         columns: {type: array, description: Every column that it has had a finding about, items: {type: string}}
         column_count: {type: integer}
         still_bad: {type: array, description: The periods that were not repaired when it resolved, items: {type: integer}}
+        cause: {type: array, description: 'Where the fault lies, if the schedule has found out', items: {type: string}}
         silenced:
           type: object
           description: Only while its alerts are held back

@@ -85,7 +85,7 @@
 //! |---|---|
 //! | `embedded` (default), `bigtable`, `dynamo`, `cassandra`, `postgres`, `redis` | That backend of the store |
 //! | `checks` | [`Service`] with the configuration, checks, health and all answers. It needs no Arrow. |
-//! | `tables` | Collecting local Iceberg tables and Parquet folders, the schedule, and the [`hook`] |
+//! | `tables` | Collecting, explaining and auditing local Iceberg tables and Parquet folders, the schedule, and the [`hook`] |
 //! | `delta`, `cloud`, `catalogs` | Delta tables; S3, GCS and Azure; REST, SQL, Glue and Hive catalogs |
 //! | `coverage`, `kafka` | Ingesting samples; from Kafka too |
 //! | `serving` | Counting nulls in a feature server |
@@ -93,6 +93,8 @@
 #[cfg(feature = "checks")]
 pub mod answers;
 mod api;
+#[cfg(feature = "tables")]
+mod audit;
 #[cfg(feature = "checks")]
 mod check;
 pub mod chronon;
@@ -102,6 +104,8 @@ mod collect;
 mod config;
 #[cfg(feature = "checks")]
 mod decisions;
+#[cfg(feature = "tables")]
+pub mod explain;
 #[cfg(feature = "checks")]
 pub mod health;
 #[cfg(feature = "tables")]
@@ -115,6 +119,8 @@ mod schedule;
 mod service;
 
 pub use api::{Api, StoreApi};
+#[cfg(feature = "tables")]
+pub use audit::Audit;
 #[cfg(feature = "tables")]
 pub use collect::{Collected, NotCollected, Proposal, TableRef, inspect, propose};
 pub use kvstore_api::{self as kvstore, KVStore, KVStoreExt, Store};

@@ -103,6 +103,11 @@ impl Check {
         matches!(self, Self::Freshness | Self::Schema | Self::Source | Self::Statistics)
     }
 
+    /// Whether the rows of its period can tell where its problem lies.
+    pub fn can_be_explained(self) -> bool {
+        !self.is_about_now() && !matches!(self, Self::MissingPartition | Self::Metric | Self::Values)
+    }
+
     /// What its figure stands for.
     pub(crate) fn watch(self) -> Watch {
         match self {

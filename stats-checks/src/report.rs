@@ -6,7 +6,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use stats_core::{Column, Error, Period};
 
-use crate::incident::{Event, Incident};
+use crate::incident::{Event, Finding, Incident};
 use crate::result::{CheckResult, Status};
 use crate::subject::Subject;
 
@@ -92,6 +92,14 @@ impl Report {
     /// The results of all subjects.
     pub fn results(&self) -> impl Iterator<Item = &CheckResult> + Clone {
         self.subjects.iter().flat_map(|subject| &subject.results)
+    }
+
+    /// The warnings and failures as findings, the failures first.
+    pub fn findings(&self) -> Vec<Finding> {
+        let problems = self.results().filter(|result| result.is_problem());
+        let mut findings: Vec<_> = problems.map(|result| Finding::new(result, self.checked_at)).collect();
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.status));
+        findings
     }
 }
 

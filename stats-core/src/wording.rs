@@ -61,6 +61,13 @@ pub fn shortened(text: &str, most: usize) -> String {
     }
 }
 
+/// `Title: a; b; and 3 more.`, with the `most` first of `items`. It is `None` if there are none.
+pub fn listed(title: &str, items: impl ExactSizeIterator<Item = String>, most: usize) -> Option<String> {
+    let more = items.len().checked_sub(most).filter(|more| *more > 0);
+    let named: Vec<_> = items.take(most).chain(more.map(|more| format!("and {more} more"))).collect();
+    (!named.is_empty()).then(|| format!("{title}: {}.", named.join("; ")))
+}
+
 /// What to append to a message about an unknown name: nothing, or `; did you mean "a" or "b"?` with the nearest of
 /// the `known` ones.
 pub fn did_you_mean(typed: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {

@@ -70,6 +70,11 @@ impl Field {
         Self { id, name, data_type, kind, never_null: false, default: None, parents: Vec::new() }
     }
 
+    /// Whether it is a list, in the words of any format.
+    pub fn is_list(&self) -> bool {
+        ["list", "array"].iter().any(|name| self.data_type.starts_with(name))
+    }
+
     /// The column as the store records it.
     pub fn column(&self) -> Column {
         Column { id: self.id, name: self.name.clone(), data_type: Some(self.data_type.clone()) }

@@ -53,6 +53,7 @@ mod sample;
 pub mod storage;
 mod table;
 pub mod threads;
+mod versions;
 pub mod work;
 
 pub use catalog::Catalog;
@@ -63,3 +64,4 @@ pub use locate::absolute;
 pub use record_view::RecordView;
 pub use sample::{SAMPLE_SPIKE_COLUMN, write_sample_table};
 pub use table::Table;
+pub use versions::{Commit, Revision};

@@ -70,7 +70,7 @@ fn is_parquet(location: &str) -> bool {
 
 #[cfg(feature = "delta")]
 fn open_delta(storage: Arc<Storage>, folder: &str) -> Result<AnyTable> {
-    Ok(AnyTable::Delta(DeltaTable::open(storage, folder)?.into()))
+    Ok(AnyTable::Delta(DeltaTable::open(storage, folder, None)?.into()))
 }
 
 #[cfg(not(feature = "delta"))]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow_array::RecordBatchReader;
-use stats_core::{Result, SchemaVersion, TableDescription};
+use stats_core::{Error, Result, SchemaVersion, TableDescription};
 use tracing::debug;
 
 use crate::batches;
@@ -25,7 +25,7 @@ const BATCHES_ORIGIN: &str = "Arrow batches";
 /// A table as it was when it was opened. Dropping the future of any operation stops its work.
 #[derive(Clone)]
 pub struct Table {
-    inner: AnyTable,
+    pub(crate) inner: AnyTable,
     name: String,
     origin: String,
 }
@@ -57,6 +57,28 @@ impl Table {
         let files = batches::encode(batches).map_err(|error| error.context(format_args!("cannot read {name}")))?;
         let folder = Folder::open(Storage::in_memory(files).into(), BATCHES_ORIGIN)?;
         Ok(Self { inner: AnyTable::Folder(folder.into()), name: name.to_owned(), origin: BATCHES_ORIGIN.to_owned() })
+    }
+
+    /// Opens a folder of Parquet files that are meant to join this table. They are read as its own would be: a column
+    /// that it lacks is left out, and one that they lack is null.
+    pub async fn staged(&self, location: &str) -> Result<Self> {
+        let table = self.clone();
+        let storage = Storage::anywhere();
+        let location = location.to_owned();
+        detached(move |abandoned| {
+            let (AnyTable::Folder(folder), _) = locate(storage.into(), &location)? else {
+                return Err(Error::invalid(format!("{location} is a table of its own, not a folder of Parquet files")));
+            };
+            let guessed = table.list(None, abandoned)?;
+            let folder = Arc::unwrap_or_clone(folder).staged_for(guessed.outline())?;
+            Ok(table.with(AnyTable::Folder(folder.into())))
+        })
+        .await
+    }
+
+    /// Other data under the same name.
+    pub(crate) fn with(&self, inner: AnyTable) -> Self {
+        Self { inner, name: self.name.clone(), origin: self.origin.clone() }
     }
 
     /// An Iceberg table that is known as `name` in a catalog.

@@ -14,8 +14,9 @@ use crate::given_period::fit_among_stored;
 use crate::options::{Depth, ScanOptions};
 use crate::profile::{self, ProfileOptions};
 use crate::request::ScanRequest;
-use crate::scan::{FoundPeriod, Scan, scan};
+use crate::scan::{FoundPeriod, LivePeriod, Scan, scan};
 use crate::table::Table;
+use crate::unpublished::fit_staged;
 
 /// How to compute and store a table's statistics.
 ///
@@ -67,24 +68,34 @@ impl Table {
     /// Computes what has changed since the last collection, and stores it. If the table cannot be read, the store is
     /// left as it was. A damaged data file only makes its period unknown: see [`Collection::failure`].
     pub async fn collect(&self, store: &dyn KVStore, options: &CollectOptions) -> Result<Collection> {
+        Ok(self.collect_periods(store, options).await?.0)
+    }
+
+    /// As [`Self::collect`]. It also gives the table's periods, as far as the store keeps them.
+    pub(crate) async fn collect_periods(
+        &self,
+        store: &dyn KVStore,
+        options: &CollectOptions,
+    ) -> Result<(Collection, Vec<LivePeriod>)> {
         if options.profile.is_some() && options.scan.depth == Depth::Metadata {
             return Err(Error::invalid("profiles are made from the rows, so they cannot come from metadata only"));
         }
         self.refuse_two_times(options.mentioned().time_column.as_deref())?;
         let name = options.name.as_deref().unwrap_or(self.name());
-        let data = self.data.clone();
+        let data = self.published.as_ref().unwrap_or(&self.data).clone();
         let description = detached(move |_| data.describe()).await?;
         let mut writer = Writer::open(store, name, description, options.replace).await?;
         let settings = writer.mention(TableSettings { source: self.source.clone(), ..options.mentioned() });
         tracing::debug!(table = name, ?settings, "collecting");
 
+        // A checkpoint speaks for all periods, which staged files and batches that are given one period do not.
+        let is_whole = self.period.is_none() && self.published.is_none();
         let request = ScanRequest {
             options: self.adapt(options.scan.or(&settings)),
             stored_with: Some(settings.clone()),
             period: self.period,
             window: writer.window(),
-            // A checkpoint speaks for all periods, which batches that are given one period do not.
-            checkpoint: writer.checkpoint().filter(|_| self.period.is_none()),
+            checkpoint: writer.checkpoint().filter(|_| is_whole),
             had_no_time_column: writer.record().is_some_and(|record| record.time_column.is_none()),
             last_time_column: writer.record().and_then(TableRecord::main_time_column),
         };
@@ -109,11 +120,15 @@ impl Table {
             grain: report.grain,
             periods,
             other_periods,
-            checkpoint: checkpoint.filter(|_| self.period.is_none()),
+            checkpoint: checkpoint.filter(|_| is_whole),
         };
         if self.data.is_in_memory() {
             fit_among_stored(&mut update, self.period, name, &writer)?;
         }
+        if self.published.is_some() {
+            fit_staged(&mut update, &writer)?;
+        }
+        let live = contents.periods.clone();
         writer.note_partitions(contents.partition_signs(store.now_millis()));
         // Before the new settings are stored, so that an interrupted run is followed by another try.
         if let Some(record) = writer.record().filter(|record| has_lost_slices(&record.settings, &settings)) {
@@ -130,7 +145,7 @@ impl Table {
             frequent_values_deleted: 0,
         };
         if collection.periods.outdated {
-            return Ok(collection);
+            return Ok((collection, live));
         }
         // A change to the named columns brings a full scan. The periods that it does not write may still hold their text.
         if !collection.scan.incremental && (settings.text_extremes.is_some() || settings.frequent_values.is_some()) {
@@ -140,7 +155,7 @@ impl Table {
             collection.frequent_values_deleted = delete_other_frequent_values(store, name, named).await?;
         }
         collection.profile = profile::collect(store, name, contents.into(), &settings, may_read_rows).await?;
-        Ok(collection)
+        Ok((collection, live))
     }
 }
 

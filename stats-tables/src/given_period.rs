@@ -1,6 +1,6 @@
 //! Collecting batches one period at a time, without touching the other stored periods.
 
-use stats_core::{Error, Grain, Result, Update, Writer};
+use stats_core::{Error, Grain, Period, Result, Update, Writer};
 use stats_lake::moment::Moment;
 
 /// Fits the `update` of a table of Arrow batches into what `writer` holds under `name`. `period` is the one that the
@@ -20,11 +20,7 @@ pub(crate) fn fit_among_stored(update: &mut Update, period: Option<Moment>, name
         (None, Some(_)) => return Ok(()),
         (_, None) => {}
     }
-    let window = writer.window();
-    let starts = writer.stored_starts().filter(|start| window.contains(start));
-    // A period that cannot be read is left to the writer, which marks it as dropped.
-    let stored = starts.filter_map(|start| writer.stored_period(start, &[]).ok()).filter(|stored| !stored.dropped);
-    for stored in stored {
+    for stored in live_stored_periods(writer) {
         // Snapshots can be set aside and brought back, but given periods could not be told from them afterwards.
         let fits = if update.time_column.is_some() { Grain::Snapshot } else { update.grain };
         if stored.grain != fits {
@@ -39,4 +35,11 @@ pub(crate) fn fit_among_stored(update: &mut Update, period: Option<Moment>, name
         }
     }
     Ok(())
+}
+
+/// A period that cannot be read is left to the writer, which marks it as dropped.
+pub(crate) fn live_stored_periods(writer: &Writer) -> Vec<Period> {
+    let window = writer.window();
+    let starts = writer.stored_starts().filter(|start| window.contains(start));
+    starts.filter_map(|start| writer.stored_period(start, &[]).ok()).filter(|stored| !stored.dropped).collect()
 }

@@ -23,6 +23,7 @@
 mod catalog;
 mod collect;
 mod collection;
+pub mod explain;
 mod fingerprint;
 mod given_period;
 mod options;
@@ -32,11 +33,13 @@ mod scan;
 mod table;
 mod time_column;
 mod timeline;
+mod unpublished;
 
 pub use catalog::Catalog;
 pub use collect::CollectOptions;
 pub use collection::Collection;
 pub use options::{Depth, Format, ScanOptions, ScanReport, Steps};
 pub use stats_lake::progress::ProgressFn;
-pub use stats_lake::{SAMPLE_SPIKE_COLUMN, write_sample_table};
+pub use stats_lake::{Commit, Revision, SAMPLE_SPIKE_COLUMN, write_sample_table};
 pub use table::{Inspection, Table};
+pub use unpublished::{Difference, Unpublished};

@@ -7,6 +7,7 @@ use stats_lake::moment::Moment;
 use stats_lake::work::detached;
 
 use crate::options::{Depth, ScanOptions, ScanReport};
+use crate::profile::RowRecipe;
 use crate::request::ScanRequest;
 use crate::scan::{FoundPeriod, Scan, scan};
 
@@ -18,6 +19,8 @@ pub struct Table {
     pub(crate) source: Option<Source>,
     /// Set by [`Self::in_period`].
     pub(crate) period: Option<Moment>,
+    /// If its files are only staged, the table that they are meant to join.
+    pub(crate) published: Option<stats_lake::Table>,
 }
 
 /// A table's statistics, and how they were found.
@@ -32,7 +35,7 @@ pub struct Inspection {
 
 impl Table {
     pub(crate) fn new(data: stats_lake::Table, source: Option<Source>) -> Self {
-        Self { data, source, period: None }
+        Self { data, source, period: None, published: None }
     }
 
     /// Opens the folder of an Iceberg table, a Delta table or some Parquet files, one Parquet file, or an Iceberg
@@ -110,13 +113,28 @@ impl Table {
         Ok(Inspection { stats, scan: report })
     }
 
+    /// Its folder, or its name together with its catalog.
+    pub fn origin(&self) -> &str {
+        self.data.origin()
+    }
+
+    /// The columns whose values may be stored: those that `slices` names and, unless that list is empty, those that the
+    /// table is partitioned by.
+    pub async fn sliced_columns(&self, settings: &TableSettings) -> Result<Vec<String>> {
+        let data = self.data.clone();
+        let listing = detached(move |abandoned| data.list(None, abandoned)).await?;
+        let outline = listing.outline();
+        let (recipe, _) = RowRecipe::new(outline, outline.partition_fields.iter(), settings, false);
+        Ok(recipe.slices.into_iter().map(|field| field.name).collect())
+    }
+
     /// Refuses a time column for rows that have been given a period.
     pub(crate) fn refuse_two_times(&self, time_column: Option<&str>) -> Result<()> {
         let names_no_column = |name: &str| {
             [TableSettings::NO_TIME_COLUMN, TableSettings::AUTOMATIC_TIME_COLUMN]
                 .contains(&name.to_lowercase().as_str())
         };
-        match time_column.filter(|name| self.period.is_some() && !names_no_column(name)) {
+        match time_column.filter(|name| self.period.is_some() && self.published.is_none() && !names_no_column(name)) {
             Some(name) => Err(Error::invalid(format!("give either a period or the time column {name}, not both"))),
             None => Ok(()),
         }

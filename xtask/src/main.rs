@@ -18,7 +18,7 @@ usage: cargo xtask <task>
   fuzz TARGET [OPTIONS]   libFuzzer on expressions, manifests, parquet, records, segments, urls or values
   lint                    formatting, clippy, feature combinations, and the Python, Java and Scala linters
   bench [AREA [ARGS]]     side by side with the peers: interfaces, tenfold, stores, tables, formats, profiles,
-                          grouped, coverage, serving, checks, server or jvm
+                          grouped, explain, coverage, serving, checks, server or jvm
   bench against OLD_BINARY [--new BINARY] [JOB...]
                           time and memory of today's featwatch, in turns with an older one";
 

@@ -2,6 +2,7 @@
 //! or the driver that measures.
 
 mod coverage;
+mod explain;
 mod formats;
 mod grouped;
 mod interfaces;
@@ -21,7 +22,7 @@ use crate::programs::driver;
 /// Runs an area with the arguments that follow its name.
 type Benchmark = fn(&[&str]) -> Result<()>;
 
-pub(crate) const ALL: [(&str, Benchmark); 12] = [
+pub(crate) const ALL: [(&str, Benchmark); 13] = [
     ("interfaces", interfaces::run),
     ("tenfold", tenfold::run),
     ("stores", |args| in_driver("stores", args)),
@@ -29,6 +30,7 @@ pub(crate) const ALL: [(&str, Benchmark); 12] = [
     ("formats", formats::run),
     ("profiles", profiles::run),
     ("grouped", grouped::run),
+    ("explain", explain::run),
     ("coverage", coverage::run),
     ("serving", |args| in_driver("serving", args)),
     ("checks", |args| in_driver("checks", args)),

@@ -1,11 +1,14 @@
 //! The commands that judge statistics and look after alerts.
 
 mod alerts;
+mod audit;
 mod backtest;
 mod check;
 mod decisions;
+mod explain;
 mod results;
 mod settings;
+mod verdict;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -14,6 +17,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use featwatch::Config;
 
+pub(crate) use self::results::incident_lines;
 use crate::context::Context;
 use crate::output::print;
 
@@ -21,6 +25,10 @@ use crate::output::print;
 pub(crate) enum Command {
     /// Judge what is new in the store, and send alerts
     Check(check::CheckArgs),
+    /// Judge a branch, a snapshot or a staging folder before it is published
+    Audit(audit::AuditArgs),
+    /// Say why a table or stream broke: the slice, the other columns and the commit
+    Explain(explain::ExplainArgs),
     /// Show what would have fired, in a ts,value CSV file or a stored table or stream
     Backtest(backtest::BacktestArgs),
     /// List the open incidents
@@ -57,8 +65,10 @@ pub(crate) enum ConfigCommand {
 pub(crate) async fn run(command: Command, context: &Context) -> Result<ExitCode> {
     match command {
         Command::Check(options) => return check::run(options, context).await,
+        Command::Audit(args) => return audit::run(args, context).await,
         Command::Accept(args) => return decisions::accept(args, context).await,
         Command::Forget(args) => return decisions::forget(args, context).await,
+        Command::Explain(args) => explain::run(args, context).await?,
         Command::Backtest(options) => backtest::run(options, context).await?,
         Command::Incidents { all } => alerts::incidents(all, context).await?,
         Command::Silence(command) => alerts::silence(command, context).await?,

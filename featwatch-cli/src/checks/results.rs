@@ -1,6 +1,6 @@
 //! Check results and incidents as text.
 
-use featwatch::checks::{CheckResult, Incident, Report, Silenced};
+use featwatch::checks::{CheckResult, Event, Incident, Report, Silenced};
 use featwatch::time::format_minute;
 
 use crate::output::{printable, table};
@@ -17,19 +17,21 @@ pub(super) fn results_table<'a>(results: impl IntoIterator<Item = &'a CheckResul
     if table.is_empty() { String::new() } else { table.trim_fmt() + "\n" }
 }
 
-/// A line for each incident that a run has changed, and for each that is silenced.
-pub(super) fn incident_lines(report: &Report) -> String {
+/// A line for each incident that a run has changed, with the cause of a new one, and for each that is silenced.
+pub(crate) fn incident_lines(report: &Report) -> String {
     let mut lines = Vec::new();
-    let mut add = |incident: &Incident, news: String| {
-        lines.push(printable(&format!("Incident {} of {} {news}.", incident.id, incident.subject.name)) + "\n");
-    };
+    let line =
+        |incident: &Incident, news: String| format!("Incident {} of {} {news}.", incident.id, incident.subject.name);
     for subject in &report.subjects {
-        subject.event.iter().for_each(|(event, incident)| add(incident, format!("{event}{}", end_of(incident))));
+        if let Some((event, incident)) = &subject.event {
+            lines.push(line(incident, format!("{event}{}", end_of(incident))));
+            lines.extend(incident.cause.iter().filter(|_| *event == Event::Opened).map(|line| format!("  {line}")));
+        }
         if let Some((incident, silenced)) = subject.incident.as_ref().and_then(|it| Some((it, it.silenced.as_ref()?))) {
-            add(incident, format!("is silenced {}", silence_of(silenced)));
+            lines.push(line(incident, format!("is silenced {}", silence_of(silenced))));
         }
     }
-    lines.concat()
+    lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
 /// How long a silence lasts, and why.

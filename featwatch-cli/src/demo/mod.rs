@@ -8,15 +8,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use clap::Args;
-use featwatch::Service;
 use featwatch::coverage::{IngestOptions, Stream, TimeRange};
 use featwatch::kvstore::{Clock, HOUR_MILLIS, SystemClock};
 use featwatch::stats::{Grain, Query, TableStats};
 use featwatch::tables::{CollectOptions, SAMPLE_SPIKE_COLUMN, write_sample_table};
+use featwatch::{CheckOptions, Config, Service};
 use featwatch_server::Options;
 use serde::Serialize;
 use serde_json::json;
 
+use crate::checks::incident_lines;
 use crate::context::Context;
 use crate::output::{align_right, percent, table};
 use crate::serve::{Listen, serve_until_stopped};
@@ -70,6 +71,7 @@ impl Demo {
 
         let service = Service::open(&url).await?;
         let collection = service.collect(&table.as_str().into(), &CollectOptions::default()).await?;
+        let incident = explain_incident(&service, &table).await?;
         let stats = service.table(TABLE, Query::default()).await?;
         let coverage = ingest(service.stream(STREAM)?, &samples).await?;
 
@@ -77,10 +79,11 @@ impl Demo {
         context.output(&Made { table: &table, samples: &samples, store: &url, stats: &stats }, || {
             format!(
                 "Wrote an Iceberg table and a day of training samples in {dir}, and collected them.\n{collection}\n\n\
-                 {}\n\n{coverage}\n\n\
+                 {}\n\n{incident}\n\n{coverage}\n\n\
                  Your own store was not touched. Next:\n  \
                  {command} show {TABLE} --column {SAMPLE_SPIKE_COLUMN}\n  \
                  {command} check\n  \
+                 {command} explain {TABLE}\n  \
                  {command} coverage query --stream {STREAM} --feature {}",
                 View::default().text(&stats),
                 FEATURES[1].0,
@@ -93,8 +96,22 @@ impl Demo {
 async fn serve_platform(url: &str, listen: Listen, context: &Context) -> Result<()> {
     let options = Options { config: platform::config()?, ..listen.options()? };
     platform::fill(url, &options.config).await?;
+    let service = Service::open(url).await?;
+    let table = format!("{url}/{TABLE}");
+    write_sample_table(Path::new(&table), SystemClock.now_millis())?;
+    explain_incident(&service, &table).await?;
     let note = format!("The data is made up and kept in {url}; your own store is not touched. ");
-    serve_until_stopped(Service::open(url).await?.store().clone(), options, &note, context).await
+    serve_until_stopped(service.store().clone(), options, &note, context).await
+}
+
+/// Collects and checks the sample table at `location` as the schedule does, and describes its incident.
+async fn explain_incident(service: &Service, location: &str) -> Result<String> {
+    let config = json!({"tables": [{"name": TABLE, "source": location, "slices": ["device"], "owner": "growth"}]});
+    let service = service.clone().with_config(Config::parse(&config.to_string())?);
+    let options = CheckOptions { names: vec![TABLE.to_owned()], ..CheckOptions::default() };
+    let report = service.collect_and_check(&options, &|_| ()).await?;
+    report.errors.first().cloned().map_or(Ok(()), Err)?;
+    Ok(incident_lines(&report).trim_end().to_owned())
 }
 
 fn write_samples(path: &str, now: i64) -> Result<()> {

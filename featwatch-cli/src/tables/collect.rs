@@ -65,7 +65,7 @@ impl Collect {
     }
 
     fn run_best_effort(self, context: &Context) {
-        let outcome = match Skip::of(&self.source.table, &context.stats_dataset) {
+        let outcome = match Skip::of(&self.source.name.table, &context.stats_dataset) {
             Some(reason) => Outcome::Skipped { reason },
             None => {
                 let deadline = Duration::from_millis(self.deadline.unsigned_abs());
@@ -97,7 +97,7 @@ impl Collect {
     }
 
     async fn collect(&self, context: &Context) -> Result<Collected> {
-        let config = self.source.config(self.profile)?;
+        let config = self.source.name.config(self.profile)?;
         let service = context.service().await?.with_config(config);
         let (scan, bar) = self.source.options();
         let options = CollectOptions {
@@ -115,7 +115,7 @@ impl Collect {
                 ..TableSettings::default()
             },
         };
-        let collected = service.collect_all(&self.source.table(), &options).await;
+        let collected = service.collect_all(&self.source.name.table(), &options).await;
         bar.finish_and_clear();
         Ok(collected?)
     }

@@ -16,7 +16,7 @@ pub(crate) struct Init {
 impl Init {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let (options, bar) = self.source.options();
-        let proposal = featwatch::propose(&self.source.table(), &Config::default(), &options).await;
+        let proposal = featwatch::propose(&self.source.name.table(), &Config::default(), &options).await;
         bar.finish_and_clear();
         let proposal = proposal?;
         context.output(&proposal, || &proposal)

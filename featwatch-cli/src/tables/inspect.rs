@@ -19,9 +19,9 @@ pub(crate) struct Inspect {
 
 impl Inspect {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let config = self.source.config(false)?;
+        let config = self.source.name.config(false)?;
         let (options, bar) = self.source.options();
-        let inspection = featwatch::inspect(&self.source.table(), &config, &options).await;
+        let inspection = featwatch::inspect(&self.source.name.table(), &config, &options).await;
         bar.finish_and_clear();
         let mut inspection = inspection?;
         if let Some(column) = &self.view.column {

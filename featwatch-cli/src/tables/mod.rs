@@ -16,6 +16,7 @@ use clap::Subcommand;
 
 pub(crate) use self::collect::tell_collection_notes;
 pub(crate) use self::render::View;
+pub(crate) use self::source::{TableName, TimeArgs};
 use crate::context::Context;
 
 #[derive(Debug, Subcommand)]

@@ -3,6 +3,7 @@
 
 mod checks;
 mod coverage;
+mod explain;
 mod faults;
 mod hung_source;
 mod install;

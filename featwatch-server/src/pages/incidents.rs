@@ -78,6 +78,7 @@ pub(super) fn card(incident: &Incident, now: i64, names_subject: bool) -> Markup
                 }
             }
             (finding_list(subject, findings, incident.finding_count))
+            @if !incident.cause.is_empty() { .cause { @for sentence in &incident.cause { p { (sentence) } } } }
             @if let Some(caveat) = incident.caveat() { p.muted { (caveat) } }
             @if let Some(silenced) = &incident.silenced {
                 p.muted {

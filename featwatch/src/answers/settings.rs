@@ -33,14 +33,19 @@ impl Service {
         for subject in subjects_named(&self.store, &[name.to_owned()]).await? {
             all.push(match subject.kind {
                 SubjectKind::Table => {
-                    let editor = RecordEditor::open(store, name).await?;
-                    let stored = editor.record().map(|record| record.settings.clone()).unwrap_or_default();
-                    let collecting = Box::new(stored.overridden_by(&self.config.table_settings(name)));
+                    let collecting = Box::new(self.collect_settings(name).await?);
                     Settings::Table { collecting, checking: policy.table_settings(store, name).await? }
                 }
                 SubjectKind::Stream => Settings::Stream(policy.stream_settings(store, name).await?),
             });
         }
         if all.is_empty() { Err(no_such_subject(name, &subjects(&self.store).await?)) } else { Ok(all) }
+    }
+
+    /// How a table is collected: its stored settings, with the configuration laid over them.
+    pub(crate) async fn collect_settings(&self, name: &str) -> Result<TableSettings> {
+        let editor = RecordEditor::open(&*self.store, name).await?;
+        let stored = editor.record().map(|record| record.settings.clone()).unwrap_or_default();
+        Ok(stored.overridden_by(&self.config.table_settings(name)))
     }
 }

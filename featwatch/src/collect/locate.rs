@@ -49,6 +49,13 @@ impl From<Table> for Located {
     }
 }
 
+impl Located {
+    /// Its name in the store.
+    pub(crate) fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or(self.table.name())
+    }
+}
+
 impl TableRef {
     /// Without a `store`, the names of stored tables mean nothing.
     pub(crate) async fn find(&self, config: &Config, store: Option<&dyn KVStore>) -> Result<TableOrNamespace> {

@@ -75,8 +75,8 @@ impl fmt::Display for Collected {
 
 /// Computes a table's statistics without a store. `options` override what `config` says about the table.
 pub async fn inspect(table: &TableRef, config: &Config, options: &ScanOptions) -> Result<Inspection> {
-    let Located { table, name, .. } = table.find_one(config, None).await?;
-    table.inspect(&options.or(&config.table_settings(name.as_deref().unwrap_or(table.name())))).await
+    let located = table.find_one(config, None).await?;
+    located.table.inspect(&options.or(&config.table_settings(located.name()))).await
 }
 
 impl Service {

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use stats_checks::{CheckRun, Report, Subject, SubjectKind, no_such_subject, subjects, subjects_named};
+use stats_checks::{CheckRun, Event, Report, Subject, SubjectKind, no_such_subject, subjects, subjects_named};
 use stats_core::{Error, ErrorKind, Patterns, Reader, Result};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
+use super::causes::Causes;
 use super::event::{Observer, RunEvent};
 use super::sources::{Backlog, Outcome, Sources};
 use super::streams::StreamOutcome;
@@ -15,9 +16,12 @@ use crate::service::Service;
 
 /// A table that is ready waits this long for others, since checking several together costs far less.
 const GATHERING: Duration = Duration::from_millis(200);
+/// A new alert waits this long for its cause. One that is found later gets a message of its own.
+const WAIT_FOR_CAUSE: Duration = Duration::from_secs(2);
 
 impl Service {
     /// Collects the tables and ingests the streams that the configuration gives a source, and checks the store as [`Self::check`] does.
+    /// It also explains the incidents that it opens.
     ///
     /// A source that fails, or takes more than an hour, stops nothing else. Its error comes first in the report's.
     pub async fn collect_and_check(
@@ -42,6 +46,7 @@ impl Service {
                 backlog,
                 observe,
                 checks,
+                causes: Causes::default(),
                 checked: HashSet::new(),
                 errors: Vec::new(),
             };
@@ -67,6 +72,7 @@ struct CheckingHalf<'a> {
     backlog: &'a Backlog,
     observe: Observer<'a>,
     checks: CheckRun<'a>,
+    causes: Causes,
     checked: HashSet<Subject>,
     /// What went wrong outside the checks.
     errors: Vec<Error>,
@@ -80,12 +86,26 @@ impl CheckingHalf<'_> {
         if self.backlog.turns.is_closed() {
             return;
         }
-        for report in self.checks.check(&subjects).await {
+        let mut patience = Duration::ZERO;
+        for report in self.checks.check_without_sending(&subjects).await {
             (self.observe)(RunEvent::Checked(report));
+            if let Some((Event::Opened, incident)) = &report.event {
+                self.causes.start(self.service, incident);
+                patience = WAIT_FOR_CAUSE;
+            }
         }
+        self.send_alerts(patience).await;
         if self.options.records() {
             self.errors.extend(self.service.store_collect_settings(&subjects).await);
         }
+    }
+
+    /// Sends what is waiting, with the causes that are found within `patience`.
+    async fn send_alerts(&mut self, patience: Duration) {
+        for (incident, cause) in self.causes.found_within(patience).await {
+            self.checks.note_cause(&incident, &cause).await;
+        }
+        self.checks.send_alerts().await;
     }
 
     /// A table whose source failed is checked too, so that people hear of it.
@@ -138,7 +158,7 @@ impl CheckingHalf<'_> {
 
     /// Checks what has been stored since the run began, and compares the configuration with the store.
     async fn finish(mut self) -> Result<Report> {
-        let _hold = self.backlog.hold();
+        let hold = self.backlog.hold();
         let store = &self.service.store;
         let names = &self.options.names;
         let all = subjects_named(store, names).await?;
@@ -149,6 +169,10 @@ impl CheckingHalf<'_> {
         let found: HashSet<_> = all.iter().map(|subject| &*subject.name).collect();
         if let Some(absent) = names.iter().find(|name| !found.contains(name.as_str())) {
             self.errors.push(no_such_subject(absent, &subjects(store).await?));
+        }
+        drop(hold);
+        while self.causes.are_under_way() && !self.backlog.turns.is_closed() {
+            self.send_alerts(GATHERING).await;
         }
         let mut report = self.checks.finish().await;
         report.errors.splice(..0, self.errors);

@@ -218,6 +218,16 @@ async fn open(config: &Config, entry: &ConfiguredSource) -> Result<Table> {
     }
 }
 
+/// The table that the configuration collects under this name, if it does.
+pub(super) async fn open_named(config: &Config, name: &str) -> Result<Option<Table>> {
+    if let Some(entry) = config.sources.iter().rfind(|entry| entry.name == name) {
+        return open(config, entry).await.map(Some);
+    }
+    let namespace = config.sources.iter().find(|entry| matches(&entry.name, name));
+    let Some(variable) = namespace.and_then(|entry| entry.catalog_env.as_deref()) else { return Ok(None) };
+    config.connect_catalog(variable).await?.find(name).await
+}
+
 /// The catalog of an entry with wildcards, and the matching tables of its namespace.
 async fn list(config: &Config, entry: &ConfiguredSource) -> Result<(Catalog, Vec<String>)> {
     let catalog = config.connect_catalog(entry.catalog_env.as_deref().unwrap_or_default()).await?;

@@ -147,6 +147,20 @@ async fn counts_and_extremes_alone_show_many_faults() {
 }
 
 #[tokio::test]
+async fn two_new_values_in_a_closed_set_count_however_small_the_table_is() {
+    let watched = Watched::new("profile: true, automatic: {skip: [row_count]}").await;
+    for (strays, expected) in [(1, 0), (2, 1)] {
+        let fault = |users: &mut Vec<User>| {
+            users.truncate(20);
+            users[..strays].iter_mut().for_each(|user| user.device = "Watch");
+        };
+        watched.rewrite(fault).await;
+        let found = problems(&watched.check(true).await);
+        assert_eq!(found.iter().filter(|problem| problem.contains("not seen before")).count(), expected, "{found:?}");
+    }
+}
+
+#[tokio::test]
 async fn each_fault_of_values_keys_and_slices_is_one_finding_that_says_what_it_is() {
     let stale = |all: &mut Vec<User>| {
         all.iter_mut().zip(&users(HISTORY - 2)[10..]).for_each(|(now, old)| now.spend = old.spend)

@@ -31,6 +31,7 @@ impl Message<'_> {
             Event::Escalated => format!("NOW FAILING: {kind} {name} has {problems}"),
             Event::Updated => format!("{status}, NEW PROBLEM: {kind} {name} now has {problems}"),
             Event::Resolved => self.resolution(),
+            Event::Explained => format!("CAUSE: {kind} {name} has {problems}"),
         };
         let owner = incident.owner.as_ref().map(|owner| format!(", owner {owner}")).unwrap_or_default();
         one_line(&format!("{news} (incident {}{owner})", incident.id))
@@ -75,6 +76,7 @@ impl Message<'_> {
                 counted(incident.column_count, "column")
             ));
         }
+        lines.extend(incident.cause.iter().map(|sentence| one_line(sentence)));
         lines
     }
 

@@ -62,6 +62,7 @@ pub(super) enum EventV1 {
     Escalated,
     Resolved,
     Updated,
+    Explained,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -136,6 +136,7 @@ struct IncidentV2 {
     columns: BTreeSet<Arc<str>>,
     column_count: usize,
     still_bad: Vec<i64>,
+    cause: Vec<String>,
     /// It follows from the silences, which are stored apart.
     #[serde(skip)]
     silenced: Option<Silenced>,

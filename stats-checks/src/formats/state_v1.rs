@@ -112,6 +112,7 @@ impl From<IncidentV1> for Incident {
             column_count: columns.len(),
             columns,
             still_bad: Vec::new(),
+            cause: Vec::new(),
             silenced: None,
         }
     }

@@ -27,6 +27,8 @@ named_enum! {
         Updated = "updated",
         /// Its last finding has ended. The findings say how.
         Resolved = "resolved",
+        /// Its cause was found after the first message had gone out.
+        Explained = "explained",
     }
 }
 
@@ -57,6 +59,8 @@ pub struct Incident {
     pub column_count: usize,
     /// Once it is resolved, the starts of the periods that had its problems and were not repaired.
     pub still_bad: Vec<i64>,
+    /// Where the fault lies that opened it, in a few sentences. It is empty unless the schedule has found out.
+    pub cause: Vec<String>,
     /// If its alerts are held back, the reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub silenced: Option<Silenced>,
@@ -104,6 +108,7 @@ impl Incident {
             ended_findings: Vec::new(),
             columns: self.columns.iter().take(COLUMNS_SENT).cloned().collect(),
             still_bad: self.still_bad.clone(),
+            cause: self.cause.clone(),
             silenced: self.silenced.clone(),
             ..*self
         }
@@ -118,6 +123,7 @@ impl Incident {
             FINDING + finding.message.len() + names.into_iter().flatten().map(|name| name.len()).sum::<usize>()
         };
         let findings: usize = self.findings.iter().chain(&self.ended_findings).map(finding).sum();
-        findings + self.columns.iter().map(|name| name.len() + 2).sum::<usize>() + 8 * self.still_bad.len()
+        let texts = self.columns.iter().map(|name| name.len()).chain(self.cause.iter().map(String::len));
+        findings + texts.map(|length| length + 2).sum::<usize>() + 8 * self.still_bad.len()
     }
 }

@@ -114,6 +114,14 @@ impl Outbox {
         }
     }
 
+    /// Queues the cause of an incident for those who were told of it. A channel that has not got the first message yet
+    /// gets both as one.
+    pub(super) fn add_cause(&mut self, explained: &Incident) {
+        if let Some(told) = self.told.clone() {
+            self.queue(Event::Explained, explained, told.audience);
+        }
+    }
+
     /// Queues the end of an incident for those who were told of it.
     pub(super) fn conclude(&mut self, resolved: &Incident) {
         if let Some(told) = self.told.take() {

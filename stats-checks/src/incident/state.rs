@@ -105,6 +105,14 @@ impl SubjectState {
         }
     }
 
+    /// Gives the incident with this id its cause, if it is still open.
+    pub(crate) fn note_cause(&mut self, id: &str, cause: &[String]) {
+        if let Some(open) = self.open.as_mut().filter(|open| open.id == id) {
+            open.cause = cause.to_vec();
+            self.outbox.add_cause(open);
+        }
+    }
+
     /// The open incident, or else the last one.
     pub(crate) fn latest(&self) -> Option<&Incident> {
         self.open.as_ref().or(self.past.last())
@@ -125,6 +133,7 @@ impl SubjectState {
             columns: BTreeSet::new(),
             column_count: 0,
             still_bad: Vec::new(),
+            cause: Vec::new(),
             silenced: None,
         }
     }

@@ -11,7 +11,7 @@ use super::subjects::{absent, subjects_named};
 use crate::alerts::unsettled_subjects;
 use crate::bookmark::BookmarkWrites;
 use crate::http::Poster;
-use crate::incident::{Silences, SubjectState};
+use crate::incident::{Incident, Silences, SubjectState};
 use crate::report::{Report, SubjectReport};
 use crate::shared_record::SharedRecord;
 use crate::subject::{Subject, SubjectKind};
@@ -27,6 +27,8 @@ pub struct CheckRun<'a> {
     pub(super) lineage: Option<Poster>,
     pub(super) refreshed_at: i64,
     pub(super) report: Report,
+    /// The states that have messages for this run's channels.
+    pub(super) undelivered: Vec<SharedRecord<SubjectState>>,
 }
 
 impl CheckRun<'_> {
@@ -40,20 +42,59 @@ impl CheckRun<'_> {
         self.setup.collected.insert(Subject::new(SubjectKind::Stream, stream), failure.map(Error::to_string));
     }
 
-    /// Checks subjects, adds their reports to the run's, and gives them.
+    /// Checks subjects, adds their reports to the run's, and sends their alerts.
     pub async fn check(&mut self, subjects: &[Subject]) -> &[SubjectReport] {
+        let earlier = self.report.subjects.len();
+        self.check_without_sending(subjects).await;
+        self.send_alerts().await;
+        &self.report.subjects[earlier..]
+    }
+
+    /// As [`Self::check`], but the alerts wait in the store for [`Self::send_alerts`].
+    pub async fn check_without_sending(&mut self, subjects: &[Subject]) -> &[SubjectReport] {
         let mut kept = std::mem::take(&mut self.report.subjects);
         let earlier = kept.len();
-        self.check_each(subjects, |report| kept.push(report)).await;
+        self.judge_each(subjects, |report| kept.push(report)).await;
         self.report.subjects = kept;
         &self.report.subjects[earlier..]
     }
 
     /// As [`Self::check`], but hands each subject's report to `visit` instead of keeping it.
-    pub async fn check_each(&mut self, subjects: &[Subject], mut visit: impl FnMut(SubjectReport)) {
+    pub async fn check_each(&mut self, subjects: &[Subject], visit: impl FnMut(SubjectReport)) {
+        self.judge_each(subjects, visit).await;
+        self.send_alerts().await;
+    }
+
+    /// Stores the cause of an incident that this run has opened, and queues it for its channels.
+    pub async fn note_cause(&mut self, incident: &Incident, cause: &[String]) {
+        let store = &**self.setup.store;
+        let noted = async {
+            let mut state = SharedRecord::of(store, &incident.subject).await?;
+            state.update(store, |state| state.note_cause(&incident.id, cause)).await.map(|()| state)
+        };
+        match noted.await {
+            Ok(state) => {
+                self.undelivered.retain(|other| other.value.latest().is_none_or(|latest| latest.id != incident.id));
+                self.undelivered.push(state);
+            }
+            Err(error) => return self.report.errors.push(error),
+        }
+        for SubjectReport { event, incident: open, .. } in &mut self.report.subjects {
+            let shown = event.iter_mut().map(|(_, incident)| incident).chain(open);
+            shown.filter(|shown| shown.id == incident.id).for_each(|shown| shown.cause = cause.to_vec());
+        }
+    }
+
+    /// Sends the alerts that this run has queued.
+    pub async fn send_alerts(&mut self) {
+        let mut states = std::mem::take(&mut self.undelivered);
+        self.deliver(&mut states).await;
+    }
+
+    async fn judge_each(&mut self, subjects: &[Subject], mut visit: impl FnMut(SubjectReport)) {
         let refreshed = self.refresh().await;
         self.report.errors.extend(refreshed.err());
-        let Self { setup, report, .. } = self;
+        let Self { setup, report, undelivered, .. } = self;
         let batches = subjects.chunk_by(|a, b| a.kind == b.kind).flat_map(|alike| alike.chunks(BATCH));
         let batches: Vec<_> = batches.map(|batch| setup.check(batch)).collect();
         let mut batches = futures::stream::iter(batches).buffered(BATCHES_IN_FLIGHT);
@@ -68,7 +109,6 @@ impl CheckRun<'_> {
             }
             errors
         };
-        let mut undelivered = Vec::new();
         let checking = async {
             while let Some(batch) = batches.next().await {
                 for outcome in batch {
@@ -90,8 +130,6 @@ impl CheckRun<'_> {
         };
         let ((), errors) = futures::join!(checking, saving);
         report.errors.extend(errors);
-        drop(batches);
-        self.deliver(&mut undelivered).await;
     }
 
     /// For a run over the whole store, which has `all` these subjects. Reports the names in the configuration that it

@@ -106,7 +106,7 @@ impl<'a> Checker<'a> {
             collected: Default::default(),
             measuring: Mutex::new(()),
         };
-        Ok(CheckRun { setup, lineage, refreshed_at: report.checked_at, report })
+        Ok(CheckRun { setup, lineage, refreshed_at: report.checked_at, report, undelivered: Vec::new() })
     }
 }
 

@@ -39,6 +39,29 @@ async fn a_new_finding_in_an_open_incident_is_announced_first_and_once() {
 }
 
 #[tokio::test]
+async fn a_cause_goes_with_the_first_message_or_follows_it() {
+    for (is_late, events) in [(false, &["opened"][..]), (true, &["opened", "explained"])] {
+        let (mut world, receiver) = with_webhook("").await;
+        spoil(world.newest());
+        world.collect().await;
+        let url = |_: &str| Some(receiver.url.clone());
+        let mut run = Checker::new(&world.store, &world.config).variables(&url).start().await.unwrap();
+        let subjects = stats_checks::subjects(&world.store).await.unwrap();
+        let incident = run.check_without_sending(&subjects).await[0].incident.clone().unwrap();
+        if is_late {
+            run.send_alerts().await;
+        }
+        run.note_cause(&incident, &["It is in\nNorway.".to_owned()]).await;
+        run.send_alerts().await;
+        world.check().await;
+
+        let messages = receiver.take();
+        assert_eq!(messages.iter().map(|message| &message["event"]).collect::<Vec<_>>(), events);
+        assert!(messages.last().unwrap()["text"].as_str().unwrap().ends_with("\nIt is in Norway."));
+    }
+}
+
+#[tokio::test]
 async fn thousands_of_findings_are_one_short_message_and_resolve_together() {
     const COLUMNS: usize = 6000;
     let (mut world, receiver) = with_webhook("").await;

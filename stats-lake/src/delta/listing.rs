@@ -15,7 +15,7 @@ use stats_core::cpu::cores;
 use stats_core::{Error, Result, Scalar};
 
 use super::error::{classify, reading_log};
-use super::log::{AddedFile, DeltaLog};
+use super::log::{AddedFile, DeltaLog, location_of};
 use super::schema;
 use super::stats::{Stats, StatsReader};
 use super::table::DeltaTable;
@@ -111,7 +111,7 @@ impl DeltaListing {
             batch.iter().try_for_each(|(tag, added)| {
                 let stats = self.stats.read(added.stats.as_deref(), added.vector.is_some());
                 let metadata = LoggedMetadata { listing: self, added, stats };
-                let locate = || self.log.location_of(&added.path);
+                let locate = || location_of(&self.log.folder, &added.path);
                 progress.advance();
                 worker.take(*tag, &added.file.entry(&self.outline.partition_fields, locate, metadata))
             })
@@ -178,7 +178,7 @@ impl FileMetadata for LoggedMetadata<'_> {
     fn deletes(&self) -> Option<Box<dyn Deletes>> {
         let descriptor = self.added.vector.as_deref()?.clone();
         let log = self.listing.log.clone();
-        Some(Box::new(DeletionVector { data_file: log.location_of(&self.added.path), log, descriptor }))
+        Some(Box::new(DeletionVector { data_file: location_of(&log.folder, &self.added.path), log, descriptor }))
     }
 
     #[inline]

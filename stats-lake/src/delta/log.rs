@@ -59,16 +59,17 @@ impl DeltaLog {
         };
         Ok(std::iter::from_fn(move || reading_log(&self.folder, &mut next).transpose()))
     }
+}
 
-    /// The location of a file with the path `logged`. A shallow clone or a converted table may log whole URLs.
-    pub(super) fn location_of(&self, logged: &str) -> String {
-        let path = percent_decode_str(logged).decode_utf8_lossy();
-        let table = Address::of(&self.folder);
-        match Address::of(logged).path == logged {
-            false => path.into_owned(),
-            true if path.starts_with('/') => format!("{}://{}{path}", table.scheme, table.authority),
-            true => format!("{}/{path}", self.folder),
-        }
+/// The location of a file that the table in `folder` logs as `logged`. A shallow clone or a converted table may log
+/// whole URLs.
+pub(super) fn location_of(folder: &str, logged: &str) -> String {
+    let path = percent_decode_str(logged).decode_utf8_lossy();
+    let table = Address::of(folder);
+    match Address::of(logged).path == logged {
+        false => path.into_owned(),
+        true if path.starts_with('/') => format!("{}://{}{path}", table.scheme, table.authority),
+        true => format!("{folder}/{path}"),
     }
 }
 

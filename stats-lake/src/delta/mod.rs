@@ -9,6 +9,7 @@ mod log;
 mod schema;
 mod stats;
 mod table;
+mod versions;
 
 pub(crate) use listing::DeltaListing;
 pub(crate) use table::DeltaTable;

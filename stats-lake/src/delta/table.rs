@@ -18,9 +18,14 @@ pub(crate) struct DeltaTable {
 }
 
 impl DeltaTable {
-    pub(crate) fn open(storage: Arc<Storage>, folder: &str) -> Result<Self> {
+    /// Opens a version, or with `None` the newest.
+    pub(crate) fn open(storage: Arc<Storage>, folder: &str, version: Option<u64>) -> Result<Self> {
         let engine = start_engine(&storage, folder)?;
-        let snapshot = reading_log(folder, || Snapshot::builder_for(url(folder)?).build(&*engine).map_err(classify))?;
+        let snapshot = reading_log(folder, || {
+            let builder = Snapshot::builder_for(url(folder)?);
+            let builder = version.into_iter().fold(builder, |builder, version| builder.at_version(version));
+            builder.build(&*engine).map_err(classify)
+        })?;
         Ok(Self { folder: folder.to_owned(), storage, snapshot })
     }
 

@@ -39,6 +39,11 @@ pub trait Entry {
     /// Tends to be higher for a file that was added later, but that is not certain.
     fn sequence_number(&self) -> i64;
 
+    /// The Iceberg snapshot that added it.
+    fn snapshot_id(&self) -> Option<i64> {
+        None
+    }
+
     /// Where it lies.
     fn stored(&self) -> StoredFile;
 
@@ -51,6 +56,7 @@ pub trait Entry {
             stored: self.stored(),
             identity: self.identity(),
             sequence_number: self.sequence_number(),
+            snapshot_id: self.snapshot_id(),
             rows: self.metadata().rows(),
             deletes,
         }

@@ -57,6 +57,8 @@ pub struct LiveFile {
     pub identity: u64,
     /// As [`Entry::sequence_number`](super::Entry::sequence_number).
     pub sequence_number: i64,
+    /// As [`Entry::snapshot_id`](super::Entry::snapshot_id).
+    pub snapshot_id: Option<i64>,
     /// The number of its rows, deleted ones included, if the table's metadata says.
     pub rows: Option<u64>,
     /// The deletes that apply to it, if any do.

@@ -21,6 +21,7 @@ const IGNORED_ENDINGS: [&str; 7] = [".crc", "_$folder$", "._copying_", ".tmp", "
 const PARQUET_EXTENSIONS: [&str; 4] = ["parquet", "parq", "pq", "pqt"];
 const OTHER_EXTENSIONS: [&str; 9] = ["avro", "csv", "json", "jsonl", "log", "md", "orc", "tsv", "txt"];
 
+#[derive(Clone)]
 pub(super) struct Files {
     /// The data files in the order of their paths. There is at least one.
     pub(super) data: Vec<FolderFile>,
@@ -32,6 +33,7 @@ pub(super) struct Files {
     pub(super) job_states: Vec<(TextValues, JobState)>,
 }
 
+#[derive(Clone)]
 pub(super) struct FolderFile {
     /// Relative to the folder.
     pub(super) path: String,

@@ -60,7 +60,7 @@ impl FolderListing {
             format!("The files disagree on the type of {name} ({data_type}), so only its nulls are counted.")
         });
         let written = files.data.iter().map(|data| data.file.modified_millis).max().unwrap_or(0);
-        let outline = Outline {
+        let mut outline = Outline {
             format: if folder.is_in_memory() { TableFormat::Batches } else { TableFormat::Folder },
             fields: fields.to_vec(),
             partition_fields: partition_fields.to_vec(),
@@ -73,6 +73,9 @@ impl FolderListing {
             naming: Naming::by_name(guess.mapping.clone()).into(),
             storage: folder.storage.clone(),
         };
+        if let Some(destination) = &folder.destination {
+            destination.adopt(&mut outline, &guess);
+        }
         Self { folder: folder.clone(), outline, guess, seen: seen.clone(), state: Mutex::new(GuessState::Open) }
     }
 

@@ -12,6 +12,7 @@ mod job_marks;
 mod listing;
 mod other_tables;
 mod samples;
+mod staging;
 mod stream_log;
 mod table;
 

@@ -8,6 +8,7 @@ use stats_core::{Error, Result};
 
 use super::columns::{Columns, Recency};
 use super::files::Files;
+use super::staging::Destination;
 use crate::files::{is_damage, reading_data_file};
 use crate::parquet::{NO_FOOTER, Naming, ParquetFile};
 use crate::storage::{Listed, Storage, path};
@@ -20,21 +21,24 @@ const SAMPLED_FILES: usize = 8;
 const WRITING_TIME: Duration = Duration::from_secs(600);
 
 /// A folder of Parquet files. A `position` is that of a file in [`Files::data`].
+#[derive(Clone)]
 pub(crate) struct Folder {
     pub(crate) location: String,
     pub(super) storage: Arc<Storage>,
     pub(super) files: Files,
+    /// The table that the files are meant to join, if they are only staged.
+    pub(super) destination: Option<Destination>,
 }
 
 impl Folder {
     pub(crate) fn open(storage: Arc<Storage>, location: &str) -> Result<Self> {
         let files = Files::list(&storage, location)?;
-        Ok(Self { location: location.to_owned(), storage, files })
+        Ok(Self { location: location.to_owned(), storage, files, destination: None })
     }
 
     /// A table of one `file` in the folder at `location`.
     pub(crate) fn of_file(storage: Arc<Storage>, location: &str, file: Listed) -> Self {
-        Self { location: location.to_owned(), storage, files: Files::only(file) }
+        Self { location: location.to_owned(), storage, files: Files::only(file), destination: None }
     }
 
     pub(crate) fn is_in_memory(&self) -> bool {

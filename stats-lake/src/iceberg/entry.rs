@@ -54,6 +54,10 @@ impl Entry for DataEntry<'_> {
         self.listed.entry.sequence_number
     }
 
+    fn snapshot_id(&self) -> Option<i64> {
+        self.listed.entry.snapshot_id
+    }
+
     fn stored(&self) -> StoredFile {
         let EntryPartition { entry, spec } = self.listed;
         StoredFile {

@@ -49,7 +49,7 @@ impl IcebergListing {
     pub(crate) fn new(table: Arc<IcebergTable>) -> Result<Self> {
         let metadata = &table.metadata;
         let mut notes = table.notes.clone();
-        let snapshot = metadata.current_snapshot();
+        let snapshot = table.snapshot_id.and_then(|id| metadata.snapshot(id));
         let manifests = snapshot.map(|snapshot| table.manifests(snapshot, &mut notes)).transpose()?.unwrap_or_default();
         let schema = metadata.current_schema()?;
         let fields = schema.fields()?;

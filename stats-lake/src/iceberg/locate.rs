@@ -31,9 +31,15 @@ impl IcebergTable {
         let in_place = list.is_some_and(|list| Address::of(path::split(list).0) == Address::of(metadata_folder));
         let moved_to = (name == "metadata" && !in_place).then(|| parent.to_owned());
         let folder = if name == "metadata" { parent } else { &metadata.location }.trim_end_matches('/').to_owned();
-        (
-            Self { metadata, storage, moved_to, folder_in_catalog: None, is_chosen_version: false, notes: Vec::new() },
-            folder,
-        )
+        let table = Self {
+            snapshot_id: metadata.current_snapshot_id,
+            metadata: metadata.into(),
+            storage,
+            moved_to,
+            folder_in_catalog: None,
+            is_chosen_version: false,
+            notes: Vec::new(),
+        };
+        (table, folder)
     }
 }

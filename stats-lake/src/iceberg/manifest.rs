@@ -9,6 +9,7 @@ use crate::avro::{AvroReader, Damaged, Decoder, Shape, Share};
 use crate::field::Raw;
 
 const STATUS: i32 = 0;
+const SNAPSHOT_ID: i32 = 1;
 const DATA_FILE: i32 = 2;
 const SEQUENCE_NUMBER: i32 = 3;
 const FILE_PATH: i32 = 100;
@@ -28,6 +29,7 @@ const CONTENT_SIZE: i32 = 145;
 
 const NAMES: &[(&str, i32)] = &[
     ("status", STATUS),
+    ("snapshot_id", SNAPSHOT_ID),
     ("data_file", DATA_FILE),
     ("sequence_number", SEQUENCE_NUMBER),
     ("file_path", FILE_PATH),
@@ -54,6 +56,7 @@ pub(super) const CONTENT_EQUALITY_DELETES: i64 = 2;
 #[derive(Default)]
 pub(super) struct ManifestEntry<'a> {
     pub(super) sequence_number: i64,
+    pub(super) snapshot_id: Option<i64>,
     pub(super) content: i64,
     pub(super) path: &'a [u8],
     pub(super) format: &'a [u8],
@@ -151,9 +154,11 @@ fn decode<'a>(
 ) -> Result<bool, Damaged> {
     let mut status = None;
     entry.sequence_number = manifest.sequence_number;
+    entry.snapshot_id = manifest.snapshot_id;
     for member in input.members(shape)? {
         match member.id.unwrap_or(-1) {
             STATUS => status = input.integer(&member.shape)?,
+            SNAPSHOT_ID => entry.snapshot_id = input.integer(&member.shape)?.or(manifest.snapshot_id),
             SEQUENCE_NUMBER => {
                 entry.sequence_number = input.integer(&member.shape)?.unwrap_or(manifest.sequence_number)
             }

@@ -11,6 +11,7 @@ use crate::files::Part;
 const PATH: i32 = 500;
 const LENGTH: i32 = 501;
 const SPEC_ID: i32 = 502;
+const ADDED_SNAPSHOT_ID: i32 = 503;
 const ADDED_FILES: i32 = 504;
 const EXISTING_FILES: i32 = 505;
 const PARTITIONS: i32 = 507;
@@ -24,6 +25,7 @@ const NAMES: &[(&str, i32)] = &[
     ("manifest_path", PATH),
     ("manifest_length", LENGTH),
     ("partition_spec_id", SPEC_ID),
+    ("added_snapshot_id", ADDED_SNAPSHOT_ID),
     ("added_files_count", ADDED_FILES),
     ("added_data_files_count", ADDED_FILES),
     ("existing_files_count", EXISTING_FILES),
@@ -45,6 +47,8 @@ pub(super) struct ManifestFile {
     pub(super) length: u64,
     pub(super) spec_id: i32,
     pub(super) has_deletes: bool,
+    /// The snapshot that added it.
+    pub(super) snapshot_id: Option<i64>,
     pub(super) sequence_number: i64,
     pub(super) min_sequence_number: i64,
     /// The number of entries that are not marked as deleted. Version 1 may not say.
@@ -139,6 +143,7 @@ fn decode(input: &mut Decoder, shape: &Shape, sampled: &mut (Option<i32>, usize)
             CONTENT => manifest.has_deletes = input.integer(shape)?.unwrap_or(0) != 0,
             SEQUENCE_NUMBER => manifest.sequence_number = input.integer(shape)?.unwrap_or(0),
             MIN_SEQUENCE_NUMBER => manifest.min_sequence_number = input.integer(shape)?.unwrap_or(0),
+            ADDED_SNAPSHOT_ID => manifest.snapshot_id = input.integer(shape)?,
             ADDED_FILES => added = input.integer(shape)?,
             EXISTING_FILES => existing = input.integer(shape)?,
             PARTITIONS if sampled.0 != Some(manifest.spec_id) || sampled.1 < SAMPLED_MANIFESTS => {

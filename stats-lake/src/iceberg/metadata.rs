@@ -1,6 +1,6 @@
 //! The table metadata file.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
 
 use flate2::read::MultiGzDecoder;
@@ -31,7 +31,9 @@ pub(crate) struct Metadata {
     pub(super) partition_specs: Vec<PartitionSpec>,
     default_spec_id: Option<i32>,
     properties: Option<HashMap<String, Value>>,
-    current_snapshot_id: Option<i64>,
+    pub(super) current_snapshot_id: Option<i64>,
+    /// Its branches and tags.
+    pub(super) refs: Option<BTreeMap<String, Reference>>,
     snapshots: Option<Vec<Snapshot>>,
     pub(super) metadata_log: Option<Vec<LogEntry>>,
 }
@@ -84,6 +86,22 @@ pub(super) struct Snapshot {
 pub(super) struct Summary {
     pub(super) operation: Option<String>,
     pub(super) total_data_files: Option<Value>,
+    /// What Spark's `spark.wap.id` was, in a snapshot that is only staged.
+    #[serde(rename = "wap.id")]
+    pub(super) staging_id: Option<Value>,
+    #[serde(rename = "spark.app.id")]
+    pub(super) spark_application: Option<Value>,
+    #[serde(rename = "flink.job-id")]
+    pub(super) flink_job: Option<Value>,
+    #[serde(rename = "trino_query_id")]
+    pub(super) trino_query: Option<Value>,
+    pub(super) app_id: Option<Value>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) struct Reference {
+    pub(super) snapshot_id: i64,
 }
 
 #[derive(Debug, Deserialize)]
@@ -172,7 +190,11 @@ impl Metadata {
     }
 
     pub(super) fn current_snapshot(&self) -> Option<&Snapshot> {
-        self.snapshots().iter().rfind(|snapshot| Some(snapshot.snapshot_id) == self.current_snapshot_id)
+        self.snapshot(self.current_snapshot_id?)
+    }
+
+    pub(super) fn snapshot(&self, id: i64) -> Option<&Snapshot> {
+        self.snapshots().iter().rfind(|snapshot| snapshot.snapshot_id == id)
     }
 
     pub(super) fn text_properties(&self) -> HashMap<String, String> {

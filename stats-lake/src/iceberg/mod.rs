@@ -19,6 +19,7 @@ mod metrics;
 mod partition;
 mod samples;
 mod schema;
+mod snapshots;
 mod table;
 
 pub(crate) use current::is_metadata;

@@ -7,8 +7,11 @@ use stats_core::Result;
 use super::metadata::Metadata;
 use crate::storage::{Object, Storage, path};
 
+#[derive(Clone)]
 pub(crate) struct IcebergTable {
-    pub(super) metadata: Metadata,
+    pub(super) metadata: Arc<Metadata>,
+    /// The snapshot that is read. It is the current one, unless another was asked for.
+    pub(super) snapshot_id: Option<i64>,
     pub(super) storage: Arc<Storage>,
     /// The folder that the table has moved to from its recorded location.
     pub(super) moved_to: Option<String>,
@@ -25,7 +28,8 @@ impl IcebergTable {
     pub(crate) fn in_place(metadata: Metadata, storage: Storage) -> Self {
         let folder_in_catalog = crate::absolute(&metadata.location).ok();
         Self {
-            metadata,
+            snapshot_id: metadata.current_snapshot_id,
+            metadata: metadata.into(),
             storage: storage.into(),
             folder_in_catalog,
             moved_to: None,

@@ -18,6 +18,7 @@ mod bits;
 mod budget;
 mod chunk;
 mod coded;
+mod columns;
 mod conversion;
 mod cursor;
 mod entries;

@@ -157,7 +157,7 @@ fn metadata(location: &str, list: &str, schema: &Value, spec: &Value, now: i64) 
             "snapshot-id": SNAPSHOT_ID,
             "sequence-number": 1,
             "timestamp-ms": now,
-            "summary": {"operation": "append", "total-data-files": DAYS.to_string()},
+            "summary": {"operation": "append", "app-id": "daily-user-features", "total-data-files": DAYS.to_string()},
             "manifest-list": list,
             "schema-id": 0,
         }],

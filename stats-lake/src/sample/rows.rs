@@ -13,7 +13,9 @@ use parquet::schema::types::Type;
 
 use super::SAMPLE_SPIKE_COLUMN;
 
-const SPIKE_NULL_RATE: f64 = 0.43;
+/// The spike takes all the values of this device.
+const SPIKE_DEVICE: &str = "android";
+const DEVICES: &[&str] = &[SPIKE_DEVICE, SPIKE_DEVICE, SPIKE_DEVICE, "ios", "ios", "web", "web"];
 
 #[derive(Clone, Copy)]
 pub(super) enum Values {
@@ -28,7 +30,7 @@ pub(super) const COLUMNS: [(&str, Values, f64); 9] = [
     ("ds", Values::Day, 0.0),
     ("user_id", Values::Count(5_000_000), 0.0),
     ("country", Values::Label(&["BR", "DE", "IN", "JP", "US"]), 0.004),
-    ("device", Values::Label(&["android", "ios", "web"]), 0.03),
+    ("device", Values::Label(DEVICES), 0.03),
     ("sessions_7d", Values::Count(60), 0.0),
     ("clicks_7d", Values::Count(900), 0.01),
     (SAMPLE_SPIKE_COLUMN, Values::Measure(400.0), 0.02),
@@ -63,18 +65,21 @@ fn schema() -> Result<Type> {
 pub(super) fn write(file: File, ds: &str, rows: usize, spike: bool, rng: &mut Rng) -> Result<ParquetMetaData> {
     let mut writer = SerializedFileWriter::new(file, schema()?.into(), Arc::default())?;
     let mut group = writer.next_row_group()?;
-    for (name, values, usual) in COLUMNS {
-        let null_rate = if spike && name == SAMPLE_SPIKE_COLUMN { SPIKE_NULL_RATE } else { usual };
-        let levels: Vec<i16> = (0..rows).map(|_| (rng.f64() >= null_rate).into()).collect();
+    let mut is_broken = vec![false; rows];
+    for (name, values, null_rate) in COLUMNS {
+        let is_present = |is_broken: &bool| rng.f64() >= null_rate && !(*is_broken && name == SAMPLE_SPIKE_COLUMN);
+        let levels: Vec<i16> = is_broken.iter().map(is_present).map(i16::from).collect();
         let Some(column) = group.next_column()? else { break };
         match values {
-            Values::Day => fill::<ByteArrayType>(column, &levels, || ds.into()),
-            Values::Label(labels) => {
-                fill::<ByteArrayType>(column, &levels, || ByteArray::from(labels[rng.usize(..labels.len())]))
-            }
-            Values::Count(most) => fill::<Int64Type>(column, &levels, || rng.i64(0..=most)),
+            Values::Day => fill::<ByteArrayType>(column, &levels, |_| ds.into()),
+            Values::Label(labels) => fill::<ByteArrayType>(column, &levels, |row| {
+                let label = labels[rng.usize(..labels.len())];
+                is_broken[row] |= spike && label == SPIKE_DEVICE;
+                ByteArray::from(label)
+            }),
+            Values::Count(most) => fill::<Int64Type>(column, &levels, |_| rng.i64(0..=most)),
             Values::Measure(most) => {
-                fill::<DoubleType>(column, &levels, || (1.0 + rng.f64().powi(2) * most * 99.0).round() / 100.0)
+                fill::<DoubleType>(column, &levels, |_| (1.0 + rng.f64().powi(2) * most * 99.0).round() / 100.0)
             }
         }?;
     }
@@ -85,9 +90,9 @@ pub(super) fn write(file: File, ds: &str, rows: usize, spike: bool, rng: &mut Rn
 fn fill<T: DataType>(
     mut column: SerializedColumnWriter,
     levels: &[i16],
-    mut value: impl FnMut() -> T::T,
+    value: impl FnMut(usize) -> T::T,
 ) -> Result<()> {
-    let values: Vec<_> = levels.iter().filter(|level| **level == 1).map(|_| value()).collect();
+    let values: Vec<_> = (0..levels.len()).filter(|row| levels[*row] == 1).map(value).collect();
     column.typed::<T>().write_batch(&values, Some(levels), None)?;
     column.close()
 }

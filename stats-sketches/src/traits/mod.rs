@@ -14,7 +14,7 @@ pub use lists::ListTraits;
 pub use numbers::NumberTraits;
 use serde::{Deserialize, Serialize};
 pub use slices::{Slice, SliceColumn, SliceCounter, SliceNumbers, Slicing};
-pub use text::{CharacterClass, TextTraits, ValueSample};
+pub use text::{CharacterClass, TextTraits, ValueSample, is_null_word};
 
 use crate::ranks::Ranks;
 use crate::{Profile, ValueBatch, ValueKind};

@@ -100,7 +100,8 @@ impl TextTraits {
     }
 }
 
-fn is_null_word(text: &[u8]) -> bool {
+/// Whether a text is a word such as `null` or `N/A`.
+pub fn is_null_word(text: &[u8]) -> bool {
     NULL_WORDS.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
 }
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use futures::future::try_join;
 use kvstore_api::KVStore;
 use parking_lot::Mutex;
-use stats_core::cpu::cores;
 use stats_core::wording::counted;
 use stats_core::{Error, ProfileWriter, Result, TableSettings};
 use stats_lake::threads::for_each_on_demand;
@@ -25,8 +24,6 @@ use crate::scan::{Contents, LivePeriod};
 const WAITING_JOBS: usize = 4;
 /// Limits the periods times the columns whose slices are in memory together.
 const SLICED_COLUMNS_AT_ONCE: usize = 20_000;
-/// Threads for each core when files are fetched over a network.
-const REMOTE_THREADS: usize = 4;
 
 /// Withdraws the profiles and row traits of periods whose files have changed, and makes those that are missing. The
 /// periods' counts must be stored already.
@@ -38,7 +35,8 @@ pub(crate) async fn collect(
     may_read_rows: bool,
 ) -> Result<Option<ProfileReport>> {
     let makes_profiles = may_read_rows && settings.profile == Some(true);
-    let (recipe, misnamed) = RowRecipe::new(&contents, settings, settings.profile == Some(true));
+    let (recipe, misnamed) =
+        RowRecipe::new(contents.listing().outline(), contents.dimensions(), settings, settings.profile == Some(true));
     let recipe_id = recipe.id().filter(|_| may_read_rows || !recipe.reads_rows);
     let mut report = None;
     if makes_profiles || recipe_id.is_some() || ProfileWriter::is_in_use(store, name).await? {
@@ -133,7 +131,7 @@ fn read(
 ) -> Result<(usize, Vec<Error>)> {
     let files = contents.files(&missing.keys().copied().collect(), abandoned)?;
     let plan = ProfilePlan::new(missing, &files);
-    let threads = cores() * if contents.is_remote() { REMOTE_THREADS } else { 1 };
+    let threads = contents.reading_threads();
     let jobs = plan.jobs(threads);
     contents.progress().expect(jobs.iter().map(|job| job.files.len()).sum());
     // Several jobs may read one file.

@@ -23,3 +23,4 @@ mod values;
 
 pub(crate) use self::collect::collect;
 pub use self::options::{ProfileOptions, ProfileReport};
+pub(crate) use self::recipe::RowRecipe;

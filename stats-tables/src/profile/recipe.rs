@@ -2,25 +2,29 @@
 
 use stats_core::{Error, TableSettings, names};
 use stats_lake::field::{Field, FieldKind};
+use stats_lake::files::Outline;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::scan::Contents;
-
 #[derive(Default)]
-pub(super) struct RowRecipe {
+pub(crate) struct RowRecipe {
     pub(super) lists: Vec<Field>,
     pub(super) key: Vec<Field>,
-    pub(super) slices: Vec<Field>,
+    pub(crate) slices: Vec<Field>,
     /// If not, the slices are all of partition columns, and their counts come from the table's metadata.
     pub(super) reads_rows: bool,
 }
 
 impl RowRecipe {
-    /// A name that fits no column leaves out its key or its slices, and is the error.
-    pub(super) fn new(contents: &Contents, settings: &TableSettings, makes_profiles: bool) -> (Self, Option<Error>) {
-        let partition_fields = &contents.listing().outline().partition_fields;
-        let single =
-            || contents.fields().iter().chain(partition_fields).filter(|field| field.kind != FieldKind::Opaque);
+    /// `dimensions` are sliced without being named. A name that fits no column leaves out its key or its slices, and is
+    /// the error.
+    pub(crate) fn new<'a>(
+        outline: &Outline,
+        dimensions: impl Iterator<Item = &'a Field>,
+        settings: &TableSettings,
+        makes_profiles: bool,
+    ) -> (Self, Option<Error>) {
+        let Outline { fields, partition_fields, .. } = outline;
+        let single = || fields.iter().chain(partition_fields).filter(|field| field.kind != FieldKind::Opaque);
         let find = |setting: &str, typed: &String| {
             let known = || single().map(|field| field.name.as_str());
             let found = names::find(typed, known()).and_then(|at| single().nth(at));
@@ -33,14 +37,11 @@ impl RowRecipe {
         let key = key.unwrap_or_default();
         let is_sliced =
             |field: &&Field| settings.slices.as_ref().is_none_or(|named| !named.is_empty()) && !key.contains(field);
-        let mut slices: Vec<_> =
-            named.into_iter().flatten().chain(contents.dimensions().filter(is_sliced).cloned()).collect();
+        let mut slices: Vec<_> = named.into_iter().flatten().chain(dimensions.filter(is_sliced).cloned()).collect();
         slices.sort_by_key(|field| field.id);
         slices.dedup();
-        let is_list = |field: &&Field| {
-            makes_profiles && ["list", "array", "map"].iter().any(|name| field.data_type.starts_with(name))
-        };
-        let lists = contents.fields().iter().filter(is_list).cloned().collect();
+        let is_list = |field: &&Field| makes_profiles && (field.is_list() || field.data_type.starts_with("map"));
+        let lists = fields.iter().filter(is_list).cloned().collect();
         let reads_rows =
             makes_profiles || !key.is_empty() || slices.iter().any(|field| !partition_fields.contains(field));
         (Self { lists, key, slices, reads_rows }, error)

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use parquet::file::metadata::RowGroupMetaData;
+use stats_core::cpu::cores;
 use stats_core::{Grain, Result};
 use stats_lake::field::Field;
 use stats_lake::files::{Entry, FileMetadata, Sink, StoredFile, Worker};
@@ -22,6 +23,9 @@ use super::plan::Plan;
 use super::selection::Selection;
 use crate::timeline::Placement;
 
+/// Threads for each core when files are fetched over a network.
+const REMOTE_THREADS: usize = 4;
+
 /// The periods of a table, and the way to their files.
 pub(crate) struct Contents {
     pub(crate) grain: Grain,
@@ -34,7 +38,7 @@ pub(crate) struct Contents {
     /// Whether the next scan should get the checkpoint.
     pub(super) is_worth_saving: bool,
     /// Whether there are files whose periods the scan could not find.
-    pub(super) has_unplaced_files: bool,
+    pub(crate) has_unplaced_files: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +75,16 @@ impl Contents {
 
     pub(crate) fn is_remote(&self) -> bool {
         self.plan.is_remote()
+    }
+
+    /// How many threads should read whole columns.
+    pub(crate) fn reading_threads(&self) -> usize {
+        cores() * if self.is_remote() { REMOTE_THREADS } else { 1 }
+    }
+
+    /// The columns that place rows in time.
+    pub(crate) fn time_fields(&self) -> &[Field] {
+        self.plan.timeline.as_ref().map_or(&[], |timeline| &timeline.fields)
     }
 
     /// Whether data files may be opened, if only for their footers.
@@ -142,8 +156,7 @@ impl Contents {
 
     /// The columns that the table is partitioned by as they are, but for those of its time.
     pub(crate) fn dimensions(&self) -> impl Iterator<Item = &Field> {
-        let time = self.plan.timeline.iter().flat_map(|timeline| &timeline.fields);
-        let is_time = move |field: &Field| time.clone().any(|time| time.id == field.id);
+        let is_time = |field: &Field| self.time_fields().iter().any(|time| time.id == field.id);
         self.listing()
             .outline()
             .partition_fields

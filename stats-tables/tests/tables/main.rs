@@ -9,6 +9,7 @@ mod delta;
 mod depths;
 mod exact;
 mod expected;
+mod explain;
 mod folders;
 mod footers;
 mod incremental;

@@ -65,8 +65,12 @@ impl Folder {
     ) -> stats_core::Result<Option<ProfileReport>> {
         let options =
             CollectOptions { name: Some("t".into()), scan: self.scan.clone(), profile, settings, replace: false };
-        let collection = Table::open(self.dir.path().to_str().unwrap()).await?.collect(&self.store, &options).await?;
+        let collection = self.table().await?.collect(&self.store, &options).await?;
         collection.failure().map_or(Ok(collection.profile), Err)
+    }
+
+    pub(crate) async fn table(&self) -> stats_core::Result<Table> {
+        Table::open(self.dir.path().to_str().unwrap()).await
     }
 
     /// Keeps the frequent values of the columns named.

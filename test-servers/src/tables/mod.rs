@@ -11,6 +11,6 @@ pub use clouds::{AZURE_ACCOUNT, AZURE_KEY, azurite, fake_gcs, upload_to_azure};
 pub use hive::{hive_metastore, register_in_hive};
 pub use servers::{REST_TOKEN, Service, moto, rest_catalog, s3, s3_in};
 pub use written::{
-    ICEBERG_VERSION, cases, delta_histories, delta_tables, folder_histories, folders, histories, publish, pyiceberg,
-    spark_delta_and_folders, spark_tables, upload,
+    ICEBERG_VERSION, cases, delta_histories, delta_tables, folder_histories, folders, histories, iceberg_spark_jars,
+    publish, pyiceberg, spark_delta_and_folders, spark_tables, upload,
 };

@@ -38,10 +38,14 @@ pub fn histories(tables: usize, steps: usize) -> Result<PathBuf> {
     written(&pyiceberg()?, &["histories.py", "cases.py"], &[&tables, &steps])
 }
 
+/// The folder with Iceberg's library for Spark 4.1.
+pub fn iceberg_spark_jars() -> Result<PathBuf> {
+    tools::maven(&[&format!("org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:{ICEBERG_VERSION}")])
+}
+
 /// A folder of tables that Spark wrote and changed.
 pub fn spark_tables() -> Result<PathBuf> {
-    let jars = tools::maven(&[&format!("org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:{ICEBERG_VERSION}")])?;
-    written(&tools::python(&["pyspark==4.1.2"])?, &["spark.py"], &[&jars.to_string_lossy()])
+    written(&tools::python(&["pyspark==4.1.2"])?, &["spark.py"], &[&iceberg_spark_jars()?.to_string_lossy()])
 }
 
 /// A folder of Delta tables and Parquet folders that Spark wrote and changed.

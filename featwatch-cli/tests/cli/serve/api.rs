@@ -67,6 +67,7 @@ async fn the_checks_find_the_faults_of_the_demo_and_no_others() {
         format!("{state} {} {}", one["subject"]["name"], one["findings"][0]["test"]["check"]).replace('"', "")
     };
     let expected = [
+        "open user_features null_rate",
         "open feed_ranking coverage",
         "open ad_campaigns drift",
         "open payment_risk freshness",

@@ -24,6 +24,7 @@ fn demo_shows_the_spike_first_and_leaves_the_users_store_alone() {
     let text = sandbox.ok(&["demo", "--dir", "demo", "--store", "mine"]);
     let worst = text.lines().skip_while(|line| !line.contains("Null, newest")).nth(1).unwrap();
     assert!(worst.contains(SAMPLE_SPIKE_COLUMN) && worst.contains("▁▁█") && text.contains("item_ctr"), "{text}");
+    assert!(text.contains("The slice [device=android] holds"), "{text}");
     assert!(!sandbox.path("mine").exists() && !sandbox.path(".local").exists());
 
     let shown = sandbox.json(&["show", "user_features", "--store", "demo/store"]);
