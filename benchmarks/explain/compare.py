@@ -23,7 +23,8 @@ from benchmarks.shared.results import print_header, print_row
 DAYS = 8
 LAST_DAY = f"2025-08-{DAYS:02}"
 BROKEN = {"carrier": "UA", "origin": "LGA"}
-CATEGORIES = ["carrier", "origin", "dest", "hour", "minute", "weekday", "is_late", "is_long", "maker", "shard", "series"]
+CATEGORIES = ["carrier", "origin", "dest", "hour", "minute", "weekday", "is_late", "is_long", "maker", "shard"]
+CATEGORIES += ["series"]
 AMOUNTS = ["dep_time", "sched_dep_time", "dep_delay", "arr_time", "sched_arr_time", "arr_delay", "flight", "air_time"]
 AMOUNTS += ["distance"]
 
@@ -46,17 +47,25 @@ def write_day(folder: Path, day: int, rows: pl.DataFrame) -> None:
 def duckdb_seconds(folder: Path) -> dict[str, float]:
     """The times of two set-ups: one query with grouping sets, and a query for each grouping on a table in memory."""
     table = f"read_parquet('{folder}/*/*.parquet', hive_partitioning = true)"
-    ends = duckdb.sql(f"select {', '.join(f'[min({name}), max({name})]' for name in AMOUNTS)} from {table}").fetchall()[0]
-    bins = [f"(({name} - {low}) * 10 // {high - low})::tinyint {name}" for name, (low, high) in zip(AMOUNTS, ends, strict=True)]
+    extremes = ", ".join(f"[min({name}), max({name})]" for name in AMOUNTS)
+    (ends,) = duckdb.sql(f"select {extremes} from {table}").fetchall()
+    bins = [
+        f"(({name} - {low}) * 10 // {high - low})::tinyint {name}"
+        for name, (low, high) in zip(AMOUNTS, ends, strict=True)
+    ]
     rows = f"select {', '.join(CATEGORIES + bins)}, ds = '{LAST_DAY}' now, fare is null bad from {table}"
     names = CATEGORIES + AMOUNTS
     groupings = [", ".join(("now", "bad", *some)) for size in (1, 2) for some in itertools.combinations(names, size)]
     sets = ", ".join(f"({grouping})" for grouping in groupings)
     columns = ", ".join(["now", "bad", *names])
-    one_by_one = [f"create or replace temp table counts as select {it}, count(*) from rows group by all" for it in groupings]
+    one_by_one = [
+        f"create or replace temp table counts as select {it}, count(*) from rows group by all" for it in groupings
+    ]
     set_ups = {
         "a query for each": [f"create temp table rows as {rows}", *one_by_one],
-        "grouping sets": [f"create temp table sets as select {columns}, count(*) from ({rows}) group by grouping sets ({sets})"],
+        "grouping sets": [
+            f"create temp table sets as select {columns}, count(*) from ({rows}) group by grouping sets ({sets})"
+        ],
     }
     seconds = {}
     for name, queries in set_ups.items():

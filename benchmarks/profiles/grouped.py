@@ -75,7 +75,9 @@ def polars_profiles(file: Path) -> object:
 
 def duckdb_profiles(file: Path) -> object:
     numbers = "columns(* exclude (ts, carrier, tailnum, origin, dest))"
-    figures = f"approx_count_distinct(columns(*)), min({numbers}), max({numbers}), approx_quantile({numbers}, {DECILES})"
+    figures = (
+        f"approx_count_distinct(columns(*)), min({numbers}), max({numbers}), approx_quantile({numbers}, {DECILES})"
+    )
     return duckdb.sql(f"select ts::date, {figures} from '{file}' group by 1").fetchall()
 
 
@@ -144,7 +146,8 @@ def main(featwatch: str, count: int, scratch: Path) -> None:
         ordered.write_parquet(file)
         counts = ours("inspect", file, "--time-column", "ts")
         expected = rows.group_by(pl.col("ts").dt.date()).agg(pl.len(), pl.col("tailnum").null_count()).sort("ts")
-        assert [(day["rows"], day["nulls"]["tailnum"]) for day in counts.json["partitions"]] == expected.drop("ts").rows()
+        found = [(day["rows"], day["nulls"]["tailnum"]) for day in counts.json["partitions"]]
+        assert found == expected.drop("ts").rows()
         compare(f"Counts by a time column, {order}", counts, file, polars_counts, duckdb_counts)
         compare("The same, with the peers finding extremes too", counts, file, polars_extremes, duckdb_extremes)
         profiles = ours("collect", file, "--time-column", "ts", "--profile")

@@ -51,10 +51,11 @@ impl Service {
         }
         report.errors.extend(collection.failure());
 
+        let settings = trial.collect_settings(name).await?;
+        let may_read_rows = settings.metadata_only != Some(true);
         let mut explanation = None;
-        if let Some(question) = Question::about(&report.findings()) {
-            let scan = ScanOptions::default().or(&trial.collect_settings(name).await?);
-            match question.ask(&table, name, scan).await {
+        if let Some(question) = Question::about(&report.findings()).filter(|_| may_read_rows) {
+            match question.ask(&table, name, ScanOptions::default().or(&settings)).await {
                 Ok(found) => explanation = Some(found),
                 Err(error) => report.notes.push(format!("The problem could not be explained: {error}.")),
             }

@@ -1,11 +1,11 @@
 //! Says where a change lies, from the rows of a period and of those before it. It stores nothing.
 //!
-//! 1. The [`window`] is those periods and their files.
-//! 2. A [`probe`] of a few rows decides the [`coding`] of each column, which gives every value a small number.
-//! 3. The [`sample`] holds the codes of all rows, or of some if they are very many.
-//! 4. The [`symptom`] is the kind of value that has become most unusual. The rows that have it are the *bad* rows.
-//! 5. The [`search`] finds the slices with the best [`evidence`], and [`diagnosis`] draws the conclusion.
-//! 6. A second reading gives the [`exact`] figures, and the files that lead to the [`origin`].
+//! 1. The `window` is those periods and their files.
+//! 2. A `probe` of a few rows decides the `coding` of each column, which gives every value a small number.
+//! 3. The `sample` holds the codes of all rows, or of some if they are very many.
+//! 4. The `symptom` is the kind of value that has become most unusual. The rows that have it are the *bad* rows.
+//! 5. The `search` finds the slices with the best `evidence`, and `diagnosis` draws the conclusion.
+//! 6. A second reading gives the `exact` figures, and the files that lead to the `origin`.
 
 mod answer;
 mod coding;

@@ -18,7 +18,8 @@ for _ in range(2):
     assert (failures(report), judged_days(report)) == ({("null_rate", "price")}, {day(0)})
     explanation = report["explanation"]
     assert slices(explanation) == [{"country": "NO"}]
-    assert [(it["id"], it["operation"], it["application"]) for it in explanation["commits"]] == [(2, "WRITE", "nightly")]
+    (commit,) = explanation["commits"]
+    assert (commit["id"], commit["operation"], commit["application"]) == (2, "WRITE", "nightly")
     assert [(it["column"], it["change"]) for it in explanation["schema_changes"]] == [("coupon", "added")]
     featwatch("collect", "orders")
 assert "its newest is 2" in featwatch("audit", "orders", "--snapshot", 3, code=2)

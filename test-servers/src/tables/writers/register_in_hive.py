@@ -23,7 +23,8 @@ def main() -> None:
     client.create_database(Database(name="db", parameters={}))
     rows = sqlite3.connect(catalog).execute("SELECT table_name, metadata_location FROM iceberg_tables")
     tables = {name: {"table_type": "ICEBERG", "metadata_location": location} for name, location in rows}
-    for name, parameters in (tables | {"plain": {}}).items():
+    tables["plain"] = {}
+    for name, parameters in tables.items():
         storage = StorageDescriptor(cols=[FieldSchema("id", "bigint")], serdeInfo=SerDeInfo(parameters={}))
         parameters["EXTERNAL"] = "TRUE"
         table = Table(name, "db", sd=storage, partitionKeys=[], parameters=parameters, tableType="EXTERNAL_TABLE")
