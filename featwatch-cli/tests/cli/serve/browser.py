@@ -116,8 +116,8 @@ class Dashboard(unittest.TestCase):
 
     def test_the_overview_is_worst_first_and_its_search_has_a_url(self):
         page = self.visit(DEMO, "/")
-        expect(page.locator("tbody .badge")).to_have_text(["Failing"] * 4 + ["Warning", "Unknown"] + ["Healthy"] * 3)
-        expect(page.locator(".spark")).to_have_count(9)
+        expect(page.locator("tbody .badge")).to_have_text(["Failing"] * 5 + ["Warning", "Unknown"] + ["Healthy"] * 3)
+        expect(page.locator(".spark")).to_have_count(10)
         expect(page.get_by_role("row", name="payment_risk")).to_contain_text("late")
         page.get_by_role("searchbox").press_sequentially("GROWTH")
         expect(page.locator("td.name > a")).to_have_text(["user_activity", "user_profile"])
