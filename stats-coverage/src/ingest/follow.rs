@@ -2,13 +2,15 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 
 use futures::FutureExt;
+use futures::executor::block_on;
 use futures::future::FusedFuture;
 use stats_core::time::WEEK;
 use stats_core::wording::counted;
 use stats_core::{Error, ErrorKind, Result};
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::intake::{Intake, PAUSE_AFTER_OUTAGE, ParseJob};
 use super::piece::{ParseRules, PieceBuilder};
@@ -18,6 +20,8 @@ use crate::storage::{KafkaMark, ReadSet, StreamSnapshot};
 
 /// Small enough that the lines of one read cannot make a large piece.
 const READ_BYTES: usize = 128 << 10;
+/// So much is read ahead of the store, so that a short outage does not block the program that writes to the pipe.
+const READ_AHEAD_BYTES: usize = 32 << 20;
 /// Among the stream's offsets, the pipes that are being followed are the partitions of this topic.
 const PIPES: &str = "pipes";
 
@@ -54,7 +58,7 @@ impl Ingest {
             };
             match chunk {
                 Some(Some(Ok(chunk))) => {
-                    intake.take(lines.parse(chunk, intake.rules.clone())).await?;
+                    intake.take(lines.parse(chunk.lines, intake.rules.clone())).await?;
                     // Publishing makes a copy of the buffer.
                     if intake.writer.buffered_bytes() < self.options.buffer_bytes / 2 {
                         continue;
@@ -152,13 +156,26 @@ impl LineParser {
     }
 }
 
+/// Lines that have been read, and wait to be parsed.
+struct Chunk {
+    lines: Vec<u8>,
+    /// Their share of [`READ_AHEAD_BYTES`].
+    _room: OwnedSemaphorePermit,
+}
+
 /// Reads `pipe` on a thread of its own. The runtime would wait for one of its threads at exit, while that waits for input.
-fn chunks_of(pipe: impl Read + Send + 'static) -> mpsc::Receiver<std::io::Result<Vec<u8>>> {
-    let (sender, chunks) = mpsc::channel(4);
+fn chunks_of(pipe: impl Read + Send + 'static) -> mpsc::UnboundedReceiver<std::io::Result<Chunk>> {
+    let (sender, chunks) = mpsc::unbounded_channel();
+    let room = Arc::new(Semaphore::new(READ_AHEAD_BYTES));
+    let wait_for_room = move |lines: Vec<u8>| {
+        let taken = block_on(room.clone().acquire_many_owned(lines.len() as u32));
+        Ok(Chunk { lines, _room: taken.map_err(std::io::Error::other)? })
+    };
     std::thread::spawn(move || {
         let mut pipe = BufReader::with_capacity(READ_BYTES, pipe);
-        while let Some(chunk) = read_lines(&mut pipe).transpose() {
-            if sender.blocking_send(chunk).is_err() {
+        while let Some(lines) = read_lines(&mut pipe).transpose() {
+            let has_failed = lines.is_err();
+            if sender.send(lines.and_then(&wait_for_room)).is_err() || has_failed {
                 break;
             }
         }
