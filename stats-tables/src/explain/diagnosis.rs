@@ -68,6 +68,8 @@ impl Diagnosis {
         companions.truncate(MOST_COMPANIONS);
 
         let is_unusual = suspect.surprise > UNUSUAL;
+        let search = if is_unusual { search } else { search.without_amounts() };
+        let is_range = search.is_amount(suspect.condition.column) && suspect.condition.codes.len() > 1;
         let moved =
             if is_unusual { search.without_clocks(&rows)?.best(&rows, &moved_rows(sample, whole.all))? } else { None };
         let causes = match moved.filter(|slice| whole.share_of_mix(&slice.tally) >= LEAST_SHARE_OF_MIX) {
@@ -75,7 +77,9 @@ impl Diagnosis {
             None => find_causes(sample, rows, |rows, all| {
                 let best = search.best(rows, &BadRows { all, ..whole })?;
                 let is_large = |slice: &Slice| whole.excess(&slice.tally) >= LEAST_SHARE * whole.excess(&whole.all);
-                Ok(best.filter(is_large).map(|slice| (CauseKind::Within, slice)))
+                // A healthy amount drifts across any limit, and more in some slices than in others.
+                let is_more_than_drift = |slice: &Slice| !is_range || whole.has_multiplied(&slice.tally);
+                Ok(best.filter(is_large).filter(is_more_than_drift).map(|slice| (CauseKind::Within, slice)))
             })?,
         };
         let has_changed = is_unusual || !causes.is_empty();
@@ -89,7 +93,15 @@ impl Diagnosis {
         let search = search.without_clocks(&rows)?;
         let causes = find_causes(sample, rows, |rows, all| {
             let objective = moved_rows(sample, all);
-            let Some(slice) = search.best(rows, &objective)? else { return Ok(None) };
+            let has_only_drifted = |slice: &Slice| {
+                let names_amount = slice.conditions.iter().any(|condition| search.is_amount(condition.column));
+                names_amount && !objective.shows_in_total(&slice.tally)
+            };
+            let mut best = search.best(rows, &objective)?;
+            if best.as_ref().is_some_and(has_only_drifted) {
+                best = search.without_amounts().best(rows, &objective)?;
+            }
+            let Some(slice) = best else { return Ok(None) };
             let has_lost = slice.tally.rows(NOW) < objective.expected(&slice.tally);
             Ok(Some((if has_lost { CauseKind::Lost } else { CauseKind::Gained }, slice)))
         })?;

@@ -52,6 +52,12 @@ impl BadRows<'_> {
         now.part - now.whole * before
     }
 
+    /// Whether a part's rate of bad rows has become [`CONTRAST`] times what it was.
+    pub(super) fn has_multiplied(&self, part: &Tally) -> bool {
+        let (now, before) = self.now_and_before(part);
+        now.rate() >= CONTRAST * before
+    }
+
     /// The share of the change that comes from a slice having more or fewer rows, at the rates that there were before.
     pub(super) fn share_of_mix(&self, slice: &Tally) -> f64 {
         let [inside, outside, all] = [*slice, self.all - *slice, self.all].map(|tally| tally.bad_in(self.baseline));
@@ -96,14 +102,23 @@ impl MovedRows {
         (self.all.rows(NOW) - slice.rows(NOW)) * usual / (1.0 - usual)
     }
 
+    /// Whether the table's row count shows at least half of a slice's change. If not, its rows are in other slices.
+    pub(super) fn shows_in_total(&self, slice: &Tally) -> bool {
+        let change = |part: &Tally| part.rows(NOW) * self.scale - self.usual_rows(part);
+        change(&self.all) / change(slice) >= 0.5
+    }
+
+    fn usual_rows(&self, part: &Tally) -> f64 {
+        median(self.periods().map(|period| part.rows(period)))
+    }
+
     fn periods(&self) -> impl DoubleEndedIterator<Item = usize> {
         (NOW + 1..MOST_PERIODS).filter(|period| self.all.rows(*period) > 0.0)
     }
 
     /// How far a part's rows are from their usual number, as the logarithm of a factor.
     fn movement(&self, part: &Tally) -> f64 {
-        let usual = median(self.periods().map(|period| part.rows(period)));
-        ((part.rows(NOW) * self.scale + 1.0) / (usual + 1.0)).ln().abs()
+        ((part.rows(NOW) * self.scale + 1.0) / (self.usual_rows(part) + 1.0)).ln().abs()
     }
 }
 

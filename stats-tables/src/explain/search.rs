@@ -57,6 +57,18 @@ impl Search<'_> {
         Ok(Self { candidates: candidates.into_iter().flatten().collect(), ..*self })
     }
 
+    /// Leaves out the amounts. They drift by themselves, which moves rows from one of their ranges to another.
+    pub(super) fn without_amounts(&self) -> Self {
+        Self {
+            candidates: self.candidates.iter().copied().filter(|column| !self.is_amount(*column)).collect(),
+            ..*self
+        }
+    }
+
+    pub(super) fn is_amount(&self, column: usize) -> bool {
+        self.columns[column].measure() == Some(Measure::Amount)
+    }
+
     /// The best slice of `rows`, if it is convincing.
     pub(super) fn best(&self, rows: &Selection, objective: &impl Objective) -> Result<Option<Slice>> {
         let whole = Slice { conditions: Vec::new(), tally: rows.tally(), cost: 0.0, discount: 1.0, merit: 0.0 };
@@ -86,7 +98,7 @@ impl Search<'_> {
         let tallies = self.sample.count(rows, position, column.code_count());
         let values = [NULL].into_iter().chain(column.single_values());
         let values: Vec<_> = values.map(|code| (code..code + 1, tallies[usize::from(code)])).collect();
-        let value_discount = if column.measure() == Some(Measure::Amount) { RANGE_DISCOUNT } else { VALUE_DISCOUNT };
+        let value_discount = if self.is_amount(position) { RANGE_DISCOUNT } else { VALUE_DISCOUNT };
         let mut narrower = Vec::new();
         for (mut options, discount) in [(values, value_discount), (ranges(column.bins(), &tallies), RANGE_DISCOUNT)] {
             // A condition that only sets the earlier periods aside, such as today's date, says nothing.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, StringArray};
 use fastrand::Rng;
-use stats_tables::explain::{ExplainOptions, Explanation};
+use stats_tables::explain::{CauseKind, ExplainOptions, Explanation};
 
 use crate::profile::Folder;
 
@@ -75,4 +75,22 @@ async fn neither_a_healthy_day_nor_a_change_that_is_the_same_everywhere_gets_a_c
         let explanation = explain(&days).await;
         assert!(explanation.symptom.is_some() && explanation.causes.is_empty(), "seed {seed}: {explanation:#?}");
     }
+}
+
+#[tokio::test]
+async fn a_range_of_an_amount_is_a_cause_if_its_rows_are_lost_but_not_if_they_have_drifted() {
+    let causes_after = async |change: fn(f64) -> Option<f64>| {
+        let mut rng = Rng::with_seed(1);
+        let folder = Folder::new().await;
+        for day in 1..=9 {
+            let delays = (0..ROWS).map(|_| rng.f64() * 100.0);
+            let delays = delays.filter_map(|delay| if day == 9 { change(delay) } else { Some(delay) });
+            let column: ArrayRef = Arc::new(Float64Array::from_iter_values(delays));
+            folder.write(&format!("ds=2025-08-{day:02}/0.parquet"), &[("delay", column)]);
+        }
+        folder.table().await.unwrap().explain(&ExplainOptions::default()).await.unwrap().causes
+    };
+    assert_eq!(causes_after(|delay| Some(delay * 0.7)).await.len(), 0);
+    let lost = causes_after(|delay| (delay < 70.0).then_some(delay)).await;
+    assert_eq!((lost[0].kind, lost[0].slice[0].column.as_str()), (CauseKind::Lost, "delay"));
 }
