@@ -30,6 +30,10 @@ impl Connection {
         let started_as = "SELECT reset_val FROM pg_settings WHERE name = 'application_name'";
         let started_as = client.query_typed_one(started_as, &[]).await?;
         let is_own_session = started_as.try_get::<_, Option<&str>>(0)? == config.connection.get_application_name();
+        if is_own_session {
+            // A plan is kept, and one that suited the tables while they were small would go on reading them whole.
+            client.batch_execute("SET enable_seqscan = off").await?;
+        }
         Ok(Self { client, prepared: is_own_session.then(Mutex::default), _task: task })
     }
 

@@ -3,6 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use kvstore_api::{Clock, DAY_MILLIS, ErrorKind, KVStore, ManualClock, Store, StoreOptions, SystemClock};
 use test_servers::stores::{pgbouncer, postgres, psql};
@@ -60,6 +61,23 @@ async fn statements_are_prepared_only_in_a_session_that_no_other_client_shares()
     let direct = open(&server.url().replace(&pooler, &database), "table").await.unwrap();
     assert_eq!(detail(&pooled, "statements").await, "not prepared, behind a pooler");
     assert_eq!(detail(&direct, "statements").await, "prepared");
+}
+
+#[tokio::test]
+#[ignore = "needs a server: cargo xtask test"]
+async fn a_prepared_read_never_scans_the_table_even_where_the_planner_would_rather() {
+    let server = postgres(&["fsync=off", "random_page_cost=1000"]).unwrap();
+    let ask = |sql| psql(server.ports[0], sql).unwrap().trim().to_owned();
+    let store = open(&server.url(), "table").await.unwrap();
+    let puts = series(store.now_millis(), 0..200, 1, 9);
+    store_all(&store, &puts).await;
+    assert_readable(&store, &puts).await;
+    // A session reports its counts when it ends.
+    drop(store);
+    while ask("SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'") != "1" {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    assert_eq!(ask("SELECT n_tup_ins, seq_tup_read FROM pg_stat_user_tables WHERE relname = 'table_cells'"), "200|0");
 }
 
 #[tokio::test]
