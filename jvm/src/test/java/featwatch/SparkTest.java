@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -57,10 +58,10 @@ class SparkTest {
       assertEquals(2, first.size(), "two processes worked at once: " + lines);
 
       // A folder is read by the jar itself, as a table is.
-      List<String> arguments = submit.command();
+      List<String> arguments = new ArrayList<>(submit.command());
       arguments.set(arguments.size() - 2, "whole");
       arguments.set(arguments.size() - 1, samples.file(0).getParent().toString());
-      new Program(submit).finish(0);
+      new Program(submit.command(arguments)).finish(0);
       samples.assertStored(sandbox, "whole");
     }
   }
