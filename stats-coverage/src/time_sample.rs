@@ -109,6 +109,22 @@ impl TimeSample {
         agreement
     }
 
+    /// Whether `new` has room for its records less than half as often as for those of `all`, which it is a part of.
+    /// The times that it shares with `new` are then those of other files' records.
+    pub(crate) fn recurs_by_chance(&self, all: &Self, new: &Self) -> bool {
+        let limit = all.limit.min(new.limit);
+        let share_with_room = |sample: &Self| {
+            let times = sample.up_to(limit);
+            let with_room = times.iter().filter(|(rank, _)| new.count_at(*rank) >= all.count_at(*rank));
+            with_room.count() as f64 / times.len() as f64
+        };
+        2.0 * share_with_room(self) < share_with_room(all)
+    }
+
+    fn count_at(&self, rank: u32) -> u32 {
+        self.counts.binary_search_by_key(&rank, |(rank, _)| *rank).map_or(0, |at| self.counts[at].1)
+    }
+
     /// Whether `new` covers much the same minutes. A few late records among the new ones do not make it so.
     pub(crate) fn is_interleaved_with(&self, new: &Self) -> bool {
         let Some(([_, old_median, _], [early, median, late])) = self.deciles().zip(new.deciles()) else { return false };

@@ -1,6 +1,6 @@
 //! Segments that are in the store, but not yet in the stream.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use stats_core::{Error, ErrorKind, Result};
 
@@ -45,6 +45,11 @@ impl StagedRecords {
         add_hours(&mut self.hours, other.hours);
         other.present.iter().for_each(|(hour, ids)| bits::unite(self.present.entry(*hour).or_default(), ids));
         bits::unite(&mut self.named, &other.named);
+    }
+
+    pub(super) fn keep_only(&mut self, hours: &BTreeSet<i64>) {
+        self.hours.retain(|hour, _| hours.contains(hour));
+        self.present.retain(|hour, _| hours.contains(hour));
     }
 
     pub(super) fn objects(&self) -> impl Iterator<Item = ObjectRef> {

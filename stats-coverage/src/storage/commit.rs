@@ -125,6 +125,7 @@ fn link_hour(hour: i64, before: &StreamSnapshot, after: &mut StreamSnapshot, sta
     let named = |manifest: &Manifest| manifest.values().flat_map(HourBucket::objects).collect::<Vec<_>>();
     let mut kept: foldhash::HashSet<_> = named(manifest).into_iter().collect();
     let old = root.hours.remove(&hour);
+    debug_assert!(old.is_none() || before.hours.contains_key(&hour), "an hour is overwritten that was not read");
     if !manifest.is_empty() {
         let ledger = changed_ledger.map(|ledger| staging.add(upload, Some(hour), formats::ledger::encode(ledger)));
         let entry = HourEntry {

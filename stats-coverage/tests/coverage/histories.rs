@@ -24,6 +24,8 @@ struct Upstream {
     files: BTreeMap<String, (Vec<Record>, bool)>,
     /// The records of deleted files, which the stream keeps.
     deleted: Vec<Record>,
+    /// The files that were deleted since the last ingest.
+    just_deleted: Vec<String>,
     steps: Vec<String>,
 }
 
@@ -118,6 +120,10 @@ impl Upstream {
             }
             "rerun" => {
                 let (folder, names) = self.some_job()?;
+                // The folder would then be just what a rerun with fewer records leaves, and that replaces them all.
+                if self.just_deleted.iter().any(|name| name.starts_with(&format!("{folder}/"))) {
+                    return None;
+                }
                 let mut records: Vec<_> = names.iter().flat_map(|name| self.take(name)).collect();
                 if self.random.bool() {
                     records.iter_mut().step_by(3).for_each(|record| _ = record.features.remove("f0"));
@@ -146,6 +152,7 @@ impl Upstream {
                 let name = self.random.choice(seen.collect::<Vec<_>>())?;
                 let records = self.take(&name);
                 self.deleted.extend(records);
+                self.just_deleted.push(name);
             }
         }
         Some(())
@@ -166,6 +173,7 @@ async fn follow(seed: u64) -> (usize, bool) {
         names: 0,
         files: BTreeMap::new(),
         deleted: Vec::new(),
+        just_deleted: Vec::new(),
         steps: Vec::new(),
     };
     let first = upstream.new_records();
@@ -189,11 +197,12 @@ async fn follow(seed: u64) -> (usize, bool) {
         let first_difference = found.iter().zip(&wanted).find(|(found, wanted)| found != wanted);
         assert!(found == wanted, "{first_difference:?}; {story}");
         upstream.files.values_mut().for_each(|(_, is_seen)| *is_seen = true);
+        upstream.just_deleted.clear();
     }
     (ingests, false)
 }
 
-async fn follow_all(seeds: std::ops::Range<u64>) {
+async fn follow_all(seeds: impl Iterator<Item = u64>) {
     let mut ingests = 0;
     let mut refusals = 0;
     for seed in seeds {
@@ -207,7 +216,26 @@ async fn follow_all(seeds: std::ops::Range<u64>) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn any_upstream_history_ends_in_the_oracles_counts_or_a_clear_refusal() {
-    follow_all(0..24).await;
+    // In the last two, a rerun leaves out an hour's few records, and a deleted file shares a time with a rerun.
+    follow_all((0..24).chain([84, 283])).await;
+}
+
+#[tokio::test]
+async fn a_refused_file_leaves_its_hour_as_it_was_while_another_file_is_added() {
+    let harness = Harness::new().await;
+    let of_hour =
+        |seed, hour: i64| records(seed, 50, FIRST_TIME + hour * HOUR_MILLIS..FIRST_TIME + (hour + 1) * HOUR_MILLIS);
+    let (first, doubtful, later) = (of_hour(1, 0), of_hour(2, 0), of_hour(3, 2));
+    harness.write("in/job0/a.jsonl", json_lines(&first));
+    harness.mirror("in").await.unwrap();
+    harness.remove("in/job0/a.jsonl");
+    harness.write("in/job0/b.jsonl", json_lines(&doubtful));
+    harness.write("in/job1/a.jsonl", json_lines(&later));
+    let kept = [first, later].concat();
+    for _ in 0..2 {
+        assert!(harness.mirror("in").await.unwrap_err().hints().contains(&Hint::ChooseOverlap));
+        harness.assert_holds(&kept).await;
+    }
 }
 
 mod long {

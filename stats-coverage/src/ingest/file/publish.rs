@@ -151,6 +151,8 @@ impl Ingest {
             shares.for_each(|(hour, share)| *rows.entry(*hour).or_default() += share.rows);
         }
         change.records = staged.clone();
+        // The commit does not read an hour that only refused files have, and so must not write it.
+        change.records.keep_only(&scene.hours);
         for (hour, manifest) in change.records.hours.iter_mut().filter(|(hour, _)| rows.contains_key(hour)) {
             let removal = self.stream.remove(staging, (*hour, manifest), &uncounted.0[hour], rows[hour]).await?;
             let Removed::Done(removal) = removal else { return Err(Error::conflict("unpublished records are gone")) };

@@ -109,9 +109,7 @@ impl<'a> Rewrites<'a> {
             return;
         }
         let new_times = matching::sum(&new).times;
-        let own: Vec<_> = old.iter().map(|(_, share)| share.times.compare_with_new(&new_times)).collect();
-        let recurring = old.iter().zip(&own).filter(|(_, own)| own.common > 0).map(|((_, share), _)| &share.times);
-        let joint = TimeSample::of_all(recurring).compare_with_new(&new_times);
+        let (own, joint) = compare_times(&old, &new_times);
 
         // Only a file that has just appeared can be a rerun in other records.
         let is_rival =
@@ -209,12 +207,19 @@ impl<'a> Rewrites<'a> {
             };
             (doubted, left_out) = rest.iter().copied().filter(is_shrunk).partition(has_survivor);
         }
-        if file.shares.keys().any(|hour| is_shrunk(hour) && !rest.contains(hour) || left_out.contains(hour)) {
+        let has_shrunk =
+            file.shares.keys().any(|hour| is_shrunk(hour) && !rest.contains(hour) || left_out.contains(hour));
+        let has_other_records = |hour: &i64| !rest.contains(hour) && !self.verdict.same_old.has(*hour, id);
+        let was_rerun = matches!(fate, Fate::Vanished) && file.shares.keys().any(has_other_records);
+        if has_shrunk || was_rerun {
             // Its other hours have a few stragglers, or else so much that the rerun may not have reached them.
             let others: Vec<_> =
                 rest.iter().filter(|hour| !left_out.contains(hour) && !doubted.contains(hour)).collect();
-            let are_stragglers = 10 * rows_in(&mut others.iter().copied()) <= rows;
-            if are_stragglers { &mut left_out } else { &mut doubted }.extend(others);
+            if 10 * rows_in(&mut others.iter().copied()) <= rows {
+                left_out.extend(others);
+            } else if has_shrunk {
+                doubted.extend(others);
+            }
         }
         let is_rivalled = match fate {
             Fate::Deleted => 2 * file.interleaved_rows >= rows,
@@ -266,6 +271,22 @@ impl<'a> Rewrites<'a> {
             self.verdict.refusals.push(Refusal::new(Refused::AllChangesIn([*hour].into()), error));
         }
     }
+}
+
+/// How the times of each of the `old` shares compare with `new`, and those of all that recur.
+fn compare_times(old: &[FileShare], new: &TimeSample) -> (Vec<Agreement>, Agreement) {
+    let recurring = |own: &[Agreement]| {
+        TimeSample::of_all(old.iter().zip(own).filter(|(_, own)| own.common > 0).map(|((_, share), _)| &share.times))
+    };
+    let mut own: Vec<_> = old.iter().map(|(_, share)| share.times.compare_with_new(new)).collect();
+    let all = recurring(&own);
+    for ((_, share), own) in old.iter().zip(&mut own) {
+        if own.common > 0 && share.times.recurs_by_chance(&all, new) {
+            *own = Agreement { common: 0, equal: 0, ..*own };
+        }
+    }
+    let joint = recurring(&own).compare_with_new(new);
+    (own, joint)
 }
 
 /// Whether `new` is the same export over a later span of time, which no longer reaches back to `hour`.
