@@ -166,6 +166,11 @@ impl Agreement {
         2 * self.equal > self.old
     }
 
+    /// Whether the new records may be what is left of the old ones. A single time is too often chance.
+    pub(crate) fn has_only_old_times(&self) -> bool {
+        self.new > 1 && self.equal == self.new
+    }
+
     pub(crate) fn has_lost_times(&self) -> bool {
         self.common < self.old
     }

@@ -216,8 +216,8 @@ async fn follow_all(seeds: impl Iterator<Item = u64>) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn any_upstream_history_ends_in_the_oracles_counts_or_a_clear_refusal() {
-    // In the last two, a rerun leaves out an hour's few records, and a deleted file shares a time with a rerun.
-    follow_all((0..24).chain([84, 283])).await;
+    // In the last three, a rerun lacks an hour's few records, shares a time with a deleted file, or keeps little of a file.
+    follow_all((0..24).chain([84, 283, 618])).await;
 }
 
 #[tokio::test]

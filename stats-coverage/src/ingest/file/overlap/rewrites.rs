@@ -229,7 +229,11 @@ impl<'a> Rewrites<'a> {
             _ => 2 * file.interleaved_rows >= rows.min(file.rival_rows),
         };
         doubted.extend(file.interleaved.iter().filter(|_| is_rivalled));
-        let may_recur = |own: &Agreement| own.keeps_most_times() && !matches!(fate, Fate::MissingNearby);
+        let may_recur = |own: &Agreement| match fate {
+            Fate::MissingNearby => false,
+            Fate::Vanished => own.keeps_most_times() || own.has_only_old_times(),
+            _ => own.keeps_most_times(),
+        };
         let recurring = file.own.iter().filter(|(_, own)| may_recur(own) || file.joint.is_telling() && own.common > 0);
         doubted.extend(recurring.map(|(hour, _)| hour));
         doubted.retain(|hour| rest.contains(hour) && !left_out.contains(hour));
