@@ -105,7 +105,7 @@ async fn items_that_stay_unprocessed_are_reported() {
         _ => Staged::Pass,
     });
     let stub = stub.await;
-    let store = stub.store(8).await;
+    let store = stub.store(4).await;
     let results = store.multi_put(series(store.now_millis(), 0..3, 2, 9)).await;
     // The first four items were the entries of the dataset and of the three keys.
     let (stored, failed): (Vec<_>, Vec<_>) = results.into_iter().partition(Result::is_ok);

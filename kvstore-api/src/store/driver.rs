@@ -56,6 +56,7 @@ impl Driver {
         let mut call = pin!(CALL.scope(progress.clone(), call));
         let mut last_sign = Instant::now();
         let mut credited = last_sign;
+        let mut is_throttled = false;
         loop {
             let silent_at = last_sign + self.timeout / 2;
             let answer = timeout_at(budget.deadline().min(silent_at), &mut call).await.ok();
@@ -66,7 +67,7 @@ impl Driver {
                 let mut last_answer = self.last_answer.lock();
                 *last_answer = success.max(*last_answer);
             }
-            let is_throttled = last_throttling.is_some();
+            is_throttled |= last_throttling.is_some();
             if let Some((at, error)) = last_throttling {
                 self.note(budget, &error);
                 last_sign = last_sign.max(at);

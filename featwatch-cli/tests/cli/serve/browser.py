@@ -120,9 +120,10 @@ class Dashboard(unittest.TestCase):
         expect(page.locator(".spark")).to_have_count(10)
         expect(page.get_by_role("row", name="payment_risk")).to_contain_text("late")
         page.get_by_role("searchbox").press_sequentially("GROWTH")
-        expect(page.locator("td.name > a")).to_have_text(["user_activity", "user_profile"])
+        of_growth = ["user_activity", "user_features", "user_profile"]
+        expect(page.locator("td.name > a")).to_have_text(of_growth)
         expect(page).to_have_url("/?q=GROWTH")
-        self.assertEqual([row["name"] for row in self.download(page)], ["user_activity", "user_profile"])
+        self.assertEqual([row["name"] for row in self.download(page)], of_growth)
         page.get_by_role("link", name="Healthy").click()
         expect(page.locator("td.name > a")).to_have_text(["user_profile"])
         page.get_by_role("searchbox").fill("nothing")
